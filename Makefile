@@ -1,0 +1,51 @@
+# Every target sets up what it needs under .build/.
+PYTHON ?= python3
+BUILD := $(CURDIR)/.build
+VENV := $(BUILD)/venv
+COLLECTION := $(BUILD)/collections/ansible_collections/slicewise/gpu
+
+export PATH := $(VENV)/bin:$(PATH)
+export ANSIBLE_COLLECTIONS_PATH := $(BUILD)/collections
+export ANSIBLE_HOME := $(BUILD)/ansible
+
+.PHONY: demo test lint pytest molecule test-system bench simulator clean
+
+demo: $(VENV)/.demo simulator
+	$(VENV)/bin/python demo/run.py
+
+test: lint pytest molecule
+
+lint: $(VENV)/.test
+	$(VENV)/bin/ruff check .
+	$(VENV)/bin/ruff format --check .
+	MYPYPATH=$(BUILD)/collections $(VENV)/bin/mypy --explicit-package-bases -p ansible_collections.slicewise.gpu.plugins
+	$(VENV)/bin/ansible-lint
+
+pytest: $(VENV)/.test simulator
+	$(VENV)/bin/pytest -q -n auto
+
+molecule: $(VENV)/.test simulator
+	$(VENV)/bin/molecule test
+
+test-system: $(VENV)/.test simulator
+	$(VENV)/bin/python tests/system/run.py $(SCENARIOS)
+
+bench: $(VENV)/.test simulator
+	$(VENV)/bin/python tests/bench/run.py
+
+simulator:
+	$(MAKE) --no-print-directory -s -C tests/simulator
+
+clean:
+	rm -rf $(BUILD)
+
+$(VENV)/.demo: tests/requirements-demo.txt
+	$(PYTHON) -m venv $(VENV)
+	$(VENV)/bin/pip install -q -r $<
+	mkdir -p $(dir $(COLLECTION))
+	ln -sfn ../../../.. $(COLLECTION)
+	touch $@
+
+$(VENV)/.test: tests/requirements.txt $(VENV)/.demo
+	$(VENV)/bin/pip install -q -r $<
+	touch $@
