@@ -1,0 +1,161 @@
+"""Boot units: each runs one job of this package from a zipped copy, with no controller and no network."""
+
+from __future__ import annotations
+
+import base64
+import importlib
+import json
+import shlex
+import sys
+import time
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Callable, Mapping, TypeVar
+
+from .containers.claims import legacy_gpu_containers
+from .errors import DriverError, GpuError
+from .host import host_path, read_text, run, write_atomically
+from .records import Record
+
+UNIT_FOLDER = "/etc/systemd/system"
+DRIVER_WAIT_SECONDS = 60
+
+Result = TypeVar("Result")
+
+_UNIT_TEXT = """\
+# Written by the slicewise.gpu Ansible collection.
+[Unit]
+Description={description}
+After={after}
+Before={before}
+
+[Service]
+Type=oneshot
+RemainAfterExit=yes
+TimeoutStartSec=600
+ExecStart={command}
+
+[Install]
+WantedBy=multi-user.target
+"""
+
+
+def boot_record(name: str) -> Record:
+    return Record(f"boot/{name}", version=1)
+
+
+@dataclass(frozen=True)
+class BootUnit:
+    """slicewise-NAME.service, which calls `main(record)` in the `boot` file of the subpackage NAME."""
+
+    name: str
+    description: str
+    before: tuple[str, ...]
+    after: tuple[str, ...] = ()
+
+    @property
+    def service(self) -> str:
+        return f"slicewise-{self.name}.service"
+
+    @property
+    def record(self) -> Record:
+        return boot_record(self.name)
+
+    def drift(self, content: dict[str, Any] | None, shipped: Mapping[str, str]) -> list[str]:
+        """List the files that differ from what `content` needs. None means that no unit is wanted."""
+        if content is None:
+            return [str(path) for path in self._files() if path.is_symlink() or path.exists()]
+        if not host_path("/run/systemd/system").is_dir():
+            raise DriverError(f"{self.service} needs systemd, which this host does not run. Turn persistence off.")
+        link, unit, record, program = self._files()
+        current = {
+            link: link.is_symlink(),
+            unit: read_text(unit) == self._text().strip(),
+            record: self.record.read() == content,
+            # The controller ends the archive with the digest of its sources.
+            program: program.exists() and program.read_bytes().endswith(shipped["digest"].encode()),
+        }
+        return [str(path) for path, is_current in current.items() if not is_current]
+
+    def converge(self, content: dict[str, Any] | None, shipped: Mapping[str, str], check_mode: bool) -> dict[str, Any]:
+        """Install or remove the unit, without starting it, and return a module's result."""
+        stale = self.drift(content, shipped)
+        link, unit, record, program = self._files()
+        result: dict[str, Any] = {"changed": bool(stale), "files": stale, "reload_deferred": False}
+        if str(record) in stale:
+            wanted = json.dumps({"version": self.record.version, **content}, indent=2) + "\n" if content else ""
+            found = read_text(record)
+            result["diff"] = {"before": f"{found}\n" if found else "", "after": wanted, "after_header": str(record)}
+        if check_mode or not stale:
+            return result
+        if content is None:
+            for path in self._files():
+                path.unlink(missing_ok=True)
+        else:
+            if str(program) in stale:
+                write_atomically(program, base64.b64decode(shipped["program"]))
+            self.record.write(content)
+            if str(unit) in stale:
+                write_atomically(unit, self._text().encode())
+            # This is all that `systemctl enable` does, apart from reloading.
+            if str(link) in stale:
+                link.parent.mkdir(mode=0o755, exist_ok=True)
+                link.symlink_to(f"{UNIT_FOLDER}/{self.service}")
+        if str(unit) in stale or str(link) in stale:
+            result.update(self._reload())
+        return result
+
+    def _files(self) -> tuple[Path, Path, Path, Path]:
+        """In the order of removal, so that a kill never leaves an enabled unit without its files."""
+        return (
+            host_path(f"{UNIT_FOLDER}/multi-user.target.wants/{self.service}"),
+            host_path(f"{UNIT_FOLDER}/{self.service}"),
+            self.record.path,
+            self.record.path.with_suffix(".pyz"),
+        )
+
+    def _text(self) -> str:
+        command = shlex.join([sys.executable, "-I", str(self._files()[-1]), self.name])
+        return _UNIT_TEXT.format(
+            description=self.description,
+            after=" ".join(("local-fs.target", "systemd-modules-load.service", *self.after)),
+            before=" ".join(self.before),
+            command=command.replace("%", "%%"),
+        )
+
+    def _reload(self) -> dict[str, Any]:
+        exposed = legacy_gpu_containers()
+        if exposed:
+            warning = (
+                f"`systemctl daemon-reload` is put off: it would take the GPUs from {', '.join(exposed)}. "
+                f"The change to {self.service} takes effect at the next boot all the same."
+            )
+            return {"reload_deferred": True, "warnings": [warning]}
+        answer = run(["systemctl", "daemon-reload"])
+        if answer.returncode != 0:
+            raise DriverError(f"`systemctl daemon-reload` failed: {answer.stderr.strip()}", changed=True)
+        return {}
+
+
+def wait_for(attempt: Callable[[], Result], seconds: float = DRIVER_WAIT_SECONDS) -> Result:
+    """Retry while the driver is still loading, for a bounded time."""
+    deadline = time.monotonic() + seconds
+    while True:
+        try:
+            return attempt()
+        except DriverError as error:
+            if time.monotonic() >= deadline:
+                raise DriverError(f"Gave up after {seconds:g} seconds. {error}") from None
+            time.sleep(1)
+
+
+def run_job(name: str) -> int:
+    """Be the boot program: run one job and return its exit status."""
+    try:
+        content = boot_record(name).read()
+        if content is not None:
+            importlib.import_module(f"{__package__}.{name}.boot").main(content)
+    except (GpuError, OSError) as error:
+        print(error, file=sys.stderr)
+        return 1
+    return 0

@@ -1,0 +1,100 @@
+"""A snapshot of one NVIDIA GPU. Plans describe the wanted state with the same types."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+ENGINES = ("decoders", "encoders", "jpeg", "ofa")
+
+
+@dataclass(frozen=True)
+class ComputeProfile:
+    id: int | None  # None while it is only predicted: the driver lists these for live instances alone.
+    slices: int
+    total: int
+    sms: int = 0
+    starts: tuple[int, ...] = ()  # Empty where the driver does not tell.
+    size: int = 0
+    free: int | None = field(default=None, compare=False)
+
+
+@dataclass(frozen=True)
+class Profile:
+    id: int
+    name: str
+    slices: int
+    memory_mib: int
+    sms: int
+    total: int
+    starts: tuple[int, ...]
+    size: int
+    engines: tuple[int, ...]  # In the order of ENGINES.
+    free: int | None = field(default=None, compare=False)
+
+    def compute_name(self, slices: int) -> str:
+        return self.name if slices == self.slices else f"{slices}c.{self.name}"
+
+
+@dataclass(frozen=True)
+class Compute:
+    """A compute instance, which is one MIG device. What only the driver can assign is None in a plan."""
+
+    slices: int
+    profile_id: int | None = None
+    start: int | None = None
+    id: int | None = None
+    uuid: str | None = None
+    device_index: int | None = None
+    holders: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Instance:
+    """A GPU instance. Its profile and start identify it; its id differs between boards."""
+
+    profile: Profile
+    start: int
+    compute: tuple[Compute, ...] = ()
+    id: int | None = None
+    compute_profiles: tuple[ComputeProfile, ...] = ()
+    holders: tuple[str, ...] = ()  # Those of the instance itself, not of its compute instances.
+
+    @property
+    def place(self) -> tuple[int, int]:
+        return self.profile.id, self.start
+
+    @property
+    def label(self) -> str:
+        return f"{self.profile.name} at {self.start}"
+
+    @property
+    def all_holders(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(self.holders + tuple(name for part in self.compute for name in part.holders)))
+
+
+@dataclass(frozen=True)
+class Gpu:
+    index: int
+    uuid: str
+    name: str
+    pci_address: str
+    pci_id: int
+    pci_subsystem_id: int
+    minor: int | None = None
+    memory_mib: int | None = None
+    supported: bool = False
+    enabled: bool = False
+    pending: bool = False  # The mode after the next reset.
+    keeps_mode: bool = False  # Ampere stores the mode on the board; later GPUs boot with MIG off.
+    is_vgpu: bool = False
+    profiles: tuple[Profile, ...] = ()  # Some drivers list none while MIG is off.
+    instances: tuple[Instance, ...] = ()
+    holders: tuple[str, ...] = ()  # Those of the whole GPU, which forbid any change to it.
+
+    @property
+    def label(self) -> str:
+        return f"GPU {self.index} ({self.name})"
+
+    @property
+    def all_holders(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(self.holders + tuple(name for part in self.instances for name in part.all_holders)))

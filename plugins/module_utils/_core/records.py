@@ -1,0 +1,76 @@
+"""What the collection keeps on a host between runs, and the lock that orders those runs."""
+
+from __future__ import annotations
+
+import fcntl
+import json
+import time
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, Iterator
+
+from .errors import Busy, DriverError
+from .host import host_path, write_atomically
+
+STATE_FOLDER = "/var/lib/slicewise"
+LOCK_FILE = "/run/slicewise.lock"
+LOCK_WAIT_SECONDS = 300
+
+
+class Record:
+    """A JSON file whose `version` names its format."""
+
+    def __init__(self, name: str, version: int) -> None:
+        self.name = name
+        self.version = version
+
+    @property
+    def path(self) -> Path:
+        return host_path(f"{STATE_FOLDER}/{self.name}.json")
+
+    def read(self) -> dict[str, Any] | None:
+        """Return the content without its version, or None if nothing is recorded."""
+        try:
+            content = json.loads(self.path.read_bytes())
+            version = content.pop("version")
+        except FileNotFoundError:
+            return None
+        except (ValueError, KeyError, TypeError, AttributeError) as error:
+            raise DriverError(f"{self.path} is damaged ({error!r}). Repair or delete it.") from None
+        if version != self.version:
+            raise DriverError(
+                f"{self.path} has format version {version!r}, and this release of slicewise.gpu reads "
+                f"version {self.version}. Upgrade the collection."
+            )
+        return content
+
+    def write(self, content: dict[str, Any]) -> None:
+        text = json.dumps({"version": self.version, **content}, indent=2)
+        write_atomically(self.path, f"{text}\n".encode())
+
+    def remove(self) -> None:
+        self.path.unlink(missing_ok=True)
+
+
+@contextmanager
+def host_lock() -> Iterator[None]:
+    """Keep two runs, or a run and a boot unit, from changing the host at once. A kill releases it."""
+    path = host_path(LOCK_FILE)
+    try:
+        path.parent.mkdir(exist_ok=True)
+        path.touch(mode=0o600)
+    except PermissionError:
+        # Without root there is nothing to guard, and the driver's own refusal explains more.
+        yield
+        return
+    with path.open("rb") as file:
+        deadline = time.monotonic() + LOCK_WAIT_SECONDS
+        while True:
+            try:
+                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                break
+            except BlockingIOError:
+                if time.monotonic() > deadline:
+                    raise Busy(f"Another run has held {path} for {LOCK_WAIT_SECONDS} seconds. Let it end.") from None
+                time.sleep(0.2)
+        yield

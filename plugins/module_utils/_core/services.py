@@ -1,0 +1,133 @@
+"""Stop the services that hold GPUs, and start exactly those again, in this run or a later one."""
+
+from __future__ import annotations
+
+from contextlib import nullcontext
+from typing import Any, Sequence
+
+from .errors import DriverError
+from .host import run
+from .records import Record, host_lock
+from .units import unit_names
+
+RECORD = Record("services", version=1)
+
+_JOB_SECONDS = 600
+_RUNNING = ("active", "activating", "reloading")
+# systemd stops these along with the unit that they depend on, and does not start them with it.
+_DEPENDENTS = ("RequiredBy", "BoundBy", "ConsistsOf")
+_PROPERTIES = ("Id", "LoadState", "ActiveState", "Conflicts", "ConflictedBy", *_DEPENDENTS)
+
+
+def left_stopped() -> list[str]:
+    """List the units that a run stopped and has not restored, in the order of stopping."""
+    return (RECORD.read() or {}).get("stopped", [])
+
+
+def set_state(state: str, units: Any, check_mode: bool) -> dict[str, Any]:
+    """Carry out one state of `dcgm_service` and return its result."""
+    names = unit_names(units)
+    with nullcontext() if check_mode else host_lock():
+        recorded = left_stopped()
+        if state == "stopped":
+            acted_on = _running_with_dependents(names)
+            remaining = list(dict.fromkeys(recorded + acted_on))
+        else:
+            acted_on = _startable(list(reversed(recorded if state == "restored" else names)))
+            remaining = [] if state == "restored" else [unit for unit in recorded if unit not in names + acted_on]
+        if not check_mode:
+            (_stop if state == "stopped" else _start)(acted_on, remaining)
+    before, after = ("active", "inactive") if state == "stopped" else ("inactive", "active")
+    return {
+        "changed": bool(acted_on) or remaining != recorded,
+        "units": acted_on,
+        "recorded": remaining,
+        "diff": {
+            "before": "".join(f"{unit}: {before}\n" for unit in acted_on),
+            "after": "".join(f"{unit}: {after}\n" for unit in acted_on),
+        },
+    }
+
+
+def _stop(units: list[str], recorded: list[str]) -> None:
+    if not units:
+        return
+    _record(recorded)  # First, so that a kill loses nothing.
+    failed = _each("stop", units)
+    if failed:
+        raise DriverError(f"Could not stop {_listed(failed)} Use state=restored to start the rest.", changed=True)
+
+
+def _start(units: list[str], recorded: list[str]) -> None:
+    owed = left_stopped()
+    failed = _each("start", units)
+    _record(recorded + [unit for unit in owed if unit in failed and unit not in recorded])
+    if failed:
+        raise DriverError(
+            f"Could not start {_listed(failed)} See `journalctl -u UNIT`, then run again.",
+            changed=len(failed) < len(units),
+        )
+
+
+def _each(verb: str, units: list[str]) -> dict[str, str]:
+    """Try every unit, read the states back, and return the complaint about each one that failed."""
+    complaints = {unit: run(["systemctl", verb, unit], _JOB_SECONDS).stderr.strip() for unit in units}
+    return {
+        unit: complaints.get(unit) or f"it is {properties['ActiveState']}."
+        for unit, properties in _show(units).items()
+        if _is_running(properties) != (verb == "start")
+    }
+
+
+def _listed(failed: dict[str, str]) -> str:
+    return " ".join(f"{unit}: {complaint}" for unit, complaint in failed.items())
+
+
+def _record(units: list[str]) -> None:
+    if units:
+        RECORD.write({"stopped": units})
+    else:
+        RECORD.remove()
+
+
+def _running_with_dependents(names: Sequence[str]) -> list[str]:
+    found: list[str] = []
+    while names:
+        running = {unit: shown for unit, shown in _show(names).items() if _is_running(shown) and unit not in found}
+        found = [*running, *found]
+        names = [name for shown in running.values() for name in _related(shown, _DEPENDENTS)]
+    return found
+
+
+def _startable(names: Sequence[str]) -> list[str]:
+    """Keep the installed units that are down, unless one would push out a rival (DCGM 3 has two units)."""
+    units = _show(names)
+    running = {unit for unit, shown in units.items() if _is_running(shown)}
+    chosen: list[str] = []
+    for unit, shown in units.items():
+        rivals = _related(shown, ("Conflicts", "ConflictedBy"))
+        if shown["LoadState"] == "loaded" and running.union(chosen).isdisjoint([unit, *rivals]):
+            chosen.append(unit)
+    return chosen
+
+
+def _show(names: Sequence[str]) -> dict[str, dict[str, str]]:
+    """Map each unit's real name to its properties, so that an alias counts once."""
+    if not names:
+        return {}
+    try:
+        answer = run(["systemctl", "show", f"--property={','.join(_PROPERTIES)}", *names])
+        if answer.returncode != 0:
+            raise DriverError(answer.stderr.strip())
+    except DriverError as error:
+        raise DriverError(f"Cannot ask systemd: {error} On a host without systemd, set `mig_services: []`.") from None
+    blocks = [dict(line.split("=", 1) for line in block.splitlines()) for block in answer.stdout.strip().split("\n\n")]
+    return {block["Id"]: block for block in blocks}
+
+
+def _is_running(properties: dict[str, str]) -> bool:
+    return properties["ActiveState"] in _RUNNING
+
+
+def _related(properties: dict[str, str], kinds: Sequence[str]) -> list[str]:
+    return [name for kind in kinds for name in properties.get(kind, "").split()]

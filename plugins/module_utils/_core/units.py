@@ -1,0 +1,35 @@
+"""Names of systemd units, and the ones that hold NVIDIA GPUs open."""
+
+from __future__ import annotations
+
+import re
+from typing import Any
+
+from .errors import Invalid
+from .values import shown, text_list
+
+# In the order in which they are stopped: clients before the host engine.
+DEFAULT_UNITS = (
+    "dcgm-exporter.service",
+    "nvidia-dcgm-exporter.service",
+    "nvsm.service",
+    "nvsm-api-gateway.service",
+    "nvsm-notifier.service",
+    "nvsm-core.service",
+    "nvsm-mqtt.service",
+    "dcgm.service",
+    "nvidia-dcgm.service",
+)
+
+_UNIT_TYPES = (".service", ".socket", ".timer", ".path", ".target")
+
+
+def unit_names(value: Any) -> list[str]:
+    """Read a `units` or `services` option; None stands for the default list."""
+    if value is None:
+        return list(DEFAULT_UNITS)
+    names = text_list(value)
+    for name in names:
+        if not re.fullmatch(r"\w[\w:.@\\-]{0,240}", name, re.ASCII):
+            raise Invalid(f"{shown(name)} is not the name of a systemd unit. Name each unit in full, with no pattern.")
+    return list(dict.fromkeys(name if name.endswith(_UNIT_TYPES) else f"{name}.service" for name in names))

@@ -1,0 +1,64 @@
+"""Small values as people type them: quoted, padded, in any letter case."""
+
+from __future__ import annotations
+
+import re
+from typing import Any, Collection, Mapping
+
+from .errors import Invalid
+
+_BOOLEANS = {"true": True, "yes": True, "on": True, "1": True, "false": False, "no": False, "off": False, "0": False}
+
+
+def clean(value: Any) -> str:
+    """Drop the spaces, line ends and byte-order mark around a value."""
+    return str(value).replace("\ufeff", "").strip()
+
+
+def folded(value: Any) -> str:
+    return clean(value).lower()
+
+
+def shown(value: Any) -> str:
+    """Quote a value for a message, cut to a length that stays readable."""
+    text = repr(value)
+    return text if len(text) <= 80 else f"{text[:77]}..."
+
+
+def whole_number(value: Any, what: str, most: int, least: int = 0) -> int:
+    match = re.fullmatch(r"\+?([0-9]{1,18})(?:\.0+)?", clean(value))
+    if match is None or not least <= int(match[1]) <= most:
+        raise Invalid(f"{what} must be a whole number from {least} to {most}, not {shown(value)}.")
+    return int(match[1])
+
+
+def boolean(value: Any, what: str) -> bool:
+    try:
+        return _BOOLEANS[folded(value)]
+    except KeyError:
+        raise Invalid(f"{what} must be true or false, not {shown(value)}.") from None
+
+
+def as_list(value: Any) -> list[Any]:
+    return list(value) if isinstance(value, (list, tuple)) else [value]
+
+
+def text_list(value: Any) -> list[str]:
+    """Read a list, or text with commas or spaces between its items."""
+    items = [] if value is None else as_list(value)
+    return [word for item in items for word in clean(item).replace(",", " ").split()]
+
+
+def check_keys(value: Any, allowed: Collection[str], what: str) -> dict[str, Any]:
+    """Return a mapping with its keys folded, refusing unknown and repeated ones."""
+    if not isinstance(value, Mapping):
+        raise Invalid(f"{what} must be a mapping with the keys {', '.join(allowed)}, not {shown(value)}.")
+    checked = {}
+    for key, item in value.items():
+        name = folded(key)
+        if name not in allowed:
+            raise Invalid(f"{what} has the unknown key {shown(key)}. Valid keys: {', '.join(allowed)}.")
+        if name in checked:
+            raise Invalid(f"{what} gives {name} twice. Keep one.")
+        checked[name] = item
+    return checked

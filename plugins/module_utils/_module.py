@@ -1,0 +1,61 @@
+"""The one place where Ansible meets the core."""
+
+from __future__ import annotations
+
+import base64
+import marshal
+import sys
+import types
+import zlib
+from importlib.util import MAGIC_NUMBER
+from typing import Any, Callable, Mapping
+
+from ansible.module_utils.basic import AnsibleModule
+
+from ._core.errors import GpuError
+
+SHIPPED = {"shipped": {"type": "dict", "default": {}, "no_log": True}}
+GPUS = {"gpus": {"type": "raw"}}
+BUSY = {
+    "protect": {"type": "list", "elements": "str", "default": []},
+    "services": {"type": "list", "elements": "str"},
+}
+
+
+def run_module(
+    argument_spec: Mapping[str, Any], operation: Callable[[AnsibleModule], dict[str, Any]], **options: Any
+) -> None:
+    """Run `operation` as a module that supports check mode, and report its result or its error."""
+    module = AnsibleModule(argument_spec=argument_spec, supports_check_mode=True, **options)
+    shipped = module.params.get("shipped") or {}
+    if "pynvml" in shipped:
+        _load_pynvml(shipped)
+    try:
+        result = operation(module)
+    except GpuError as error:
+        failure = {"msg": str(error), "reason": error.reason, **error.details}
+    except PermissionError as error:
+        failure = {"msg": f"{error}. This needs root: run it with `become: true`.", "reason": "driver"}
+    except OSError as error:
+        failure = {"msg": str(error), "reason": "driver"}
+    else:
+        for warning in result.pop("warnings", ()):
+            module.warn(warning)
+        module.exit_json(**result)
+    # Outside the handlers, or Ansible would attach a traceback.
+    module.fail_json(**failure)
+
+
+def _load_pynvml(shipped: Mapping[str, str]) -> None:
+    """Make the controller's pynvml importable. Its bytecode saves compiling where the Pythons match."""
+    if shipped["magic"] == f"magic-{MAGIC_NUMBER.hex()}":
+        code = marshal.loads(_unpack(shipped["bytecode"]))
+    else:
+        code = compile(_unpack(shipped["pynvml"]), "pynvml.py", "exec")
+    # pynvml looks itself up while it loads.
+    sys.modules["pynvml"] = library = types.ModuleType("pynvml")
+    exec(code, library.__dict__)
+
+
+def _unpack(text: str) -> bytes:
+    return zlib.decompress(base64.b64decode(text))
