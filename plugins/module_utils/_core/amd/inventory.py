@@ -1,0 +1,125 @@
+"""AMD GPUs as entries of ansible_facts.gpus."""
+
+from __future__ import annotations
+
+from typing import Any, Collection, Sequence
+
+from ..errors import DriverError
+from ..host import host_path
+from ..processes import process_name
+from . import attributes, driver, kfd, names, sensors
+from .model import Card
+
+MIB = 1024**2
+
+
+def amd_facts() -> list[dict[str, Any]]:
+    """One entry for each GPU. If some have no driver, the error carries the entries of the others as `gpus`."""
+    cards = driver.snapshot()
+    if not cards:
+        return []
+    working = [card for card in cards if card.has_driver]
+    clients = kfd.clients()
+    product_names = names.product_names([card.pci_address for card in working])
+    entries = [_entry(card, product_names[card.pci_address], clients) for card in working]
+    if len(working) < len(cards):
+        raise DriverError(missing_driver([card for card in cards if not card.has_driver]), gpus=entries)
+    return entries
+
+
+def missing_driver(cards: Sequence[Card]) -> str:
+    if host_path("/sys/module/amdgpu").exists():
+        remedy = "The amdgpu module is loaded, so the kernel log (dmesg) should say why."
+    else:
+        remedy = "Install the amdgpu driver and load it (modprobe amdgpu)."
+    return f"No driver is bound to {', '.join(card.label for card in cards)}. {remedy}"
+
+
+def device_facts(card: Card, clients: Sequence[kfd.Client], given_away: Collection[str] = ()) -> list[dict[str, Any]]:
+    """The devices of a GPU. `given_away` has the render nodes that running containers were given."""
+    whole = card.profile is None
+    # Before ROCm 7 all partitions of a GPU have one id, which then names none of them.
+    distinct = len({device.uuid for device in card.devices}) == len(card.devices)
+    vram = attributes.number(attributes.pci_directory(card.pci_address) / "mem_info_vram_total") if whole else None
+    return [
+        {
+            "uuid": card.uuid if whole else device.uuid if distinct else None,
+            "profile": card.profile,
+            "selector": str(card.index) if whole else f"{card.index}:{device.partition}",
+            "memory_mib": _mib(vram or device.memory_bytes),
+            "busy": device.render_node in given_away or any(device.kfd_id in c.memory_by_device for c in clients),
+            "gpu": card.index,
+            "gpu_instance_id": None,
+            "compute_instance_id": None,
+            "render_node": device.render_node,
+        }
+        for device in card.devices
+    ]
+
+
+def _entry(card: Card, name: str | None, clients: Sequence[kfd.Client]) -> dict[str, Any]:
+    directory = attributes.pci_directory(card.pci_address)
+    numa_node = attributes.number(directory / "numa_node")
+    return {
+        "vendor": "amd",
+        "index": card.index,
+        "uuid": card.uuid,
+        "name": name,
+        "pci_address": card.pci_address,
+        "pci_id": _pci_id(card, "device", "vendor"),
+        "pci_subsystem_id": _pci_id(card, "subsystem_device", "subsystem_vendor"),
+        "minor": card.devices[0].render_minor if card.devices else None,
+        "driver_version": _driver_version(),
+        "cuda_version": None,
+        "vbios": attributes.text(directory / "vbios_version"),
+        "memory_total_mib": _mib(attributes.number(directory / "mem_info_vram_total")),
+        "memory_used_mib": _mib(attributes.number(directory / "mem_info_vram_used")),
+        **sensors.readings(directory),
+        "numa_node": None if numa_node == -1 else numa_node,
+        "cpu_affinity": _cpus(attributes.words(directory / "local_cpulist")),
+        "links": sensors.links(directory),
+        "processes": _processes(card, clients),
+        "mig": {"supported": False, "enabled": False, "pending": False, "profiles": [], "instances": []},
+        "partition": {
+            "supported": card.partitionable,
+            "compute": card.compute,
+            "memory": card.memory,
+            "available_compute": list(card.valid_modes),
+            "available_memory": [
+                mode for mode in attributes.words(directory / "available_memory_partition") if mode.startswith("NPS")
+            ],
+            "expected_devices": card.expected_devices,
+        },
+        "devices": device_facts(card, clients),
+    }
+
+
+def _mib(size: int | None) -> int | None:
+    return None if size is None else size // MIB
+
+
+def _pci_id(card: Card, *files: str) -> str | None:
+    directory = attributes.pci_directory(card.pci_address)
+    device, vendor = (attributes.number(directory / name, 16) for name in files)
+    return None if device is None or vendor is None else f"0x{device:04X}{vendor:04X}"
+
+
+def _driver_version() -> str | None:
+    """AMD's packaged driver has a version. The one that comes with the kernel has the kernel's."""
+    packaged = attributes.text(host_path("/sys/module/amdgpu/version"))
+    return packaged or attributes.text(host_path("/proc/sys/kernel/osrelease"))
+
+
+def _cpus(spans: Sequence[str]) -> list[int] | None:
+    bounds = [span.split("-") for span in spans]
+    return [cpu for bound in bounds for cpu in range(int(bound[0]), int(bound[-1]) + 1)] or None
+
+
+def _processes(card: Card, clients: Sequence[kfd.Client]) -> list[dict[str, Any]]:
+    own = {device.kfd_id for device in card.devices}
+    found = []
+    for client in clients:
+        sizes = [size for kfd_id, size in client.memory_by_device.items() if kfd_id in own]
+        if sizes:
+            found.append({"pid": client.pid, "name": process_name(client.pid), "memory_mib": _mib(sum(sizes))})
+    return found

@@ -1,0 +1,70 @@
+"""A snapshot of AMD GPUs, and what their compute modes mean."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+WHOLE = "SPX"
+MODES = (WHOLE, "DPX", "TPX", "QPX", "CPX")
+# CPX has one partition for each compute die (XCC), however many the GPU has.
+FIXED_PARTITIONS = {WHOLE: 1, "DPX": 2, "TPX": 3, "QPX": 4}
+
+
+@dataclass(frozen=True)
+class Device:
+    """What a job can be given: a partition or a whole GPU. KFD calls it a node."""
+
+    partition: int
+    render_minor: int
+    kfd_id: int | None = None
+    uuid: str | None = None
+    xccs: int = 1
+    memory_bytes: int | None = None
+
+    @property
+    def render_node(self) -> str:
+        return f"/dev/dri/renderD{self.render_minor}"
+
+
+@dataclass(frozen=True)
+class Card:
+    """One physical GPU."""
+
+    index: int
+    pci_address: str
+    uuid: str | None = None
+    has_driver: bool = True
+    partitionable: bool = False
+    compute: str | None = None
+    memory: str | None = None
+    listed_modes: tuple[str, ...] = ()  # What the driver offers, which may clash with the memory mode.
+    valid_modes: tuple[str, ...] = ()
+    xccs: int | None = None
+    devices: tuple[Device, ...] = ()
+
+    @property
+    def label(self) -> str:
+        return f"AMD GPU {self.index} ({self.pci_address})"
+
+    def partitions_in(self, mode: str | None) -> int | None:
+        """How many devices a mode gives, or None if that cannot be known."""
+        return self.xccs if mode == "CPX" else FIXED_PARTITIONS.get(mode or "")
+
+    @property
+    def expected_devices(self) -> int | None:
+        return self.partitions_in(self.compute) if self.partitionable else 1
+
+    @property
+    def is_short(self) -> bool:
+        """Whether the driver shows fewer devices than the mode gives."""
+        return len(self.devices) < (self.expected_devices or 1)
+
+    @property
+    def profile(self) -> str | None:
+        """The kind of its devices: None for a whole GPU, else the mode in lower case."""
+        mode = self.compute
+        if mode is None and len(self.devices) > 1:
+            # A GPU in reset does not tell its mode, but its devices are partitions all the same.
+            by_count = {count: name for name, count in FIXED_PARTITIONS.items()}
+            mode = "CPX" if self.devices[0].xccs == 1 else by_count.get(len(self.devices), "CPX")
+        return None if mode in (None, WHOLE) else str(mode).lower()
