@@ -1,0 +1,1 @@
+"""Test hosts with real systemd, sshd and dockerd. See tests/system/README.md."""

@@ -1,0 +1,98 @@
+"""Run the Molecule scenarios extensions/molecule/system_* on real test hosts. Needs root."""
+
+import argparse
+import os
+import shutil
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from lab import image
+from lab.commands import LabError
+from lab.lab import Lab
+
+HERE = Path(__file__).resolve().parent
+PROJECT = HERE.parent.parent
+SCENARIOS = PROJECT / "extensions" / "molecule"
+BUILD = PROJECT / ".build"
+
+
+def environment(lab):
+    return {
+        **os.environ,
+        "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
+        "NO_COLOR": "1",
+        "PYTHONPATH": str(HERE),
+        "PYTEST_PLUGINS": "lab.fixtures",
+        "ANSIBLE_COLLECTIONS_PATH": str(BUILD / "collections"),
+        "LAB_NAME": lab.name,
+        "LAB_INVENTORY": str(lab.inventory),
+        "MOLECULE_EPHEMERAL_DIRECTORY": str(BUILD / "molecule" / lab.name),
+    }
+
+
+def run_scenario(scenario, quiet):
+    """Run one scenario in a lab of its own, and say whether it passed."""
+    lab = Lab.of_scenario(SCENARIOS / scenario, name=f"{scenario}-{os.getpid()}")
+    command = ["molecule", "--base-config", HERE / "molecule" / "base.yml", "test", "--scenario-name", scenario]
+    command += ["--no-command-borders", "--no-report"]
+    capture = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True} if quiet else {}
+    started = time.monotonic()
+    try:
+        result = subprocess.run(command, cwd=PROJECT, env=environment(lab), stdin=subprocess.DEVNULL, **capture)
+    finally:
+        lab.down()
+        shutil.rmtree(BUILD / "molecule" / lab.name, ignore_errors=True)
+    if quiet:
+        print(result.stdout if result.returncode else "".join(result.stdout.splitlines(keepends=True)[-40:]))
+    print(
+        f"{scenario}: {'FAILED' if result.returncode else 'passed'} in {time.monotonic() - started:.0f} s", flush=True
+    )
+    return result.returncode == 0
+
+
+def run_scenarios(scenarios, jobs):
+    image.install_tools()
+    image.root_filesystem()
+    quiet = jobs > 1 and len(scenarios) > 1
+    with ThreadPoolExecutor(jobs) as pool:
+        passed = list(pool.map(lambda scenario: run_scenario(scenario, quiet), scenarios))
+    failed = [scenario for scenario, ok in zip(scenarios, passed) if not ok]
+    return f"Failed: {', '.join(failed)}" if failed else 0
+
+
+def main():
+    known = sorted(path.parent.name for path in SCENARIOS.glob("system_*/molecule.yml"))
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("scenarios", nargs="*", metavar="SCENARIO", help=f"default: {' '.join(known)}")
+    parser.add_argument("--jobs", type=int, default=2, help="how many scenarios run at a time (default: 2)")
+    by_hand = parser.add_argument_group("working on one scenario").add_mutually_exclusive_group()
+    by_hand.add_argument("--up", action="store_true", help="start its lab anew and leave it running")
+    by_hand.add_argument("--down", action="store_true", help="remove that lab")
+    by_hand.add_argument("--exec", nargs=argparse.REMAINDER, help="run a program, such as pytest, set up for that lab")
+    arguments = parser.parse_args()
+    if unknown := set(arguments.scenarios) - set(known):
+        parser.error(f"no such scenario: {', '.join(sorted(unknown))}; there are {', '.join(known)}")
+    if not (arguments.up or arguments.down or arguments.exec):
+        return run_scenarios(arguments.scenarios or known, arguments.jobs)
+    if len(arguments.scenarios) != 1:
+        parser.error("name one scenario")
+    lab = Lab.of_scenario(SCENARIOS / arguments.scenarios[0])
+    if arguments.up:
+        lab.up()
+        print(f"Inventory: {lab.inventory}\nShell:     ssh -F {lab.harness_ssh_config} HOST")
+    elif arguments.down:
+        lab.down()
+    else:
+        variables = {**environment(lab), "ANSIBLE_INVENTORY": str(lab.inventory)}
+        os.execvpe(arguments.exec[0], arguments.exec, variables)
+    return 0
+
+
+if __name__ == "__main__":
+    try:
+        sys.exit(main())
+    except LabError as error:
+        sys.exit(str(error))
