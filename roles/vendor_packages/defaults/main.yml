@@ -1,0 +1,2 @@
+---
+vendor_packages_lock_timeout: 600
