@@ -124,9 +124,8 @@ class Lab:
             "  LogLevel ERROR\n"
         )
         (self.folder / "ssh_config").write_text(common)
-        self.harness_ssh_config.write_text(
-            f"{common}  User root\n  ControlMaster auto\n  ControlPersist 600\n  ControlPath {self.control_path('%n')}.root\n"
-        )
+        shared_connection = f"  ControlMaster auto\n  ControlPersist 600\n  ControlPath {self.control_path('%n')}.root"
+        self.harness_ssh_config.write_text(f"{common}  User root\n{shared_connection}\n")
 
     def _write_inventory(self):
         shared = {
