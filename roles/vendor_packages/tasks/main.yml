@@ -12,4 +12,5 @@
   when: ansible_facts.pkg_mgr not in ['apt', 'dnf', 'dnf5']
 
 - name: Install what is missing
-  ansible.builtin.include_tasks: "{{ 'apt' if ansible_facts.pkg_mgr == 'apt' else 'dnf' }}.yml"
+  ansible.builtin.include_tasks:
+    file: "{{ 'apt' if ansible_facts.pkg_mgr == 'apt' else 'dnf' }}.yml"
