@@ -227,6 +227,12 @@ class Host:
         instance = next(instance for instance in described["instances"] if instance["start"] == start)
         return next(part["uuid"] for part in instance["compute"] if part["id"] == ci)
 
+    def jobs(self) -> list[dict[str, int]]:
+        """The listed processes. gi and ci are ids, and -1 for a job on the whole GPU."""
+        current = self.read()
+        listed = [client for client in current.clients[: current.client_count] if CLIENT_KINDS[client.kind] != "holder"]
+        return [{key: getattr(job, key) for key in ("pid", "gpu", "gi", "ci", "memory_mib")} for job in listed]
+
     def journal(self) -> list[dict[str, Any]]:
         """Every write that reached the driver since clear_journal(), refused ones included."""
         with state.opened(self.folder / "state", writing=False) as current:

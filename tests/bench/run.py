@@ -1,0 +1,93 @@
+"""Runs measure(bench) of every bench_*.py beside this file, or of those named, and fails on a missed target."""
+
+import argparse
+import ctypes
+import importlib
+import itertools
+import os
+import platform
+import statistics
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+HERE = Path(__file__).resolve().parent
+sys.path[1:1] = [str(HERE.parent), str(HERE.parent / "simulator"), str(HERE.parents[1] / ".build" / "collections")]
+
+from gpusim import Host  # noqa: E402
+from gpusim.fleet import LIBRARIES, Fleet  # noqa: E402
+
+
+class Bench:
+    def __init__(self, folder, pairs):
+        self.folder = folder
+        self.pairs = pairs
+        self.missed = []
+        self._numbers = itertools.count()
+
+    def _new_folder(self, kind):
+        folder = self.folder / f"{kind}{next(self._numbers)}"
+        folder.mkdir()
+        return folder
+
+    def host(self, *models, **settings):
+        return Host.create(self._new_folder("host"), *models, library=LIBRARIES, **settings)
+
+    def fleet(self):
+        return Fleet(self._new_folder("fleet"))
+
+    @staticmethod
+    def enter(host):
+        """Point this process, and pynvml in it, at a simulated host."""
+        ctypes.CDLL(str(host.library))
+        os.environ.update(GPUSIM_STATE=str(host.folder), SLICEWISE_ROOT=str(host.root))
+
+    @staticmethod
+    def seconds(work):
+        started = time.perf_counter()
+        work()
+        return time.perf_counter() - started
+
+    def ratio(self, work, baseline):
+        """The median of work's time over baseline's, in pairs of alternating order after one to warm up."""
+        ratios = []
+        for pair in range(self.pairs + 1):
+            times = {run: self.seconds(run) for run in ((work, baseline) if pair % 2 else (baseline, work))}
+            ratios.append(times[work] / times[baseline])
+        return statistics.median(ratios[1:])
+
+    def report(self, name, value, *, at_most=None, at_least=None, exactly=None):
+        """Print a figure, and note it if it misses its target."""
+        target, met = "", True
+        if exactly is not None:
+            target, met = f"= {exactly:g}", value == exactly
+        elif at_most is not None:
+            target, met = f"<= {at_most:g}", value <= at_most
+        elif at_least is not None:
+            target, met = f">= {at_least:g}", value >= at_least
+        print(f"  {name:<76} {round(value, 3):>8g}  {target:<9}{'' if met else 'MISSED'}".rstrip(), flush=True)
+        if not met:
+            self.missed.append(name)
+
+
+def main():
+    available = sorted(path.stem.removeprefix("bench_") for path in HERE.glob("bench_*.py"))
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="*", help=f"any of {', '.join(available)}")
+    parser.add_argument("--pairs", type=int, default=15)
+    arguments = parser.parse_args()
+    if set(arguments.names) - set(available):
+        parser.error(f"the benchmarks are {', '.join(available)}")
+
+    print(f"Python {platform.python_version()}, {os.cpu_count()} CPUs, load {os.getloadavg()[0]:.1f}")
+    with tempfile.TemporaryDirectory(prefix="slicewise-bench-") as folder:
+        bench = Bench(Path(folder), arguments.pairs)
+        for name in arguments.names or available:
+            print(name)
+            importlib.import_module(f"bench_{name}").measure(bench)
+    return f"Missed: {'; '.join(bench.missed)}" if bench.missed else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
