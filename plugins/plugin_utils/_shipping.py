@@ -16,6 +16,8 @@ from typing import Any
 from ansible.plugins.action import ActionBase
 from ansible.utils.vars import merge_hash
 
+from ._layout_text import layout_from_text
+
 _CORE = Path(__file__).parent.parent / "module_utils" / "_core"
 _ENTRY_POINT = b"import sys\n\nfrom _core.boot import run_job\n\nsys.exit(run_job(sys.argv[1]))\n"
 
@@ -37,7 +39,10 @@ class NvmlAction(ActionBase):
         }
 
     def arguments(self) -> dict[str, Any]:
-        return dict(self._task.args)
+        arguments = dict(self._task.args)
+        if "layout" in arguments:
+            arguments["layout"] = layout_from_text(arguments["layout"])
+        return arguments
 
     def run(self, tmp: None = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
         result = super().run(tmp, task_vars)

@@ -10,7 +10,7 @@ import sys
 import time
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Callable, Mapping, TypeVar
+from typing import Any, Callable, Mapping, Sequence, TypeVar
 
 from .containers.claims import legacy_gpu_containers
 from .errors import DriverError, GpuError
@@ -104,6 +104,15 @@ class BootUnit:
         if str(unit) in stale or str(link) in stale:
             result.update(self._reload())
         return result
+
+    def refuse_lost_gpus(self, addresses: Sequence[str], stored: Mapping[str, Any] | None) -> None:
+        """Compare the PCI addresses that the driver sees with the record's `gpus`."""
+        if stored and len(addresses) < len(stored["gpus"]):
+            missing = ", ".join(sorted(set(stored["gpus"]) - set(addresses)))
+            raise DriverError(
+                f"The driver sees {len(addresses)} of the {len(stored['gpus'])} GPUs on record; missing: {missing}. "
+                f"Repair the host or, if they were taken out for good, delete {self.record.path}."
+            )
 
     def _files(self) -> tuple[Path, Path, Path, Path]:
         """In the order of removal, so that a kill never leaves an enabled unit without its files."""

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import os
 import re
+from contextlib import suppress
+from pathlib import Path
 
 from .host import host_path, read_text
 
@@ -26,6 +29,22 @@ def describe_process(pid: int) -> str:
     home = f"container {container[1]}" if container else process_unit(pid)
     known = ", ".join(part for part in (process_name(pid), home) if part)
     return f"process {pid} ({known})" if known else f"process {pid}"
+
+
+def pids_with_open(*nodes: str) -> set[int]:
+    """Find the other processes that have one of these device nodes open."""
+    pids = set()
+    for process in host_path("/proc").glob("[0-9]*"):
+        with suppress(OSError):  # Processes come and go.
+            if any(_target(descriptor) in nodes for descriptor in (process / "fd").iterdir()):
+                pids.add(int(process.name))
+    return pids - {os.getpid()}
+
+
+def _target(link: Path) -> str | None:
+    with suppress(OSError):
+        return os.readlink(link)
+    return None
 
 
 def _cgroups(pid: int) -> str:

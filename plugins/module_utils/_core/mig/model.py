@@ -73,6 +73,14 @@ class Instance:
 
 
 @dataclass(frozen=True)
+class Process:
+    pid: int
+    memory_mib: int | None
+    instance_id: int
+    compute_id: int
+
+
+@dataclass(frozen=True)
 class Gpu:
     index: int
     uuid: str
@@ -89,6 +97,7 @@ class Gpu:
     is_vgpu: bool = False
     profiles: tuple[Profile, ...] = ()  # Some drivers list none while MIG is off.
     instances: tuple[Instance, ...] = ()
+    processes: tuple[Process, ...] | None = ()  # None where the driver does not list them.
     holders: tuple[str, ...] = ()  # Those of the whole GPU, which forbid any change to it.
 
     @property
@@ -98,3 +107,24 @@ class Gpu:
     @property
     def all_holders(self) -> tuple[str, ...]:
         return tuple(dict.fromkeys(self.holders + tuple(name for part in self.instances for name in part.all_holders)))
+
+
+@dataclass(frozen=True)
+class Want:
+    """One GPU instance that a request asks for."""
+
+    profile: Profile
+    start: int | None = None
+    compute: tuple[Compute, ...] = ()  # Patterns: a field that is None matches anything.
+    keep_compute: bool = False  # An instance that has compute instances keeps them, whatever `compute` says.
+
+
+@dataclass(frozen=True)
+class Goal:
+    """What a request asks of one GPU."""
+
+    asked: str  # The request in words, for messages.
+    enabled: bool | None = None  # None leaves the mode alone.
+    choices: tuple[tuple[Want, ...], ...] | None = None  # Any one will do. None leaves the instances alone.
+    unresolved: bool = False  # The instances cannot be worked out until MIG is on.
+    force: bool = True  # What is destroyed may take its contents with it.

@@ -1,0 +1,48 @@
+"""The GPUs of every vendor."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import Any, Callable
+
+from .amd.inventory import amd_facts
+from .errors import Busy, DriverError
+from .mig.holders import BusyRule
+from .mig.inventory import nvidia_facts
+from .processes import describe_process
+
+
+def gather(rule: BusyRule | None = None) -> tuple[list[dict[str, Any]], list[dict[str, str]]]:
+    """Return the entries of `ansible_facts.gpus` and of `gpu_errors`. One vendor's fault hides no other GPU."""
+    readers: dict[str, Callable[[], list[dict[str, Any]]]] = {"nvidia": partial(nvidia_facts, rule), "amd": amd_facts}
+    gpus, errors = [], []
+    for vendor, read in readers.items():
+        try:
+            gpus += read()
+        except DriverError as error:
+            gpus += error.details.get("gpus", [])
+            errors.append({"vendor": vendor, "message": str(error)})
+    return gpus, errors
+
+
+def facts_result(rule: BusyRule) -> dict[str, Any]:
+    gpus, errors = gather(rule)
+    messages = [error["message"] for error in errors]
+    if errors and not gpus:
+        raise DriverError(" ".join(messages))
+    return {"ansible_facts": {"gpus": gpus, "gpu_errors": errors}, "warnings": messages}
+
+
+def require_idle(rule: BusyRule) -> dict[str, Any]:
+    """Raise unless every device on the host is known to be idle."""
+    gpus, errors = gather(rule)
+    if errors:
+        raise DriverError(f"Cannot tell whether the GPUs are idle. {' '.join(error['message'] for error in errors)}")
+    findings = []
+    for gpu in gpus:
+        if any(part["busy"] is not False for part in (*gpu["devices"], *(gpu["mig"]["instances"] or ()))):
+            jobs = ", ".join(describe_process(process["pid"]) for process in gpu["processes"] or ())
+            findings.append(f"GPU {gpu['index']} ({gpu['name']}) is held by {jobs or 'a container or `protect`'}")
+    if findings:
+        raise Busy(f"The host is not idle: {'; '.join(findings)}. Run again once that has ended.")
+    return {"changed": False}

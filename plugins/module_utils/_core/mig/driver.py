@@ -1,0 +1,263 @@
+"""Read GPUs from the driver, and write single steps to it."""
+
+from __future__ import annotations
+
+from ctypes import byref, c_uint
+from dataclasses import replace
+from typing import Any, Iterator
+
+from ..errors import DriverError
+from ..selection import pci_address
+from .model import Compute, ComputeProfile, Gpu, Instance, Process, Profile
+from .names import computed_name
+from .nvml import (
+    FUNCTION_NOT_FOUND,
+    IN_USE,
+    INVALID_ARGUMENT,
+    NO_PERMISSION,
+    NOT_FOUND,
+    NOT_SUPPORTED,
+    Nvml,
+    NvmlError,
+    means_no_gpus,
+    session,
+    text,
+)
+
+MIB = 1024 * 1024
+
+_AMPERE = 7
+_VGPU_GUEST = 2
+_MOST_ITEMS = 32  # Above any count of profiles, instances or placements.
+_NO_SUCH_PROFILE = (NOT_SUPPORTED, INVALID_ARGUMENT)
+_UNAVAILABLE = (NOT_SUPPORTED, FUNCTION_NOT_FOUND)
+_NEEDED_SYMBOLS = (
+    "nvmlComputeInstanceGetInfo_v2",
+    "nvmlDeviceCreateGpuInstanceWithPlacement",
+    "nvmlDeviceGetComputeRunningProcesses_v2",
+    "nvmlDeviceGetGpuInstancePossiblePlacements_v2",
+)
+
+
+def read_gpus() -> list[Gpu]:
+    """Take one snapshot of a host that may have no NVIDIA GPU at all."""
+    try:
+        with session() as nvml:
+            return Driver(nvml).snapshot()
+    except NvmlError as error:
+        if means_no_gpus(error):
+            return []
+        raise
+
+
+class Driver:
+    """Handles are fetched anew for each step: a mode change may rebind the GPU, and ids are reused."""
+
+    def __init__(self, nvml: Nvml) -> None:
+        self._nvml = nvml
+
+    def indexes(self) -> range:
+        return range(self._nvml.call("DeviceGetCount"))
+
+    def handle(self, index: int) -> Any:
+        return self._nvml.call("DeviceGetHandleByIndex", index)
+
+    def snapshot(self) -> list[Gpu]:
+        return [self.read(index) for index in self.indexes()]
+
+    def read(self, index: int) -> Gpu:
+        try:
+            return self.with_contents(self.identify(index))
+        except NvmlError as error:
+            raise NvmlError(f"Cannot read GPU {index}: {error}", error.code) from None
+
+    def identify(self, index: int) -> Gpu:
+        """Read what any user may: the GPU's identity and mode."""
+        nvml, handle = self._nvml, self.handle(index)
+        pci = nvml.call("DeviceGetPciInfo", handle)
+        memory = nvml.reading("DeviceGetMemoryInfo", handle)
+        mode = nvml.ask("DeviceGetMigMode", handle)
+        return Gpu(
+            index=index,
+            uuid=text(nvml.call("DeviceGetUUID", handle)),
+            name=text(nvml.call("DeviceGetName", handle)),
+            pci_address=pci_address(text(pci.busId)) or text(pci.busId),
+            pci_id=pci.pciDeviceId,
+            pci_subsystem_id=pci.pciSubSystemId,
+            minor=nvml.reading("DeviceGetMinorNumber", handle),
+            memory_mib=memory.total // MIB if memory else None,
+            supported=mode is not None,
+            enabled=bool(mode and mode[0]),
+            pending=bool(mode and mode[1]),
+            keeps_mode=nvml.reading("DeviceGetArchitecture", handle) in (_AMPERE, None),
+            is_vgpu=nvml.reading("DeviceGetVirtualizationMode", handle) == _VGPU_GUEST,
+        )
+
+    def with_contents(self, gpu: Gpu) -> Gpu:
+        """Add the profiles, instances and processes, which take root under MIG."""
+        handle = self.handle(gpu.index)
+        if gpu.supported:
+            self._nvml.require(*_NEEDED_SYMBOLS)
+            gpu = replace(gpu, profiles=tuple(self._profiles(handle, gpu)))
+        if gpu.enabled:
+            if not gpu.profiles:
+                raise NvmlError("MIG is on, and the driver lists no profiles.", NOT_SUPPORTED)
+            instances = sorted(self._instances(handle, gpu), key=lambda instance: instance.start)
+            gpu = replace(gpu, instances=tuple(instances))
+        return replace(gpu, processes=self._processes(handle))
+
+    def set_mode(self, gpu: Gpu, enabled: bool) -> int:
+        """Request a mode and return the activation status. Only reading the mode back tells the outcome."""
+        status = self._nvml.ask("DeviceSetMigMode", self.handle(gpu.index), int(enabled), absent=(IN_USE,))
+        return IN_USE if status is None else status
+
+    def create_instance(self, gpu: Gpu, instance: Instance) -> tuple[ComputeProfile, ...]:
+        """Create a GPU instance and return the compute profiles that it offers."""
+        placement = self._nvml.binding.c_nvmlGpuInstancePlacement_t(instance.start, instance.profile.size)
+        created = self._nvml.call(
+            "DeviceCreateGpuInstanceWithPlacement", self.handle(gpu.index), instance.profile.id, byref(placement)
+        )
+        return tuple(self._compute_profiles(created))
+
+    def destroy_instance(self, gpu: Gpu, instance: Instance) -> None:
+        self._nvml.call("GpuInstanceDestroy", self._instance_handle(gpu, instance))
+
+    def create_compute(self, gpu: Gpu, instance: Instance, compute: Compute) -> None:
+        handle = self._instance_handle(gpu, instance)
+        if compute.start is None or compute.slices == instance.profile.slices:
+            self._nvml.call("GpuInstanceCreateComputeInstance", handle, compute.profile_id)
+            return
+        size = next(profile.size for profile in instance.compute_profiles if profile.id == compute.profile_id)
+        placement = self._nvml.binding.c_nvmlComputeInstancePlacement_t(compute.start, size)
+        self._nvml.call("GpuInstanceCreateComputeInstanceWithPlacement", handle, compute.profile_id, byref(placement))
+
+    def destroy_compute(self, gpu: Gpu, instance: Instance, compute: Compute) -> None:
+        handle = self._nvml.call("GpuInstanceGetComputeInstanceById", self._instance_handle(gpu, instance), compute.id)
+        self._nvml.call("ComputeInstanceDestroy", handle)
+
+    def _profiles(self, handle: Any, gpu: Gpu) -> Iterator[Profile]:
+        nvml = self._nvml
+        for kind in range(_MOST_ITEMS):
+            # Version 2 has the name, but old drivers lack it and others refuse it while MIG is off.
+            query = ("DeviceGetGpuInstanceProfileInfo", handle, kind)
+            info = nvml.ask(*query, absent=(*_NO_SUCH_PROFILE, FUNCTION_NOT_FOUND))
+            info = info or nvml.ask(*query, version=1, absent=_NO_SUCH_PROFILE)
+            if info is None:
+                continue
+            placements = self._list(
+                "DeviceGetGpuInstancePossiblePlacements", handle, info.id, "c_nvmlGpuInstancePlacement_t", optional=True
+            )
+            if not placements:
+                continue
+            name = text(getattr(info, "name", "")).replace("MIG ", "").strip()
+            if not name and gpu.memory_mib is None:
+                raise NvmlError("The driver names no profiles and hides the memory size. Run as root.", NO_PERMISSION)
+            yield Profile(
+                id=info.id,
+                name=name or computed_name(kind, info.sliceCount, info.memorySizeMB, gpu.memory_mib or 0),
+                slices=info.sliceCount,
+                memory_mib=info.memorySizeMB,
+                sms=info.multiprocessorCount,
+                total=info.instanceCount,
+                starts=tuple(sorted(placement.start for placement in placements)),
+                size=placements[0].size,
+                engines=(info.decoderCount, info.encoderCount, info.jpegCount, info.ofaCount),
+                free=nvml.reading("DeviceGetGpuInstanceRemainingCapacity", handle, info.id) if gpu.enabled else None,
+            )
+
+    def _instances(self, handle: Any, gpu: Gpu) -> Iterator[Instance]:
+        devices = self._mig_devices(handle)
+        for profile in gpu.profiles:
+            for instance in self._list("DeviceGetGpuInstances", handle, profile.id, "c_nvmlGpuInstance_t"):
+                info = self._nvml.call("GpuInstanceGetInfo", instance)
+                offered = tuple(self._compute_profiles(instance))
+                compute = self._compute_instances(instance, offered, devices.get(info.id, {}))
+                yield Instance(
+                    profile=profile,
+                    start=info.placement.start,
+                    compute=tuple(sorted(compute, key=lambda part: part.id or 0)),
+                    id=info.id,
+                    compute_profiles=offered,
+                )
+
+    def _compute_profiles(self, instance: Any) -> Iterator[ComputeProfile]:
+        for kind in range(_MOST_ITEMS // 2):
+            info = self._nvml.ask(
+                "GpuInstanceGetComputeInstanceProfileInfo", instance, kind, 0, version=1, absent=_NO_SUCH_PROFILE
+            )
+            if info is None:
+                continue
+            placements = self._list(
+                "GpuInstanceGetComputeInstancePossiblePlacements",
+                instance,
+                info.id,
+                "c_nvmlComputeInstancePlacement_t",
+                optional=True,
+            )
+            yield ComputeProfile(
+                id=info.id,
+                slices=info.sliceCount,
+                total=info.instanceCount,
+                sms=info.multiprocessorCount,
+                starts=tuple(sorted(placement.start for placement in placements)),
+                size=placements[0].size if placements else 0,
+                free=self._nvml.reading("GpuInstanceGetComputeInstanceRemainingCapacity", instance, info.id),
+            )
+
+    def _compute_instances(
+        self, instance: Any, offered: tuple[ComputeProfile, ...], devices: dict[int, tuple[int, str]]
+    ) -> Iterator[Compute]:
+        for profile in offered:
+            for compute in self._list(
+                "GpuInstanceGetComputeInstances", instance, profile.id, "c_nvmlComputeInstance_t"
+            ):
+                info = self._nvml.call("ComputeInstanceGetInfo", compute)
+                index, uuid = devices.get(info.id, (None, None))
+                start = info.placement.start if profile.starts else None
+                yield Compute(profile.slices, profile.id, start, info.id, uuid, index)
+
+    def _mig_devices(self, handle: Any) -> dict[int, dict[int, tuple[int, str]]]:
+        """Map GPU instance id, then compute instance id, to the device's index and UUID."""
+        nvml = self._nvml
+        devices: dict[int, dict[int, tuple[int, str]]] = {}
+        for index in range(nvml.call("DeviceGetMaxMigDeviceCount", handle)):
+            device = nvml.ask("DeviceGetMigDeviceHandleByIndex", handle, index, absent=(NOT_FOUND,))
+            if device is not None:
+                siblings = devices.setdefault(nvml.call("DeviceGetGpuInstanceId", device), {})
+                uuid = text(nvml.call("DeviceGetUUID", device))
+                siblings[nvml.call("DeviceGetComputeInstanceId", device)] = index, uuid
+        return devices
+
+    def _processes(self, handle: Any) -> tuple[Process, ...] | None:
+        lists = [self._process_list(handle, kind) for kind in ("Compute", "Graphics", "MPSCompute")]
+        if lists[0] is None:
+            return None
+        found = {
+            (entry.pid, entry.gpuInstanceId, entry.computeInstanceId): entry.usedGpuMemory
+            for entries in lists
+            for entry in entries or ()
+        }
+        return tuple(
+            Process(pid, None if used is None else used // MIB, instance_id, compute_id)
+            for (pid, instance_id, compute_id), used in found.items()
+        )
+
+    def _process_list(self, handle: Any, kind: str) -> list[Any] | None:
+        entries = self._nvml.ask(f"DeviceGet{kind}RunningProcesses_v3", handle, absent=_UNAVAILABLE)
+        if entries is None:
+            entries = self._nvml.ask(f"DeviceGet{kind}RunningProcesses_v2", handle, absent=_UNAVAILABLE)
+        return entries
+
+    def _instance_handle(self, gpu: Gpu, instance: Instance) -> Any:
+        for handle in self._list(
+            "DeviceGetGpuInstances", self.handle(gpu.index), instance.profile.id, "c_nvmlGpuInstance_t"
+        ):
+            if self._nvml.call("GpuInstanceGetInfo", handle).placement.start == instance.start:
+                return handle
+        raise DriverError(f"{instance.label} is gone. Is another tool changing this GPU?")
+
+    def _list(self, name: str, owner: Any, profile_id: int | None, item_type: str, optional: bool = False) -> list[Any]:
+        """Call one of the functions that fill the caller's array."""
+        items, count = (getattr(self._nvml.binding, item_type, c_uint) * _MOST_ITEMS)(), c_uint(_MOST_ITEMS)
+        status = self._nvml.ask(name, owner, profile_id, items, byref(count), absent=_UNAVAILABLE if optional else ())
+        return [] if status is None else items[: count.value]

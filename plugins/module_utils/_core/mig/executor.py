@@ -1,0 +1,156 @@
+"""Carry plans out, read the result back, and put the host back as it was if anything fails."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from dataclasses import replace
+from typing import Callable, Sequence
+
+from ..errors import Busy, DriverError, GpuError, Invalid, RebootRequired
+from .driver import Driver
+from .fitting import place_compute
+from .holders import explain_in_use
+from .model import Gpu, Instance
+from .nvml import IN_USE, NvmlError
+from .planner import Plan
+from .steps import (
+    CANCEL,
+    CREATE_COMPUTE,
+    CREATE_INSTANCE,
+    DESTROY_COMPUTE,
+    DISABLE,
+    ENABLE,
+    Step,
+    steps_between,
+)
+
+
+class Execution:
+    """One attempt at a host's plans."""
+
+    def __init__(self, driver: Driver, leave_pending: bool) -> None:
+        self._driver = driver
+        self._leave_pending = leave_pending
+        self._touched: dict[int, Gpu] = {}  # The undo log: each GPU as it was before its first write.
+        self._created: dict[tuple[int, int], Instance] = {}
+        self.done: list[Step] = []
+        self.pending: dict[int, str] = {}  # Why each GPU's mode did not take effect.
+
+    def run(self, plans: Sequence[Plan], replan: Callable[[Gpu], Plan]) -> None:
+        """Reach every plan's goal or raise, having undone the work. `replan` plans a freshly read GPU."""
+        try:
+            self._run(plans, replan)
+        except GpuError as error:
+            raise self._undone(error) from None
+
+    def _run(self, plans: Sequence[Plan], replan: Callable[[Gpu], Plan]) -> None:
+        # Enabling destroys nothing and is the step most likely to be refused, so it goes first everywhere.
+        remaining = []
+        for plan in plans:
+            if plan.steps[0].action in (ENABLE, CANCEL):
+                self._perform(plan.before, plan.steps[:1])
+                if plan.before.index not in self.pending:
+                    remaining.append(replan(self._driver.read(plan.before.index)))
+            else:
+                remaining.append(plan)
+        self._refuse_pending()
+        for plan in sorted(remaining, key=lambda plan: plan.after.enabled):
+            self._perform(plan.before, plan.steps)
+            self._refuse_pending()
+        for index in sorted(self._touched.keys() - self.pending.keys()):
+            left = replan(self._driver.read(index)).steps
+            if left:
+                raise DriverError(f"The driver reported success, but it remains to {left[0]}.")
+
+    def _perform(self, before: Gpu, steps: Sequence[Step]) -> None:
+        for step in steps:
+            self._touched.setdefault(before.index, before)
+            self._write(step)
+            self.done.append(step)
+
+    def _write(self, step: Step) -> None:
+        try:
+            if step.instance is None:
+                self._set_mode(step)
+            else:
+                self._change_instance(step, step.instance)
+        except NvmlError as error:
+            if error.code == IN_USE:
+                raise Busy(f"Could not {step}: it is in use. {explain_in_use(step.gpu)}") from None
+            raise DriverError(f"Could not {step}: {error}") from None
+
+    def _change_instance(self, step: Step, instance: Instance) -> None:
+        driver, gpu = self._driver, step.gpu
+        if step.action == CREATE_INSTANCE:
+            # Only a live instance tells its compute profiles, so the prediction gives way here.
+            offered = driver.create_instance(gpu, instance)
+            compute = place_compute(offered, instance.profile.slices, (), instance.compute)
+            if compute is None:
+                self.done.append(step)
+                valid = ", ".join(f"{profile.total} x {profile.slices}c (id {profile.id})" for profile in offered)
+                raise Invalid(f"{gpu.label}: {instance.label} cannot hold these compute instances. It offers {valid}.")
+            self._created[gpu.index, instance.start] = replace(instance, compute=compute, compute_profiles=offered)
+        elif step.compute is None:
+            driver.destroy_instance(gpu, instance)
+        elif step.action == DESTROY_COMPUTE:
+            driver.destroy_compute(gpu, instance, step.compute)
+        elif step.action == CREATE_COMPUTE:
+            created = self._created.get((gpu.index, instance.start))
+            if created is None:
+                driver.create_compute(gpu, instance, step.compute)
+            else:
+                driver.create_compute(gpu, created, created.compute[0])
+                self._created[gpu.index, instance.start] = replace(created, compute=created.compute[1:])
+
+    def _set_mode(self, step: Step) -> None:
+        gpu = step.gpu
+        wanted = gpu.enabled if step.action == CANCEL else step.action != DISABLE
+        status = self._driver.set_mode(gpu, wanted)
+        now = self._driver.identify(gpu.index)
+        if now.enabled == now.pending == wanted:
+            return
+        cause = (
+            f"it is in use. {explain_in_use(gpu)}" if status == IN_USE else f"the GPU was not reset (status {status})."
+        )
+        # A GPU that boots with MIG off gains nothing from a reboot.
+        if now.pending != wanted or (wanted and not gpu.keeps_mode):
+            raise (Busy if status == IN_USE else DriverError)(f"Could not {step}: {cause}")
+        self.pending[gpu.index] = f"It takes a reboot to {step}: {cause}"
+
+    def _refuse_pending(self) -> None:
+        if self.pending and not self._leave_pending:
+            raise RebootRequired(" ".join(self.pending.values()), reboot_required=True, reboot_gpus=list(self.pending))
+
+    def _undone(self, error: GpuError) -> GpuError:
+        """Undo, and return the error with what became of the host."""
+        left: list[str] = []
+        changed = False
+        for before in reversed(list(self._touched.values())):
+            try:
+                now, problems = self._restore(before)
+            except GpuError as failure:
+                now, problems = None, [str(failure)]
+            left += problems
+            changed = changed or bool(problems) or now is None or _device_uuids(now) != _device_uuids(before)
+        outcome = "The host is as it was found." if self._touched else "Nothing was changed."
+        if left:
+            outcome = f"Undoing failed too. To get back, it remains to: {'; '.join(left)}. The next run will converge."
+        kind = DriverError if left or isinstance(error, NvmlError) else type(error)
+        details = {**error.details, "changed": changed, "undone": not left, "left": left}
+        if left and isinstance(error, RebootRequired):
+            details["reboot_required"] = False
+        return kind(f"{error} {outcome}", actions=[step.as_dict() for step in self.done], **details)
+
+    def _restore(self, before: Gpu) -> tuple[Gpu, list[str]]:
+        """Walk back from what the driver reports now, since a failed write may have taken effect."""
+        target = replace(before, pending=before.enabled)
+        self._created.clear()
+        for step in steps_between(self._driver.read(before.index), target):
+            with suppress(GpuError):  # The later steps may still work, and the read below tells.
+                self._write(step)
+        now = self._driver.read(before.index)
+        return now, [str(step) for step in steps_between(now, target)]
+
+
+def _device_uuids(gpu: Gpu) -> set[str | None]:
+    return {part.uuid for instance in gpu.instances for part in instance.compute}

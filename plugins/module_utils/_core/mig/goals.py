@@ -1,0 +1,156 @@
+"""Resolve a layout on one host: which entry decides for each GPU, and what it means there."""
+
+from __future__ import annotations
+
+from collections import Counter
+from dataclasses import replace
+from itertools import product
+from typing import Iterator, Sequence
+
+from ..errors import Invalid
+from ..selection import Selection
+from .fitting import compute_profiles, fits, place_compute
+from .layout import Entry, Item
+from .model import Compute, Goal, Gpu, Profile, Want
+from .names import parse_profile
+
+# mig-parted's all-balanced, by the GPU's number of compute slices.
+_BALANCED = {7: {"3g": 1, "2g": 1, "1g": 2}, 4: {"2g": 1, "1g": 2}}
+
+
+def layout_goals(entries: Sequence[Entry], gpus: Sequence[Gpu]) -> dict[int, Goal]:
+    return {gpu.index: _goal(entry, gpu) for gpu, entry in deciding_entries(entries, gpus)}
+
+
+def deciding_entries(entries: Sequence[Entry], gpus: Sequence[Gpu]) -> list[tuple[Gpu, Entry]]:
+    """Pair each MIG GPU that the layout covers with the last entry that matches it."""
+    last = {
+        gpu.index: (gpu, entry)
+        for entry in entries
+        for gpu in entry.selection.pick(gpus, entry.optional)
+        if entry.admits(gpu)
+    }
+    return [(gpu, entry) for gpu, entry in last.values() if takes_part(gpu, entry.selection, needs_mig=entry.mig)]
+
+
+def takes_part(gpu: Gpu, selection: Selection, needs_mig: bool) -> bool:
+    """Pass over a GPU without MIG, unless it was named and asked for MIG."""
+    if not gpu.supported and needs_mig and not selection.is_all:
+        raise Invalid(f"{gpu.label} does not support MIG. Leave it out of `gpus`.")
+    return gpu.supported
+
+
+def _goal(entry: Entry, gpu: Gpu) -> Goal:
+    if not entry.mig:
+        return Goal("MIG off", enabled=False)
+    if entry.items is None:
+        return Goal("MIG on", enabled=True)
+    if not entry.items and not entry.balanced:
+        return Goal("MIG on with no instances", enabled=True, choices=((),))
+    if not gpu.profiles:
+        return Goal("MIG on", enabled=True, unresolved=True)
+
+    items = [(item, item.name.resolve(gpu)) for item in (_balanced(gpu) if entry.balanced else entry.items)]
+    if entry.is_counts:
+        _refuse_twins(gpu, items)
+    items = [
+        (replace(item, count=_most(gpu, items, item)) if item.count is None else item, profile)
+        for item, profile in items
+    ]
+    asked = ", ".join(_in_words(item, profile) for item, profile in items if item.count)
+    return Goal(asked, enabled=True, choices=tuple(_choices(gpu, items, present=True)))
+
+
+def _balanced(gpu: Gpu) -> list[Item]:
+    slices = max(profile.slices for profile in gpu.profiles)
+    if slices not in _BALANCED:
+        raise Invalid(f"all-balanced has no meaning on {gpu.label}, which has {slices} slices. Give counts.")
+    return [Item(parse_profile(name), count) for name, count in _BALANCED[slices].items()]
+
+
+def _slices(item: Item, profile: Profile) -> int:
+    return item.name.compute_slices or profile.slices
+
+
+def _in_words(item: Item, profile: Profile) -> str:
+    name = profile.compute_name(_slices(item, profile))
+    return f"{item.count} x {name}" if item.start is None else f"{name} at {item.start}"
+
+
+def _refuse_twins(gpu: Gpu, items: Sequence[tuple[Item, Profile]]) -> None:
+    seen: dict[str, Item] = {}
+    for item, profile in items:
+        name = profile.compute_name(_slices(item, profile))
+        if seen.setdefault(name, item) is not item:
+            raise Invalid(f"{seen[name].name.text} and {item.name.text} are both {name} on {gpu.label}. Keep one.")
+
+
+def _most(gpu: Gpu, items: Sequence[tuple[Item, Profile]], open_item: Item) -> int:
+    """Work out `max`, on an empty GPU. If not even one fits and it stands alone, ask for one to learn why."""
+    for count in range(max(profile.slices for profile in gpu.profiles), 0, -1):
+        trial = [(replace(item, count=count) if item is open_item else item, profile) for item, profile in items]
+        if any(fits(gpu.profiles, wants) for wants in _choices(gpu, trial, present=False)):
+            return count
+    return 0 if any(item.count for item, _profile in items) else 1
+
+
+def _choices(gpu: Gpu, items: Sequence[tuple[Item, Profile]], present: bool) -> Iterator[tuple[Want, ...]]:
+    """Yield the sets of instances that satisfy the items. Only counted compute instances give more than one."""
+    whole: list[Want] = []
+    split: dict[Profile, list[int]] = {}
+    for item, profile in items:
+        if _slices(item, profile) == profile.slices:
+            whole += [Want(profile, item.start, _compute(gpu, item, profile))] * (item.count or 0)
+        elif item.count:
+            split.setdefault(profile, []).extend([_slices(item, profile)] * item.count)
+    options = [_packings(gpu, profile, sizes, present) for profile, sizes in split.items()]
+    for packings in product(*options):
+        yield (*whole, *(want for packing in packings for want in packing))
+
+
+def _compute(gpu: Gpu, item: Item, profile: Profile) -> tuple[Compute, ...]:
+    if item.compute is None:
+        return (Compute(profile.slices),)
+    for _pattern, parent in item.compute:
+        if parent is not None and not parent.matches(profile):
+            raise Invalid(
+                f"{gpu.label}: {parent.text} is not a compute profile of {profile.name}. Write a size, as 1c."
+            )
+    return tuple(pattern for pattern, _parent in item.compute)
+
+
+def _packings(gpu: Gpu, profile: Profile, sizes: list[int], present: bool) -> list[tuple[Want, ...]]:
+    """Share out compute instances over the fewest GPU instances, or as they are if the counts already match."""
+
+    def wanted(groups: Sequence[Sequence[int]]) -> tuple[Want, ...]:
+        return tuple(Want(profile, compute=tuple(map(Compute, group))) for group in groups)
+
+    offered = compute_profiles(gpu, profile)
+    sizes = sorted(sizes, reverse=True)
+    if sum(sizes) > profile.slices * profile.total:
+        return [wanted([sizes[:1]] * (profile.total + 1))]
+    packings = [
+        groups
+        for groups in _partitions(sizes, profile)
+        if all(place_compute(offered, profile.slices, (), list(map(Compute, group))) for group in groups)
+    ]
+    fewest = min(map(len, packings), default=0)
+    # Where nothing packs, the planner is handed one group to explain.
+    chosen: list[Sequence[Sequence[int]]] = [groups for groups in packings if len(groups) == fewest] or [[sizes]]
+    now = [[part.slices for part in instance.compute] for instance in gpu.instances if instance.profile == profile]
+    now = [group for group in now if group and group != [profile.slices]]
+    if present and Counter(size for group in now for size in group) == Counter(sizes):
+        chosen.append(now)
+    return list(map(wanted, chosen))
+
+
+def _partitions(sizes: Sequence[int], profile: Profile) -> list[tuple[tuple[int, ...], ...]]:
+    partitions: set[tuple[tuple[int, ...], ...]] = {()}
+    for size in sizes:
+        partitions = {
+            tuple(sorted((*groups[:at], (*group, size), *groups[at + 1 :]), reverse=True))
+            for groups in partitions
+            for at, group in enumerate((*groups, ())[: profile.total])
+            if sum(group) + size <= profile.slices
+        }
+    return sorted(partitions, reverse=True)

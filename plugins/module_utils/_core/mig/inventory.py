@@ -1,0 +1,121 @@
+"""The NVIDIA entries of `ansible_facts.gpus`: each snapshot with its sensors and links."""
+
+from __future__ import annotations
+
+import os
+from ctypes import c_ulong, sizeof
+from typing import Any
+
+from ..errors import DriverError
+from ..host import host_path, read_text
+from ..processes import process_name
+from ..selection import pci_address
+from .driver import MIB, Driver
+from .facts import gpu_entry
+from .holders import BusyRule
+from .model import Gpu
+from .nvml import Nvml, NvmlError, means_no_gpus, session, text
+
+_GPU_SENSOR = 0
+_GRAPHICS_CLOCK, _MEMORY_CLOCK = 0, 2
+_MOST_LINKS = 36
+_LINK_PEERS = {0: "gpu", 1: "npu", 2: "switch"}
+_UNKNOWN_PERFORMANCE = 32
+
+
+def nvidia_facts(rule: BusyRule | None = None) -> list[dict[str, Any]]:
+    """List the NVIDIA GPUs. If only some can be read, the error carries those as `gpus`."""
+    try:
+        with session() as nvml:
+            return _entries(nvml, rule or BusyRule())
+    except NvmlError as error:
+        if means_no_gpus(error):
+            return []
+        raise
+
+
+def _entries(nvml: Nvml, rule: BusyRule) -> list[dict[str, Any]]:
+    driver = Driver(nvml)
+    gpus, refused, problems = [], set(), []
+    for index in driver.indexes():
+        try:
+            gpus.append(driver.identify(index))
+            refused.add(index)
+            gpus[-1] = driver.with_contents(gpus[-1])
+            refused.remove(index)
+        except DriverError as error:
+            problems.append(f"GPU {index}: {error}")
+    entries = []
+    for gpu in rule.mark(gpus):
+        entry = {**gpu_entry(gpu), **_readings(nvml, driver.handle(gpu.index), gpu)}
+        entries.append(_without_contents(entry) if gpu.index in refused else entry)
+    if problems:
+        raise DriverError(" ".join(problems), gpus=entries)
+    return entries
+
+
+def _without_contents(entry: dict[str, Any]) -> dict[str, Any]:
+    """What the driver refused to tell is null, never empty."""
+    if entry["mig"]["enabled"]:
+        return {**entry, "processes": None, "devices": None, "mig": {**entry["mig"], "instances": None}}
+    return {**entry, "processes": None, "devices": [{**device, "busy": None} for device in entry["devices"]]}
+
+
+def _readings(nvml: Nvml, handle: Any, gpu: Gpu) -> dict[str, Any]:
+    def read(name: str, *arguments: Any) -> Any:
+        value = nvml.reading(f"DeviceGet{name}", handle, *arguments)
+        return text(value) if isinstance(value, bytes) else value
+
+    memory, load, performance = read("MemoryInfo"), read("UtilizationRates"), read("PerformanceState")
+    cuda = nvml.reading("SystemGetCudaDriverVersion")
+    processes = [
+        {"pid": process.pid, "name": process_name(process.pid), "memory_mib": process.memory_mib}
+        for process in gpu.processes or ()
+    ]
+    return {
+        "driver_version": text(nvml.call("SystemGetDriverVersion")),
+        "cuda_version": f"{cuda // 1000}.{cuda % 1000 // 10}" if cuda else None,
+        "vbios": read("VbiosVersion"),
+        "memory_used_mib": memory.used // MIB if memory else None,
+        "utilization_percent": load.gpu if load else None,
+        "temperature_c": read("Temperature", _GPU_SENSOR),
+        "power_w": _watts(read("PowerUsage")),
+        "power_limit_w": _watts(read("EnforcedPowerLimit") or read("PowerManagementLimit")),
+        "fan_percent": read("FanSpeed"),
+        "performance_level": None if performance in (None, _UNKNOWN_PERFORMANCE) else f"P{performance}",
+        "clocks": {"graphics_mhz": read("ClockInfo", _GRAPHICS_CLOCK), "memory_mhz": read("ClockInfo", _MEMORY_CLOCK)},
+        "numa_node": _numa_node(gpu, read("NumaNodeId")),
+        "cpu_affinity": _cpus(read("CpuAffinity", (os.cpu_count() or 1) // (8 * sizeof(c_ulong)) + 1)),
+        "links": {
+            "pcie_generation": read("CurrPcieLinkGeneration"),
+            "pcie_width": read("CurrPcieLinkWidth"),
+            "nvlinks": [_link(nvml, handle, link) for link in range(_MOST_LINKS) if read("NvLinkState", link)],
+        },
+        "processes": None if gpu.processes is None else processes,
+    }
+
+
+def _watts(milliwatts: int | None) -> float | None:
+    return None if milliwatts is None else round(milliwatts / 1000, 1)
+
+
+def _numa_node(gpu: Gpu, own_node: int | None) -> int | None:
+    """Prefer the node that the GPU hangs off. NVML answers only where its memory is a node of its own."""
+    node = read_text(host_path(f"/sys/bus/pci/devices/{gpu.pci_address}/numa_node")) or ""
+    return int(node) if node.isdigit() else own_node
+
+
+def _cpus(words: Any) -> list[int] | None:
+    bits = 8 * sizeof(c_ulong)
+    if words is None:
+        return None
+    return [bits * position + bit for position, word in enumerate(words) for bit in range(bits) if word >> bit & 1]
+
+
+def _link(nvml: Nvml, handle: Any, link: int) -> dict[str, Any]:
+    peer = nvml.reading("DeviceGetNvLinkRemotePciInfo", handle, link)
+    return {
+        "link": link,
+        "remote_type": _LINK_PEERS.get(nvml.reading("DeviceGetNvLinkRemoteDeviceType", handle, link)),
+        "remote_pci_address": pci_address(text(peer.busId)) if peer else None,
+    }

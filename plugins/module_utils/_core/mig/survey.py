@@ -1,0 +1,131 @@
+"""Everything that the mig role owns on a host, compared with what is wanted, in one pass."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import Any, Mapping, Sequence
+
+from ..errors import Busy, GpuError
+from ..host import host_path
+from ..services import left_stopped
+from ..values import whole_number
+from .boot import UNIT, boot_content
+from .converge import MAX_TIMEOUT_SECONDS, HostPlan, predicted, retry_while_busy
+from .driver import read_gpus
+from .facts import gpu_entry
+from .goals import deciding_entries, layout_goals
+from .holders import BusyRule
+from .layout import describe_layout, layout_entries, parse_layout
+from .steps import CREATE_INSTANCE, DESTROY_INSTANCE, DISABLE, ENABLE
+
+RIVAL_UNIT = "nvidia-mig-manager.service"
+
+_STATUS_BY_REASON = {"invalid": "invalid", "busy": "busy"}
+
+
+def survey(options: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the result of `mig_plan`. What is wrong with the host is a status, not a failure."""
+    try:
+        timeout = whole_number(options["timeout"], "`timeout`", MAX_TIMEOUT_SECONDS)
+        return retry_while_busy(partial(_survey, options), timeout if options["on_busy"] == "wait" else 0)
+    except GpuError as error:
+        status = _STATUS_BY_REASON.get(error.reason, "broken")
+        blank = {"disruptive": False, "waitable": False, "drift": [], "actions": []}
+        finding = {"status": status, "summary": str(error), "msg": str(error), "reason": error.reason}
+        return {**blank, **error.details, **finding}
+
+
+def persist(options: Mapping[str, Any], check_mode: bool) -> dict[str, Any]:
+    """Return the result of `mig_boot`."""
+    content = None
+    if options["state"] == "present":
+        entries = parse_layout(options["layout"])
+        gpus, stored = read_gpus(), UNIT.record.read()
+        UNIT.refuse_lost_gpus([gpu.pci_address for gpu in gpus], stored)
+        content = boot_content(gpus, [gpu.index for gpu, _entry in deciding_entries(entries, gpus)], stored)
+    return UNIT.converge(content, options["shipped"], check_mode)
+
+
+def _survey(options: Mapping[str, Any]) -> dict[str, Any]:
+    rule = BusyRule(options["protect"], options["services"])
+    has_layout = options["layout"] is not None
+    entries = parse_layout(options["layout"]) if has_layout else []
+    gpus = rule.mark(read_gpus()) if has_layout else []
+    stored = UNIT.record.read() if has_layout and options["persist"] else None
+    UNIT.refuse_lost_gpus([gpu.pci_address for gpu in gpus], stored)
+    host = HostPlan(gpus, partial(layout_goals, entries))
+
+    later = host.once_free() if host.busy else None
+    is_blocked = bool(host.busy) and not (options["on_busy"] == "skip" and host.plans)
+    plans = (later or host.plans) if is_blocked else host.plans
+    drift = {
+        "layout": bool(host.plans or host.busy),
+        "boot": _boot_differs(options, host, stored, has_layout),
+        "services": bool(left_stopped()),
+    }
+    prediction = predicted(gpus, plans)
+    result = {
+        **{key: prediction[key] for key in ("actions", "diff", "provisional")},
+        "status": "differs" if any(drift.values()) else "converged",
+        "drift": [name for name, differs in drift.items() if differs],
+        "disruptive": drift["layout"],
+        "waitable": later is not None,
+        "busy_gpus": list(host.busy),
+        "entries": layout_entries(options["layout"]) if has_layout else [],
+        "previous_layout": describe_layout(gpus) if has_layout else None,
+        "mode_changes": {
+            state: [plan.before.pci_address for plan in plans if any(step.action == action for step in plan.steps)]
+            for state, action in (("enabled", ENABLE), ("disabled", DISABLE))
+        },
+    }
+    result["warnings"] = _warnings(host)
+    if options["describe"] and has_layout:
+        after = {plan.after.index: plan.after for plan in plans}
+        result["gpus"] = list(map(gpu_entry, gpus))
+        result["planned_gpus"] = [gpu_entry(after.get(gpu.index, gpu)) for gpu in gpus]
+    if is_blocked:
+        raise Busy(str(host.busy_error()), **result)
+    return {**result, "summary": _summary(result)}
+
+
+def _boot_differs(
+    options: Mapping[str, Any], host: HostPlan, stored: Mapping[str, Any] | None, has_layout: bool
+) -> bool:
+    if not options["persist"]:
+        return bool(UNIT.drift(None, options["shipped"]))
+    if not has_layout:
+        return False
+    return bool(UNIT.drift(boot_content(host.gpus, host.goals, stored), options["shipped"]))
+
+
+def _warnings(host: HostPlan) -> list[str]:
+    warnings = []
+    if host.gpus and not host.goals and any(gpu.supported for gpu in host.gpus):
+        warnings.append("The layout matches none of this host's MIG GPUs, so it changes nothing.")
+    if host.goals and any(host_path("/etc/systemd/system").glob(f"*.wants/{RIVAL_UNIT}")):
+        warnings.append(
+            f"{RIVAL_UNIT} is enabled, and would undo this layout at boot. Run `systemctl disable {RIVAL_UNIT}`."
+        )
+    return warnings
+
+
+def _summary(result: Mapping[str, Any]) -> str:
+    actions: Sequence[Mapping[str, Any]] = result["actions"]
+    parts = []
+    if actions:
+        gpus = ", ".join(map(str, dict.fromkeys(action["gpu"] for action in actions)))
+        destroyed, created = (
+            sum(step["action"] == kind for step in actions) for kind in (DESTROY_INSTANCE, CREATE_INSTANCE)
+        )
+        modes = "".join(
+            f"MIG {state} on {len(addresses)}, " for state, addresses in result["mode_changes"].items() if addresses
+        )
+        note = " (provisional)" if result["provisional"] else ""
+        parts.append(f"GPU {gpus}: {modes}{destroyed} instances destroyed, {created} created{note}")
+    if result["busy_gpus"]:
+        parts.append(f"GPU {', '.join(map(str, result['busy_gpus']))} skipped as busy")
+    if "boot" in result["drift"]:
+        parts.append("boot unit")
+    if "services" in result["drift"]:
+        parts.append("services left stopped")
+    return "; ".join(parts) or "no drift"

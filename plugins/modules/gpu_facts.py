@@ -1,0 +1,126 @@
+#!/usr/bin/python
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: gpu_facts
+short_description: Gather facts about GPUs and their slices
+version_added: 1.0.0
+author: The slicewise.gpu contributors (!UNKNOWN)
+description:
+  - Sets C(ansible_facts.gpus), with one entry for each physical GPU.
+  - A reading that is unavailable is null. What the driver refuses to list is null too, never empty.
+  - A GPU or driver that cannot be read is reported in C(gpu_errors) and as a warning.
+    The module fails only if that leaves no GPU at all. A host with neither GPUs nor a driver has an empty list.
+extends_documentation_fragment:
+  - slicewise.gpu.mig
+  - slicewise.gpu.mig.reads
+  - slicewise.gpu.shipped
+notes:
+  - Only root can list the profiles, instances and processes of a GPU in MIG mode.
+"""
+
+EXAMPLES = r"""
+- name: Gather GPU facts
+  slicewise.gpu.gpu_facts:
+
+- name: Show the UUIDs of the idle devices
+  ansible.builtin.debug:
+    msg: "{{ ansible_facts.gpus | map(attribute='devices') | flatten | rejectattr('busy') | map(attribute='uuid') }}"
+"""
+
+RETURN = r"""
+ansible_facts:
+  description: The facts.
+  returned: success
+  type: dict
+  contains:
+    gpu_errors:
+      description: What could not be read, each with its C(vendor) and C(message).
+      type: list
+      elements: dict
+    gpus:
+      description: The physical GPUs.
+      type: list
+      elements: dict
+      contains:
+        vendor: {description: Either V(nvidia) or V(amd)., type: str}
+        index: {description: The position among the GPUs of that vendor., type: int}
+        uuid: {description: The identifier of the GPU., type: str}
+        name: {description: The product name., type: str}
+        pci_address: {description: The address as sysfs spells it., type: str, sample: "0000:07:00.0"}
+        pci_id: {description: The device id followed by the vendor id., type: str, sample: "0x20B210DE"}
+        pci_subsystem_id: {description: The subsystem id in the same form., type: str}
+        minor: {description: The minor number of the device node., type: int}
+        driver_version: {description: The version of the driver., type: str}
+        cuda_version: {description: The newest CUDA release that the driver supports., type: str}
+        vbios: {description: The version of the video BIOS., type: str}
+        memory_total_mib: {description: All memory., type: int}
+        memory_used_mib: {description: Memory in use., type: int}
+        utilization_percent: {description: The load. Null under MIG., type: int}
+        temperature_c: {description: The temperature of the chip., type: int}
+        power_w: {description: The power draw., type: float}
+        power_limit_w: {description: The power cap in force., type: float}
+        fan_percent: {description: The fan speed., type: int}
+        performance_level: {description: The performance state., type: str}
+        clocks: {description: C(graphics_mhz) and C(memory_mhz)., type: dict}
+        numa_node: {description: The nearest NUMA node., type: int}
+        cpu_affinity: {description: The nearest CPUs., type: list, elements: int}
+        links:
+          description:
+            - C(pcie_generation), C(pcie_width), and the active C(nvlinks), each with its C(link),
+              C(remote_type) and C(remote_pci_address).
+          type: dict
+        processes:
+          description: The processes on the GPU, each with C(pid), C(name) and C(memory_mib).
+          type: list
+          elements: dict
+        mig:
+          description: The state of MIG.
+          type: dict
+          contains:
+            supported: {description: Whether the GPU has MIG., type: bool}
+            enabled: {description: The current mode., type: bool}
+            pending: {description: The mode after the next reset., type: bool}
+            profiles:
+              description:
+                - GPU instance profiles, each with C(name), C(id), C(slices), C(memory_mib), C(sms), C(engines),
+                  the counts C(free) and C(total), and the C(starts) and C(size) of its placements.
+                - Null if the driver lists none while MIG is off.
+              type: list
+              elements: dict
+            instances:
+              description:
+                - GPU instances, each with C(id), C(profile), C(profile_id), C(start), C(size), C(busy),
+                  its C(compute_instances) and the C(compute_profiles) that it offers.
+              type: list
+              elements: dict
+        devices:
+          description: What a job can be given, which is the whole GPU or each of its slices.
+          type: list
+          elements: dict
+          contains:
+            uuid: {description: The identifier of the device., type: str}
+            profile: {description: The profile of a slice. Null for a whole GPU., type: str, sample: 1g.10gb}
+            selector: {description: The name that Docker takes. It can shift with any change., type: str, sample: "0:1"}
+            memory_mib: {description: The memory. Compute instances of one GPU instance share it., type: int}
+            busy: {description: Whether a process or container holds it or it is protected., type: bool}
+            gpu: {description: The index of its GPU., type: int}
+            gpu_instance_id: {description: The id of its GPU instance., type: int}
+            compute_instance_id: {description: The id of its compute instance., type: int}
+"""
+
+from ..module_utils._core.inventory import facts_result
+from ..module_utils._core.mig.holders import BusyRule
+from ..module_utils._module import BUSY, SHIPPED, run_module
+
+ARGUMENTS = {**BUSY, **SHIPPED}
+
+
+def main() -> None:
+    run_module(ARGUMENTS, lambda module: facts_result(BusyRule(module.params["protect"], module.params["services"])))
+
+
+if __name__ == "__main__":
+    main()

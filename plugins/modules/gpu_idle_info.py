@@ -1,0 +1,46 @@
+#!/usr/bin/python
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: gpu_idle_info
+short_description: Fail unless every GPU of the host is idle
+version_added: 1.0.0
+author: The slicewise.gpu contributors (!UNKNOWN)
+description:
+  - The guard before a reboot. It covers every vendor, and GPUs that no layout mentions.
+extends_documentation_fragment:
+  - slicewise.gpu.mig
+  - slicewise.gpu.mig.reads
+  - slicewise.gpu.shipped
+"""
+
+EXAMPLES = r"""
+- name: Make sure that no job would be lost
+  slicewise.gpu.gpu_idle_info:
+
+- name: Reboot
+  ansible.builtin.reboot:
+"""
+
+RETURN = r"""
+reason:
+  description: V(busy) if a device is in use, and V(driver) if that cannot be told.
+  returned: failure
+  type: str
+"""
+
+from ..module_utils._core.inventory import require_idle
+from ..module_utils._core.mig.holders import BusyRule
+from ..module_utils._module import BUSY, SHIPPED, run_module
+
+ARGUMENTS = {**BUSY, **SHIPPED}
+
+
+def main() -> None:
+    run_module(ARGUMENTS, lambda module: require_idle(BusyRule(module.params["protect"], module.params["services"])))
+
+
+if __name__ == "__main__":
+    main()

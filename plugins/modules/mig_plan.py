@@ -1,0 +1,135 @@
+#!/usr/bin/python
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: mig_plan
+short_description: Compare a host with what the mig role wants of it
+version_added: 1.0.0
+author: The slicewise.gpu contributors (!UNKNOWN)
+description:
+  - Checks the layout, the boot unit and the record of stopped services in one run, and changes nothing.
+  - What it finds is returned as RV(status). It is the first step of the C(slicewise.gpu.mig) role.
+options:
+  layout:
+    description: As O(slicewise.gpu.mig_layout#module:layout). With no layout at all the GPUs are not looked at.
+    type: raw
+  parted_file:
+    description: A mig-parted config file on the controller, in place of O(layout).
+    type: str
+  parted_label:
+    description: The config to take from O(parted_file).
+    type: str
+  override:
+    description: A layout that, unless it is blank, wins over O(layout) and O(parted_file).
+    type: raw
+  persist:
+    description: Whether the boot unit is wanted.
+    type: bool
+    default: true
+  on_busy:
+    description: As O(slicewise.gpu.mig_layout#module:on_busy).
+    type: str
+    choices: [fail, wait, skip]
+    default: fail
+  timeout:
+    description: Seconds to wait with O(on_busy=wait).
+    type: int
+    default: 0
+  describe:
+    description: Also return RV(gpus) and RV(planned_gpus).
+    type: bool
+    default: false
+extends_documentation_fragment:
+  - slicewise.gpu.mig
+  - slicewise.gpu.mig.reads
+  - slicewise.gpu.shipped
+"""
+
+EXAMPLES = r"""
+- name: Look for drift
+  slicewise.gpu.mig_plan:
+    layout: all-balanced
+  register: plan
+  failed_when: plan.status != 'converged'
+"""
+
+RETURN = r"""
+status:
+  description: The finding. V(broken) covers the driver, missing GPUs and unreadable records.
+  returned: always
+  type: str
+  choices: [converged, differs, busy, invalid, broken]
+summary:
+  description: The finding in one line.
+  returned: always
+  type: str
+drift:
+  description: Which of V(layout), V(boot) and V(services) differ.
+  returned: when the host was planned
+  type: list
+  elements: str
+disruptive:
+  description: Whether modes or instances have to change.
+  returned: when the host was planned
+  type: bool
+waitable:
+  description: Whether the layout can be reached once the jobs in the way have ended.
+  returned: when the host was planned
+  type: bool
+actions:
+  description: As RV(slicewise.gpu.mig_layout#module:actions). On a busy host, the plan for when it is free.
+  returned: when the host was planned
+  type: list
+  elements: dict
+mode_changes:
+  description: The PCI addresses of the GPUs to be C(enabled) and C(disabled).
+  returned: when the host was planned
+  type: dict
+entries:
+  description: The wanted layout as a list of entries. Empty if none is set.
+  returned: when the host was planned
+  type: list
+  elements: dict
+previous_layout:
+  description: As RV(slicewise.gpu.mig_layout#module:previous_layout).
+  returned: when the host was planned with a layout
+  type: list
+  elements: dict
+gpus:
+  description: The GPUs as in M(slicewise.gpu.gpu_facts), without sensors, links and processes.
+  returned: with O(describe) and a layout
+  type: list
+  elements: dict
+planned_gpus:
+  description: The same, as they will be.
+  returned: with O(describe) and a layout
+  type: list
+  elements: dict
+"""
+
+from ..module_utils._core.mig.survey import survey
+from ..module_utils._module import BUSY, SHIPPED, run_module
+
+ARGUMENTS = {
+    **BUSY,
+    **SHIPPED,
+    "layout": {"type": "raw"},
+    # The action plugin turns these three into the layout.
+    "parted_file": {"type": "str"},
+    "parted_label": {"type": "str"},
+    "override": {"type": "raw"},
+    "persist": {"type": "bool", "default": True},
+    "on_busy": {"type": "str", "choices": ["fail", "wait", "skip"], "default": "fail"},
+    "timeout": {"type": "int", "default": 0},
+    "describe": {"type": "bool", "default": False},
+}
+
+
+def main() -> None:
+    run_module(ARGUMENTS, lambda module: survey(module.params))
+
+
+if __name__ == "__main__":
+    main()
