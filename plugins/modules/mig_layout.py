@@ -66,7 +66,7 @@ EXAMPLES = r"""
 RETURN = r"""
 previous_layout:
   description: The layout of the host as it was found, with positions. Valid as O(layout).
-  returned: success
+  returned: success, and when undoing failed
   type: list
   elements: dict
 skipped_gpus:

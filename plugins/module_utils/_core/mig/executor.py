@@ -124,6 +124,7 @@ class Execution:
     def _undone(self, error: GpuError) -> GpuError:
         """Undo, and return the error with what became of the host."""
         left: list[str] = []
+        cancelled: list[str] = []
         changed = False
         for before in reversed(list(self._touched.values())):
             try:
@@ -131,8 +132,15 @@ class Execution:
             except GpuError as failure:
                 now, problems = None, [str(failure)]
             left += problems
+            if now is not None and now.pending != before.pending:
+                cancelled.append(before.label)
             changed = changed or bool(problems) or now is None or _device_uuids(now) != _device_uuids(before)
         outcome = "The host is as it was found." if self._touched else "Nothing was changed."
+        if cancelled:
+            changed = True
+            outcome = (
+                f"The host is as it was found, but the mode that was pending on {', '.join(cancelled)} is cancelled."
+            )
         if left:
             outcome = f"Undoing failed too. To get back, it remains to: {'; '.join(left)}. The next run will converge."
         kind = DriverError if left or isinstance(error, NvmlError) else type(error)

@@ -61,7 +61,7 @@ def _refuse_harm(gpu: Gpu, goal: Goal, steps: Sequence[Step]) -> None:
     actions = {step.action for step in steps} - {CANCEL}
     if not actions:
         return
-    if gpu.is_vgpu:
+    if gpu.is_vgpu and actions - {CREATE_COMPUTE, DESTROY_COMPUTE}:
         raise Invalid(f"{gpu.label} is a vGPU, so this guest cannot reach {goal.asked}. Partition it on its host.")
     if gpu.holders or (DISABLE in actions and gpu.all_holders):
         raise _busy(gpu, goal)
