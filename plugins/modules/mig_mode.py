@@ -50,6 +50,10 @@ reboot_required:
   description: Whether a mode is pending until the next boot. Check mode knows only of modes that are pending already.
   returned: success
   type: bool
+msg:
+  description: Why a mode is pending, with whatever holds the GPU.
+  returned: when the driver was asked for a mode
+  type: str
 actions:
   description:
     - The driver writes that were made, or would be, GPU by GPU.

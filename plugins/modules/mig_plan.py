@@ -83,6 +83,16 @@ actions:
   returned: when the host was planned
   type: list
   elements: dict
+changing_gpus:
+  description: Indexes of the GPUs that RV(actions) change.
+  returned: when the host was planned
+  type: list
+  elements: int
+busy_gpus:
+  description: Indexes of the GPUs on which something busy is in the way.
+  returned: when the host was planned
+  type: list
+  elements: int
 mode_changes:
   description: The PCI addresses of the GPUs to be C(enabled) and C(disabled).
   returned: when the host was planned

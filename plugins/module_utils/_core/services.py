@@ -120,9 +120,8 @@ def _show(names: Sequence[str]) -> dict[str, dict[str, str]]:
         if answer.returncode != 0:
             raise DriverError(answer.stderr.strip())
     except DriverError as error:
-        raise DriverError(
-            f"Cannot ask systemd: {error} On a host without systemd, set `mig_services` (and `amd_partition_services`) to []."
-        ) from None
+        remedy = "On a host without systemd, set `mig_services: []` (for AMD, `amd_partition_services: []`)."
+        raise DriverError(f"Cannot ask systemd: {error} {remedy}") from None
     blocks = [dict(line.split("=", 1) for line in block.splitlines()) for block in answer.stdout.strip().split("\n\n")]
     return {block["Id"]: block for block in blocks}
 

@@ -109,9 +109,14 @@ def _converge(request: Request, rule: BusyRule, check_mode: bool, on_busy: str, 
         if check_mode or not plans:
             result = _prediction(host, plans, leave_pending)
         else:
-            result = _execute(driver, host, plans, request, rule, leave_pending)
+            try:
+                result = _execute(driver, host, plans, request, rule, leave_pending)
+            except GpuError as error:
+                if error.details.get("left"):
+                    error.details["previous_layout"] = describe_layout(host.gpus)
+                raise
     skipped = host.busy if on_busy == "skip" else {}
-    warnings = [*result.get("warnings", ()), *(f"Skipped: {error}" for error in skipped.values())]
+    warnings = [f"Skipped: {error}" for error in skipped.values()]
     if not host.goals:
         warnings.append("The request matches no GPU on this host that it could apply to, so it changes nothing.")
     return {
@@ -175,5 +180,5 @@ def _execute(
         "diff": diff(reached),
         "provisional": False,
         "reboot_required": bool(execution.pending),
-        "warnings": list(execution.pending.values()),
+        "msg": " ".join(execution.pending.values()),
     }

@@ -70,6 +70,7 @@ def _survey(options: Mapping[str, Any]) -> dict[str, Any]:
         "drift": [name for name, differs in drift.items() if differs],
         "disruptive": drift["layout"],
         "waitable": later is not None,
+        "changing_gpus": [plan.before.index for plan in plans],
         "busy_gpus": list(host.busy),
         "entries": layout_entries(options["layout"]) if has_layout else [],
         "previous_layout": describe_layout(gpus) if has_layout else None,

@@ -1,0 +1,21 @@
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+from typing import Any
+
+from ansible.plugins.action import ActionBase
+
+from ..plugin_utils._rollout_summary import summarise
+
+
+class ActionModule(ActionBase):
+    _requires_connection = False
+
+    def run(self, tmp: None = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
+        result = super().run(tmp, task_vars)
+        summary = summarise(task_vars or {})
+        # Printed from here, because a callback would show the published data along with it.
+        self._display.display("\n".join(summary["msg"]))
+        published = {"data": summary["published"], "per_host": False, "aggregate": False}
+        return {**result, "msg": summary["msg"], "short": summary["short"], "ansible_stats": published}

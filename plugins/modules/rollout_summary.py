@@ -1,0 +1,30 @@
+#!/usr/bin/python
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: rollout_summary
+short_description: Print and publish the outcome of a roll-out
+version_added: 1.0.0
+author: The slicewise.gpu contributors (!UNKNOWN)
+description:
+  - Internal to the C(slicewise.gpu.rollout) role, whose variables it reads. It runs on the controller.
+  - It publishes C(gpu_summary) and C(gpu_previous_layouts) as M(ansible.builtin.set_stats) does.
+extends_documentation_fragment:
+  - slicewise.gpu.mig.reads
+"""
+
+EXAMPLES = r"""
+- name: Sum up
+  slicewise.gpu.rollout_summary:
+  run_once: true
+"""
+
+RETURN = r"""
+msg:
+  description: The summary, line by line.
+  returned: always
+  type: list
+  elements: str
+"""

@@ -1,0 +1,7 @@
+---
+- name: Plan, and refuse a host that cannot be changed
+  ansible.builtin.import_tasks: plan.yml
+  vars:
+    _mig_may_wait: true
+    # Check mode does not wait, so it goes on to show the plan for when the jobs have ended.
+    _mig_refused: "{{ ['invalid', 'broken'] + ([] if ansible_check_mode and mig_on_busy == 'wait' else ['busy']) }}"

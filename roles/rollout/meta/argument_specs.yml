@@ -1,0 +1,40 @@
+---
+argument_specs:
+  main:
+    short_description: The steps of the playbooks apply, plan and teardown
+    description:
+      - The playbooks call this role's task files in turn, so it is not run alone. These are their variables.
+    options:
+      gpu_hosts:
+        description: An extra var with the pattern of hosts. The default is V(all), and teardown has none.
+        type: raw
+      gpu_serial:
+        description: An extra var with the sizes of the batches. The default is one host, then 10% at a time.
+        type: raw
+      gpu_fail_on_drift:
+        description: Whether plan fails for a host that differs or cannot be planned.
+        type: bool
+      gpu_containers:
+        description: Whether the container_runtime role is chained in.
+        type: bool
+        default: false
+      gpu_slurm:
+        description: Whether the node is drained around a change, and its GRES kept equal to its devices.
+        type: bool
+        default: false
+      gpu_dcgm:
+        description: Whether stale DCGM groups or a stale exporter count as drift.
+        type: bool
+        default: false
+      gpu_before_change:
+        description: A file of the site's tasks to run before a host changes.
+        type: str
+        default: ""
+      gpu_after_change:
+        description: A file of the site's tasks to run afterwards, unless the change failed.
+        type: str
+        default: ""
+      gpu_rollback_file:
+        description: Where to write, on the controller, an inventory with the previous layouts.
+        type: str
+        default: ""

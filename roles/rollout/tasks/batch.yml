@@ -1,0 +1,54 @@
+---
+- name: Stop after a failed batch
+  ansible.builtin.meta: end_play
+  when: hostvars.localhost._gpu_halted
+
+- name: Open the host's record
+  ansible.builtin.set_fact:
+    _gpu_outcome: "{{ lookup('slicewise.gpu.rollout', 'departure') }}"
+
+- name: Change the host, and see how it went
+  block:
+    - name: Run the site's tasks before the change
+      ansible.builtin.import_tasks: site_tasks.yml
+      vars:
+        _rollout_site_file: "{{ gpu_before_change }}"
+
+    - name: Change
+      ansible.builtin.import_tasks: change.yml
+
+    - name: Plan again
+      ansible.builtin.include_tasks: plan.yml
+      when: not ansible_check_mode
+
+    - name: Record the outcome
+      ansible.builtin.set_fact:
+        _gpu_outcome: "{{ lookup('slicewise.gpu.rollout', 'arrival') }}"
+  rescue:
+    - name: Record the failure
+      ansible.builtin.set_fact:
+        _gpu_outcome: "{{ lookup('slicewise.gpu.rollout', 'mishap') }}"
+
+- name: Hand the host back to the site
+  when: _gpu_outcome.state != 'failed'
+  block:
+    - name: Run the site's tasks after the change
+      ansible.builtin.import_tasks: site_tasks.yml
+      vars:
+        _rollout_site_file: "{{ gpu_after_change }}"
+  rescue:
+    - name: Record the failure of the site's tasks
+      ansible.builtin.set_fact:
+        _gpu_outcome: "{{ lookup('slicewise.gpu.rollout', 'mishap') }}"
+
+- name: Hold back the later batches
+  ansible.builtin.set_fact:
+    _gpu_halted: true
+  delegate_to: localhost
+  delegate_facts: true
+  when: _gpu_outcome.state == 'failed'
+
+- name: Show the way back
+  ansible.builtin.debug:
+    msg: "Before this run: {{ _gpu_outcome.previous | to_json }}"
+  when: _gpu_outcome.previous | length > 0 and not ansible_check_mode

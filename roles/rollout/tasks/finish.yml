@@ -1,0 +1,27 @@
+---
+- name: Summary  # noqa: run-once[task]
+  slicewise.gpu.rollout_summary:
+  run_once: true
+  register: _gpu_summary
+
+- name: End here when there is nothing to save or to fail
+  ansible.builtin.meta: end_play
+  when: _gpu_summary.short | length == 0 and _gpu_summary.ansible_stats.data.gpu_previous_layouts | length == 0
+
+- name: Save the previous layouts as an inventory  # noqa: run-once[task]
+  ansible.builtin.copy:
+    content: "{{ {'all': {'hosts': _gpu_summary.ansible_stats.data.gpu_previous_layouts}} | to_nice_yaml(indent=2) }}"
+    dest: "{{ gpu_rollback_file | trim | realpath }}"
+    mode: "0644"
+  run_once: true
+  delegate_to: localhost
+  vars:
+    ansible_become: false
+  when:
+    - gpu_rollback_file | default('', true) | trim | length > 0
+    - _gpu_summary.ansible_stats.data.gpu_previous_layouts | length > 0
+
+- name: Fail the hosts that are short of their layout
+  ansible.builtin.fail:
+    msg: "{{ _gpu_summary.short[inventory_hostname] }}"
+  when: inventory_hostname in _gpu_summary.short
