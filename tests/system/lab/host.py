@@ -50,9 +50,9 @@ class Host:
     def exists(self, path):
         return self.output(f"test -e {shlex.quote(path)} && echo yes || echo no") == "yes"
 
-    def unit(self, name):
-        """The properties of a systemd unit, such as ActiveState and InvocationID."""
-        return dict(line.split("=", 1) for line in self.output(f"systemctl show {shlex.quote(name)}").splitlines())
+    def unit(self, name=""):
+        """The properties of a systemd unit, such as ActiveState; without a name, those of systemd itself."""
+        return dict(line.split("=", 1) for line in self.output(f"systemctl show {name}").splitlines())
 
     def active(self, *units):
         """Those of the units that are running."""

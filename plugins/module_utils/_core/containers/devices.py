@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import lru_cache
+from pathlib import Path
 from typing import NamedTuple, Sequence
 
 from ..errors import DriverError
@@ -19,23 +21,34 @@ class Device(NamedTuple):
 
 def live_devices(gpus: Sequence[Gpu]) -> list[Device]:
     """List every whole GPU and every slice. A GPU in MIG mode is no device itself."""
-    has_slices = any(instance.compute for gpu in gpus for instance in gpu.instances)
-    minors = _capability_minors() if has_slices else {}
     devices = []
     for gpu in gpus:
-        parent = f"/dev/nvidia{gpu.minor}"
         if not gpu.enabled:
-            devices.append(Device(str(gpu.index), gpu.uuid, (parent,)))
+            devices.append(Device(str(gpu.index), gpu.uuid, (f"/dev/nvidia{gpu.minor}",)))
         for instance in gpu.instances:
             for compute in instance.compute:
-                prefix = f"gpu{gpu.minor}/gi{instance.id}"
-                nodes = [_node(minors, key) for key in (f"{prefix}/access", f"{prefix}/ci{compute.id}/access")]
-                devices.append(Device(f"{gpu.index}:{compute.device_index}", str(compute.uuid), (parent, *nodes)))
+                nodes = slice_nodes(gpu.minor, instance.id, compute.id)
+                devices.append(Device(f"{gpu.index}:{compute.device_index}", str(compute.uuid), nodes))
     return devices
 
 
+def slice_nodes(gpu_minor: int | None, instance_id: int | None, compute_id: int | None) -> tuple[str, ...]:
+    """Return the nodes of a slice's GPU, GPU instance and compute instance."""
+    minors, instance = _capability_minors(), f"gpu{gpu_minor}/gi{instance_id}"
+    keys = (f"{instance}/access", f"{instance}/ci{compute_id}/access")
+    return (f"/dev/nvidia{gpu_minor}", *(_node(minors, key) for key in keys))
+
+
 def _capability_minors() -> dict[str, str]:
-    words = (read_text(host_path(MINORS_TABLE)) or "").split()
+    return _read_table(host_path(MINORS_TABLE))
+
+
+@lru_cache(maxsize=1)
+def _read_table(path: Path) -> dict[str, str]:
+    """The table lists every instance that could exist, so it never changes."""
+    words = (read_text(path) or "").split()
+    if not words:
+        raise DriverError(f"{MINORS_TABLE} cannot be read, so the device nodes of the slices are unknown.")
     return dict(zip(words[::2], words[1::2]))
 
 

@@ -16,6 +16,7 @@ from ..host import host_path, read_text, run
 from ..processes import process_name
 
 DOCKER = ("docker", "--host", "unix:///run/docker.sock")
+PID_FILE = "/run/docker.pid"
 
 _CONTAINER_CGROUP = re.compile(
     r"^[^:]*:[^:]*:(.*/(?:docker-|libpod-|libpod-payload-|nerdctl-)?([0-9a-f]{64})(?:\.scope)?)(?:/|$)", re.MULTILINE
@@ -49,10 +50,10 @@ class Container:
         return any(unit in (self.name, f"{self.name}.service") or f"/{unit}/" in self.cgroup for unit in units)
 
 
-def docker_is_running() -> bool:
-    """Tell without touching Docker's socket, which would start the daemon."""
-    pid = read_text(host_path("/run/docker.pid")) or ""
-    return pid.isdigit() and process_name(int(pid)) == "dockerd"
+def docker_pid() -> int | None:
+    """Find a running dockerd without touching its socket, which would start it."""
+    pid = read_text(host_path(PID_FILE)) or ""
+    return int(pid) if pid.isdigit() and process_name(int(pid)) == "dockerd" else None
 
 
 def containers_with_gpus() -> list[Container]:
@@ -106,7 +107,7 @@ def _names(containers: list[Container]) -> dict[str, dict[str, Any]]:
     """A container whose engine does not answer keeps its claim, under its id."""
     ours = [container for container in containers if not _is_rootless(container.cgroup)]
     podman = [container.id for container in ours if "libpod" in container.cgroup]
-    docker = [container.id for container in ours if container.id not in podman] if docker_is_running() else []
+    docker = [container.id for container in ours if container.id not in podman] if docker_pid() else []
     names = {}
     for engine, ids in ((DOCKER, docker), (("podman",), podman)):
         command = [*engine, "container", "inspect", "--format", "{{.Id}} {{.Name}} {{.Config.Image}}", *ids]

@@ -1,0 +1,122 @@
+"""What the module container_runtime does: plan the toolkit, Docker, CDI and boot unit, then carry that out."""
+
+from __future__ import annotations
+
+import json
+import re
+import shutil
+from contextlib import nullcontext
+from typing import Any, Mapping, Sequence
+
+from ..errors import Busy, DriverError, GpuError, Invalid
+from ..host import run
+from ..mig.driver import read_gpus
+from ..records import host_lock
+from ..values import clean, shown
+from .boot import UNIT
+from .cdi import SPEC_FILE, CdiChange, plan_cdi
+from .claims import legacy_gpu_containers
+from .devices import Device, live_devices
+from .docker import HOOK, DockerChange, note_hookless_daemon, plan_docker
+from .running import docker_pid
+
+INSTALL = "install the NVIDIA Container Toolkit"
+
+
+def converge(options: Mapping[str, Any], check_mode: bool) -> dict[str, Any]:
+    version = _package_version(options["toolkit_version"])
+    with nullcontext() if check_mode else host_lock():
+        gpus = read_gpus()
+        if not gpus:
+            return _result([], [], None)
+        devices = live_devices(gpus)
+        docker = plan_docker(options["default_runtime"], options["allow_restart"]) if options["docker"] else None
+        cdi = plan_cdi(devices)
+        boot_content: dict[str, Any] | None = {} if options["persist"] else None
+        actions = [*(docker.actions if docker else ()), *cdi.actions]
+        if UNIT.drift(boot_content, options["shipped"]):
+            actions.append(f"{'install' if options['persist'] else 'remove'} {UNIT.service}")
+        result = {**_result(actions, devices, docker), "diff": _diff(docker, cdi)}
+
+        if _toolkit_is_missing(version):
+            _refuse_harmful_install(options["allow_restart"])
+            if not check_mode and not shutil.which(HOOK):
+                note_hookless_daemon()
+            # The rest waits for the toolkit. Its warnings would come twice.
+            return {
+                **result,
+                "changed": check_mode,
+                "install_required": True,
+                "actions": [INSTALL, *actions],
+                "warnings": [],
+            }
+        if check_mode or not actions:
+            return result
+        try:
+            # The spec first: a restart of Docker starts containers that look names up in it.
+            cdi.carry_out()
+            result["warnings"] += UNIT.converge(boot_content, options["shipped"], False).get("warnings", [])
+            if docker:
+                docker.carry_out()
+        except GpuError as error:
+            error.details["changed"] = True
+            raise
+        return result
+
+
+def _result(actions: list[str], devices: Sequence[Device], docker: DockerChange | None) -> dict[str, Any]:
+    put_off = docker.restart_put_off if docker else ""
+    engines = {"docker": docker is not None and docker_pid(), "podman": shutil.which("podman")}
+    return {
+        "changed": bool(actions),
+        "actions": actions,
+        "devices": [{"selector": device.selector, "uuid": device.uuid} for device in devices],
+        "engines": [name for name, usable in engines.items() if usable],
+        "install_required": False,
+        "restart_required": bool(put_off),
+        "stops_containers": bool(docker and docker.stops_containers),
+        "warnings": [put_off] if put_off else [],
+    }
+
+
+def _diff(docker: DockerChange | None, cdi: CdiChange) -> list[dict[str, str]]:
+    """Of daemon.json this shows only what is added, since the rest can hold passwords."""
+    parts = []
+    if docker and docker.additions:
+        added = json.dumps(docker.additions, indent=4)
+        parts.append({"before": "", "after": f"{added}\n", "after_header": f"added to {docker.path}"})
+    if cdi.rewrite:
+        names = [name for device in cdi.live for name in (device.selector, device.uuid)]
+        before, after = (
+            "".join(f"{name}\n" for name in sorted(set(side) - {"all"})) for side in (cdi.names_before, names)
+        )
+        parts.append({"before": before, "after": after, "after_header": f"devices in {SPEC_FILE}"})
+    return parts
+
+
+def _package_version(value: str) -> str:
+    version = clean(value)
+    if version and not re.fullmatch(r"\d+\.\d+\.\d+(~rc\.\d+)?-\d+", version):
+        raise Invalid(f"The toolkit's version must be written like 1.18.0-1, not {shown(value)}.")
+    return version
+
+
+def _toolkit_is_missing(version: str) -> bool:
+    if not (shutil.which("nvidia-ctk") and shutil.which(HOOK)):
+        return True
+    if not version:
+        return False
+    answer = run(["nvidia-ctk", "--version"])
+    installed = re.search(r"version (\S+)", answer.stdout)
+    if installed is None:
+        raise DriverError(f"`nvidia-ctk --version` names no version: {(answer.stdout + answer.stderr).strip()}")
+    return installed[1].replace("-", "~") != version.rpartition("-")[0]
+
+
+def _refuse_harmful_install(allow_restart: bool) -> None:
+    exposed = [] if allow_restart else legacy_gpu_containers()
+    if exposed:
+        raise Busy(
+            f"Installing the toolkit's packages reloads systemd, which would take the GPUs from {', '.join(exposed)}. "
+            "Run again when they have ended, or set `container_runtime_allow_restart: true`."
+        )

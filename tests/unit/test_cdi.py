@@ -1,0 +1,139 @@
+"""CDI specs in the forms that nvidia-ctk has written, judged against live devices."""
+
+import json
+
+import pytest
+import yaml
+from ansible_collections.slicewise.gpu.plugins.module_utils._core.containers import cdi, cdi_spec
+from ansible_collections.slicewise.gpu.plugins.module_utils._core.containers.devices import Device
+from ansible_collections.slicewise.gpu.plugins.module_utils._core.errors import DriverError
+from gpusim import files
+
+FIRST = Device("0:0", "MIG-aa", ("/dev/nvidia0", files.capability_node(12), files.capability_node(13)))
+SECOND = Device("0:1", "MIG-bb", ("/dev/nvidia0", files.capability_node(21), files.capability_node(22)))
+WHOLE = Device("1", "GPU-cc", ("/dev/nvidia1",))
+LIVE = [FIRST, SECOND, WHOLE]
+LIBRARY = "/usr/lib/libcuda.so.580.65.06"
+
+
+class IndentedLists(yaml.SafeDumper):
+    def increase_indent(self, flow=False, indentless=False):
+        return super().increase_indent(flow, False)
+
+
+STYLES = {
+    "sorted keys": yaml.safe_dump,
+    "indented lists": lambda spec: "---\n" + yaml.dump(spec, Dumper=IndentedLists, sort_keys=False),
+    "json": json.dumps,
+}
+
+
+def spec_text(entries, style="sorted keys", kind="nvidia.com/gpu"):
+    hooks = [{"hookName": "createContainer", "path": "/usr/bin/nvidia-cdi-hook", "args": ["name: x", "--link"]}]
+    devices = [
+        {
+            "name": name,
+            "annotations": {"name": "not the name"},
+            "containerEdits": {"deviceNodes": [{"path": node} for node in (*nodes, "/dev/dri/card1")], "hooks": hooks},
+        }
+        for name, nodes in entries.items()
+    ]
+    common = {"deviceNodes": [{"path": "/dev/nvidia9"}], "mounts": [{"hostPath": LIBRARY, "containerPath": LIBRARY}]}
+    return STYLES[style]({"cdiVersion": "0.5.0", "kind": kind, "devices": devices, "containerEdits": common})
+
+
+def entries_of(devices):
+    named = {name: device.nodes for device in devices for name in (device.selector, device.uuid)}
+    return {**named, "all": sorted({node for device in devices for node in device.nodes})}
+
+
+@pytest.fixture
+def put(tmp_path, monkeypatch):
+    monkeypatch.setenv("SLICEWISE_ROOT", str(tmp_path))
+    monkeypatch.setenv("PATH", f"{tmp_path}:/usr/bin:/bin")
+
+    def write(path, text=""):
+        target = tmp_path / path.lstrip("/")
+        target.parent.mkdir(parents=True, exist_ok=True)
+        files.write_script(target, text)
+        return target
+
+    for path in (LIBRARY, *entries_of(LIVE)["all"]):
+        write(path)
+    write("nvidia-smi", "#!/bin/sh\n")
+    return write
+
+
+@pytest.mark.parametrize("style", STYLES)
+def test_every_style_reads_the_same(style):
+    spec = cdi_spec.parse(spec_text(entries_of(LIVE), style))
+    assert spec == ("nvidia.com/gpu", {name: set(nodes) for name, nodes in entries_of(LIVE).items()}, {LIBRARY})
+
+
+@pytest.mark.parametrize("text", ["", "{", "{}", '{"kind": "nvidia.com/gpu", "devices": [1]}', "\0\0", "- a\n- b"])
+def test_damaged_text_has_no_kind(text):
+    assert cdi_spec.parse(text).kind == ""
+
+
+@pytest.mark.parametrize(
+    ("entries", "rewrite"),
+    [
+        (entries_of(LIVE), False),
+        ({"mig0:0": FIRST.nodes, "mig0:1": SECOND.nodes, "gpu1": WHOLE.nodes}, False),
+        ({**entries_of(LIVE), "0:0": SECOND.nodes, "0:1": FIRST.nodes}, True),
+        ({**entries_of(LIVE), "MIG-gone": FIRST.nodes}, True),
+        ({**entries_of(LIVE), "0": ["/dev/nvidia0"]}, True),
+        ({**entries_of(LIVE), "0:1": ["/dev/nvidia0"]}, True),
+        ({**entries_of(LIVE), "all": WHOLE.nodes}, True),
+        ({"0:0": FIRST.nodes, "1": WHOLE.nodes}, True),
+    ],
+)
+def test_a_spec_is_current_when_its_names_mean_the_live_devices(put, entries, rewrite):
+    put(cdi.SPEC_FILE, spec_text(entries))
+    assert cdi.plan_cdi(LIVE).rewrite is rewrite
+
+
+def test_a_driver_upgrade_makes_the_spec_stale(put):
+    put(cdi.SPEC_FILE, spec_text(entries_of(LIVE)))
+    put(LIBRARY).unlink()
+    assert cdi.plan_cdi(LIVE).rewrite
+
+
+def test_only_specs_that_do_harm_are_set_aside(put):
+    put(cdi.SPEC_FILE, spec_text(entries_of(LIVE)))
+    kept = [
+        put("/etc/cdi/current.yaml", spec_text({"1": WHOLE.nodes})),
+        put("/etc/cdi/other.yaml", spec_text({"0": ["/dev/nvidia0"]}, kind="management.nvidia.com/gpu")),
+    ]
+    harmful = [
+        put("/etc/cdi/nvidia.yaml", spec_text({"0": ["/dev/nvidia0"]})),
+        put("/run/cdi/nvidia.json", spec_text(entries_of(LIVE), "json")),
+    ]
+    cdi.plan_cdi(LIVE).carry_out()
+    assert all(path.exists() for path in kept)
+    assert all(path.with_name(f"{path.name}.stale").exists() and not path.exists() for path in harmful)
+    assert cdi.plan_cdi(LIVE).actions == []
+
+
+def test_a_host_with_no_device_has_no_spec(put):
+    target = put(cdi.SPEC_FILE, spec_text(entries_of(LIVE)))
+    cdi.plan_cdi([]).carry_out()
+    assert not target.exists()
+    assert cdi.plan_cdi([]).actions == []
+
+
+@pytest.mark.parametrize(("entries", "kept"), [({"1": WHOLE.nodes}, True), ({"0:0": SECOND.nodes}, False)])
+def test_a_failed_generation_keeps_only_a_spec_that_tells_no_lie(put, entries, kept):
+    target = put(cdi.SPEC_FILE, spec_text(entries))
+    put("nvidia-ctk", "#!/bin/sh\necho no NVML >&2; exit 1\n")
+    with pytest.raises(DriverError, match="no NVML"):
+        cdi.plan_cdi(LIVE).carry_out()
+    assert target.exists() is kept
+
+
+def test_the_sites_settings_reach_nvidia_ctk(put, tmp_path):
+    source = put("wanted.yaml", spec_text(entries_of(LIVE)))
+    put(cdi.SETTINGS_FILE, '# NVIDIA_CTK_DEBUG=1\nNVIDIA_CTK_SOURCE="' + str(source) + '"\r\n')
+    put("nvidia-ctk", '#!/bin/sh\ntest -z "$NVIDIA_CTK_DEBUG" && cp "$NVIDIA_CTK_SOURCE" "${3#--output=}"\n')
+    cdi.plan_cdi(LIVE).carry_out()
+    assert (tmp_path / "run/cdi/nvidia.yaml").read_text() == source.read_text()
