@@ -1,0 +1,39 @@
+---
+- name: Check the monitoring servers
+  hosts: "{{ monitoring_group | default('monitoring') }}"
+  gather_facts: false
+  any_errors_fatal: true
+  tasks:
+    - name: Check the password and Docker
+      ansible.builtin.import_role:
+        name: slicewise.gpu.monitoring
+        tasks_from: check
+
+- name: Set up DCGM and its exporter
+  hosts: "{{ gpu_hosts | default('all', true) }}"
+  gather_facts: false
+  tasks:
+    - name: Require a monitoring server
+      ansible.builtin.assert:
+        that: groups[monitoring_group | default('monitoring')] | default([]) | length > 0
+        fail_msg: >-
+          Put the host that is to run Prometheus and Grafana, or to receive their files, in the inventory group
+          {{ monitoring_group | default('monitoring') }}.
+        quiet: true
+      run_once: true # noqa: run-once[task]
+
+    - name: Survey the host
+      ansible.builtin.import_role:
+        name: slicewise.gpu.monitoring
+        tasks_from: survey
+
+    - name: Install DCGM
+      ansible.builtin.include_role:
+        name: slicewise.gpu.dcgm
+      when: "'nvidia' in _monitoring_survey.vendors"
+
+- name: Set up Prometheus and Grafana
+  hosts: "{{ monitoring_group | default('monitoring') }}"
+  gather_facts: false
+  roles:
+    - slicewise.gpu.monitoring

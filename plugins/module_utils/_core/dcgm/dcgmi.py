@@ -1,0 +1,55 @@
+"""Run dcgmi, which reports most of its errors as plain text on standard output."""
+
+from __future__ import annotations
+
+from subprocess import CompletedProcess
+
+from ..errors import DriverError
+from ..host import run
+from . import output
+from .output import Entity, Place
+
+ENGINE_UNIT = "nvidia-dcgm.service"
+
+_ENGINE_UNREACHABLE = 235
+_SPELLINGS = {output.GPU: "gpu", output.GPU_INSTANCE: "instance", output.COMPUTE_INSTANCE: "compute_instance"}
+
+
+def attempt(*arguments: str, timeout: float = 120) -> CompletedProcess[str]:
+    """Run dcgmi against a host engine that answers. The caller judges any other failure."""
+    answer = run(["dcgmi", *arguments], timeout)
+    if answer.returncode == _ENGINE_UNREACHABLE or "Unable to connect to host engine" in said(answer):
+        raise DriverError(f"DCGM's host engine does not answer. Start {ENGINE_UNIT}. dcgmi said: {said(answer)}")
+    return answer
+
+
+def dcgmi(*arguments: str, timeout: float = 120) -> str:
+    answer = attempt(*arguments, timeout=timeout)
+    if answer.returncode != 0:
+        raise failure(answer)
+    return answer.stdout
+
+
+def said(answer: CompletedProcess[str]) -> str:
+    return " ".join(f"{answer.stdout} {answer.stderr}".split())[-500:]
+
+
+def failure(answer: CompletedProcess[str]) -> DriverError:
+    return DriverError(f"`{' '.join(answer.args)}` failed with status {answer.returncode}: {said(answer)}")
+
+
+def version() -> str:
+    return output.parse_version(dcgmi("--version"))
+
+
+def read_entities() -> dict[Place, Entity]:
+    """Entity ids follow the order of discovery, so they hold only until the next repartition."""
+    return {**output.parse_gpus(dcgmi("discovery", "-l")), **output.parse_slices(dcgmi("discovery", "-c"))}
+
+
+def is_on_gpu(entity: Entity) -> bool:
+    return entity.kind in _SPELLINGS
+
+
+def entity_list(entities: list[Entity]) -> str:
+    return ",".join(f"{_SPELLINGS[entity.kind]}:{entity.id}" for entity in entities)

@@ -1,0 +1,106 @@
+"""The exporter's unit. It lists slices only when it starts, so a stale scrape means a restart."""
+
+from __future__ import annotations
+
+import hashlib
+import time
+from dataclasses import dataclass
+from typing import Sequence
+
+from ..containers.claims import legacy_gpu_containers
+from ..errors import Busy, DriverError
+from ..host import host_path, read_text, run
+from ..mig.model import Gpu
+from .scrape import check_scrape, fetch
+
+UNIT = "nvidia-dcgm-exporter.service"
+UNIT_FILE = f"/etc/systemd/system/{UNIT}"
+COUNTERS_FILE = "/etc/dcgm-exporter/slicewise-counters.csv"
+
+_STEADY_SECONDS = 2
+_PROFILING_SECONDS = 30
+
+
+@dataclass(frozen=True)
+class Exporter:
+    address: str
+    port: int
+
+    def inspect(self, gpus: Sequence[Gpu]) -> list[str]:
+        """Raise unless it runs and shows the host's devices. Return those that have no utilisation."""
+        if not _is_running(unit_state(UNIT)):
+            raise DriverError("The exporter is not running.")
+        return check_scrape(fetch(self.address, self.port), gpus)
+
+    def restart(self, gpus: Sequence[Gpu], timeout: int) -> list[str]:
+        """Restart it, and wait until `inspect` has passed for a while: it can exit after its first answer."""
+        _systemctl("restart", UNIT)
+        started = time.monotonic()
+        invocation = unit_state(UNIT).get("InvocationID", "")
+        right_since = None
+        while True:
+            try:
+                blind = self.inspect(gpus)
+            except DriverError as error:
+                right_since = None
+                state = unit_state(UNIT)
+                if not _is_running(state) or state.get("InvocationID", "") != invocation:
+                    raise _with_log("The exporter exited after it started.", invocation) from None
+                if time.monotonic() - started > timeout:
+                    raise _with_log(f"After {timeout} seconds: {error}", invocation) from None
+            else:
+                now = time.monotonic()
+                right_since = right_since or now
+                is_complete = not blind or now - started > min(timeout, _PROFILING_SECONDS)
+                if is_complete and now - right_since >= _STEADY_SECONDS:
+                    return blind
+            time.sleep(0.5)
+
+
+def unit_state(unit: str) -> dict[str, str]:
+    answer = _systemctl("show", "--property=ActiveState,SubState,InvocationID,FragmentPath,NeedDaemonReload", unit)
+    return dict(line.split("=", 1) for line in answer.splitlines() if "=" in line)
+
+
+def is_stopped(unit: str) -> bool:
+    """Stopped on purpose, as opposed to failed."""
+    return unit_state(unit)["ActiveState"] == "inactive"
+
+
+def files_digest() -> str:
+    texts = [read_text(host_path(path)) or "" for path in (UNIT_FILE, COUNTERS_FILE)]
+    return hashlib.sha256("\0".join(texts).encode()).hexdigest()
+
+
+def load_unit_file(allow_daemon_reload: bool) -> None:
+    state = unit_state(UNIT)
+    if state["NeedDaemonReload"] == "yes" or state["FragmentPath"] != UNIT_FILE:
+        guard_daemon_reload(allow_daemon_reload)
+        _systemctl("daemon-reload")
+
+
+def guard_daemon_reload(allowed: bool) -> None:
+    exposed = [] if allowed else legacy_gpu_containers()
+    if exposed:
+        raise Busy(
+            f"Setting up DCGM is put off: it runs `systemctl daemon-reload`, which would take the GPUs from "
+            f"{', '.join(exposed)}. Run again when they have ended, or set `dcgm_allow_daemon_reload: true`."
+        )
+
+
+def _is_running(state: dict[str, str]) -> bool:
+    return state["SubState"] == "running"
+
+
+def _with_log(problem: str, invocation: str) -> DriverError:
+    match = f"_SYSTEMD_INVOCATION_ID={invocation}" if invocation else f"--unit={UNIT}"
+    run(["journalctl", "--sync"])
+    lines = run(["journalctl", "--no-pager", "--output=cat", "--lines=15", match]).stdout.strip()
+    return DriverError(f"{problem} The log of {UNIT} ends with:\n{lines or '(nothing)'}", changed=True)
+
+
+def _systemctl(*arguments: str) -> str:
+    answer = run(["systemctl", *arguments], timeout=300)
+    if answer.returncode != 0:
+        raise DriverError(f"`systemctl {' '.join(arguments)}` failed: {answer.stderr.strip()}")
+    return answer.stdout

@@ -1,0 +1,37 @@
+#!/usr/bin/python
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: clock_info
+short_description: Measure a host's clock against the controller's
+version_added: 1.0.0
+description:
+  - Warns if the host's clock is surely off by more than O(tolerance). The time that the question takes is allowed for.
+  - Metrics that are stamped by one clock and asked for by another seem to vanish.
+author: The slicewise.gpu contributors (!UNKNOWN)
+extends_documentation_fragment:
+  - slicewise.gpu.mig.reads
+options:
+  tolerance:
+    description: The seconds of difference that need no warning.
+    type: float
+    default: 5
+"""
+
+EXAMPLES = r"""
+- name: Check the clock
+  slicewise.gpu.clock_info:
+"""
+
+RETURN = r"""
+offset:
+  description: The seconds by which the host is ahead of the controller.
+  returned: success
+  type: float
+uncertainty:
+  description: The most by which RV(offset) can be wrong.
+  returned: success
+  type: float
+"""

@@ -1,0 +1,72 @@
+#!/usr/bin/python
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: dcgm_refresh
+short_description: Bring DCGM's groups and the exporter up to date after a repartition
+version_added: 1.0.0
+description:
+  - Sets again the groups and health watches that the role C(dcgm) recorded, and restarts the exporter if its scrape
+    does not match the host's devices. The playbook C(apply) does this by itself.
+  - It does nothing, and needs neither root nor a driver, where the role has not run.
+  - A unit that has been stopped stays stopped, and a member that no longer exists is left out. Both give a warning.
+author: The slicewise.gpu contributors (!UNKNOWN)
+extends_documentation_fragment:
+  - slicewise.gpu.mig.changes
+  - slicewise.gpu.shipped
+options:
+  timeout:
+    description: Seconds for a restarted exporter to show the host's devices.
+    type: int
+    default: 120
+"""
+
+EXAMPLES = r"""
+- name: Repartition
+  ansible.builtin.include_role:
+    name: slicewise.gpu.mig
+
+- name: Follow the new slices
+  slicewise.gpu.dcgm_refresh:
+"""
+
+RETURN = r"""
+actions:
+  description: What was done, or would be.
+  returned: success
+  type: list
+  elements: str
+  sample: [set the health watches]
+managed:
+  description: Whether the role C(dcgm) has run on the host.
+  returned: success
+  type: bool
+slices:
+  description: The number of GPU instances, by GPU index.
+  returned: when the role has run on the host
+  type: dict
+  sample: {"0": 7, "1": 0}
+"""
+
+from typing import Any
+
+from ansible.module_utils.basic import AnsibleModule
+
+from ..module_utils._core.dcgm.upkeep import refresh
+from ..module_utils._module import SHIPPED, run_module
+
+ARGUMENTS = {"timeout": {"type": "int", "default": 120}, **SHIPPED}
+
+
+def operation(module: AnsibleModule) -> dict[str, Any]:
+    return refresh(module.params["timeout"], module.check_mode)
+
+
+def main() -> None:
+    run_module(ARGUMENTS, operation)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,96 @@
+#!/usr/bin/python
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: dcgm_setup
+short_description: Set DCGM's groups and health watches, and verify the exporter
+version_added: 1.0.0
+description:
+  - The last step of the role C(dcgm). It sets the groups and health watches, restarts the exporter if its files are
+    new or its scrape does not match the host's devices, and fails with the exporter's log if that does not help.
+  - It records the settings on the host, for M(slicewise.gpu.dcgm_refresh) and for the unit C(slicewise-dcgm.service),
+    which restores groups and watches at boot. A group that was recorded and is no longer listed is deleted.
+author: The slicewise.gpu contributors (!UNKNOWN)
+extends_documentation_fragment:
+  - slicewise.gpu.mig.changes
+  - slicewise.gpu.shipped
+options:
+  groups:
+    description: Groups, each with the options C(name), C(gpus) and C(devices) of M(slicewise.gpu.dcgm_group).
+    type: list
+    elements: dict
+    default: []
+  exporter_port:
+    description: The port of the role's exporter. Without it the exporter is left alone.
+    type: int
+  exporter_address:
+    description: The address that the exporter listens on. Empty means all.
+    type: str
+    default: ""
+  timeout:
+    description: Seconds for a restarted exporter to show the host's devices.
+    type: int
+    default: 120
+  allow_daemon_reload:
+    description: Go on even if C(systemctl daemon-reload) would take the GPUs from running containers.
+    type: bool
+    default: false
+"""
+
+EXAMPLES = r"""
+- name: Keep one group and check the exporter
+  slicewise.gpu.dcgm_setup:
+    groups:
+      - {name: slices, devices: all}
+    exporter_port: 9400
+"""
+
+RETURN = r"""
+actions:
+  description: What was done, or would be.
+  returned: success
+  type: list
+  elements: str
+  sample: [set the health watches]
+"""
+
+from typing import Any
+
+from ansible.module_utils.basic import AnsibleModule
+
+from ..module_utils._core.dcgm.exporter import Exporter
+from ..module_utils._core.dcgm.upkeep import set_up
+from ..module_utils._module import SHIPPED, run_module
+
+ARGUMENTS = {
+    "groups": {"type": "list", "elements": "dict", "default": []},
+    "exporter_port": {"type": "int"},
+    "exporter_address": {"type": "str", "default": ""},
+    "timeout": {"type": "int", "default": 120},
+    "allow_daemon_reload": {"type": "bool", "default": False},
+    **SHIPPED,
+}
+
+
+def operation(module: AnsibleModule) -> dict[str, Any]:
+    options = module.params
+    port = options["exporter_port"]
+    exporter = None if port is None else Exporter(options["exporter_address"], port)
+    return set_up(
+        options["groups"],
+        exporter,
+        options["timeout"],
+        options["allow_daemon_reload"],
+        options["shipped"],
+        module.check_mode,
+    )
+
+
+def main() -> None:
+    run_module(ARGUMENTS, operation)
+
+
+if __name__ == "__main__":
+    main()

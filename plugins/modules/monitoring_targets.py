@@ -1,0 +1,111 @@
+#!/usr/bin/python
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: monitoring_targets
+short_description: Write Prometheus's GPU targets and planned slice counts
+version_added: 1.0.0
+description:
+  - A step of the role C(monitoring). It writes C(prometheus/targets.json) and C(prometheus/rules/layout.yml).
+  - What it is told of a host is remembered in C(hosts.json), so a host that is down stays a target.
+author: The slicewise.gpu contributors (!UNKNOWN)
+extends_documentation_fragment:
+  - slicewise.gpu.mig.changes
+options:
+  path:
+    description: The folder of the role's files.
+    type: path
+    required: true
+  hosts:
+    description: News of hosts. An option that is left out or null keeps its last value.
+    type: list
+    elements: dict
+    required: true
+    suboptions:
+      name:
+        description: The inventory name, which becomes the label C(host).
+        type: str
+        required: true
+      address:
+        description: Where Prometheus reaches the host. Empty means that it is not scraped.
+        type: str
+      nvidia_port:
+        description: The port of dcgm-exporter.
+        type: int
+      amd_port:
+        description: The port of AMD's exporter.
+        type: int
+      vendors:
+        description: The vendors of the host's GPUs. Until they are known, V(nvidia) is assumed.
+        type: list
+        elements: str
+        choices: [nvidia, amd]
+      amd_exporter:
+        description: Whether the host has AMD's exporter.
+        type: bool
+      slices:
+        description: The number of GPU instances in the layout, by GPU index.
+        type: dict
+  keep:
+    description:
+      - The hosts that may be targets; all others are forgotten.
+      - Without it, only hosts that are already known are updated.
+    type: list
+    elements: str
+"""
+
+EXAMPLES = r"""
+- name: Scrape one host
+  slicewise.gpu.monitoring_targets:
+    path: /opt/slicewise/monitoring
+    hosts:
+      - {name: node1, address: 192.0.2.1, nvidia_port: 9400, vendors: [nvidia], slices: {"0": 7}}
+    keep: "{{ groups.all }}"
+"""
+
+RETURN = r"""
+targets:
+  description: The exporters that are scraped.
+  returned: success
+  type: list
+  elements: dict
+  sample: [{host: node1, gpu_vendor: nvidia, address: "192.0.2.1:9400"}]
+"""
+
+from pathlib import Path
+from typing import Any
+
+from ansible.module_utils.basic import AnsibleModule
+
+from ..module_utils._core.monitoring import update
+from ..module_utils._module import run_module
+
+HOST = {
+    "name": {"type": "str", "required": True},
+    "address": {"type": "str"},
+    "nvidia_port": {"type": "int"},
+    "amd_port": {"type": "int"},
+    "vendors": {"type": "list", "elements": "str", "choices": ["nvidia", "amd"]},
+    "amd_exporter": {"type": "bool"},
+    "slices": {"type": "dict"},
+}
+ARGUMENTS = {
+    "path": {"type": "path", "required": True},
+    "hosts": {"type": "list", "elements": "dict", "required": True, "options": HOST},
+    "keep": {"type": "list", "elements": "str"},
+}
+
+
+def operation(module: AnsibleModule) -> dict[str, Any]:
+    options = module.params
+    return update(Path(options["path"]), options["hosts"], options["keep"], module.check_mode)
+
+
+def main() -> None:
+    run_module(ARGUMENTS, operation)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,26 @@
+---
+_monitoring_compose: [docker, compose, --file, "{{ monitoring_dir }}/compose.yml"]
+_monitoring_reload: [exec, -T, prometheus, kill, -HUP, "1"]
+_monitoring_password: "{{ monitoring_grafana_password | default('', true) | string | trim }}"
+
+# An address as it stands before a port: to listen on, and to reach that listener from the server itself.
+_monitoring_prometheus_host: "{{ monitoring_prometheus_address | trim | regex_replace('^(.*:.*)$', '[\\1]') }}"
+_monitoring_grafana_host: "{{ monitoring_grafana_address | trim | regex_replace('^(.*:.*)$', '[\\1]') }}"
+_monitoring_loopback: {"": 127.0.0.1, "0.0.0.0": 127.0.0.1, "[::]": "[::1]"}
+_monitoring_prometheus_url: >-
+  http://{{ _monitoring_loopback[_monitoring_prometheus_host] | default(_monitoring_prometheus_host)
+  }}:{{ monitoring_prometheus_port | int }}
+_monitoring_grafana_url: >-
+  http://{{ _monitoring_loopback[_monitoring_grafana_host] | default(_monitoring_grafana_host)
+  }}:{{ monitoring_grafana_port | int }}
+
+_monitoring_provisioning:
+  datasources:
+    apiVersion: 1
+    datasources:
+      # The address is in the container's environment, so that Compose restarts Grafana when it changes.
+      - {name: Prometheus, uid: slicewise, type: prometheus, access: proxy, url: $PROMETHEUS_URL, isDefault: true}
+  dashboards:
+    apiVersion: 1
+    providers:
+      - {name: slicewise.gpu, type: file, options: {path: /etc/grafana/dashboards}}
