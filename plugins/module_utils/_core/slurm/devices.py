@@ -1,0 +1,183 @@
+"""A node's lines in gres.conf, and the device files that they name."""
+
+from __future__ import annotations
+
+import os
+from collections import Counter
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Iterable, Sequence
+
+from ..containers.devices import slice_nodes
+from ..errors import DriverError, Invalid
+from ..host import host_path, read_text, run
+from . import conf
+from .gres import Device, label
+
+LINK_FOLDER = "/dev/slicewise"
+# Ends each line that we own. The number is the version of the format.
+TAG = "# slicewise.gpu 1"
+
+
+@dataclass(frozen=True)
+class Style:
+    """How a node's devices are listed. Boot units keep it in their record."""
+
+    node: str
+    autodetect: bool
+    cores: bool
+    links: bool
+    # The node cannot rewrite a gres.conf that the controller keeps, so that file names links, which it can.
+    central: bool
+    sockets: int
+    cores_per_socket: int
+
+
+def listed(devices: Sequence[Device], autodetect: bool) -> list[Device]:
+    """The devices that need a line of their own, in an order that outlasts new instance ids."""
+    static = [device for device in devices if not (autodetect and device.is_nvidia)]
+    return sorted(static, key=lambda device: (not device.is_nvidia, device.gpu["index"], device.type))
+
+
+def gres_lines(devices: Sequence[Device], style: Style) -> list[str]:
+    static = listed(devices, style.autodetect)
+    lines = [{"AutoDetect": "nvml"}] if style.autodetect else []
+    # Slurm wants the same variables on all of a node's GPUs.
+    flags = ",".join(sorted({f"{device.gpu['vendor']}_gpu_env" for device in static}))
+    for position, device in enumerate(static):
+        files = list(_links(device, position)) if style.central else device_files(device)
+        line = {} if style.autodetect else {"AutoDetect": "off"}
+        line.update({"Name": "gpu", "Type": device.type, "MultipleFiles" if files[1:] else "File": ",".join(files)})
+        if style.cores and device.gpu["cpu_affinity"]:
+            line["Cores"] = _cores(device, style)
+        if style.links and not style.autodetect and device.is_nvidia and not device.is_slice:
+            line["Links"] = ",".join(str(_link_count(device, other)) for other in static)
+        lines.append({**line, "Flags": flags})
+    return [f"{conf.render({'NodeName': style.node, **line})} {TAG}" for line in lines]
+
+
+def device_files(device: Device) -> list[str]:
+    if not device.is_nvidia:
+        return [device.facts["render_node"]]
+    minor = device.gpu["minor"]
+    if minor is None:
+        raise DriverError(f"The driver gives no minor number for {label(device.gpu)}, so it has no device file.")
+    if not device.is_slice:
+        return [f"/dev/nvidia{minor}"]
+    return list(slice_nodes(minor, device.facts["gpu_instance_id"], device.facts["compute_instance_id"]))
+
+
+def drift(devices: Sequence[Device], style: Style, folder: Path) -> bool:
+    """Whether `install` has anything to do."""
+    if _missing_files(devices) or _present_links() != _wanted_links(devices, style):
+        return True
+    return not style.central and own_lines(conf.read(folder / "gres.conf") or "", style.node) != gres_lines(
+        devices, style
+    )
+
+
+def install(devices: Sequence[Device], style: Style, folder: Path) -> None:
+    """Make the files that slurmd will look for, and the node's lines unless the controller keeps those."""
+    if _missing_files(devices):
+        with suppress(DriverError):
+            run(["nvidia-smi", "-L"])  # The driver's tools make device files on first use.
+    missing = _missing_files(devices)
+    if missing:
+        raise DriverError(f"Slurm needs {', '.join(missing)}, which `nvidia-smi -L` did not create.")
+    wanted = _wanted_links(devices, style)
+    for link in _present_links():
+        host_path(link).unlink()
+    for link, target in wanted.items():
+        host_path(LINK_FOLDER).mkdir(mode=0o755, exist_ok=True)
+        host_path(link).symlink_to(target)
+    if not style.central:
+        found = conf.read(folder / "gres.conf") or ""
+        text = with_lines(found, style.node, gres_lines(devices, style))
+        if text != found:
+            conf.write(folder / "gres.conf", text)
+
+
+def own_lines(text: str, node: str) -> list[str]:
+    return [line.strip() for line in text.split("\n") if _is_own(line, node)]
+
+
+def with_lines(text: str, node: str, lines: Sequence[str]) -> str:
+    """Put a node's lines in the place of its earlier ones. Every other byte stays."""
+    found = text.split("\n")
+    if not found[-1]:
+        found.pop()
+    place = next((position for position, line in enumerate(found) if _is_own(line, node)), len(found))
+    others = [line for line in found if not _is_own(line, node)]
+    return "".join(f"{line}\n" for line in [*others[:place], *lines, *others[place:]])
+
+
+def foreign_gpu_lines(path: Path) -> list[conf.Line]:
+    """The site's own lines about GPUs. A global AutoDetect is none: a node's line overrides it."""
+    raw = (conf.read(path) or "").split("\n")
+    return [
+        line
+        for line in conf.site_lines(path)
+        if ((line.get("Name") or "").lower() == "gpu" or (line.kind == "nodename" and line.get("AutoDetect")))
+        and not (line.path == path and raw[line.number - 1].rstrip().endswith(TAG))
+    ]
+
+
+def refuse_foreign_lines(lines: Iterable[conf.Line], node: str) -> None:
+    for line in lines:
+        if line.kind != "nodename" or node in conf.expand(line.get("NodeName") or ""):
+            raise Invalid(f"The GPUs of {node} are already defined in {line}. Take the node out of that line.")
+
+
+def _is_own(line: str, node: str) -> bool:
+    return line.startswith(f"NodeName={node} ") and line.rstrip().endswith(TAG)
+
+
+def _missing_files(devices: Sequence[Device]) -> list[str]:
+    return sorted({file for device in devices for file in device_files(device) if not host_path(file).exists()})
+
+
+def _wanted_links(devices: Sequence[Device], style: Style) -> dict[str, str]:
+    static = listed(devices, style.autodetect) if style.central else []
+    return {link: file for position, device in enumerate(static) for link, file in _links(device, position).items()}
+
+
+def _present_links() -> dict[str, str]:
+    return {f"{LINK_FOLDER}/{path.name}": os.readlink(path) for path in host_path(LINK_FOLDER).glob("*")}
+
+
+def _links(device: Device, position: int) -> dict[str, str]:
+    """With the type in the name, a GPU that is gone leaves a link missing, and never pointing at another kind."""
+    files = device_files(device)
+    return {f"{LINK_FOLDER}/{device.type}_{part}{position}": file for part, file in zip(("gpu", "gi", "ci"), files)}
+
+
+def _cores(device: Device, style: Style) -> str:
+    """Slurm numbers cores socket by socket, and takes only whole sockets."""
+    socket_of = {
+        int(path.parts[-3][3:]): int(read_text(path) or 0)
+        for path in host_path("/sys/devices/system/cpu").glob("cpu[0-9]*/topology/physical_package_id")
+    }
+    sockets = sorted(set(socket_of.values()))
+    near = sorted({sockets.index(socket_of[cpu]) for cpu in device.gpu["cpu_affinity"] if cpu in socket_of})
+    if len(sockets) != style.sockets or not near:
+        raise Invalid(
+            f"Cannot tell the cores near {label(device.gpu)}: the kernel shows {len(sockets)} sockets and Slurm "
+            f"is given {style.sockets}. Set slurm_gres_cores: false."
+        )
+    size = style.cores_per_socket
+    return ",".join(f"{socket * size}-{(socket + 1) * size - 1}" for socket in near)
+
+
+def _link_count(device: Device, other: Device) -> int:
+    if other is device:
+        return -1
+    if other.is_slice or not other.is_nvidia:
+        return 0
+    near, far = _link_ends(device), _link_ends(other)
+    return near[other.gpu["pci_address"]] + min(near["switch"], far["switch"])
+
+
+def _link_ends(device: Device) -> Counter[str]:
+    links = device.gpu["links"]["nvlinks"] or []
+    return Counter("switch" if link["remote_type"] == "switch" else link["remote_pci_address"] for link in links)

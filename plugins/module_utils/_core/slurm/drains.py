@@ -1,0 +1,222 @@
+"""Drain a node, wait for its jobs, and release only the drains that are ours.
+
+Slurm overwrites a node's reason when a registration fails, so the reason alone cannot say whose drain it is.
+A record does. It is written before each change, and believed only while the node's state agrees with it.
+"""
+
+from __future__ import annotations
+
+import re
+from contextlib import nullcontext
+from dataclasses import asdict, dataclass, replace
+from typing import Any, Mapping
+
+from ..errors import Busy, DriverError, Invalid
+from ..records import Record, host_lock
+from ..values import clean, shown, whole_number
+from . import commands, gres
+from .commands import Node
+from .conf import MOST_NODES
+from .settings import MOST_WAIT_SECONDS, plain_name
+
+RECORD = Record("slurm-drains", version=1)
+MOST_REASON_LENGTH = 1000
+
+_JOB_POLL_SECONDS = 3
+_RESPONSE_SECONDS = 30
+_SILENCE = re.compile(r"(^| : )(Not responding|Node unexpectedly rebooted)$")
+_BAD_REGISTRATION = re.compile(
+    r"gres/\S+ (count (reported|changed|too low)|type (changed|\()|GRES )"
+    r"|Low (RealMemory( \(|,|$)|(CPUs|TmpDisk|socket\*core\*thread count)(,|$))|Could not unpack gres"
+)
+
+
+@dataclass(frozen=True)
+class Hold:
+    """Why a node is out of service while we work on it."""
+
+    ours: bool
+    reason: str
+    # What the reason was until we changed it, in case a kill came in between.
+    earlier_reason: str | None = None
+    # It was down but not drained, so Slurm could have put it back in service halfway. We added the drain.
+    was_down: bool = False
+
+
+def holds() -> dict[str, Hold]:
+    return {name: Hold(**hold) for name, hold in (RECORD.read() or {"nodes": {}})["nodes"].items()}
+
+
+def holder(node: Node, recorded: Hold | None) -> Hold | None:
+    """Say who keeps a node out of service now. In doubt it is somebody else."""
+    if not node.out_of_service:
+        return None
+    if recorded is not None and node.has("DRAIN", "FAIL") and not (recorded.ours and node.has("FAIL")):
+        reasons = (node.reason, _SILENCE.sub("", node.reason))
+        if recorded.reason in reasons or recorded.earlier_reason in reasons or _BAD_REGISTRATION.match(node.reason):
+            return recorded
+    return Hold(ours=False, reason=node.reason, was_down=not node.has("DRAIN", "FAIL"))
+
+
+def set_state(options: Mapping[str, Any], check_mode: bool) -> dict[str, Any]:
+    """Carry out one state of `slurm_node` and return its result."""
+    name = plain_name(options["name"], "`name`")
+    timeout = whole_number(options["timeout"], "`timeout`", MOST_WAIT_SECONDS)
+    most = options["max_unavailable"]
+    if most is not None:
+        most = whole_number(most, "`max_unavailable`", MOST_NODES, least=1)
+    if options["state"] == "drained":
+        return drain(name, options["reason"], most, check_mode)
+    if options["state"] == "empty":
+        return empty(name, options["reason"], most, timeout, check_mode)
+    return release(name, options["gres"], options["started_after"], timeout, check_mode)
+
+
+def drain(name: str, reason: str, most: int | None, check_mode: bool) -> dict[str, Any]:
+    reason = _one_line(reason)
+    with nullcontext() if check_mode else host_lock():
+        node, recorded = commands.show_node(name), holds()
+        hold = holder(node, recorded.get(name))
+        if hold is None:
+            _refuse_drain(node, recorded, most)
+            hold = Hold(ours=True, reason=reason)
+        elif hold.ours and hold.reason != reason:
+            hold = replace(hold, reason=reason, earlier_reason=hold.reason)
+        state = None if node.has("DRAIN", "FAIL") else "DRAIN"
+        changed = state is not None or _SILENCE.sub("", node.reason) != _SILENCE.sub("", hold.reason)
+        after = replace(node, state=(*node.state, state) if state else node.state, reason=hold.reason)
+        if not check_mode:
+            _record(name, hold)
+            if changed:
+                commands.update_node(name, state, hold.reason or reason)
+            after = commands.show_node(name)
+    return {**_result(node, after, hold), "changed": changed, "jobs": commands.jobs_on(name)}
+
+
+def empty(name: str, reason: str, most: int | None, timeout: int, check_mode: bool) -> dict[str, Any]:
+    """Drain a node and wait until its last job has left."""
+    result = drain(name, reason, most, check_mode)
+
+    def is_empty() -> bool:
+        with host_lock():
+            node = commands.show_node(name)
+            hold = holder(node, holds().get(name))
+            _record(name, hold)  # An administrator may take the drain over while we wait.
+        if hold is None:
+            raise Busy(f"Somebody put {name} back in service during the wait.", changed=result["changed"])
+        result.update(_result(node, node, hold), diff=result["diff"], jobs=commands.jobs_on(name))
+        return not result["jobs"] and not node.has("ALLOCATED", "MIXED", "COMPLETING")
+
+    if not check_mode and not commands.wait_until(is_empty, timeout, _JOB_POLL_SECONDS):
+        jobs = ", ".join(result["jobs"][:10]) or "that are completing"
+        raise Busy(f"After {timeout} seconds {name} still runs jobs {jobs}.", **result)
+    return result
+
+
+def release(name: str, expected: str | None, started: int | None, timeout: int, check_mode: bool) -> dict[str, Any]:
+    """Give a node back as it was found, once it has registered with the `expected` GRES."""
+    if expected is not None and not check_mode:
+        _await_registration(name, expected, started, timeout)
+    with nullcontext() if check_mode else host_lock():
+        node, recorded = commands.show_node(name), holds().get(name)
+        hold = holder(node, recorded)
+        steps = _steps_back(node, hold) if hold is not None and hold == recorded else []
+        if steps and node.has("INVALID_REG"):
+            raise DriverError(f"{name} stays drained, because Slurm refuses its registration: {node.reason}")
+        if check_mode:
+            after = _predicted(node, steps)
+        else:
+            for state, reason in steps:
+                commands.update_node(name, state, reason)
+            _record(name, None)
+    if not check_mode:
+        if steps and expected is not None:
+            # Slurm asks a released node to register once more before it gives it jobs.
+            commands.wait_until(lambda: not commands.show_node(name).has("NOT_RESPONDING"), _RESPONSE_SECONDS)
+        after = commands.show_node(name)
+    result = {**_result(node, after, None), "changed": bool(steps), "jobs": commands.jobs_on(name)}
+    if after.out_of_service:
+        result["warnings"] = [
+            f"{name} stays out of service for a reason that is not ours: {after.reason}. "
+            f"When that is settled, run `scontrol update NodeName={name} State=RESUME`."
+        ]
+    return result
+
+
+def _steps_back(node: Node, hold: Hold) -> list[tuple[str | None, str | None]]:
+    """The updates, as state and reason, that undo ours."""
+    if hold.ours:
+        # A node goes down when its slurmd is away for long, as in a reboot. Only RESUME clears that.
+        return [("RESUME" if node.has("DOWN") else "UNDRAIN", None)]
+    steps: list[tuple[str | None, str | None]] = []
+    if hold.was_down and not node.has("DOWN") and not _SILENCE.match(hold.reason):
+        steps.append(("DOWN", hold.reason))  # ReturnToService=2 took our restart of slurmd for a repair.
+    elif hold.reason and node.reason != hold.reason:
+        steps.append((None, hold.reason))
+    return [*steps, ("UNDRAIN", None)] if hold.was_down else steps
+
+
+def _predicted(node: Node, steps: list[tuple[str | None, str | None]]) -> Node:
+    for state, reason in steps:
+        base, *flags = node.state
+        base = "DOWN" if state == "DOWN" else "IDLE" if state == "RESUME" else base
+        flags = [flag for flag in flags if flag != "DRAIN" or state not in ("RESUME", "UNDRAIN")]
+        node = replace(node, state=(base, *flags), reason=reason or node.reason)
+    return node if node.out_of_service else replace(node, reason="")
+
+
+def _await_registration(name: str, expected: str, started: int | None, timeout: int) -> None:
+    def has_registered() -> bool:
+        node = commands.show_node(name)
+        return (node.slurmd_started or 0) >= (started or 1) and not node.has("NOT_RESPONDING")
+
+    if not commands.wait_until(has_registered, timeout):
+        raise DriverError(f"{name} did not register within {timeout} seconds. See `journalctl -u slurmd` on it.")
+    node = commands.show_node(name)
+    if node.has("INVALID_REG"):
+        raise DriverError(f"Slurm refuses the registration of {name}: {node.reason}")
+    if gres.gpu_counts(node.gres) != gres.gpu_counts(expected):
+        raise DriverError(f"{name} registered with Gres={node.gres}, but its devices are {expected or 'none'}.")
+
+
+def _refuse_drain(node: Node, recorded: Mapping[str, Hold], most: int | None) -> None:
+    if node.has("POWERING_UP", "POWERED_DOWN") and node.has("ALLOCATED", "MIXED"):
+        raise Busy(f"{node.name} is powering up for a job, which a drain would requeue.")
+    if most is None or len(recorded) < most:
+        return
+    nodes = commands.all_nodes()
+    ours = [
+        name for name, hold in recorded.items() if hold.ours and name in nodes and holder(nodes[name], hold) == hold
+    ]
+    if len(ours) >= most:
+        raise Busy(f"{node.name} is not drained: gpu_max_unavailable is {most}, and we hold {', '.join(ours)} already.")
+
+
+def _one_line(reason: str) -> str:
+    """Slurm prints a reason among other fields, where only one line can be read back for certain."""
+    text = " ".join(clean(reason).splitlines())
+    if not text or "\0" in text:
+        raise Invalid(f"A drain needs a reason in words, not {shown(reason)}.")
+    return text[:MOST_REASON_LENGTH].strip()
+
+
+def _record(name: str, hold: Hold | None) -> None:
+    recorded = holds()
+    if recorded.get(name) == hold:
+        return
+    nodes = {node: asdict(entry) for node, entry in {**recorded, name: hold}.items() if entry is not None}
+    if nodes:
+        RECORD.write({"nodes": nodes})
+    else:
+        RECORD.remove()
+
+
+def _result(before: Node, after: Node, hold: Hold | None) -> dict[str, Any]:
+    def described(node: Node) -> str:
+        return f"State={'+'.join(node.state)}\n" + (f"Reason={node.reason}\n" if node.reason else "")
+
+    return {
+        "node": {"name": after.name, "state": list(after.state), "reason": after.reason, "gres": after.gres},
+        "ours": hold is not None and hold.ours,
+        "diff": {"before": described(before), "after": described(after)},
+    }

@@ -1,0 +1,76 @@
+#!/usr/bin/python
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: slurm_gres_controller
+short_description: The steps of the slurm_gres role on Slurm's controller
+description:
+  - A part of the role C(slicewise.gpu.slurm_gres), which calls it in the order that is safe. Use the role.
+  - It does not fail for what it finds. Each host gets a verdict in RV(hosts), and must act on that.
+version_added: 1.0.0
+author: The slicewise.gpu contributors (!UNKNOWN)
+options:
+  state:
+    description:
+      - V(planned) changes nothing and says how each node differs.
+      - V(published) writes the nodes' entries and the policy, and restarts slurmctld once if it has to. It refuses
+        to change the GPUs of a node that is not drained and empty. If slurmctld does not start, it gets its earlier
+        files back.
+      - V(restored) does the same after a failure, but only if a node needs it.
+    type: str
+    choices: [planned, published, restored]
+    required: true
+  reports:
+    description: The reports of M(slicewise.gpu.slurm_gres_host). The entries of all other nodes stay.
+    type: list
+    elements: dict
+    required: true
+extends_documentation_fragment:
+  - slicewise.gpu.mig.changes
+"""
+
+EXAMPLES = r"""
+- name: Compare one node with the controller
+  slicewise.gpu.slurm_gres_controller:
+    state: planned
+    reports: ["{{ described.report }}"]
+  delegate_to: head
+"""
+
+RETURN = r"""
+hosts:
+  description:
+    - For each inventory name, a C(status) of V(converged), V(differs), V(busy), V(invalid) or V(broken), a C(summary),
+      and whether the change is C(disruptive), the node is C(known) to slurmctld, and an earlier run C(held) it.
+  type: dict
+  returned: always
+include_text:
+  description: The text of C(slicewise.conf) with these nodes in it, or null where the site keeps its own lines.
+  type: str
+  returned: always
+"""
+
+from typing import Any
+
+from ansible.module_utils.basic import AnsibleModule
+
+from ..module_utils._core.slurm import controller
+from ..module_utils._module import run_module
+
+
+def set_state(module: AnsibleModule) -> dict[str, Any]:
+    return controller.converge(module.params["reports"], module.params["state"], module.check_mode)
+
+
+def main() -> None:
+    argument_spec = {
+        "state": {"type": "str", "choices": ["planned", "published", "restored"], "required": True},
+        "reports": {"type": "list", "elements": "dict", "required": True},
+    }
+    run_module(argument_spec, set_state)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,65 @@
+#!/usr/bin/python
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: slurm_gres_copy
+short_description: Bring a host's copy of slicewise.conf up to date
+description:
+  - A part of the role C(slicewise.gpu.slurm_gres). Use the role.
+  - It writes the file where the host has a C(slurm.conf) of its own, and reloads a running slurmd.
+version_added: 1.0.0
+author: The slicewise.gpu contributors (!UNKNOWN)
+options:
+  content:
+    description: The text of the controller's file.
+    type: str
+    required: true
+  config_dir:
+    description: The folder of C(slurm.conf).
+    type: path
+    default: /etc/slurm
+  shared_config:
+    description: Whether the host sees the controller's own folder, so that there is nothing to write.
+    type: bool
+    default: false
+extends_documentation_fragment:
+  - slicewise.gpu.mig.changes
+"""
+
+EXAMPLES = r"""
+- name: Tell a login node about the GPU nodes
+  slicewise.gpu.slurm_gres_copy:
+    content: "{{ controller_file.content | b64decode }}"
+"""
+
+RETURN = r""" # """
+
+from typing import Any
+
+from ansible.module_utils.basic import AnsibleModule
+
+from ..module_utils._core.host import host_path
+from ..module_utils._core.slurm import copies
+from ..module_utils._module import run_module
+
+
+def copy(module: AnsibleModule) -> dict[str, Any]:
+    options = module.params
+    return copies.converge(
+        options["content"], host_path(options["config_dir"]), options["shared_config"], module.check_mode
+    )
+
+
+def main() -> None:
+    argument_spec = {
+        "content": {"type": "str", "required": True},
+        "config_dir": {"type": "path", "default": "/etc/slurm"},
+        "shared_config": {"type": "bool", "default": False},
+    }
+    run_module(argument_spec, copy)
+
+
+if __name__ == "__main__":
+    main()

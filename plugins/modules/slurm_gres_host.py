@@ -1,0 +1,131 @@
+#!/usr/bin/python
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: slurm_gres_host
+short_description: The steps of the slurm_gres role on a GPU node
+description:
+  - A part of the role C(slicewise.gpu.slurm_gres), which calls it in the order that is safe. Use the role.
+version_added: 1.0.0
+author: The slicewise.gpu contributors (!UNKNOWN)
+options:
+  state:
+    description:
+      - V(planned) changes nothing and describes the node for M(slicewise.gpu.slurm_gres_controller).
+      - V(stopped) stops slurmd, unless the host still runs a job step.
+      - V(started) installs the boot unit of a static C(gres.conf). After V(stopped) it also writes the node's files
+        and starts slurmd.
+    type: str
+    choices: [planned, stopped, started]
+    required: true
+  name:
+    description: The Slurm name of this node.
+    type: str
+    required: true
+  host:
+    description: The inventory name of this node.
+    type: str
+  settings:
+    description:
+      - The role's variables C(mode), C(types), C(cores), C(links), C(allow_unconfined) and C(node_options), each
+        without its prefix.
+    type: dict
+    default: {}
+  cluster:
+    description:
+      - The role's variables C(controller), C(config_dir), C(manage_include), C(config_tasks), C(other_gres_types),
+        C(other_tres) and C(qos), each without its prefix.
+    type: dict
+    default: {}
+  pacing:
+    description:
+      - The variables C(gpu_max_unavailable), C(gpu_slurm_timeout), C(gpu_slurm_keep_drained) and
+        C(slurm_gres_register_timeout), so that the plan checks them.
+    type: dict
+    default: {}
+  shared_config:
+    description: Whether the node sees the controller's own configuration folder.
+    type: bool
+    default: false
+  partitions:
+    description: The role's C(slurm_gres_partitions).
+    type: raw
+  groups:
+    description: The inventory groups of this node.
+    type: list
+    elements: str
+    default: []
+  changing:
+    description: Whether the devices are about to change.
+    type: bool
+    default: false
+  planned_gpus:
+    description: The NVIDIA GPUs as they will be, in the shape of the facts.
+    type: list
+    elements: dict
+  include_text:
+    description: The controller's C(slicewise.conf), for a node that needs its own copy.
+    type: str
+extends_documentation_fragment:
+  - slicewise.gpu.mig.changes
+  - slicewise.gpu.shipped
+"""
+
+EXAMPLES = r"""
+- name: Describe the node
+  slicewise.gpu.slurm_gres_host:
+    state: planned
+    name: gpu01
+    host: "{{ inventory_hostname }}"
+    cluster:
+      controller: head
+  register: described
+"""
+
+RETURN = r"""
+report:
+  description: What the controller needs to know, or a C(problem). Its other keys may change between releases.
+  type: dict
+  returned: when O(state=planned)
+started:
+  description: When slurmd was started, in seconds since 1970, or null if it was left running.
+  type: int
+  returned: when O(state=started)
+"""
+
+from typing import Any
+
+from ansible.module_utils.basic import AnsibleModule
+
+from ..module_utils._core.slurm import node
+from ..module_utils._module import SHIPPED, run_module
+
+
+def set_state(module: AnsibleModule) -> dict[str, Any]:
+    step = {"planned": node.plan, "stopped": node.stop, "started": node.start}[module.params["state"]]
+    return step(module.params, module.check_mode)
+
+
+def main() -> None:
+    argument_spec = {
+        "state": {"type": "str", "choices": ["planned", "stopped", "started"], "required": True},
+        "name": {"type": "str", "required": True},
+        "host": {"type": "str"},
+        "settings": {"type": "dict", "default": {}},
+        "cluster": {"type": "dict", "default": {}},
+        "pacing": {"type": "dict", "default": {}},
+        "shared_config": {"type": "bool", "default": False},
+        "partitions": {"type": "raw"},
+        "groups": {"type": "list", "elements": "str", "default": []},
+        "changing": {"type": "bool", "default": False},
+        "planned_gpus": {"type": "list", "elements": "dict"},
+        "include_text": {"type": "str"},
+        **SHIPPED,
+    }
+    run_module(argument_spec, set_state, required_if=[("state", "planned", ["host"])])
+
+
+if __name__ == "__main__":
+    main()
