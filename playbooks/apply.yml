@@ -1,7 +1,7 @@
 ---
 # A lost host must not end the run before the summary. Whether a host came through is settled by planning it again.
 - name: Plan on every host
-  hosts: &fleet "{{ gpu_hosts | default('all', true) }}"
+  hosts: &fleet "{{ gpu_hosts if gpu_hosts | default('', true) | string | trim else 'all' }}"
   gather_facts: false
   ignore_unreachable: true
   tasks:

@@ -1,6 +1,6 @@
 ---
 - name: Sample DCGM's fields into one CSV file
-  hosts: "{{ gpu_hosts | default('all', true) }}"
+  hosts: "{{ gpu_hosts if gpu_hosts | default('', true) | string | trim else 'all' }}"
   gather_facts: false
   tasks:
     - name: Find the GPUs

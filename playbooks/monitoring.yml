@@ -10,7 +10,7 @@
         tasks_from: check
 
 - name: Set up DCGM and its exporter
-  hosts: "{{ gpu_hosts | default('all', true) }}"
+  hosts: "{{ gpu_hosts if gpu_hosts | default('', true) | string | trim else 'all' }}"
   gather_facts: false
   tasks:
     - name: Require a monitoring server

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import re
 import uuid
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Mapping, Sequence
 
 from ..module_utils._core.errors import Invalid
 from ..module_utils._core.values import boolean, clean, shown, text_list
+from ._approval import Approval
 
 PARTS = ("mig", "amd", "containers", "dcgm", "slurm")
 DEFAULT_SERIAL = (1, "10%")
@@ -50,9 +51,13 @@ def finding(host: Mapping[str, Any]) -> Finding:
 def triage(hosts: Sequence[str], variables: Mapping[str, Any]) -> dict[str, Any]:
     """Choose the hosts for the batches. A layout that is invalid anywhere holds back every host."""
     findings, todo = {}, []
+    approval = Approval(variables, is_required=switch(variables, "gpu_require_plan"))
     for name in hosts:
         host = variables["hostvars"][name]
         findings[name] = found = finding(host)
+        if refusal := approval.refusal(name, host, found.status):
+            findings[name] = replace(found, status="refused", summary=refusal)
+            continue
         will_wait = host.get("mig_on_busy") == "wait" or switch(host, "gpu_slurm")
         if found.status == "differs" or (found.status == "busy" and found.waitable and will_wait):
             todo.append(name)

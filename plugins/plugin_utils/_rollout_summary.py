@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any, Mapping
 
+from ._approval import plan_digests
 from ._rollout import switch
 
 # Beyond this many hosts in one state, the lines only count them; the published data has them all.
@@ -29,17 +30,18 @@ def summarise(variables: Mapping[str, Any]) -> dict[str, Any]:
             state = "unchanged"
         else:
             waiting = "differs" if plan_only else "not_reached"
-            state = waiting if name in due else "failed" if found["status"] == "invalid" else "deferred"
+            state = waiting if name in due else "failed" if found["status"] in ("invalid", "refused") else "deferred"
             prefix = "" if found["status"] == "differs" else f"{found['status']}: "
             reasons[name] = prefix + found["summary"]
         hosts[state].append(name)
 
     must_converge = not plan_only or switch(variables, "gpu_fail_on_drift")
     failing = [state for state in hosts if state not in ("changed", "unchanged")] if must_converge else ["failed"]
+    digests = plan_digests(rollout["findings"], hostvars) if plan_only else {}
     return {
         "msg": _lines(hosts, reasons, hostvars, with_maps=plan_only),
         "short": {name: f"{_words(state)}: {reasons[name]}" for state in failing for name in hosts[state]},
-        "published": {"gpu_summary": {**hosts, "reasons": reasons}, "gpu_previous_layouts": previous},
+        "published": {"gpu_summary": {**hosts, "reasons": reasons}, "gpu_previous_layouts": previous, **digests},
     }
 
 

@@ -14,6 +14,12 @@ argument_specs:
       gpu_fail_on_drift:
         description: Whether plan fails for a host that differs or cannot be planned.
         type: bool
+      gpu_plan_digests:
+        description: What plan published. Given it, apply refuses a host whose wanted layout is not the planned one.
+        type: dict
+      gpu_require_plan:
+        description: Whether apply refuses every host when it is not given O(gpu_plan_digests).
+        type: bool
       gpu_containers:
         description: Whether the container_runtime role is chained in.
         type: bool
