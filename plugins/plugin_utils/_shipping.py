@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import base64
+import gc
 import hashlib
 import importlib.util
 import io
@@ -48,9 +49,13 @@ class NvmlAction(ActionBase):
         result = super().run(tmp, task_vars)
         wrap_async = self._task.async_val and not self._connection.has_native_async
         arguments = {**self.arguments(), "shipped": self.shipped()}
+        # Ansible parses all of the core to bundle it. Collecting garbage meanwhile makes this forked worker
+        # copy its parent's heap, which costs a quarter of the task.
+        gc.disable()
         try:
             answer = self._execute_module(module_args=arguments, task_vars=task_vars, wrap_async=wrap_async)
         finally:
+            gc.enable()
             if not wrap_async:
                 self._remove_tmp_path(self._connection._shell.tmpdir)
         return merge_hash(result, answer)

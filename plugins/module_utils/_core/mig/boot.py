@@ -11,7 +11,6 @@ from ..errors import DriverError, GpuError
 from ..records import host_lock
 from ..units import DEFAULT_UNITS
 from .driver import Driver
-from .executor import Execution
 from .goals import layout_goals
 from .holders import BusyRule
 from .layout import describe_layout, parse_layout
@@ -86,6 +85,8 @@ def _probe() -> None:
 
 
 def _restore(driver: Driver, gpus: Sequence[Gpu], address: str, entry: Mapping[str, Any]) -> None:
+    from .executor import Execution  # Not needed, and so not compiled, when a run only compares the record.
+
     gpu = next(gpu for gpu in gpus if gpu.pci_address == address)
     replan = partial(_plan, entry)
     if gpu.supported or "instances" in entry:

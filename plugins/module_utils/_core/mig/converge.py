@@ -12,16 +12,14 @@ from ..errors import Busy, GpuError
 from ..records import host_lock
 from ..values import whole_number
 from .driver import Driver
-from .executor import Execution
 from .facts import devices
 from .goals import layout_goals
 from .holders import PROTECTED, BusyRule
 from .layout import describe_layout, parse_layout
-from .model import Gpu
+from .model import Gpu, Request
 from .nvml import session
 from .picture import diff
 from .planner import Plan, plan_gpu, plan_host, without_holders
-from .requests import Request
 from .steps import DISABLE, ENABLE
 
 MAX_TIMEOUT_SECONDS = 30 * 24 * 3600
@@ -152,6 +150,9 @@ def _only_asks_again(plan: Plan) -> bool:
 def _execute(
     driver: Driver, host: HostPlan, plans: Sequence[Plan], request: Request, rule: BusyRule, leave_pending: bool
 ) -> dict[str, Any]:
+    # A host compiles what it imports on every run, and most runs change nothing.
+    from .executor import Execution
+
     def replan(gpu: Gpu) -> Plan:
         goal = host.goals[gpu.index]
         if gpu.enabled != next(plan.before.enabled for plan in plans if plan.before.index == gpu.index):

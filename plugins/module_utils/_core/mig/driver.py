@@ -168,9 +168,17 @@ class Driver:
     def _instances(self, handle: Any, gpu: Gpu) -> Iterator[Instance]:
         devices = self._mig_devices(handle)
         for profile in gpu.profiles:
+            offered: tuple[ComputeProfile, ...] = ()
             for instance in self._list("DeviceGetGpuInstances", handle, profile.id, "c_nvmlGpuInstance_t"):
                 info = self._nvml.call("GpuInstanceGetInfo", instance)
-                offered = tuple(self._compute_profiles(instance))
+                # Instances of one profile offer the same, and differ only in what is free.
+                offered = tuple(
+                    replace(
+                        kind,
+                        free=self._nvml.reading("GpuInstanceGetComputeInstanceRemainingCapacity", instance, kind.id),
+                    )
+                    for kind in offered or self._compute_profiles(instance)
+                )
                 compute = self._compute_instances(instance, offered, devices.get(info.id, {}))
                 yield Instance(
                     profile=profile,
@@ -201,7 +209,6 @@ class Driver:
                 sms=info.multiprocessorCount,
                 starts=tuple(sorted(placement.start for placement in placements)),
                 size=placements[0].size if placements else 0,
-                free=self._nvml.reading("GpuInstanceGetComputeInstanceRemainingCapacity", instance, info.id),
             )
 
     def _compute_instances(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from typing import Callable, Dict, Sequence
 
 ENGINES = ("decoders", "encoders", "jpeg", "ofa")
 
@@ -128,3 +129,7 @@ class Goal:
     choices: tuple[tuple[Want, ...], ...] | None = None  # Any one will do. None leaves the instances alone.
     unresolved: bool = False  # The instances cannot be worked out until MIG is on.
     force: bool = True  # What is destroyed may take its contents with it.
+
+
+# Turns a snapshot of the host into goals, by GPU index.
+Request = Callable[[Sequence[Gpu]], Dict[int, Goal]]

@@ -3,17 +3,15 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import Any, Callable, Dict, Mapping, Sequence
+from typing import Any, Mapping, Sequence
 
 from ..errors import Invalid
 from ..selection import Selection, parse_selection
 from ..values import folded, whole_number
 from .goals import takes_part
 from .layout import MAX_COUNT
-from .model import Compute, Goal, Gpu, Instance, Want
+from .model import Compute, Goal, Gpu, Instance, Request, Want
 from .names import parse_compute, parse_instance_profile
-
-Request = Callable[[Sequence[Gpu]], Dict[int, Goal]]
 
 
 def mode_request(options: Mapping[str, Any]) -> Request:
