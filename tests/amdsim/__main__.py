@@ -14,6 +14,8 @@ def main(root, command, *arguments):
         AmdHost.create(root, [getattr(boards, name)() for name in arguments])
     elif command == "boot":
         host.reboot()
+    elif command == "fail":
+        host.fail(int(arguments[0]), arguments[1])
     elif command == "open":
         host.run_process(arguments[0])
     elif command == "close":

@@ -6,6 +6,7 @@ import os
 import shutil
 import signal
 import subprocess
+import sys
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
@@ -42,7 +43,6 @@ class AmdHost:
             "driver_version": "6.10.5",
             "drm_minors": 128,
             "partition_shift": 0,  # Where location_id holds the partition: bit 0 or bit 28.
-            "own_proc": Path(root) != Path("/"),
             **settings,
             "gpus": gpus,
             "kfd_order": list(range(len(gpus))),
@@ -53,6 +53,14 @@ class AmdHost:
         host._state.parent.mkdir(parents=True, exist_ok=True)
         host._journal.write_text("")
         host._save(state)
+        return host
+
+    @classmethod
+    def inside(cls, machine, gpus, **settings):
+        """Add boards to a host of the NVIDIA simulator, and make its Python preload the shim."""
+        host = cls.create(machine.root, gpus, **settings)
+        preload = f"LD_PRELOAD={host.env['LD_PRELOAD']}"
+        machine.use_python(shutil.which("env"), preload, os.path.realpath(sys.executable), "-E", "-S")
         return host
 
     @cached_property
@@ -80,26 +88,24 @@ class AmdHost:
         return [tuple(json.loads(line)) for line in self._journal.read_text().splitlines()]
 
     @contextmanager
-    def editing(self):
+    def editing(self, only_gpu=None):
         state = self.state
         yield state
-        self._save(state)
+        self._save(state, only_gpu)
 
     def run_process(self, pid, name="python3", uses=(), unit="session-4.scope"):
         """Open KFD for a process. `uses` has a (GPU, partition, MiB) for each device that it computes on."""
         with self.editing() as state:
             state["processes"][str(pid)] = [dict(zip(("gpu", "partition", "mib"), use)) for use in uses]
-            if state["own_proc"]:
-                directory = self.root / "proc" / str(pid)
-                (directory / "fd").mkdir(parents=True, exist_ok=True)
-                (directory / "comm").write_text(f"{name[:15]}\n")
-                (directory / "cgroup").write_text(f"0::/system.slice/{unit}\n")
+        directory = self.root / "proc" / str(pid)
+        (directory / "fd").mkdir(parents=True, exist_ok=True)
+        (directory / "comm").write_text(f"{name[:15]}\n")
+        (directory / "cgroup").write_text(f"0::/system.slice/{unit}\n")
 
     def end_process(self, pid):
         with self.editing() as state:
-            state["processes"].pop(str(pid), None)
-            if state["own_proc"]:
-                shutil.rmtree(self.root / "proc" / str(pid))
+            del state["processes"][str(pid)]
+        shutil.rmtree(self.root / "proc" / str(pid))
 
     def fail(self, gpu, result, mode=None, times=1):
         """Answer the next writes to a GPU with an errno name, with "ignored", or by killing the writer: "kill"."""
@@ -112,7 +118,7 @@ class AmdHost:
 
     def store(self, index, attribute, text):
         """Answer the write of this process's parent, and return the errno."""
-        with self.editing() as state:
+        with self.editing(only_gpu=index) as state:
             if attribute != "current_compute_partition":
                 result = errno.EACCES
             else:
@@ -123,6 +129,6 @@ class AmdHost:
             os.kill(os.getppid(), signal.SIGKILL)
         return result
 
-    def _save(self, state):
+    def _save(self, state, only_gpu=None):
         self._state.write_text(json.dumps(state, indent=1))
-        tree.render(self.root, state)
+        tree.render(self.root, state, only_gpu)

@@ -14,14 +14,15 @@ REFUSED = f"errno:{errno.EPERM}"  # The shim turns this into a failed read.
 KFD = "sys/class/kfd/kfd"
 
 
-def render(root, state):
+def render(root, state, only_gpu):
     nodes = kernel.kfd_nodes(state)
     for index, minors in enumerate(kernel.render_minors(state)):
-        _render_gpu(root, state, index, minors)
+        if only_gpu in (None, index):
+            _render_gpu(root, state, index, minors)
     shutil.rmtree(root / KFD, ignore_errors=True)
     if any(gpu["driver"] == "amdgpu" for gpu in state["gpus"]):
         _write(root / "sys/module/amdgpu", {"initstate": "live", "version": state["driver_version"]})
-        _write(root, {"proc/sys/kernel/osrelease": f"{state['kernel']}.0-sim"} if state["own_proc"] else {})
+        _write(root, {"proc/sys/kernel/osrelease": f"{state['kernel']}.0-sim"})
         _render_topology(root / KFD / "topology/nodes", state, nodes)
         _render_processes(root / KFD / "proc", state, nodes)
 

@@ -16,7 +16,7 @@ MODE_FILE = "current_compute_partition"
 
 # Linux 6.12 lists every mode that the dies allow, whatever the memory mode. Drivers that have this file list
 # only what they accept, which on newer GPUs is more than the table below.
-EXACT_LIST_MARKER = "compute_partition_config/supported_xcp_configs"
+SUPPORTED_MODES_FILE = "compute_partition_config/supported_xcp_configs"
 MODES_BY_MEMORY = {"NPS1": MODES, "NPS2": ("DPX",), "NPS4": ("TPX", "QPX", "CPX")}
 
 
@@ -57,7 +57,7 @@ def _is_gpu(directory: Path) -> bool:
 def _bound_driver(directory: Path) -> str | None:
     try:
         return os.path.basename(os.readlink(directory / "driver"))
-    except FileNotFoundError:
+    except OSError:
         return None
 
 
@@ -69,7 +69,8 @@ def _read_card(index: int, directory: Path, devices: list[Device]) -> Card:
     list_file = directory / "available_compute_partition"
     offer = attributes.words(list_file)
     listed = tuple(mode for mode in MODES if mode in offer)
-    allowed = MODES if (directory / EXACT_LIST_MARKER).exists() else MODES_BY_MEMORY.get(memory or "", MODES)
+    supported = attributes.words(directory / SUPPORTED_MODES_FILE)
+    allowed = MODES if supported else MODES_BY_MEMORY.get(memory or "", MODES)
     # A list that cannot be read, as during a reset, does not say "Not supported".
     partitionable = bool(listed) or (list_file.exists() and not offer)
     if not devices and not partitionable:
@@ -83,7 +84,8 @@ def _read_card(index: int, directory: Path, devices: list[Device]) -> Card:
         partitionable=partitionable,
         compute=compute if compute in MODES else None,
         memory=memory if memory and memory.startswith("NPS") else None,
-        listed_modes=listed,
+        offered_modes=tuple(mode for mode in MODES if mode in offer + supported),
         valid_modes=tuple(mode for mode in listed if mode in allowed or mode == compute),
+        modes_are_certain=bool(supported) or memory in MODES_BY_MEMORY,
         devices=tuple(devices),
     )

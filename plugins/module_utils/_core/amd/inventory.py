@@ -4,30 +4,31 @@ from __future__ import annotations
 
 from typing import Any, Collection, Sequence
 
+from ..containers.claims import gpu_containers
 from ..errors import DriverError
 from ..host import host_path
-from ..processes import process_name
+from ..processes import process_name, process_unit
 from . import attributes, driver, kfd, names, sensors
-from .model import Card
+from .model import EXPORTER_UNITS, Card, Device
 
 MIB = 1024**2
 
 
-def amd_facts() -> list[dict[str, Any]]:
+def amd_facts(protected: Collection[str] = (), units: Sequence[str] = ()) -> list[dict[str, Any]]:
     """One entry for each GPU. If some have no driver, the error carries the entries of the others as `gpus`."""
     cards = driver.snapshot()
     if not cards:
         return []
     working = [card for card in cards if card.has_driver]
-    clients = kfd.clients()
+    devices = DeviceFacts(protected, units)
     product_names = names.product_names([card.pci_address for card in working])
-    entries = [_entry(card, product_names[card.pci_address], clients) for card in working]
+    entries = [_entry(card, product_names[card.pci_address], devices) for card in working]
     if len(working) < len(cards):
-        raise DriverError(missing_driver([card for card in cards if not card.has_driver]), gpus=entries)
+        raise DriverError(_missing_driver([card for card in cards if not card.has_driver]), gpus=entries)
     return entries
 
 
-def missing_driver(cards: Sequence[Card]) -> str:
+def _missing_driver(cards: Sequence[Card]) -> str:
     if host_path("/sys/module/amdgpu").exists():
         remedy = "The amdgpu module is loaded, so the kernel log (dmesg) should say why."
     else:
@@ -35,29 +36,44 @@ def missing_driver(cards: Sequence[Card]) -> str:
     return f"No driver is bound to {', '.join(card.label for card in cards)}. {remedy}"
 
 
-def device_facts(card: Card, clients: Sequence[kfd.Client], given_away: Collection[str] = ()) -> list[dict[str, Any]]:
-    """The devices of a GPU. `given_away` has the render nodes that running containers were given."""
-    whole = card.profile is None
-    # Before ROCm 7 all partitions of a GPU have one id, which then names none of them.
-    distinct = len({device.uuid for device in card.devices}) == len(card.devices)
-    vram = attributes.number(attributes.pci_directory(card.pci_address) / "mem_info_vram_total") if whole else None
-    return [
-        {
-            "uuid": card.uuid if whole else device.uuid if distinct else None,
-            "profile": card.profile,
-            "selector": str(card.index) if whole else f"{card.index}:{device.partition}",
-            "memory_mib": _mib(vram or device.memory_bytes),
-            "busy": device.render_node in given_away or any(device.kfd_id in c.memory_by_device for c in clients),
-            "gpu": card.index,
-            "gpu_instance_id": None,
-            "compute_instance_id": None,
-            "render_node": device.render_node,
-        }
-        for device in card.devices
-    ]
+class DeviceFacts:
+    """Describes the devices of GPUs, against one look at the processes and containers that use them."""
+
+    def __init__(self, protected: Collection[str] = (), units: Sequence[str] = ()) -> None:
+        """`protected` has UUIDs in lower case. What runs in `units`, or in AMD's exporter, makes no device busy."""
+        units = [*units, *EXPORTER_UNITS]
+        self._protected = protected
+        self.clients = kfd.clients()
+        jobs = [client for client in self.clients if process_unit(client.pid) not in units]
+        self._in_use = {kfd_id for job in jobs for kfd_id in job.memory_by_device}
+        self._given_away = {node for container in gpu_containers(units) for node in container.nodes}
+
+    def of(self, card: Card) -> list[dict[str, Any]]:
+        whole = card.profile is None
+        # Before ROCm 7 all partitions of a GPU have one id, which then names none of them.
+        distinct = len({device.uuid for device in card.devices}) == len(card.devices)
+        vram = attributes.number(attributes.pci_directory(card.pci_address) / "mem_info_vram_total") if whole else None
+        return [
+            {
+                "uuid": card.uuid if whole else device.uuid if distinct else None,
+                "profile": card.profile,
+                "selector": str(card.index) if whole else f"{card.index}:{device.partition}",
+                "memory_mib": _mib(vram or device.memory_bytes),
+                "busy": self._is_busy(card, device),
+                "gpu": card.index,
+                "gpu_instance_id": None,
+                "compute_instance_id": None,
+                "render_node": device.render_node,
+            }
+            for device in card.devices
+        ]
+
+    def _is_busy(self, card: Card, device: Device) -> bool:
+        protected = any(uuid and uuid.lower() in self._protected for uuid in (card.uuid, device.uuid))
+        return protected or device.kfd_id in self._in_use or device.render_node in self._given_away
 
 
-def _entry(card: Card, name: str | None, clients: Sequence[kfd.Client]) -> dict[str, Any]:
+def _entry(card: Card, name: str | None, devices: DeviceFacts) -> dict[str, Any]:
     directory = attributes.pci_directory(card.pci_address)
     numa_node = attributes.number(directory / "numa_node")
     return {
@@ -78,7 +94,7 @@ def _entry(card: Card, name: str | None, clients: Sequence[kfd.Client]) -> dict[
         "numa_node": None if numa_node == -1 else numa_node,
         "cpu_affinity": _cpus(attributes.words(directory / "local_cpulist")),
         "links": sensors.links(directory),
-        "processes": _processes(card, clients),
+        "processes": _processes(card, devices.clients),
         "mig": {"supported": False, "enabled": False, "pending": False, "profiles": [], "instances": []},
         "partition": {
             "supported": card.partitionable,
@@ -90,7 +106,7 @@ def _entry(card: Card, name: str | None, clients: Sequence[kfd.Client]) -> dict[
             ],
             "expected_devices": card.expected_devices,
         },
-        "devices": device_facts(card, clients),
+        "devices": devices.of(card),
     }
 
 

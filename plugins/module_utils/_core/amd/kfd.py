@@ -12,6 +12,7 @@ from . import attributes
 from .model import Device
 
 KFD = "/sys/class/kfd/kfd"
+RELEASE_SECONDS = 5  # The driver goes on saying "busy" for a moment after the last process has ended.
 VRAM_HEAPS = (1, 2)  # Visible to the CPU, and private.
 
 
@@ -29,22 +30,16 @@ def devices_by_gpu() -> dict[str, list[Device]]:
     Render nodes cannot be counted instead: the driver makes eight for a GPU in any mode.
     """
     found: dict[str, list[Device]] = {}
-    for node in host_path(KFD).glob("topology/nodes/*"):
-        properties = _properties(node)
-        if not properties.get("simd_count"):
-            continue  # A CPU.
-        # The partition takes the place of the PCI function, or sits in the top four bits.
-        location = properties.get("location_id", 0)
-        address = f"{properties.get('domain', 0):04x}:{location >> 8 & 0xFF:02x}:{location >> 3 & 0x1F:02x}.0"
-        device = Device(
-            partition=location >> 28 or location & 0x7,
-            render_minor=properties.get("drm_render_minor", 0),
-            kfd_id=attributes.number(node / "gpu_id"),
-            uuid=attributes.format_uuid(properties.get("unique_id")),
-            xccs=properties.get("num_xcc", 1),
-            memory_bytes=_memory_bytes(node),
-        )
-        found.setdefault(address, []).append(device)
+    try:
+        for node in host_path(KFD).glob("topology/nodes/*"):
+            properties = _properties(node)
+            if properties.get("simd_count"):  # CPUs are nodes too.
+                found.setdefault(_pci_address(properties), []).append(_device(node, properties))
+    except OSError as error:
+        raise DriverError(
+            f"The KFD topology cannot be read: {error}. It is rebuilt while a GPU loads or switches, and it is "
+            "closed to a job or container that may not use every GPU."
+        ) from None
     return {address: sorted(devices, key=lambda device: device.partition) for address, devices in found.items()}
 
 
@@ -59,16 +54,25 @@ def clients() -> list[Client]:
     return [Client(pid, _memory_by_device(directory / str(pid))) for pid in pids]
 
 
+def _pci_address(properties: Mapping[str, int]) -> str:
+    location = properties.get("location_id", 0)
+    return f"{properties.get('domain', 0):04x}:{location >> 8 & 0xFF:02x}:{location >> 3 & 0x1F:02x}.0"
+
+
+def _device(node: Path, properties: Mapping[str, int]) -> Device:
+    location = properties.get("location_id", 0)
+    return Device(
+        partition=location >> 28 or location & 0x7,  # In the top four bits, or in place of the PCI function.
+        render_minor=properties.get("drm_render_minor", 0),
+        kfd_id=attributes.number(node / "gpu_id"),
+        uuid=attributes.format_uuid(properties.get("unique_id")),
+        xccs=properties.get("num_xcc", 1),
+        memory_bytes=_memory_bytes(node),
+    )
+
+
 def _properties(directory: Path) -> dict[str, int]:
-    try:
-        lines = (directory / "properties").read_text(encoding="utf-8").splitlines()
-    except FileNotFoundError:
-        return {}  # Gone since it was listed.
-    except OSError as error:
-        raise DriverError(
-            f"KFD does not show {directory}: {error.strerror}. It refuses a process whose cgroup may not use the"
-            " GPU; run outside containers and jobs."
-        ) from error
+    lines = (directory / "properties").read_text(encoding="utf-8").splitlines()
     pairs = (line.partition(" ") for line in lines)
     return {name: int(value) for name, _space, value in pairs if value.strip().isdigit()}
 

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 WHOLE = "SPX"
 MODES = (WHOLE, "DPX", "TPX", "QPX", "CPX")
 # CPX has one partition for each compute die (XCC), however many the GPU has.
 FIXED_PARTITIONS = {WHOLE: 1, "DPX": 2, "TPX": 3, "QPX": 4}
+
+# In the order in which they are stopped: the exporter reads from the agent.
+EXPORTER_UNITS = ("amd-metrics-exporter.service", "gpuagent.service")
 
 
 @dataclass(frozen=True)
@@ -37,8 +40,9 @@ class Card:
     partitionable: bool = False
     compute: str | None = None
     memory: str | None = None
-    listed_modes: tuple[str, ...] = ()  # What the driver offers, which may clash with the memory mode.
-    valid_modes: tuple[str, ...] = ()
+    offered_modes: tuple[str, ...] = ()  # In any memory mode.
+    valid_modes: tuple[str, ...] = ()  # In the current one.
+    modes_are_certain: bool = True
     xccs: int | None = None
     devices: tuple[Device, ...] = ()
 
@@ -49,6 +53,22 @@ class Card:
     def partitions_in(self, mode: str | None) -> int | None:
         """How many devices a mode gives, or None if that cannot be known."""
         return self.xccs if mode == "CPX" else FIXED_PARTITIONS.get(mode or "")
+
+    def switched_to(self, mode: str | None) -> Card:
+        """Predict the GPU after a switch. The driver sets eight consecutive render nodes aside for each GPU."""
+        if mode == self.compute:
+            return self
+        if not self.devices:
+            return replace(self, compute=mode)
+        count, first = self.partitions_in(mode) or 1, self.devices[0]
+        xccs = (self.xccs or first.xccs) // count
+        memory = first.memory_bytes and first.memory_bytes * xccs // first.xccs
+        devices = tuple(Device(n, first.render_minor + n, xccs=xccs, memory_bytes=memory) for n in range(count))
+        return replace(self, compute=mode, devices=devices)
+
+    @property
+    def in_kfd(self) -> bool:
+        return any(device.kfd_id for device in self.devices)
 
     @property
     def expected_devices(self) -> int | None:

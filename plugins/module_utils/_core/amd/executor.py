@@ -1,0 +1,102 @@
+"""Carries a plan out, confirms each switch by counting devices, and undoes everything after a failure."""
+
+from __future__ import annotations
+
+import errno
+import time
+from dataclasses import replace
+from typing import Sequence
+
+from ..errors import Busy, DriverError, GpuError, Invalid
+from ..processes import describe_process
+from . import driver, kfd
+from .model import Card
+from .planner import Switch, shortfall
+
+
+def execute(switches: Sequence[Switch]) -> None:
+    attempted = []
+    try:
+        for switch in switches:
+            attempted.append(switch)
+            _switch(switch)
+    except GpuError as error:
+        left = _undo(attempted)
+        if left:
+            details = {"changed": True, "actions": [switch.action() for switch, _problem in left]}
+            problems = " ".join(problem for _switch, problem in left)
+            raise DriverError(f"{error} Undoing the change failed too. {problems}", **details) from None
+        raise type(error)(f"{error} Every GPU is as it was.", changed=False, actions=[], **error.details) from None
+
+
+def _switch(switch: Switch) -> None:
+    _write(switch.card, switch.mode)
+    now = _reread(switch.card)
+    if now.compute != switch.mode:
+        raise DriverError(
+            f"The driver accepted {switch.mode} for {now.label}, which is still in {now.compute}. See dmesg."
+        )
+    if now.is_short:
+        raise DriverError(shortfall(now))
+
+
+def _undo(attempted: Sequence[Switch]) -> list[tuple[Switch, str]]:
+    """Return what stays changed. The order is that of switching, since ROCm numbers GPUs as they rejoin KFD."""
+    left = []
+    for switch in attempted:
+        before, mode, complaint = switch.card, switch.mode, ""
+        try:
+            # A write that fails may have switched the hardware all the same, so ask.
+            if _reread(before).compute != before.compute:
+                _write(before, str(before.compute))
+        except GpuError as error:
+            complaint = f" {error}"
+        try:
+            now = _reread(before)
+        except GpuError as error:
+            left.append((switch, str(error)))
+            continue
+        if now.compute != before.compute or len(now.devices) < len(before.devices):
+            state = f"{before.label} is left in {now.compute or 'an unknown mode'} with {len(now.devices)} devices"
+            left.append((Switch(before, now.compute or mode), f"{state}; it was in {before.compute}.{complaint}"))
+    return left
+
+
+def _write(card: Card, mode: str) -> None:
+    deadline = time.monotonic() + kfd.RELEASE_SECONDS
+    while True:
+        try:
+            driver.set_compute_mode(card, mode)
+        except OSError as error:
+            if error.errno != errno.EBUSY or time.monotonic() > deadline:
+                raise _refusal(card, mode, error) from None
+            time.sleep(0.5)
+        else:
+            return
+
+
+def _refusal(card: Card, mode: str, error: OSError) -> GpuError:
+    refused = f"The driver refused {mode} for {card.label}: {error.strerror}."
+    if error.errno == errno.EBUSY:
+        holders = [describe_process(client.pid) for client in kfd.clients()]
+        remedy = f"In use by {', '.join(holders)}. Try again when they have ended." if holders else "Try again later."
+        return Busy(f"{refused} {remedy}", holders=holders)
+    if error.errno == errno.EINVAL:
+        others = ", ".join(other for other in card.valid_modes if other != mode)
+        return Invalid(
+            f"{refused} Its firmware or its memory mode ({card.memory}) rules it out. Other modes: {others}."
+        )
+    remedy = {
+        errno.EACCES: "This needs root: run it with `become: true`.",
+        errno.EPERM: "The GPU may be in a reset: see dmesg, and try again.",
+        errno.EIO: "KFD did not come back after the switch: see dmesg.",
+    }
+    return DriverError(f"{refused} {remedy.get(error.errno or 0, 'See dmesg.')}")
+
+
+def _reread(card: Card) -> Card:
+    for now in driver.snapshot():
+        if now.pci_address == card.pci_address:
+            # The dies that were counted before the switch tell how many devices it must give.
+            return replace(now, xccs=max(now.xccs or 0, card.xccs or 0) or None)
+    raise DriverError(f"{card.label} has left the PCI bus. See dmesg.")

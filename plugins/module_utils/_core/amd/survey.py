@@ -1,0 +1,90 @@
+"""Everything that the amd_partition role owns on a host, compared with what is wanted, in one pass."""
+
+from __future__ import annotations
+
+from typing import Any, Mapping
+
+from ..errors import GpuError, Invalid
+from ..services import left_stopped
+from . import driver
+from .boot import UNIT, boot_content
+from .converge import report
+from .holders import Holders
+from .layout import as_layout, parse_layout
+from .planner import Plan, make_plan, plan_teardown
+
+
+def survey(options: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the result of `amd_plan`. What is wrong with the host is a status, not a failure."""
+    result: dict[str, Any] = {"disruptive": False, "waitable": False, "drift": [], "actions": [], "entries": []}
+    try:
+        holders = Holders(options["protect"], options["services"])
+        plan = _compare(options, holders, result)
+        holders.refuse_if_busy(plan.switches)
+    except GpuError as error:
+        status = "broken" if error.reason == "driver" else error.reason
+        return {
+            **result,
+            **error.details,
+            "status": status,
+            "summary": str(error),
+            "msg": str(error),
+            "reason": error.reason,
+        }
+    return {**result, "status": "differs" if result["drift"] else "converged", "summary": _summary(plan, result)}
+
+
+def persist(options: Mapping[str, Any], check_mode: bool) -> dict[str, Any]:
+    """Return the result of `amd_boot`."""
+    content = None
+    if options["state"] == "present":
+        entries = parse_layout(options["layout"])
+        cards, stored = driver.snapshot(), UNIT.record.read()
+        UNIT.refuse_lost_gpus([card.pci_address for card in cards], stored)
+        plan = make_plan(entries, cards)
+        if plan.switches and not check_mode:
+            raise Invalid(
+                f"Only a layout that is in force is stored. First switch {', '.join(map(str, plan.switches))}."
+            )
+        content = boot_content(plan.outcome(cards), plan.modes, stored)
+    return UNIT.converge(content, options["shipped"], check_mode)
+
+
+def _compare(options: Mapping[str, Any], holders: Holders, result: dict[str, Any]) -> Plan:
+    """Make the plan, and put into `result` what differs."""
+    teardown, has_layout = options["teardown"], options["layout"] is not None and not options["teardown"]
+    entries = parse_layout(options["layout"]) if has_layout else []
+    cards = driver.snapshot() if teardown or has_layout else []
+    stored = UNIT.record.read() if has_layout and options["persist"] else None
+    UNIT.refuse_lost_gpus([card.pci_address for card in cards], stored)
+    plan = plan_teardown(cards) if teardown else make_plan(entries, cards)
+
+    if teardown or not options["persist"]:
+        boot = UNIT.drift(None, options["shipped"])
+    elif has_layout:
+        boot = UNIT.drift(boot_content(plan.outcome(cards), plan.modes, stored), options["shipped"])
+    else:
+        boot = []
+    drift = {"layout": plan.switches, "boot": boot, "services": set(left_stopped()).intersection(holders.units)}
+    result.update(
+        report(plan, cards),
+        changed=False,
+        drift=[name for name, differences in drift.items() if differences],
+        disruptive=bool(plan.switches),
+        entries=as_layout(plan.modes),
+    )
+    return plan
+
+
+def _summary(plan: Plan, result: Mapping[str, Any]) -> str:
+    gpus_by_change: dict[str, list[str]] = {}
+    for switch in plan.switches:
+        gpus_by_change.setdefault(f"{switch.card.compute} to {switch.mode}", []).append(str(switch.card.index))
+    parts = [f"AMD GPU {', '.join(gpus)}: {change}" for change, gpus in gpus_by_change.items()]
+    if plan.provisional:
+        parts[-1] += " (provisional)"
+    if "boot" in result["drift"]:
+        parts.append("AMD boot unit")
+    if "services" in result["drift"]:
+        parts.append("AMD exporter left stopped")
+    return "; ".join(parts) or "no drift"

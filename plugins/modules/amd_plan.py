@@ -1,0 +1,99 @@
+#!/usr/bin/python
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: amd_plan
+short_description: Compare a host with what the amd_partition role wants of it
+version_added: 1.0.0
+author: The slicewise.gpu contributors (!UNKNOWN)
+description:
+  - Checks the compute modes, the boot unit and the record of stopped services in one run, and changes nothing.
+  - What it finds is returned as RV(status). It is the first step of the C(slicewise.gpu.amd_partition) role.
+options:
+  layout:
+    description: As O(slicewise.gpu.amd_partition#module:layout). With no layout at all the GPUs are not looked at.
+    type: raw
+  persist:
+    description: Whether the boot unit is wanted.
+    type: bool
+    default: true
+  teardown:
+    description:
+      - Plan for whole GPUs and no boot unit, whatever O(layout) and O(persist) say.
+      - A GPU whose memory mode does not allow SPX is left as it is, with a warning.
+    type: bool
+    default: false
+extends_documentation_fragment:
+  - slicewise.gpu.amd
+  - slicewise.gpu.mig.reads
+  - slicewise.gpu.shipped
+"""
+
+EXAMPLES = r"""
+- name: Look for drift
+  slicewise.gpu.amd_plan:
+    layout: CPX
+  register: plan
+  failed_when: plan.status != 'converged'
+"""
+
+RETURN = r"""
+status:
+  description: The finding. V(broken) covers the driver, missing GPUs or devices, and unreadable records.
+  returned: always
+  type: str
+  choices: [converged, differs, busy, invalid, broken]
+summary:
+  description: The finding in one line.
+  returned: always
+  type: str
+drift:
+  description: Which of V(layout), V(boot) and V(services) differ.
+  returned: success
+  type: list
+  elements: str
+disruptive:
+  description: Whether a GPU has to be switched.
+  returned: success
+  type: bool
+waitable:
+  description: Whether a busy host can be switched once its jobs have ended.
+  returned: success
+  type: bool
+actions:
+  description: As RV(slicewise.gpu.amd_partition#module:actions). On a busy host, the plan for when it is free.
+  returned: success
+  type: list
+  elements: dict
+entries:
+  description: The wanted modes by PCI address, as a layout. Empty if the layout covers no GPU.
+  returned: success
+  type: list
+  elements: dict
+previous_layout:
+  description: As RV(slicewise.gpu.amd_partition#module:previous_layout).
+  returned: when the host was planned
+  type: list
+  elements: dict
+"""
+
+from ..module_utils._core.amd.survey import survey
+from ..module_utils._module import BUSY, SHIPPED, run_module
+
+ARGUMENTS = {
+    **BUSY,
+    **SHIPPED,
+    "layout": {"type": "raw"},
+    "persist": {"type": "bool", "default": True},
+    "teardown": {"type": "bool", "default": False},
+}
+
+
+def main() -> None:
+    run_module(ARGUMENTS, lambda module: survey(module.params))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,10 @@
+---
+- name: Plan the AMD compute modes
+  slicewise.gpu.amd_plan:
+    layout: "{{ _amd_partition_way_back | default(amd_partition_layout) | default(omit) }}"
+    persist: "{{ amd_partition_persist }}"
+    teardown: "{{ _amd_partition_teardown | default(false) }}"
+    protect: "{{ amd_partition_protect }}"
+    services: "{{ amd_partition_services }}"
+  register: _gpu_plan_amd
+  failed_when: _gpu_plan_amd.status | default('invalid') in _amd_partition_refused | default([])
