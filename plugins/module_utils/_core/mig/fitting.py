@@ -49,11 +49,16 @@ def fits(offered: Sequence[Profile], wants: Sequence[Want]) -> bool:
     return next(arrangements(offered, wants), None) is not None
 
 
-def largest_creatable(offered: Sequence[Profile], present: Sequence[Profile], taken: int) -> tuple[int, int]:
-    """Give the slices and memory of the largest instance that could still be added."""
-    for profile in sorted(offered, key=lambda profile: (profile.slices, profile.memory_mib), reverse=True):
-        has_room = any(not taken & span(start, profile.size) for start in profile.starts)
-        if has_room and not shortage(offered, [*present, profile]):
+def addable(offered: Sequence[Profile], present: Sequence[Profile]) -> list[Profile]:
+    """List the profiles that the GPU has the resources for beside `present`, largest first, positions aside."""
+    by_size = sorted(offered, key=lambda profile: (profile.slices, profile.memory_mib), reverse=True)
+    return [profile for profile in by_size if not shortage(offered, [*present, profile])]
+
+
+def largest_creatable(candidates: Sequence[Profile], taken: int) -> tuple[int, int]:
+    """Give the slices and memory of the first of `addable` that has a free position."""
+    for profile in candidates:
+        if any(not taken & span(start, profile.size) for start in profile.starts):
             return profile.slices, profile.memory_mib
     return 0, 0
 

@@ -9,6 +9,7 @@ from typing import Iterable, Iterator, Mapping, Sequence
 
 from ..errors import Busy, Invalid
 from .fitting import (
+    addable,
     arrangements,
     choose_compute_profile,
     compute_profiles,
@@ -88,41 +89,45 @@ def _is_unconfirmed(step: Step) -> bool:
 
 
 def _best_instances(gpu: Gpu, goal: Goal) -> tuple[Instance, ...]:
-    best = min(_outcomes(gpu, goal), key=lambda outcome: outcome[0], default=None)
+    best = min(_improving_outcomes(gpu, goal), key=lambda outcome: outcome[0], default=None)
     if best is not None:
         return tuple(sorted(best[1], key=lambda instance: instance.start))
-    if gpu.all_holders and any(_outcomes(without_holders(gpu), goal)):
+    if gpu.all_holders and any(_improving_outcomes(without_holders(gpu), goal)):
         raise _busy(gpu, goal)
     raise Invalid(f"{gpu.label} cannot hold {goal.asked}: {_why_not(gpu, (goal.choices or ((),))[0])}.")
 
 
-def _outcomes(gpu: Gpu, goal: Goal) -> Iterator[tuple[tuple[int, ...], list[Instance]]]:
-    """Yield each reachable set of instances with its cost; the lowest cost is the plan."""
+def _improving_outcomes(gpu: Gpu, goal: Goal) -> Iterator[tuple[tuple[int, ...], list[Instance]]]:
+    """Yield reachable sets of instances, each with a lower cost than the one before; the last is the plan."""
     present = {instance.place: instance for instance in gpu.instances}
     busy = {place for place, instance in present.items() if instance.all_holders}
     compute_now = sum(len(instance.compute) for instance in gpu.instances)
+    lowest: tuple[int, ...] = (len(present) + 1,)
 
     for wants in goal.choices or ():
-        profiles = [want.profile for want in wants]
+        candidates = addable(gpu.profiles, [want.profile for want in wants])
         # Most arrangements share their parts, so each is worked out once.
         realised: dict[tuple[int, int], Instance | None] = {}
-        room: dict[int, tuple[int, int]] = {}
         for arrangement in arrangements(gpu.profiles, wants) if wants else [()]:
-            places = {(want.profile.id, start) for want, start in arrangement}
-            if not busy <= places:
+            lost = present.keys() - {(want.profile.id, start) for want, start in arrangement}
+            if len(lost) > lowest[0] or not busy.isdisjoint(lost):
+                continue
+            slices, memory = largest_creatable(
+                candidates, sum(span(start, want.profile.size) for want, start in arrangement)
+            )
+            # Fitting compute instances is the dear part, so first see whether it could pay off at all.
+            compute_lost = sum(len(present[place].compute) for place in lost)
+            if (len(lost), compute_lost, -slices, -memory) >= lowest:
                 continue
             for want, start in arrangement:
                 if (id(want), start) not in realised:
                     realised[id(want), start] = _realise(gpu, want, start, present.get((want.profile.id, start)))
             instances = [instance for want, start in arrangement if (instance := realised[id(want), start])]
-            if len(instances) < len(arrangement):
-                continue
-            taken = sum(span(start, want.profile.size) for want, start in arrangement)
-            if taken not in room:
-                room[taken] = largest_creatable(gpu.profiles, profiles, taken)
             compute_kept = sum(part.id is not None for instance in instances for part in instance.compute)
-            slices, memory = room[taken]
-            yield (len(present.keys() - places), compute_now - compute_kept, -slices, -memory), instances
+            cost = (len(lost), compute_now - compute_kept, -slices, -memory)
+            if len(instances) == len(arrangement) and cost < lowest:
+                lowest = cost
+                yield cost, instances
 
 
 def _realise(gpu: Gpu, want: Want, start: int, present: Instance | None) -> Instance | None:
