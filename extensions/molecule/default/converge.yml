@@ -1,0 +1,3 @@
+---
+- name: Apply the layouts
+  ansible.builtin.import_playbook: slicewise.gpu.apply
