@@ -104,7 +104,7 @@ entries:
   elements: dict
 previous_layout:
   description: As RV(slicewise.gpu.mig_layout#module:previous_layout).
-  returned: when the host was planned with a layout
+  returned: when RV(disruptive) is true
   type: list
   elements: dict
 gpus:

@@ -4,7 +4,7 @@
     layout: "{{ mig_layout | default(omit) }}"
     parted_file: "{{ mig_parted_file }}"
     parted_label: "{{ mig_parted_label }}"
-    override: "{{ 'all-disabled' if _mig_teardown | default(false) else mig_layout_override }}"
+    override: "{{ 'all-disabled' if _mig_teardown | default(false) else _mig_way_back | default(mig_layout_override) }}"
     persist: "{{ false if _mig_teardown | default(false) else mig_persist }}"
     on_busy: "{{ mig_on_busy }}"
     timeout: "{{ mig_busy_timeout if _mig_may_wait | default(false) and not ansible_check_mode else 0 }}"

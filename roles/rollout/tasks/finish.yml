@@ -4,9 +4,11 @@
   run_once: true
   register: _gpu_summary
 
-- name: End here when there is nothing to save or to fail
+- name: End here when there is nothing to share, to save or to fail
   ansible.builtin.meta: end_play
-  when: _gpu_summary.short | length == 0 and _gpu_summary.ansible_stats.data.gpu_previous_layouts | length == 0
+  when:
+    - not hostvars.localhost._gpu_rollout.shares
+    - _gpu_summary.short | length == 0 and _gpu_summary.ansible_stats.data.gpu_previous_layouts | length == 0
 
 - name: Save the previous layouts as an inventory  # noqa: run-once[task]
   ansible.builtin.copy:
@@ -20,6 +22,20 @@
   when:
     - gpu_rollback_file | default('', true) | trim | length > 0
     - _gpu_summary.ansible_stats.data.gpu_previous_layouts | length > 0
+
+- name: Give every Slurm host the final lines of the GPU nodes
+  ansible.builtin.include_role:
+    name: slicewise.gpu.slurm_gres
+    tasks_from: share
+  when: hostvars.localhost._gpu_rollout.shares and _gpu_plan_slurm.shares | default(false)
+
+- name: Restore the services that a killed run left stopped on a host that was set aside
+  slicewise.gpu.dcgm_service:
+    state: restored
+  when:
+    - inventory_hostname in _gpu_summary.ansible_stats.data.gpu_summary.deferred
+    - "'services' in _gpu_plan_mig.drift | default([])"
+    - not _gpu_plan_only | default(false)
 
 - name: Fail the hosts that are short of their layout
   ansible.builtin.fail:

@@ -25,12 +25,14 @@ _STATUS_BY_REASON = {"invalid": "invalid", "busy": "busy"}
 
 def survey(options: Mapping[str, Any]) -> dict[str, Any]:
     """Return the result of `mig_plan`. What is wrong with the host is a status, not a failure."""
+    owed: list[str] = []
     try:
+        owed = ["services"] if left_stopped() else []
         timeout = whole_number(options["timeout"], "`timeout`", MAX_TIMEOUT_SECONDS)
         return retry_while_busy(partial(_survey, options), timeout if options["on_busy"] == "wait" else 0)
     except GpuError as error:
         status = _STATUS_BY_REASON.get(error.reason, "broken")
-        blank = {"disruptive": False, "waitable": False, "drift": [], "actions": []}
+        blank = {"disruptive": False, "waitable": False, "drift": owed, "actions": []}
         finding = {"status": status, "summary": str(error), "msg": str(error), "reason": error.reason}
         return {**blank, **error.details, **finding}
 
@@ -73,7 +75,7 @@ def _survey(options: Mapping[str, Any]) -> dict[str, Any]:
         "changing_gpus": [plan.before.index for plan in plans],
         "busy_gpus": list(host.busy),
         "entries": layout_entries(options["layout"]) if has_layout else [],
-        "previous_layout": describe_layout(gpus) if has_layout else None,
+        "previous_layout": describe_layout(gpus) if drift["layout"] else None,
         "mode_changes": {
             state: [plan.before.pci_address for plan in plans if any(step.action == action for step in plan.steps)]
             for state, action in (("enabled", ENABLE), ("disabled", DISABLE))
