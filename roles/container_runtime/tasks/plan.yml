@@ -17,5 +17,7 @@
       status: >-
         {{ ('differs' if _container_runtime_plan.actions else 'converged') if 'actions' in _container_runtime_plan
            else {'invalid': 'invalid', 'busy': 'busy'}.get(_container_runtime_plan.reason | default(''), 'broken') }}
-      summary: "{{ _container_runtime_plan.msg | default(_container_runtime_plan.actions | default([]) | join('; ')) }}"
+      summary: >-
+        {{ _container_runtime_plan.actions | default([]) | join('; ') or _container_runtime_plan.msg | default('')
+           or ('Docker waits for a restart' if _container_runtime_plan.restart_required else 'no drift') }}
       disruptive: "{{ _container_runtime_plan.stops_containers | default(false) }}"

@@ -70,15 +70,16 @@ class Host:
         """How often the host has booted since it was made."""
         return len(self.read("/var/log/lab-boots").splitlines())
 
-    def reboot(self):
-        """Reboot, and wait until every unit has started or failed."""
+    def reboot(self, wait=True):
+        """Reboot. Return when SSH is back or, with `wait`, when every unit has started or failed."""
         before = self.boots()
         if self.read(MARKER).strip() != self.lab.name or self.output("systemd-detect-virt -c") != "systemd-nspawn":
             raise LabError(f"{self.name} is not a test host of this lab")
         self.run("systemctl --no-block reboot", check=False)
         count = "wc -l </var/log/lab-boots"
         wait_until(lambda: self.run(count, check=False).stdout.strip() == str(before + 1), f"{self.name} to reboot")
-        self.wait_until_booted()
+        if wait:
+            self.wait_until_booted()
 
     def start_job(self, *place, name="train"):
         """Run a job on GPU [START [COMPUTE_ID]] as the unit NAME.service, and return its pid."""

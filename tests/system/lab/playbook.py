@@ -2,13 +2,21 @@
 
 import contextlib
 import json
+import logging
 import os
 import re
 import signal
 import subprocess
+import sys
 import tempfile
 from pathlib import Path
 
+# pytest shows what is logged when a test fails.
+LOG = logging.getLogger(__name__)
+LOG.setLevel(logging.INFO)
+
+PROGRAM = str(Path(sys.executable).with_name("ansible-playbook"))
+COLLECTIONS = str(Path(__file__).resolve().parents[3] / ".build" / "collections")
 RECAP_LINE = re.compile(r"^(\S+) +: (ok=\d+.*)$", re.MULTILINE)
 
 
@@ -16,7 +24,7 @@ class Playbook:
     """`limit` is a host pattern and `variables` are extra vars."""
 
     def __init__(self, lab, playbook, arguments, limit=None, variables=None, environment=None):
-        command = ["ansible-playbook", "--inventory", str(lab.inventory), str(playbook), *map(str, arguments)]
+        command = [PROGRAM, "--inventory", str(lab.inventory), str(playbook), *map(str, arguments)]
         if limit:
             command += ["--limit", limit]
         if variables:
@@ -30,7 +38,12 @@ class Playbook:
             self._process = subprocess.Popen(
                 command,
                 cwd=lab.scenario,
-                env={**inherited, "ANSIBLE_NOCOLOR": "1", **(environment or {})},
+                env={
+                    **inherited,
+                    "ANSIBLE_COLLECTIONS_PATH": COLLECTIONS,
+                    "ANSIBLE_NOCOLOR": "1",
+                    **(environment or {}),
+                },
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,
@@ -59,7 +72,7 @@ class Playbook:
             self._process.wait(timeout)
         finally:
             self.kill()
-            print(self.output)  # pytest shows it if the test fails.
+            LOG.info(self.output)
         return self
 
     def kill(self):
