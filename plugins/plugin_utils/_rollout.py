@@ -62,12 +62,17 @@ def triage(hosts: Sequence[str], variables: Mapping[str, Any]) -> dict[str, Any]
         if found.status == "differs" or (found.status == "busy" and found.waitable and will_wait):
             todo.append(name)
     is_stopped = any(found.status == "invalid" for found in findings.values()) or variables.get("_gpu_plan_only")
+    slurm = {name: _plans(variables["hostvars"][name]).get("slurm", {}) for name in hosts}
+    # Nodes that an earlier run left drained come first, since they count against gpu_max_unavailable.
+    todo.sort(key=lambda name: not slurm[name].get("held"))
+    caps = [slurm[name]["most_drained"] for name in todo if slurm[name].get("disruptive")]
     return {
         "run": uuid.uuid4().hex,
         "findings": {name: {"status": found.status, "summary": found.summary} for name, found in findings.items()},
         "due": todo,
         "todo": [] if is_stopped else todo,
-        "batches": batch_sizes(variables.get("gpu_serial"), len(todo)),
+        "batches": [min([size, *caps]) for size in batch_sizes(variables.get("gpu_serial"), len(todo))],
+        "shares": not is_stopped and any(plan.get("shares") for plan in slurm.values()),
     }
 
 
@@ -97,6 +102,7 @@ def departure(host: Mapping[str, Any], run: str) -> dict[str, Any]:
         "summary": "The change was cut short.",
         "planned": found.summary,
         "disruptive": found.disruptive,
+        "busy": found.status == "busy",
         "previous": previous,
     }
 

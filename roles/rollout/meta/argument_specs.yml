@@ -28,6 +28,15 @@ argument_specs:
         description: Whether the node is drained around a change, and its GRES kept equal to its devices.
         type: bool
         default: false
+      gpu_max_unavailable:
+        description: The most Slurm nodes that are drained by the collection at once. The default is 10.
+        type: raw
+      gpu_slurm_timeout:
+        description: Seconds to wait for a Slurm node's jobs before it is deferred. The default is 3600.
+        type: raw
+      gpu_slurm_keep_drained:
+        description: Whether a deferred Slurm node keeps draining for a later run.
+        type: raw
       gpu_dcgm:
         description: Whether stale DCGM groups or a stale exporter count as drift.
         type: bool

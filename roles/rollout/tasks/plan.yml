@@ -9,12 +9,8 @@
         _mig_describe: "{{ _rollout_chained | length > 0 }}"
 
     - name: Plan the chained roles
-      ansible.builtin.include_role:
-        name: "slicewise.gpu.{{ _rollout_role }}"
-        tasks_from: plan
-      loop: "{{ _rollout_chained if _gpu_plan_mig is reachable else [] }}"
-      loop_control:
-        loop_var: _rollout_role
+      ansible.builtin.include_tasks: plan_chained.yml
+      when: _rollout_chained | length > 0 and _gpu_plan_mig is reachable
   rescue:
     - name: Keep the failure for the summary
       ansible.builtin.set_fact:

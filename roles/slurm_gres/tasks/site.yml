@@ -1,0 +1,6 @@
+---
+- name: Gather the devices for the slurm_gres filter
+  slicewise.gpu.gpu_facts:
+
+- name: Run the site's tasks
+  ansible.builtin.include_tasks: "{{ slurm_gres_config_tasks }}"
