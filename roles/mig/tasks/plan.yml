@@ -1,7 +1,8 @@
 ---
 - name: Plan the MIG layout
   slicewise.gpu.mig_plan:
-    layout: "{{ mig_layout | default(omit) }}"
+    # Not `default`, which would also pass over a layout that refers to a misspelt variable.
+    layout: "{{ mig_layout if query('ansible.builtin.varnames', '^mig_layout$') else omit }}"
     parted_file: "{{ mig_parted_file }}"
     parted_label: "{{ mig_parted_label }}"
     override: "{{ 'all-disabled' if _mig_teardown | default(false) else _mig_way_back | default(mig_layout_override) }}"
