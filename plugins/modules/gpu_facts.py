@@ -10,6 +10,8 @@ version_added: 1.0.0
 author: The slicewise.gpu contributors (!UNKNOWN)
 description:
   - Sets C(ansible_facts.gpus), with one entry for each physical GPU.
+  - NVIDIA GPUs are read through NVML. AMD GPUs, from Vega on, are read from sysfs, which needs neither ROCm nor root.
+    A host may have both, or neither.
   - A reading that is unavailable is null. What the driver refuses to list is null too, never empty.
   - A GPU or driver that cannot be read is reported in C(gpu_errors) and as a warning.
     The module fails only if that leaves no GPU at all. A host with neither GPUs nor a driver has an empty list.
@@ -19,6 +21,7 @@ extends_documentation_fragment:
   - slicewise.gpu.shipped
 notes:
   - Only root can list the profiles, instances and processes of a GPU in MIG mode.
+  - The requirements hold only for NVIDIA GPUs. The AMD facts have been read only from a simulated driver.
 """
 
 EXAMPLES = r"""
@@ -47,19 +50,19 @@ ansible_facts:
       contains:
         vendor: {description: Either V(nvidia) or V(amd)., type: str}
         index: {description: The position among the GPUs of that vendor., type: int}
-        uuid: {description: The identifier of the GPU., type: str}
+        uuid: {description: The identifier of the GPU. Some AMD cards have none., type: str}
         name: {description: The product name., type: str}
         pci_address: {description: The address as sysfs spells it., type: str, sample: "0000:07:00.0"}
         pci_id: {description: The device id followed by the vendor id., type: str, sample: "0x20B210DE"}
         pci_subsystem_id: {description: The subsystem id in the same form., type: str}
-        minor: {description: The minor number of the device node., type: int}
+        minor: {description: The minor number of the device node. For AMD the first render node., type: int}
         driver_version: {description: The version of the driver., type: str}
         cuda_version: {description: The newest CUDA release that the driver supports., type: str}
         vbios: {description: The version of the video BIOS., type: str}
         memory_total_mib: {description: All memory., type: int}
         memory_used_mib: {description: Memory in use., type: int}
         utilization_percent: {description: The load. Null under MIG., type: int}
-        temperature_c: {description: The temperature of the chip., type: int}
+        temperature_c: {description: The temperature of the chip. For AMD the edge or else the junction., type: int}
         power_w: {description: The power draw., type: float}
         power_limit_w: {description: The power cap in force., type: float}
         fan_percent: {description: The fan speed., type: int}
@@ -96,13 +99,32 @@ ansible_facts:
                   its C(compute_instances) and the C(compute_profiles) that it offers.
               type: list
               elements: dict
+        partition:
+          description: The compute and memory modes.
+          returned: for AMD GPUs
+          type: dict
+          contains:
+            supported: {description: Whether this host can set the compute mode., type: bool}
+            compute: {description: The compute mode. Null if the GPU has none., type: str, sample: CPX}
+            memory: {description: The memory mode. Null if the GPU has none., type: str, sample: NPS1}
+            available_compute: {description: The compute modes that this memory mode allows., type: list, elements: str}
+            available_memory: {description: The memory modes that can be set by hand., type: list, elements: str}
+            expected_devices: {description: How many devices the compute mode should give., type: int}
         devices:
-          description: What a job can be given, which is the whole GPU or each of its slices.
+          description: What a job can be given, which is the whole GPU or each of its slices or partitions.
           type: list
           elements: dict
           contains:
-            uuid: {description: The identifier of the device., type: str}
-            profile: {description: The profile of a slice. Null for a whole GPU., type: str, sample: 1g.10gb}
+            uuid: {description: The identifier of the device. Null for AMD partitions that share one., type: str}
+            profile:
+              description: The profile of a slice, or the mode of an AMD partition in lower case. Null for a whole GPU.
+              type: str
+              sample: 1g.10gb
+            render_node:
+              description: The device file, which is what Docker takes in place of the selector.
+              returned: for AMD GPUs
+              type: str
+              sample: /dev/dri/renderD128
             selector: {description: The name that Docker takes. It can shift with any change., type: str, sample: "0:1"}
             memory_mib: {description: The memory. Compute instances of one GPU instance share it., type: int}
             busy: {description: Whether a process or container holds it or it is protected., type: bool}

@@ -14,7 +14,11 @@ from .processes import describe_process
 
 def gather(rule: BusyRule | None = None) -> tuple[list[dict[str, Any]], list[dict[str, str]]]:
     """Return the entries of `ansible_facts.gpus` and of `gpu_errors`. One vendor's fault hides no other GPU."""
-    readers: dict[str, Callable[[], list[dict[str, Any]]]] = {"nvidia": partial(nvidia_facts, rule), "amd": amd_facts}
+    rule = rule or BusyRule()
+    readers: dict[str, Callable[[], list[dict[str, Any]]]] = {
+        "nvidia": partial(nvidia_facts, rule),
+        "amd": partial(amd_facts, rule.protected, rule.units),
+    }
     gpus, errors = [], []
     for vendor, read in readers.items():
         try:

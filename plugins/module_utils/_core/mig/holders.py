@@ -21,18 +21,18 @@ class BusyRule:
     """Busy means a process, a container's claim or `protect`. The services that we stop do not count."""
 
     def __init__(self, protect: Any = None, services: Any = None) -> None:
-        self._units = unit_names(services)
-        self._protected = {uuid.lower() for uuid in text_list(protect)}
+        self.units = unit_names(services)
+        self.protected = {uuid.lower() for uuid in text_list(protect)}
         for uuid in text_list(protect):
             if not re.fullmatch(r"(mig|gpu)-[\w/-]+", uuid.lower()):
                 raise Invalid(f"`protect` holds {shown(uuid)}. Give UUIDs, which start with MIG- or GPU-.")
 
     def mark(self, gpus: Sequence[Gpu]) -> list[Gpu]:
-        claims = container_claims(gpus, self._units)
+        claims = container_claims(gpus, self.units)
         return [self._mark_gpu(gpu, claims) for gpu in gpus]
 
     def _mark_gpu(self, gpu: Gpu, claims: Mapping[str, list[str]]) -> Gpu:
-        jobs = [process for process in gpu.processes or () if process_unit(process.pid) not in self._units]
+        jobs = [process for process in gpu.processes or () if process_unit(process.pid) not in self.units]
         instances = tuple(
             self._mark_instance(instance, [job for job in jobs if job.instance_id == instance.id], claims)
             for instance in gpu.instances
@@ -51,7 +51,7 @@ class BusyRule:
         return replace(instance, compute=compute, holders=holders)
 
     def _holders(self, uuid: str | None, jobs: list[Process], claims: Mapping[str, list[str]]) -> tuple[str, ...]:
-        protected = [PROTECTED] if uuid and uuid.lower() in self._protected else []
+        protected = [PROTECTED] if uuid and uuid.lower() in self.protected else []
         return (*(describe_process(job.pid) for job in jobs), *claims.get(uuid or "", ()), *protected)
 
 
