@@ -8,9 +8,12 @@
   failed_when: false # A cluster's first run may have been a check, or have failed.
   ignore_unreachable: true
 
+# A node that the role has not reached may have lost its own gres.conf lines already, so it must not reload.
 - name: Give the node the other nodes' lines
   slicewise.gpu.slurm_gres_copy:
     content: "{{ _slurm_gres_file.content | b64decode }}"
     config_dir: "{{ _slurm_gres_own.cluster.config_dir }}"
     shared_config: "{{ slurm_gres_shared_config }}"
-  when: _slurm_gres_file.content | default('') | length > 0
+  when:
+    - _slurm_gres_file.content | default('') | length > 0
+    - _slurm_gres_own.previous_settings is mapping or _slurm_gres_started.started | default(none) is number

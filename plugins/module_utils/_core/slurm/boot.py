@@ -1,11 +1,11 @@
-"""At boot, point a static gres.conf at the device files that the slices have now."""
+"""At boot, make the slices' device files, and point a static gres.conf at them."""
 
 from __future__ import annotations
 
 from typing import Any, Mapping
 
 from ..boot import BootUnit, wait_for
-from ..errors import DriverError
+from ..errors import DriverError, GpuError
 from ..host import host_path
 from . import devices, gres
 from .inventory import live_gpus
@@ -19,12 +19,17 @@ UNIT = BootUnit(
 
 
 def main(record: Mapping[str, Any]) -> None:
-    style = devices.Style(**record["style"])
+    style, folder = devices.Style(**record["style"]), host_path(record["config_dir"])
 
     def list_devices() -> None:
         found = gres.typed_devices(live_gpus(), record["types"], style.autodetect)
         if not found:
             raise DriverError("The driver shows no device for Slurm.")
-        devices.install(found, style, host_path(record["config_dir"]))
+        devices.install(found, style, folder)
 
-    wait_for(list_devices)
+    try:
+        wait_for(list_devices)
+    except GpuError:
+        # The old lines could name other devices by now. With none, Slurm drains the node and says why.
+        devices.install([], style, folder)
+        raise

@@ -31,6 +31,7 @@ class Cluster:
     ours: include.Include
     gres_text: str
     foreign_gres: list[conf.Line]
+    confined: bool
     running: bool
     nodes: dict[str, Node]
     holds: dict[str, drains.Hold]
@@ -70,6 +71,7 @@ def read_cluster(request: Mapping[str, Any]) -> Cluster:
         ours=ours,
         gres_text=conf.read(folder / "gres.conf") or "",
         foreign_gres=devices.foreign_gpu_lines(folder / "gres.conf"),
+        confined=conf.confines_devices(folder),
         running=running,
         nodes=commands.all_nodes() if running else {},
         holds=drains.holds(),
@@ -86,8 +88,7 @@ def check_node(cluster: Cluster, report: Report, can_template: bool) -> None:
         devices.refuse_foreign_lines(cluster.foreign_gres, name)
     if report["configless"]:
         _check_configless(cluster, name)
-    confined = conf.confines_devices(cluster.folder) if report["confined"] is None else report["confined"]
-    if report["needs_confinement"] and not confined:
+    if report["needs_confinement"] and not (cluster.confined if report["configless"] else report["confined"]):
         raise Invalid(
             f"Jobs on {name} would get a position in place of a UUID, which names their device only when they see no "
             "other. Set TaskPlugin=task/cgroup and, in cgroup.conf, ConstrainDevices=yes; or use Slurm's NVML plugin; "

@@ -179,13 +179,9 @@ def _check_syntax(text: str) -> None:
 
 
 def _publish(cluster: Cluster, change: Change) -> None:
-    if change.restart:
-        owed = RESTART_OWED.read()
-        RESTART_OWED.write(owed or {"was_running": cluster.running})
-        if not (cluster.folder / conf.INCLUDE_NAME).exists() and cluster.managed:
-            conf.write(cluster.folder / conf.INCLUDE_NAME, "")
     qos.create(cluster.policies, change.found_policies)
     if change.restart:
+        RESTART_OWED.write(RESTART_OWED.read() or {"was_running": cluster.running})
         try:
             for path, (_before, after) in change.files.items():
                 conf.write(path, after)

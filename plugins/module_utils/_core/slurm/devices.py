@@ -54,7 +54,8 @@ def gres_lines(devices: Sequence[Device], style: Style) -> list[str]:
         if style.links and not style.autodetect and device.is_nvidia and not device.is_slice:
             line["Links"] = ",".join(str(_link_count(device, other)) for other in static)
         lines.append({**line, "Flags": flags})
-    return [f"{conf.render({'NodeName': style.node, **line})} {TAG}" for line in lines]
+    # Even a node without devices needs a line, against a global AutoDetect.
+    return [f"{conf.render({'NodeName': style.node, **line})} {TAG}" for line in lines or [{"AutoDetect": "off"}]]
 
 
 def device_files(device: Device) -> list[str]:

@@ -15,6 +15,7 @@ Facts = Mapping[str, Any]
 _VENDORS = ("nvidia", "amd")
 _BRANDS = ("tesla", "geforce", "quadro", "instinct", "radeon")
 _EDITIONS = ("ti", "super", "ada", "xt", "xtx")
+_NOT_A_TYPE = re.compile(r"[0-9]+([kmgtp](i?b)?)?|no_consume", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -59,10 +60,10 @@ def model_name(gpu: Facts) -> str:
 def type_name(value: Any, what: str) -> str:
     """Refuse what Slurm would read as syntax or as a count: it has no way to quote a type."""
     name = clean(value) if isinstance(value, (str, int)) and not isinstance(value, bool) else ""
-    if not re.fullmatch(r"\w[\w.+-]{0,127}", name, re.ASCII) or re.fullmatch(r"[0-9]+[kmgtp]?|no_consume", name, re.I):
+    if not re.fullmatch(r"\w[\w.+-]{0,127}", name, re.ASCII) or _NOT_A_TYPE.fullmatch(name):
         raise Invalid(
             f"{what} is {shown(value)}, which Slurm cannot take as a GRES type. "
-            "Use up to 128 letters, digits and the signs _ . + -, and no bare number."
+            "Use up to 128 letters, digits and the signs _ . + -, and nothing that reads as a count, as 4090 and 10gb do."
         )
     return name
 

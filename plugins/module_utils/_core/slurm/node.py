@@ -50,7 +50,8 @@ class GpuNode:
         )
 
     def boot_content(self) -> dict[str, Any] | None:
-        if not devices.listed(self.devices, self.style.autodetect):
+        """Listed files may change at a boot, and those of a slice may not exist until something asks for them."""
+        if not devices.listed(self.devices, self.style.autodetect) and not any(one.is_slice for one in self.devices):
             return None
         return {"config_dir": self.cluster["config_dir"], "types": self.settings["types"], "style": asdict(self.style)}
 
@@ -115,14 +116,18 @@ def start(request: Mapping[str, Any], check_mode: bool) -> dict[str, Any]:
     """Write the node's files, and start slurmd if `stop` has stopped it."""
     node = GpuNode(request, live_gpus())
     text = request["include_text"] or None
-    stopped = (RECORD.read() or {}).get("stopped", False)
+    record = RECORD.read() or {}
+    stopped = record.get("stopped", False)
     if not stopped and _needs_restart(node):
         raise Busy(f"The devices of {node.name} have changed since the plan, and it is not drained. Run again.")
     result = UNIT.converge(node.boot_content(), request["shipped"], check_mode)
     result = {"changed": result["changed"] or stopped, "started": None, "warnings": result.get("warnings", [])}
-    if not stopped or check_mode:
+    if check_mode:
         return result
     with host_lock():
+        if not stopped:
+            RECORD.write({**record, "settings": node.settings})
+            return result
         devices.install(node.devices, node.style, node.folder)
         if text is not None:
             copies.place(text, node.folder, request["shared_config"])
@@ -159,7 +164,7 @@ def _describe(request: Mapping[str, Any]) -> dict[str, Any]:
         ),
         "configless": node.configless,
         "needs_confinement": node.needs_confinement(),
-        "confined": None if node.configless else conf.confines_devices(node.folder),
+        "confined": conf.confines_devices(node.folder),
         # Slices that do not exist yet have no files.
         "central_lines": devices.gres_lines(node.devices, node.style) if node.style.central and not changing else None,
         "central": node.style.central,

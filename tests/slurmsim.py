@@ -1,0 +1,184 @@
+"""Slurm's programs as a stand-in, for the cases that are too many or too slow for the real cluster of system_slurm.
+
+The rules for states and reasons are those of slurmctld 24.11. It shares no code with the collection.
+"""
+
+import re
+import subprocess
+import time
+import types
+from pathlib import Path
+
+SITE = "ClusterName=test\nSlurmctldHost=head\nInclude slicewise.conf\n"
+DATABASE = "AccountingStorageType=accounting_storage/slurmdbd\nAccountingStorageEnforce=limits\n"
+
+
+class Killed(BaseException):
+    """The run ends here, with no chance to tidy up."""
+
+
+class Slurm:
+    def __init__(self, root, monkeypatch):
+        from ansible_collections.slicewise.gpu.plugins.module_utils._core import host
+        from ansible_collections.slicewise.gpu.plugins.module_utils._core.slurm import commands
+
+        self.root = Path(root)
+        self.folder = self.root / "etc/slurm"
+        self.nodes, self.qos, self.waiting_in = {}, {}, []
+        self.active = {"slurmctld", "slurmd"}
+        self.changes = []
+        self.memory = 512000
+        self.invocation = 0
+        self.before_call = lambda argv: None
+        self.fatal = None  # slurmctld does not start with this text in its files.
+        self.put("etc/slurm/slurm.conf", SITE)
+        self.put("etc/slurm/slicewise.conf", "")
+        (self.root / "run/systemd/system").mkdir(parents=True, exist_ok=True)
+        monkeypatch.setenv("SLICEWISE_ROOT", str(root))
+        programs = types.SimpleNamespace(**{**vars(subprocess), "run": self._run})
+        monkeypatch.setattr(host, "subprocess", programs)
+        clock = types.SimpleNamespace(now=0, monotonic=lambda: clock.now)
+        clock.sleep = lambda seconds: setattr(clock, "now", clock.now + seconds)
+        monkeypatch.setattr(commands, "time", clock)
+
+    def put(self, path, text):
+        file = self.root / path
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_text(text, encoding="utf-8")
+        return file
+
+    def read(self, name):
+        return (self.folder / name).read_text(encoding="utf-8")
+
+    def add(self, name, state="IDLE", reason="", gres="", jobs=()):
+        base, *flags = state.split("+")
+        node = types.SimpleNamespace(base=base, flags=flags, reason=reason, gres=gres, jobs=list(jobs), started=1000)
+        self.nodes[name] = node
+        return node
+
+    def state(self, name):
+        node = self.nodes[name]
+        return "+".join([node.base, *node.flags]), node.reason
+
+    def register(self, name, fault=None):
+        node = self.nodes[name]
+        node.started = int(time.time())
+        node.flags = [flag for flag in node.flags if flag not in ("INVALID_REG", "NOT_RESPONDING")]
+        if fault:
+            node.flags = [*dict.fromkeys([*node.flags, "DRAIN"]), "INVALID_REG"]
+            node.reason = fault
+
+    def fall_silent(self, name):
+        node = self.nodes[name]
+        node.base, node.reason = "DOWN", " : ".join(filter(None, (node.reason, "Not responding")))
+        node.flags.append("NOT_RESPONDING")
+
+    def _run(self, argv, **_options):
+        argv = list(argv)
+        while argv[0] == "env" or "=" in argv[0]:
+            argv.pop(0)
+        self.before_call(argv)
+        program = getattr(self, f"_{argv[0]}", None)
+        if program is None:
+            raise FileNotFoundError(argv[0])
+        try:
+            return subprocess.CompletedProcess(argv, 0, program(*argv[1:]) or "", "")
+        except RuntimeError as refusal:
+            return subprocess.CompletedProcess(argv, 1, "", str(refusal))
+
+    def _scontrol(self, *words):
+        words = [word for word in words if word != "--all"]
+        if words[:2] == ["show", "hostnames"]:
+            return ""
+        if "slurmctld" not in self.active:
+            raise RuntimeError("Unable to contact slurm controller")
+        if words[0] == "update":
+            self.changes.append(" ".join(words))
+            return self._update(**dict(word.split("=", 1) for word in words[1:]))
+        if words[1] == "partitions":
+            return ""
+        if not set(words[2:]) <= set(self.nodes):
+            raise RuntimeError(f"Node {words[2]} not found")
+        return "\n".join(self._shown(name) for name in words[2:] or self.nodes)
+
+    def _shown(self, name):
+        node = self.nodes[name]
+        lines = [
+            f"NodeName={name} Arch=x86_64",
+            f"Gres={node.gres or '(null)'}",
+            f"State={self.state(name)[0]} Weight=1",
+        ]
+        lines.append(f"BootTime=900 SlurmdStartTime={node.started}")
+        if node.reason:
+            first, *rest = node.reason.split("\n")
+            lines += [f"Reason={first} [root@1700000000]", *(" " * 7 + line for line in rest)]
+        return "\n   ".join([*lines, "Comment=State=IDLE Gres=gpu:99"]) + "\n"
+
+    def _update(self, NodeName, State=None, Reason=None):
+        node = self.nodes[NodeName]
+        if State in ("RESUME", "UNDRAIN") and "INVALID_REG" in node.flags:
+            raise RuntimeError("Invalid node state specified")
+        if Reason:
+            node.reason = re.sub(r'^"|"\Z', "", Reason)
+        cleared = {"DRAIN": ("DRAIN", "FAIL"), "RESUME": ("DRAIN", "FAIL"), "UNDRAIN": ("DRAIN",)}.get(State, ())
+        node.flags = [flag for flag in node.flags if flag not in cleared] + (["DRAIN"] if State == "DRAIN" else [])
+        if State == "DOWN":
+            node.base, node.jobs = "DOWN", []
+        if State == "RESUME" and node.base == "DOWN":
+            node.base = "IDLE"
+        if node.base != "DOWN" and not {"DRAIN", "FAIL"}.intersection(node.flags):
+            node.reason = ""
+
+    def _squeue(self, *words):
+        if words[-1].startswith("--nodelist="):
+            return "\n".join(self.nodes[words[-1].split("=")[1]].jobs)
+        return "\n".join(self.waiting_in)
+
+    def _sacctmgr(self, *words):
+        if "show" in words:
+            return "".join(
+                f"{name}|{','.join(f'{tres}={count}' for tres, count in qos['limits'].items())}|{qos['flags']}\n"
+                for name, qos in self.qos.items()
+            )
+        self.changes.append(" ".join(words[1:]))
+        given = dict(word.split("=", 1) for word in words if "=" in word)
+        qos = self.qos.setdefault(given["Name"], {"limits": {}, "flags": ""})
+        for tres, count in re.findall(r"([^,=]+)=(-?\d+)", given.get("MaxTRESPerUser", "")):
+            qos["limits"][tres] = count
+        qos["limits"] = {tres: count for tres, count in qos["limits"].items() if count != "-1"}
+        qos["flags"] = given.get("Flags+", "" if "Flags-" in given else qos["flags"])
+        return ""
+
+    def _slurmd(self, _option):
+        hardware = "CPUs=64 Boards=1 SocketsPerBoard=2 CoresPerSocket=16 ThreadsPerCore=2"
+        return f"NodeName=any {hardware} RealMemory={self.memory} Gres=gpu:found:9\nUpTime=1-00:00:00\n"
+
+    def _journalctl(self, *_words):
+        return "slurmctld: fatal: the file is wrong\n"
+
+    def _systemctl(self, verb, *words):
+        daemon = words[-1].split(".")[0] if words else None
+        if verb == "is-active" and daemon not in self.active:
+            raise RuntimeError("inactive")
+        if verb == "show":
+            return f"InvocationID={self.invocation}\n"
+        if verb in ("stop", "restart", "reload"):
+            self.changes.append(f"{verb} {daemon}")
+        if verb in ("stop", "restart"):
+            self.active.discard(daemon)
+        if verb == "restart":
+            if daemon == "slurmctld":
+                self._load()
+            else:
+                self.invocation += 1
+            self.active.add(daemon)
+        return ""
+
+    def _load(self):
+        text = self.read("slurm.conf") + self.read("slicewise.conf")
+        if self.fatal and self.fatal in text:
+            raise RuntimeError("Job for slurmctld.service failed")
+        defined = dict(re.findall(r"^NodeName=(\w+) (?!State=FUTURE)(.*)", text, re.MULTILINE))
+        self.nodes = {name: self.nodes.get(name) or self.add(name) for name in defined}
+        for name, keys in defined.items():
+            self.nodes[name].gres = "".join(re.findall(r"\bGres=(\S+)", keys))
