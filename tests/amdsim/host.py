@@ -60,7 +60,8 @@ class AmdHost:
         """Add boards to a host of the NVIDIA simulator, and make its Python preload the shim."""
         host = cls.create(machine.root, gpus, **settings)
         preload = f"LD_PRELOAD={host.env['LD_PRELOAD']}"
-        machine.use_python(shutil.which("env"), preload, os.path.realpath(sys.executable), "-E", "-S")
+        python = os.environ.get("GPUSIM_PYTHON") or os.path.realpath(sys.executable)
+        machine.use_python(shutil.which("env"), preload, python, "-E", "-S")
         return host
 
     @cached_property

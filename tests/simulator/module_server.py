@@ -11,6 +11,7 @@ import os
 import signal
 import subprocess
 import sys
+import sysconfig
 import tempfile
 import traceback
 
@@ -21,8 +22,8 @@ TIMEOUT_SECONDS = 120
 class ModuleServer:
     def __init__(self, collections):
         self._process = subprocess.Popen(
-            [sys.executable, __file__],
-            env={**os.environ, "PYTHONPATH": str(collections)},
+            [os.environ.get("GPUSIM_PYTHON") or sys.executable, __file__],
+            env={**os.environ, "PYTHONPATH": os.pathsep.join([str(collections), sysconfig.get_path("purelib")])},
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             text=True,
@@ -95,7 +96,8 @@ def _serve():
             child = os.fork()
             if not child:
                 _run_child(request, output)
-            status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+            ending = os.waitpid(child, 0)[1]
+            status = -os.WTERMSIG(ending) if os.WIFSIGNALED(ending) else os.WEXITSTATUS(ending)
             output.seek(0)
             print(json.dumps({"status": status, "output": output.read()}), flush=True)
 

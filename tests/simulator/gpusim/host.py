@@ -14,6 +14,7 @@ from gpusim.state import CLIENT_KINDS, FAULTS, RESETS, Client, Refusal, State
 INIT_ERRORS = {"ready": 0, "not_loaded": 9, "absent": 12, "mismatched": 18}
 KERNEL = 0  # the pid of a holder that is no process
 FIRST_PID = 41000
+HOST_PYTHON = os.environ.get("GPUSIM_PYTHON") or os.path.realpath(sys.executable)
 
 
 class Host:
@@ -40,7 +41,7 @@ class Host:
                 current.gpus[slot] = cards.build(model, slot, f"{os.uname().nodename} {host.folder} {slot}")
         if library:
             host.use_library(library)
-            host.use_python(os.path.realpath(sys.executable), "-E", "-S")
+            host.use_python(HOST_PYTHON, "-E", "-S")
         return host
 
     def use_library(self, folder: str | Path) -> None:
