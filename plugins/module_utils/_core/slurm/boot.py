@@ -22,10 +22,10 @@ def main(record: Mapping[str, Any]) -> None:
     style, folder = devices.Style(**record["style"]), host_path(record["config_dir"])
 
     def list_devices() -> None:
-        found = gres.typed_devices(live_gpus(), record["types"], style.autodetect)
-        if not found:
-            raise DriverError("The driver shows no device for Slurm.")
-        devices.install(found, style, folder)
+        gpus = live_gpus()
+        if not gpus:
+            raise DriverError("The driver sees no GPU.")
+        devices.install(gres.typed_devices(gpus, record["types"], style.autodetect), style, folder)
 
     try:
         wait_for(list_devices)

@@ -63,7 +63,7 @@ def type_name(value: Any, what: str) -> str:
     if not re.fullmatch(r"\w[\w.+-]{0,127}", name, re.ASCII) or _NOT_A_TYPE.fullmatch(name):
         raise Invalid(
             f"{what} is {shown(value)}, which Slurm cannot take as a GRES type. "
-            "Use up to 128 letters, digits and the signs _ . + -, and nothing that reads as a count, as 4090 and 10gb do."
+            "Use up to 128 letters, digits and the signs _ . + -, and nothing that reads as a count, such as 10gb."
         )
     return name
 
