@@ -1,0 +1,5 @@
+---
+- name: Roll the layouts out
+  ansible.builtin.import_playbook: slicewise.gpu.apply
+  vars:
+    gpu_hosts: converged

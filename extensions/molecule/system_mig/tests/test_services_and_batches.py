@@ -1,0 +1,174 @@
+"""Services around a change, through failures and kills, and batches over real hosts."""
+
+import pytest
+from lab.commands import wait_until
+
+SERVICES = ["nvsm", "nvidia-dcgm"]
+BOOT_FILE = "/var/lib/slicewise/boot/mig.json"
+BEFORE = ["3g.71gb@0", "3g.71gb@4"]
+WANTED = {"4g": 1, "3g": 1}
+AFTER = ["4g.71gb@0", "3g.71gb@4"]
+WRITES = 4  # Destroy a compute instance and its GPU instance, then create one of each.
+
+
+def starts_and_stops(host, unit):
+    return [entry["JOB_TYPE"] for entry in host.journal(f"UNIT={unit}.service", "JOB_RESULT=done")]
+
+
+def kill_controller_at_write(lab, host, write):
+    """Leave the module on the host paused before that write, and return its pid."""
+    host.simulator.inject("pause", write=write)
+    run = lab.start_playbook("slicewise.gpu.apply", limit=host.name, variables={"mig_layout": WANTED})
+    try:
+        wait_until(lambda: len(host.simulator.journal()) == write - 1 or run.returncode is not None, "the write")
+    finally:
+        run.kill()
+    assert host.active(*SERVICES) == [], run.output
+    return host.simulator.journal()[0]["pid"]
+
+
+def test_the_role_gets_past_dcgm_where_the_bare_module_cannot(lab, apply):
+    (host,) = lab.renew("node1")
+    run = lab.playbook("module.yml", limit="node1", variables={"mig_layout": WANTED}, fails=True)
+    assert "nvidia-dcgm.service" in run.output
+    assert host.simulator.layout(0) == BEFORE
+
+    apply("node1", mig_layout=WANTED)
+    assert host.simulator.layout(0) == AFTER
+    # dcgm.service is an alias here.
+    assert starts_and_stops(host, "nvidia-dcgm") == starts_and_stops(host, "nvsm") == ["start", "stop", "start"]
+
+
+def test_an_old_dcgm_unit_beside_the_new_is_stopped_and_restored_once(lab, apply):
+    (host,) = lab.renew("node1")
+    host.run("cd /etc/systemd/system; cp --remove-destination nvidia-dcgm.service dcgm.service")
+    host.run("systemctl stop nvidia-dcgm; systemctl daemon-reload; systemctl start dcgm")
+    apply("node1", mig_layout=WANTED)
+    assert starts_and_stops(host, "dcgm") == ["start", "stop", "start"]
+    assert host.active("dcgm", "nvidia-dcgm") == ["dcgm"]
+
+
+def test_a_failure_halfway_restores_the_layout_and_only_the_services_that_ran(lab, apply):
+    (host,) = lab.renew("node1")
+    apply("node1", mig_layout={"3g": 2})
+    assert starts_and_stops(host, "nvsm") == ["start"], "storing the layout needs no service stopped"
+    stored = host.read(BOOT_FILE)
+    host.run("systemctl stop nvidia-dcgm")
+    host.simulator.inject("fail", write=WRITES)
+
+    apply("node1", fails=True, mig_layout=WANTED)
+    assert [entry["action"] for entry in host.simulator.journal() if entry["refused"]] == ["create_ci"]
+    assert host.simulator.layout(0) == BEFORE
+    assert host.active(*SERVICES) == ["nvsm"]
+    assert host.read(BOOT_FILE) == stored
+
+
+def test_a_holder_is_named_and_can_be_added_to_the_services(lab, apply):
+    (host,) = lab.renew("metal")
+    host.run("systemctl stop nvidia-mig-manager")  # Enabled, and idle until the next boot.
+    run = apply("metal", fails=True, mig_layout={"3g": 2})
+    assert "nvidia-persistenced.service" in run.output
+    assert host.simulator.shape() == [(False, False, None)]
+
+    run = apply("metal", mig_layout={"3g": 2}, mig_services=["nvidia-persistenced"])
+    assert host.simulator.layout(0) == ["3g.20gb@0", "3g.20gb@4"]
+    assert host.active("nvidia-persistenced")
+    assert host.boots() == 1
+    assert "nvidia-mig-manager.service is enabled" in " ".join(run.output.split())
+
+
+def test_a_kill_before_the_layout_is_reached_is_made_good_by_the_next_run(lab, apply):
+    (host,) = lab.renew("node1")
+    host.run(f"kill -KILL {kill_controller_at_write(lab, host, 3)}")
+    host.simulator.inject("none")
+    assert host.simulator.layout(0) == ["3g.71gb@4"]
+
+    apply("node1", mig_layout=WANTED)
+    assert host.simulator.layout(0) == AFTER
+    assert host.active(*SERVICES) == SERVICES
+
+
+def test_a_kill_after_the_layout_is_reached_is_made_good_by_the_next_run(lab, apply):
+    (host,) = lab.renew("node1")
+    module = kill_controller_at_write(lab, host, WRITES)
+    host.simulator.inject("none")
+    wait_until(lambda: not host.exists(f"/proc/{module}"), "the orphaned module to finish")
+    assert (host.simulator.layout(0), host.active(*SERVICES)) == (AFTER, [])
+
+    host.simulator.clear_journal()
+    apply("node1", mig_layout=WANTED)
+    assert host.simulator.journal() == []
+    assert host.active(*SERVICES) == SERVICES
+    host.reboot()
+    assert host.simulator.layout(0) == AFTER
+
+
+def test_services_come_back_after_a_kill_even_if_the_host_has_become_busy(lab, apply):
+    (host,) = lab.renew("node1")
+    host.run(f"kill -KILL {kill_controller_at_write(lab, host, 3)}")
+    host.simulator.inject("none")
+    host.start_job(0, 4)
+    apply("node1", fails=True, mig_layout={"7g": 1})
+    assert host.active("train", *SERVICES) == ["train", *SERVICES]
+
+
+def test_busy_and_unreachable_hosts_do_not_block_the_rest(lab, apply):
+    busy, free, unreachable = lab.renew("node1", "node2", "node3")
+    pid = busy.start_job(0, 0)
+    unreachable.destroy()
+    run = apply("node*", fails=True, mig_layout=WANTED)
+    assert free.simulator.layout(0) == AFTER
+    assert busy.simulator.journal() == []
+    assert starts_and_stops(busy, "nvsm") == ["start"]
+    assert f"process {pid} (train, train.service)" in run.output
+    assert run.recap["node2"]["failed"] == 0
+    assert run.recap["node1"]["failed"] == run.recap["node3"]["failed"] == 1
+
+
+def test_services_run_on_while_a_busy_slice_is_waited_for(lab):
+    (host,) = lab.renew("node1")
+    host.start_job(0, 0)
+    run = lab.start_playbook("role.yml", limit="node1", variables={"mig_layout": WANTED, "mig_on_busy": "wait"})
+    waiting = "ps -o etimes= -C python3 | sort -n | tail -1"
+    wait_until(lambda: int(host.output(waiting) or 0) >= 3 or run.returncode is not None, "the wait to begin")
+    assert (run.returncode, host.active(*SERVICES), host.simulator.journal()) == (None, SERVICES, [])
+    host.run("systemctl stop train")
+    assert run.wait().returncode == 0
+    assert host.simulator.layout(0) == AFTER
+
+
+def test_a_failed_first_batch_stops_the_later_ones(lab, apply):
+    first, *later = lab.renew("node1", "node2", "node3")
+    first.simulator.inject("fail", write=3)
+    apply("node*", fails=True, mig_layout=WANTED)
+    assert first.simulator.layout(0) == BEFORE
+    assert first.active(*SERVICES) == SERVICES
+    assert not first.exists(BOOT_FILE)
+    assert [host.simulator.journal() for host in later] == [[], []]
+    assert starts_and_stops(later[0], "nvsm") == ["start"]
+
+
+@pytest.mark.parametrize("playbook", ["apply", "teardown"])
+def test_check_mode_on_a_fresh_host_changes_nothing(lab, playbook):
+    (host,) = lab.renew("vm")
+    variables = {"gpu_hosts": "vm", "mig_layout": "all-balanced", "mig_allow_reboot": True}
+    run = lab.playbook(f"slicewise.gpu.{playbook}", "--check", "--diff", variables=variables)
+    assert run.recap["vm"]["changed"] > 0
+    assert (host.boots(), host.simulator.journal(), starts_and_stops(host, "nvsm")) == (1, [], ["start"])
+    assert not host.exists("/var/lib/slicewise")
+
+
+def test_teardown_spares_a_busy_host_and_leaves_nothing_on_the_other(lab, apply):
+    busy, free = lab.renew("node1", "node2")
+    apply("node1,node2", mig_layout={"3g": 2}, gpu_serial=2)
+    busy.start_job(0, 4)
+    lab.playbook("slicewise.gpu.teardown", variables={"gpu_hosts": "node1,node2"}, fails=True)
+    assert busy.simulator.journal() == []
+    assert busy.exists(BOOT_FILE)
+
+    actions = [entry["action"] for entry in free.simulator.journal()]
+    assert actions == ["destroy_ci", "destroy_ci", "destroy_gi", "destroy_gi", "set_mode"]
+    assert free.active(*SERVICES) == SERVICES
+    assert free.output("find /etc/systemd /var/lib/slicewise -path '*slicewise*' ! -type d") == ""
+    free.reboot()
+    assert free.simulator.shape() == [(False, False, None)]
