@@ -12,12 +12,16 @@ tags: [infrastructure, linux, monitoring, gpu, nvidia, mig, amd, slurm, hpc]
 dependencies: {}
 build_ignore:
   - .*
+  - "*/.*"
   - "*.tar.gz"
   - Makefile
   - pyproject.toml
+  - collections
+  - context
   - demo
   - extensions/molecule
   - gpu-capacity.yml
   - gpu-metrics.csv
   - gpu-report
   - tests
+  - venv

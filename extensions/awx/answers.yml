@@ -1,0 +1,28 @@
+---
+# Answers arrive as extra vars, which beat inventory even when they are blank. So each question has a variable of
+# its own, and only a real answer is copied to the variable that it stands for.
+- name: Take the survey's answers
+  hosts: all
+  gather_facts: false
+  vars:
+    _survey_variables:
+      gpu_survey_layout: mig_layout_override
+      gpu_survey_amd_mode: amd_partition_layout
+      gpu_survey_on_busy: mig_on_busy
+      gpu_survey_allow_reboot: mig_allow_reboot
+      gpu_survey_serial: gpu_serial
+      gpu_survey_fail_on_drift: gpu_fail_on_drift
+      gpu_survey_exporter: dcgm_exporter
+      gpu_survey_retention: monitoring_retention
+      gpu_survey_grafana_password: monitoring_grafana_password
+  tasks:
+    - name: Set the variables that were answered  # noqa: run-once[task] var-naming[no-jinja]
+      ansible.builtin.set_fact:
+        # Spaces stay where they are the indentation of a layout.
+        "{{ item.value }}": "{{ _answer if item.key == 'gpu_survey_layout' else _answer | trim }}"
+      vars:
+        _answer: "{{ lookup('ansible.builtin.vars', item.key, default='') }}"
+      when: _answer is not none and _answer | trim not in ['', 'as in inventory']
+      loop: "{{ _survey_variables | dict2items }}"
+      run_once: true
+      no_log: true

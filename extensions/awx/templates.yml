@@ -1,0 +1,209 @@
+---
+# awx import -f yaml < templates.yml
+#
+# The organization, project, inventory and credential must exist. Each is named once, in the first template.
+job_templates:
+  - name: GPU plan
+    description: Show what apply would change. It changes nothing.
+    natural_key: &plan
+      type: job_template
+      name: GPU plan
+      organization: &organization {type: organization, name: Default}
+    playbook: extensions/awx/plan.yml
+    <<: &common
+      project: {type: project, name: slicewise.gpu, organization: *organization}
+      inventory: &inventory {type: inventory, name: GPU fleet, organization: *organization}
+      job_type: run
+      become_enabled: true
+      survey_enabled: true
+      ask_inventory_on_launch: true
+      ask_limit_on_launch: true
+      allow_simultaneous: false
+      forks: 50
+      # Slices are separate jobs, so each would run batches of its own.
+      job_slice_count: 1
+    related:
+      credentials: &credentials
+        - type: credential
+          name: GPU fleet
+          organization: *organization
+          credential_type: {type: credential_type, name: Machine, kind: ssh}
+      survey_spec:
+        name: GPU plan
+        description: A blank answer leaves the inventory's value in force.
+        spec:
+          - &hosts
+            variable: gpu_hosts
+            question_name: Hosts
+            question_description: A host pattern. Blank means every host.
+            type: text
+            required: false
+            default: ""
+          - &layout
+            variable: gpu_survey_layout
+            question_name: MIG layout
+            question_description: >-
+              For this run only, such as all-balanced or {3g: 1, 1g: 4}. Blank means each host's own.
+            type: textarea
+            required: false
+            default: ""
+          - &amd_mode
+            variable: gpu_survey_amd_mode
+            question_name: AMD compute mode
+            question_description: For this run only, on every AMD GPU of the hosts.
+            <<: &choice
+              type: multiplechoice
+              required: false
+              default: as in inventory
+            choices: [as in inventory, SPX, DPX, TPX, QPX, CPX]
+          - &on_busy
+            variable: gpu_survey_on_busy
+            question_name: When a busy slice is in the way
+            question_description: Leave the host as it is (fail), wait for the job, or skip only that GPU.
+            <<: *choice
+            choices: [as in inventory, fail, wait, skip]
+          - variable: gpu_survey_fail_on_drift
+            question_name: Fail when a host differs
+            question_description: For a scheduled drift check.
+            <<: *choice
+            choices: &switch [as in inventory, "true", "false"]
+
+  - name: GPU apply
+    description: Give the hosts their layouts, in batches.
+    natural_key: &apply {type: job_template, name: GPU apply, organization: *organization}
+    playbook: extensions/awx/apply.yml
+    <<: *common
+    diff_mode: true
+    related:
+      credentials: *credentials
+      survey_spec:
+        name: GPU apply
+        description: A blank answer leaves the inventory's value in force.
+        spec: &apply_questions
+          - *hosts
+          - *layout
+          - *amd_mode
+          - *on_busy
+          - &allow_reboot
+            variable: gpu_survey_allow_reboot
+            question_name: Allow reboots
+            question_description: Only where a MIG mode needs one and every GPU of the host is idle.
+            <<: *choice
+            choices: *switch
+          - &serial
+            variable: gpu_survey_serial
+            question_name: Batch sizes
+            question_description: Numbers of hosts or percentages, such as 1,10%. The last one repeats.
+            type: text
+            required: false
+            default: ""
+
+  - name: GPU teardown
+    description: Return the hosts to whole GPUs.
+    natural_key: {type: job_template, name: GPU teardown, organization: *organization}
+    playbook: extensions/awx/teardown.yml
+    <<: *common
+    diff_mode: true
+    related:
+      credentials: *credentials
+      survey_spec:
+        name: GPU teardown
+        description: Every idle slice on the named hosts is destroyed.
+        spec:
+          - variable: gpu_hosts
+            question_name: Hosts
+            question_description: A host pattern. Write all to mean every host.
+            type: text
+            required: true
+            min: 1
+          - *allow_reboot
+          - *serial
+
+  - name: GPU report
+    description: Draw the fleet's GPUs as an HTML page, with JSON and CSV.
+    natural_key: {type: job_template, name: GPU report, organization: *organization}
+    playbook: extensions/awx/report.yml
+    <<: *common
+    related:
+      credentials: *credentials
+      survey_spec:
+        name: GPU report
+        description: The totals become the job's artifacts. The files end with the job, unless a host keeps them.
+        spec:
+          - *hosts
+          - variable: gpu_survey_report_host
+            question_name: Host that keeps the files
+            question_description: A host of the inventory. They go to its gpu_report_keep_dir, or /var/lib/slicewise-report.
+            type: text
+            required: false
+            default: ""
+
+  - name: GPU monitoring
+    description: Set up DCGM, its exporter, Prometheus and Grafana.
+    natural_key: {type: job_template, name: GPU monitoring, organization: *organization}
+    playbook: extensions/awx/monitoring.yml
+    <<: *common
+    related:
+      credentials: *credentials
+      survey_spec:
+        name: GPU monitoring
+        description: A blank answer leaves the inventory's value in force.
+        spec:
+          - *hosts
+          - variable: gpu_survey_exporter
+            question_name: How dcgm-exporter runs
+            question_description: With none, any exporter is left alone.
+            <<: *choice
+            choices: [as in inventory, package, container, none]
+          - variable: gpu_survey_retention
+            question_name: Retention
+            question_description: How long Prometheus keeps samples, such as 30d.
+            type: text
+            required: false
+            default: ""
+          - variable: gpu_survey_grafana_password
+            question_name: Grafana's admin password
+            question_description: 8 characters or more. Blank means the inventory's.
+            type: password
+            required: false
+            default: ""
+
+workflow_job_templates:
+  - name: GPU rollout
+    description: Plan, wait for approval, then apply what was planned.
+    natural_key: &rollout {type: workflow_job_template, name: GPU rollout, organization: *organization}
+    organization: *organization
+    inventory: *inventory
+    ask_inventory_on_launch: true
+    ask_limit_on_launch: true
+    allow_simultaneous: false
+    survey_enabled: true
+    # A plan that matched no host publishes nothing, which must not leave apply unbound.
+    extra_vars: |
+      gpu_require_plan: true
+      gpu_fail_on_drift: false
+    related:
+      survey_spec:
+        name: GPU rollout
+        description: The answers go to both plan and apply. A blank one leaves the inventory's value in force.
+        spec: *apply_questions
+      workflow_nodes:
+        - identifier: apply
+          natural_key: &apply_node {type: workflow_job_template_node, identifier: apply, workflow_job_template: *rollout}
+          workflow_job_template: *rollout
+          unified_job_template: *apply
+        - identifier: approve
+          natural_key: &approve_node {type: workflow_job_template_node, identifier: approve, workflow_job_template: *rollout}
+          workflow_job_template: *rollout
+          related:
+            create_approval_template:
+              name: Approve the GPU plan
+              description: Read the summary at the end of the plan job. Only the layouts planned there are applied.
+              timeout: 86400
+            success_nodes: [*apply_node]
+        - identifier: plan
+          natural_key: {type: workflow_job_template_node, identifier: plan, workflow_job_template: *rollout}
+          workflow_job_template: *rollout
+          unified_job_template: *plan
+          related:
+            success_nodes: [*approve_node]
