@@ -82,6 +82,15 @@ holders:
   returned: when busy
   type: list
   elements: str
+undone:
+  description: Whether every GPU was put back as it was found.
+  returned: after a failed switch
+  type: bool
+left:
+  description: What could not be put back.
+  returned: after a failed switch
+  type: list
+  elements: str
 reason:
   description: The kind of failure.
   returned: failure

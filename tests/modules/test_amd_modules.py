@@ -208,6 +208,7 @@ def test_the_exporter_counts_unless_the_caller_will_stop_it(amd):
     not_stopped = host.call(compute="CPX", services=["amd-metrics-exporter"])
     assert (not_stopped["reason"], not_stopped["changed"], host.modes) == ("busy", False, ["SPX"])
     assert EXPORTER in not_stopped["msg"]
+    assert "undone" not in not_stopped
 
 
 def test_a_moment_of_busy_after_the_last_process_is_waited_out(amd):
@@ -224,7 +225,7 @@ def test_a_failed_switch_is_undone(amd, fault, gpu):
 
     result = host.call(compute="CPX")
 
-    assert (result["failed"], result["changed"], result["actions"]) == (True, False, [])
+    assert (result["failed"], result["changed"], result["undone"], result["actions"]) == (True, False, True, [])
     assert f"AMD GPU {gpu} " in result["msg"]
     assert (host.modes, host.device_counts) == (["SPX", "DPX", "QPX"], [1, 2, 4])
 
@@ -237,7 +238,7 @@ def test_a_failed_undo_says_what_is_left(amd, fault, left):
 
     result = host.call(compute="CPX")
 
-    assert (result["reason"], result["changed"]) == ("driver", True)
+    assert (result["reason"], result["changed"], result["undone"]) == ("driver", True, False)
     assert host.modes == [left[:3], "SPX", "SPX"]
     assert [(action["gpu"], action["after"]) for action in result["actions"]] == [(0, left[:3])]
     assert f"AMD GPU 0 (0000:1b:00.0) is left in {left}" in result["msg"]

@@ -205,6 +205,12 @@ def test_a_gpu_passed_to_a_guest_is_left_out(amd):
     assert [(gpu["index"], gpu["pci_address"]) for gpu in amd_facts()] == [(0, "0000:3d:00.0")]
 
 
+def test_a_processors_graphics_without_a_driver_is_no_fault(amd):
+    host = amd(navi(driver=None))
+    put(host, "sys/bus/pci/devices/0000:1b:00.2/vendor", "0x1022\n")
+    assert amd_facts() == []
+
+
 def test_a_missing_driver_is_an_error(amd):
     amd(mi300x(driver=None))
     with pytest.raises(DriverError, match=r"GPU 0 \(0000:1b:00.0\).*modprobe amdgpu"):

@@ -1,7 +1,10 @@
 ---
 - name: Plan the AMD compute modes
   slicewise.gpu.amd_plan:
-    layout: "{{ _amd_partition_way_back | default(amd_partition_layout) | default(omit) }}"
+    # Not `default`, which would also pass over a layout that refers to a misspelt variable.
+    layout: >-
+      {{ _amd_partition_way_back | default(amd_partition_layout)
+         if query('ansible.builtin.varnames', '^(amd_partition_layout|_amd_partition_way_back)$') else omit }}
     persist: "{{ amd_partition_persist }}"
     teardown: "{{ _amd_partition_teardown | default(false) }}"
     protect: "{{ amd_partition_protect }}"

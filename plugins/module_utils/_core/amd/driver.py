@@ -11,6 +11,8 @@ from . import attributes, kfd
 from .model import MODES, Card, Device
 
 VENDOR_ID = 0x1002
+PROCESSOR_VENDOR_ID = 0x1022
+VGA_CLASS = 0x0300
 GPU_CLASSES = (0x03, 0x12)  # Display controllers, and accelerators such as the MI300.
 MODE_FILE = "current_compute_partition"
 
@@ -50,8 +52,19 @@ def _is_gpu(directory: Path) -> bool:
     if attributes.number(directory / "vendor", 16) != VENDOR_ID:
         return False
     pci_class = attributes.number(directory / "class", 16) or 0
+    if pci_class >> 16 not in GPU_CLASSES:
+        return False
+    bound = _bound_driver(directory)
+    if bound is None:
+        # Hosts with other GPUs often leave their processor's graphics without a driver. That is no fault.
+        return not (pci_class >> 8 == VGA_CLASS and _is_part_of_processor(directory))
     # A GPU that is bound to another driver, such as vfio-pci for a guest, is not this host's to use.
-    return pci_class >> 16 in GPU_CLASSES and _bound_driver(directory) in (None, "amdgpu")
+    return bound == "amdgpu"
+
+
+def _is_part_of_processor(directory: Path) -> bool:
+    functions = directory.parent.glob(f"{directory.stem}.*")
+    return any(attributes.number(function / "vendor", 16) == PROCESSOR_VENDOR_ID for function in functions)
 
 
 def _bound_driver(directory: Path) -> str | None:

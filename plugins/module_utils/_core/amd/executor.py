@@ -21,12 +21,18 @@ def execute(switches: Sequence[Switch]) -> None:
             attempted.append(switch)
             _switch(switch)
     except GpuError as error:
-        left = _undo(attempted)
-        if left:
-            details = {"changed": True, "actions": [switch.action() for switch, _problem in left]}
-            problems = " ".join(problem for _switch, problem in left)
-            raise DriverError(f"{error} Undoing the change failed too. {problems}", **details) from None
-        raise type(error)(f"{error} Every GPU is as it was.", changed=False, actions=[], **error.details) from None
+        if isinstance(error, Busy) and len(attempted) == 1:
+            raise  # A plain refusal, before anything changed.
+        raise _undone(error, _undo(attempted)) from None
+
+
+def _undone(error: GpuError, left: Sequence[tuple[Switch, str]]) -> GpuError:
+    problems = [problem for _switch, problem in left]
+    actions = [switch.action() for switch, _problem in left]
+    details = {**error.details, "changed": bool(left), "undone": not left, "left": problems, "actions": actions}
+    if left:
+        return DriverError(f"{error} Undoing the change failed too. {' '.join(problems)}", **details)
+    return type(error)(f"{error} Every GPU is as it was.", **details)
 
 
 def _switch(switch: Switch) -> None:

@@ -1,0 +1,3 @@
+---
+- name: Apply the layout from inventory
+  ansible.builtin.import_playbook: slicewise.gpu.apply
