@@ -96,11 +96,13 @@ def departure(host: Mapping[str, Any], run: str) -> dict[str, Any]:
         for part, variable in _LAYOUT_VARIABLES.items()
         if plans.get(part, {}).get("disruptive") and plans[part].get("previous_layout")
     }
+    # What keeps a host busy says nothing of what is done to it once it is free.
+    others = [plan["summary"] for plan in plans.values() if _status(plan) == "differs"]
     return {
         "run": run,
         "state": "failed",
         "summary": "The change was cut short.",
-        "planned": found.summary,
+        "planned": "; ".join(["once its jobs had ended", *others]) if found.status == "busy" else found.summary,
         "disruptive": found.disruptive,
         "busy": found.status == "busy",
         "previous": previous,

@@ -14,7 +14,5 @@
     tasks_from: plan
   vars:
     _slurm_gres_changing: "{{ _gpu_plan_mig.disruptive | default(false) or _gpu_plan_amd.disruptive | default(false) }}"
-    _slurm_gres_planned_gpus: >-
-      {{ _gpu_plan_mig.planned_gpus | default([])
-         if _gpu_plan_mig.disruptive | default(false) and not _gpu_plan_mig.provisional else [] }}
+    _slurm_gres_planned_gpus: "{{ _gpu_plan_mig.planned_gpus | default([]) if _gpu_plan_mig.disruptive | default(false) else [] }}"
   when: _rollout_switches.slurm_gres

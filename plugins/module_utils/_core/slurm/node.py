@@ -143,9 +143,10 @@ def _describe(request: Mapping[str, Any]) -> dict[str, Any]:
     gpus = live_gpus()
     if not gpus:
         return {}
-    if request["planned_gpus"]:
-        planned = {gpu["pci_address"]: gpu for gpu in request["planned_gpus"]}
-        gpus = [{**gpu, **planned.get(gpu["pci_address"], {})} for gpu in gpus]
+    planned = {gpu["pci_address"]: gpu for gpu in request["planned_gpus"] or ()}
+    # A driver that lists no profiles while MIG is off leaves the slices to come unknown.
+    known = {address: gpu for address, gpu in planned.items() if gpu["mig"]["profiles"] or not gpu["mig"]["enabled"]}
+    gpus = [{**gpu, **known.get(gpu["pci_address"], {})} for gpu in gpus]
     node = GpuNode(request, gpus)
     if not node.configless:
         _check_local_files(node)
@@ -156,7 +157,7 @@ def _describe(request: Mapping[str, Any]) -> dict[str, Any]:
         "cluster": node.cluster,
         "pacing": settings.pacing(request["pacing"]),
         "gres": gres.gres_value(node.devices),
-        "gres_is_final": not changing or bool(request["planned_gpus"]),
+        "gres_is_final": not changing or 0 < len(planned) == len(known),
         "hardware": {**({"NodeHostname": own_hostname} if own_hostname != node.name else {}), **node.hardware},
         "options": node.settings["node_options"],
         "partitions": settings.partitions_of(
