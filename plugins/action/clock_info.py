@@ -25,9 +25,7 @@ class ActionModule(ActionBase):
             # `date` drops the fraction, so the middle of that second is the best guess.
             offset = int(answer["stdout"].split()[-1]) + 0.5 - (before + after) / 2
         except (IndexError, ValueError):
-            raise AnsibleActionFail(
-                f"`date +%s` did not print the time: {answer['stdout']}{answer['stderr']}"
-            ) from None
+            raise AnsibleActionFail(f"`date +%s` gave no time: {answer['stdout']}{answer['stderr']}") from None
         uncertainty = 0.5 + (after - before) / 2
         if abs(offset) - uncertainty > options["tolerance"]:
             Display().warning(

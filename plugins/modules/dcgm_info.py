@@ -44,7 +44,7 @@ version:
 entities:
   description:
     - Each GPU, GPU instance and compute instance. C(entity) is DCGM's name for it, which a repartition changes.
-    - C(selector), C(uuid) and C(profile) are those of the device, and null for an entity that is none.
+    - C(selector) and C(uuid) are those of the device, and null for a GPU instance that is empty or split.
   returned: success
   type: list
   elements: dict

@@ -19,7 +19,7 @@ options:
     type: path
     required: true
   hosts:
-    description: News of hosts. An option that is left out or null keeps its last value.
+    description: News of hosts. An option that is left out keeps its last value.
     type: list
     elements: dict
     required: true

@@ -41,6 +41,12 @@ def print_table(widths, header, rows):
     print(rule(widths), row(widths, *header), rule(widths), *body, rule(widths), sep="\n")
 
 
+def cell_text(value):
+    if value is None:
+        return "N/A"
+    return f"{value:.3f}" if isinstance(value, float) else str(value)
+
+
 class Dcgmi:
     def __init__(self, engine, state, words):
         self.state = state
@@ -59,9 +65,8 @@ class Dcgmi:
 
     def discovery(self):
         if "-l" in self.words:
-            print(
-                f"{len(self.gpus)} GPU{'' if len(self.gpus) == 1 else 's'} found{'' if self.is_old else ' (Active)'}."
-            )
+            noun = "GPU" if len(self.gpus) == 1 else "GPUs"
+            print(len(self.gpus), noun, "found." if self.is_old else "found (Active).")
             lines = [
                 (gpu["id"] if key == "name" else "", f"{label}: {gpu[key]}")
                 for gpu in self.gpus
@@ -147,21 +152,13 @@ class Dcgmi:
             if not self.state["profiling"] and set(fields) & set(PROFILING):
                 fail(223, "Error setting watches. Result: -33: This request is serviced by a module not loaded")
             for entity in reversed(entities):
-                values = [
-                    None if number in PROFILING and sample < 2 else entity["readings"].get(number) for number in fields
-                ]
-                cells = [
-                    "N/A" if value is None else f"{value:.3f}" if isinstance(value, float) else value
-                    for value in values
-                ]
+                blank = PROFILING if sample < 2 else []
+                cells = [cell_text(None if number in blank else entity["readings"].get(number)) for number in fields]
                 self._print_row(f"{entity['kind'].replace('_', '-')} {entity['id']}", fields, cells)
 
     def _print_row(self, first, fields, cells):
         widths = [FIELDS[number][2] + 8 for number in fields]
-        print(
-            first.ljust(10 if self.is_old else 16)
-            + "".join(str(cell).ljust(width) for cell, width in zip(cells, widths))
-        )
+        print(first.ljust(10 if self.is_old else 16), *map(str.ljust, cells, widths), sep="")
 
     def health(self):
         if "-s" in self.words:

@@ -30,12 +30,17 @@
     mig_on_busy: fail
   when: "'nvidia' in _monitoring_vendors"
 
+- name: Say why the layout is not known
+  ansible.builtin.debug:
+    msg: "The slices that Prometheus expects here stay as they were. {{ _gpu_plan_mig.summary }}"
+  when: not _monitoring_has_plan | bool
+
 - name: Note the findings
   ansible.builtin.set_fact:
     _monitoring_survey:
       vendors: "{{ _monitoring_vendors }}"
       amd_exporter: "{{ _monitoring_amd.state | default('') == 'started' }}"
-      has_plan: "{{ _gpu_plan_mig.status | default('converged') not in ['invalid', 'broken'] }}"
+      has_plan: "{{ _monitoring_has_plan | bool }}"
       slices: "{{ dict(_planned | map(attribute='index') | map('string') | zip(_counts)) }}"
   vars:
     _planned: "{{ _gpu_plan_mig.planned_gpus | default([]) }}"

@@ -1,4 +1,7 @@
 ---
+_monitoring_pattern: "{{ gpu_hosts if gpu_hosts | default('', true) | string | trim else 'all' }}"
+_monitoring_gpu_hosts: "{{ query('ansible.builtin.inventory_hostnames', _monitoring_pattern) }}"
+_monitoring_has_plan: "{{ _gpu_plan_mig.status | default('converged') not in ['invalid', 'broken'] }}"
 _monitoring_compose: [docker, compose, --file, "{{ monitoring_dir }}/compose.yml"]
 _monitoring_reload: [exec, -T, prometheus, kill, -HUP, "1"]
 _monitoring_password: "{{ monitoring_grafana_password | default('', true) | string | trim }}"

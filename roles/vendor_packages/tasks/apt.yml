@@ -59,6 +59,8 @@
         fail_on_autoremove: true
         lock_timeout: 5
       register: _vendor_packages_install
-      until: _vendor_packages_install.msg | default('') is not search('Could not get lock|Failed to lock apt')
+      until: >-
+        _vendor_packages_install.msg | default('') is not search('Could not get lock|another process|Failed to lock')
+        or 'Permission denied' in _vendor_packages_install.msg
       retries: "{{ [(vendor_packages_lock_timeout | int) // 10, 1] | max }}"
       delay: 5

@@ -1,14 +1,11 @@
 ---
 - name: Look for missing packages
-  ansible.builtin.dnf:
-    name: "{{ vendor_packages_names }}"
-    disablerepo: "*"
-    lock_timeout: "{{ vendor_packages_lock_timeout }}"
-  check_mode: true
-  diff: false
+  ansible.builtin.command:
+    argv: "{{ ['rpm', '--query', '--'] + vendor_packages_names }}"
+  check_mode: false
   register: _vendor_packages_probe
-  failed_when: false # With no repository, dnf knows only the installed names.
-  changed_when: _vendor_packages_probe is changed or _vendor_packages_probe.rc | default(1) != 0
+  failed_when: false
+  changed_when: _vendor_packages_probe.rc != 0
 
 - name: Install from the repository
   when: _vendor_packages_probe is changed and not ansible_check_mode

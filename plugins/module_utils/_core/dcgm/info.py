@@ -48,6 +48,7 @@ def describe(diagnostics: Any, selection: Any, check_mode: bool) -> dict[str, An
 def _described(entities: Mapping[Place, Entity], gpus: Sequence[Gpu]) -> list[dict[str, Any]]:
     indexes = {gpu.uuid: gpu.index for gpu in gpus}
     devices = {device.place: device for gpu in gpus for device in (whole(gpu), *slices(gpu))}
+    profiles = {Place(gpu.uuid, instance.id): instance.profile.name for gpu in gpus for instance in gpu.instances}
     described = []
     for place, entity in entities.items():
         # A full-size compute instance is the same device as its GPU instance.
@@ -61,7 +62,7 @@ def _described(entities: Mapping[Place, Entity], gpus: Sequence[Gpu]) -> list[di
                 "compute_instance_id": place.compute_instance_id,
                 "selector": device.selector if device else None,
                 "uuid": device.uuid if device else None,
-                "profile": device.profile if device else None,
+                "profile": device.profile if device else profiles.get(place),
             }
         )
     return described

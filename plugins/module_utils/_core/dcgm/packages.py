@@ -52,9 +52,7 @@ def survey(
 def package_names(version: int, exporter_kind: str, cuda_version: str | None) -> list[str]:
     if version == 3:
         if exporter_kind == "package":
-            raise Invalid(
-                "The exporter's package needs DCGM 4. With `dcgm_version: 3`, set `dcgm_exporter: container`."
-            )
+            raise Invalid("The exporter's package needs DCGM 4. With DCGM 3, set `dcgm_exporter: container`.")
         return ["datacenter-gpu-manager"]
     major = (cuda_version or "").partition(".")[0]
     if not major.isdigit() or int(major) < 11:
@@ -75,7 +73,7 @@ def repository(mirror: str, release: Mapping[str, str], machine: str) -> dict[st
         distribution, key = f"ubuntu{version[1]}{version[2]}", "3bf863cc"
     elif version and family[0] == "debian":
         distribution, key = f"debian{version[1]}", "3bf863cc" if int(version[1]) < 13 else "8793F200"
-    elif version and "rhel" in family:
+    elif version and ("rhel" in family or family[0] == "ol"):
         distribution, key = f"rhel{version[1]}", "D42D0685" if int(version[1]) < 10 else "CDF6BA43"
     else:
         distribution = key = ""

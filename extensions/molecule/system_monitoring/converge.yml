@@ -1,0 +1,3 @@
+---
+- name: Go from no monitoring to a dashboard
+  ansible.builtin.import_playbook: slicewise.gpu.monitoring

@@ -1,0 +1,102 @@
+"""The modules behind the role dcgm, short of the exporter, which the system tests cover."""
+
+import pytest
+from ansible_collections.slicewise.gpu.plugins.module_utils._core.boot import run_job
+from ansible_collections.slicewise.gpu.plugins.module_utils._core.dcgm import exporter, packages
+from ansible_collections.slicewise.gpu.plugins.module_utils._core.errors import Busy
+from dcgmsim.engine import Engine
+
+SHIPPED = {"digest": "digest-1", "program": "ZGlnZXN0LTE="}
+GROUPS = [{"name": "slices", "devices": "all"}, {"name": "small", "gpus": [0], "devices": ["1g"]}]
+
+
+@pytest.fixture
+def systemd(host, install_systemd):
+    systemd = install_systemd(host)
+    systemd.add("nvidia-dcgm")
+    return systemd
+
+
+@pytest.fixture
+def engine(host, systemd, run_module):
+    host.seed(0, "1g@0", "3g@4")
+    engine = Engine.install(host)
+    assert run_module(host, "dcgm_setup", groups=GROUPS, shipped=SHIPPED)["changed"]
+    return engine
+
+
+def test_setup_converges_and_retires_only_its_own_groups(host, engine, run_module):
+    assert engine.groups() == [("slices", {(0, 0), (0, 4)}), ("small", {(0, 0)})]
+    assert engine.read()["watched"]
+    assert not run_module(host, "dcgm_setup", groups=GROUPS, shipped=SHIPPED)["changed"]
+    assert not run_module(host, "dcgm_refresh")["changed"]
+    run_module(host, "dcgm_group", name="theirs")
+    run_module(host, "dcgm_setup", groups=GROUPS[:1], shipped=SHIPPED)
+    assert [name for name, _members in engine.groups()] == ["slices", "theirs"]
+
+
+def test_refresh_follows_a_repartition_and_survives_a_member_that_is_gone(host, engine, run_module):
+    host.seed(0, "4g@0", "2g@4")
+    engine.restart()
+    predicted = run_module(host, "dcgm_refresh", check=True)
+    assert (engine.groups(), engine.read()["watched"]) == ([], False)
+    result = run_module(host, "dcgm_refresh")
+    assert engine.groups() == [("slices", {(0, 0), (0, 4)}), ("small", set())]
+    assert result == predicted
+    assert "No device matches '1g'" in result["warnings"][0]
+    assert result["slices"] == {"0": 2}
+
+
+def test_refresh_leaves_a_stopped_engine_stopped(host, engine, systemd, run_module):
+    systemd.add("nvidia-dcgm", active=False)
+    engine.configure(running=False)
+    result = run_module(host, "dcgm_refresh")
+    assert (result["failed"], result["changed"], systemd.active()) == (False, False, [])
+    assert "is stopped" in result["warnings"][0]
+
+
+def test_refresh_needs_no_driver_or_systemd_where_the_role_never_ran(host, run_module):
+    host.set_driver("not_loaded")
+    result = run_module(host, "dcgm_refresh")
+    assert (result["failed"], result["changed"], result["managed"]) == (False, False, False)
+    assert not list(host.root.glob("**/slicewise*"))
+
+
+def test_the_boot_job_restores_groups_and_watches(host, engine, enter_host):
+    before = engine.groups()
+    engine.restart()
+    enter_host(host)
+    assert run_job("dcgm") == 0
+    assert (engine.groups(), engine.read()["watched"]) == (before, True)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"version": 3, "exporter": "none"}, "has DCGM 4.6.0"),
+        ({"exporter": "container"}, "needs Docker"),
+        ({"groups": [{"name": "a", "devices": "7g"}]}, "No device matches"),
+        ({"groups": [{"name": "a"}, {"name": "a "}]}, "twice"),
+        ({"groups": [{"name": "a", "gpu": 0}]}, "unknown key 'gpu'"),
+    ],
+)
+def test_the_role_refuses_before_it_installs(host, run_module, options, message):
+    Engine.install(host)
+    result = run_module(host, "dcgm_install_info", repository="", **options)
+    assert result["reason"] == "invalid"
+    assert message in result["msg"]
+
+
+def test_a_host_without_nvidia_gpus_is_passed_over(host, run_module):
+    host.set_driver("absent")
+    assert run_module(host, "dcgm_install_info", repository="")["has_gpus"] is False
+
+
+def test_an_install_is_put_off_while_a_daemon_reload_would_rob_containers(host, enter_host, monkeypatch):
+    enter_host(host)
+    monkeypatch.setattr(exporter, "legacy_gpu_containers", lambda: ["container web (1a2b3c)"])
+    with pytest.raises(Busy, match=r"container web.*dcgm_allow_daemon_reload"):
+        packages.survey(4, "package", "", [], allow_daemon_reload=False)
+    assert packages.survey(4, "package", "", [], allow_daemon_reload=True)["installed"] is False
+    Engine.install(host)
+    assert packages.survey(4, "none", "", [], allow_daemon_reload=False)["installed"] is True

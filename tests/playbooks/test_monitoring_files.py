@@ -1,0 +1,58 @@
+"""What the monitoring playbook and role do short of the stack, which the system tests cover."""
+
+import json
+import os
+
+import pytest
+from gpusim import files
+
+
+def role(name, **options):
+    return {"ansible.builtin.include_role": {"name": f"slicewise.gpu.{name}", **options}}
+
+
+def test_a_site_with_its_own_prometheus_gets_just_the_files(fleet, make_host, install_systemd, tmp_path):
+    # The layout is not on the GPU, as after a boot that lost it.
+    fleet.add("lost", make_host("a100-80gb"), mig_layout={"1g": 7}, ansible_host="192.0.2.7", dcgm_exporter_port=9500)
+    install_systemd(fleet.hosts["lost"])
+    fleet.add("broken", make_host("a100-80gb"), monitoring_address="broken.test").set_driver("mismatched")
+    fleet.add("server", make_host()).set_driver("absent")
+    folder = tmp_path / "files"
+    tasks = [role("monitoring", tasks_from="survey"), {**role("monitoring"), "when": "inventory_hostname == 'server'"}]
+
+    run = fleet.play(tasks, monitoring_stack="false", monitoring_dir=str(folder))
+
+    assert [host for host, counts in run.recap.items() if counts["failed"]] == ["broken"], run.output
+    assert "Clock skew" not in run.output
+    assert sorted(path.name for path in folder.rglob("*.*")) == [
+        *("alerts.yml", "gpu.json", "hosts.json", "layout.yml", "recording.yml", "targets.json")
+    ]
+    assert json.loads((folder / "prometheus/targets.json").read_text()) == [
+        {"targets": ["broken.test:9400"], "labels": {"host": "broken", "gpu_vendor": "nvidia"}},
+        {"targets": ["192.0.2.7:9500"], "labels": {"host": "lost", "gpu_vendor": "nvidia"}},
+    ]
+    (group,) = json.loads((folder / "prometheus/rules/layout.yml").read_text())["groups"]
+    assert [(rule["labels"]["host"], rule["expr"]) for rule in group["rules"]] == [("lost", "vector(7)")]
+
+
+def test_a_wrong_clock_is_warned_of(fleet, make_host):
+    fleet.add("right", make_host(), search_path=os.defpath)
+    wrong = make_host()
+    fleet.add("wrong", wrong, search_path=str(wrong.bin))
+    files.write_script(wrong.bin / "date", f'#!/bin/sh\nPATH={os.defpath} exec date --date="-1 hour" "$@"\n')
+    run = fleet.play([{"slicewise.gpu.clock_info": None, "environment": {"PATH": "{{ search_path }}"}}])
+    assert run.returncode == 0, run.output
+    assert run.output.count("Clock skew") == 1
+    assert "Clock skew: wrong is 3" in run.output
+    assert "seconds behind" in run.output
+
+
+@pytest.mark.parametrize(
+    ("group", "message"), [("all", "Set monitoring_grafana_password"), ("monitoring", "in the inventory group")]
+)
+def test_the_playbook_stops_before_it_touches_a_host(fleet, host, group, message):
+    fleet.add("node1", host)
+    run = fleet.play("slicewise.gpu.monitoring", monitoring_group=group)
+    assert run.returncode != 0
+    assert message in run.output
+    assert "Find the GPUs" not in run.output
