@@ -1,0 +1,38 @@
+#!/usr/bin/python
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: capacity_plan
+short_description: Write the layouts that meet the fleet's demand
+version_added: 1.0.0
+author: The slicewise.gpu contributors (!UNKNOWN)
+description:
+  - Internal to the C(slicewise.gpu.fleet) role, whose variables it reads. It runs on the controller.
+  - It publishes C(gpu_capacity_plan) as M(ansible.builtin.set_stats) does. In check mode it writes no file.
+options:
+  path:
+    description: The inventory file to write. Blank is C(gpu-capacity.yml) in the working directory.
+    type: path
+extends_documentation_fragment:
+  - slicewise.gpu.mig.reads
+"""
+
+EXAMPLES = r"""
+- name: Write the layouts that meet the fleet's demand
+  slicewise.gpu.capacity_plan:
+  run_once: true
+"""
+
+RETURN = r"""
+msg:
+  description: The summary, line by line.
+  returned: when the demand can be met
+  type: list
+  elements: str
+shortfall:
+  description: What is short, and how much would fit.
+  returned: when the demand cannot be met
+  type: str
+"""

@@ -1,0 +1,148 @@
+"""Every worthwhile way to change one GPU, by the planner's rules of what fits."""
+
+from __future__ import annotations
+
+from itertools import chain, combinations
+from operator import add, ge
+from typing import Iterable, Iterator, NamedTuple, Sequence, Tuple, TypeVar
+
+from ...module_utils._core.mig.fitting import shortage, span
+from ...module_utils._core.mig.model import Compute, Goal, Gpu, Instance, Profile, Want
+from ...module_utils._core.mig.names import ProfileName
+from ...module_utils._core.mig.planner import Plan, plan_gpu
+
+Kind = Tuple[int, ...]
+"""The lines of the demand that a profile serves: a 1g.10gb can serve both `1g` and `1g.10gb`."""
+
+Counts = Tuple[int, ...]
+Item = TypeVar("Item")
+
+
+class Effect(NamedTuple):
+    """What a change costs and brings. GPUs that offer the same effects are interchangeable."""
+
+    destroyed: int
+    emptied: int  # Compute instances destroyed in GPU instances that stay.
+    splits: int
+    gains: tuple[tuple[Kind, int], ...]
+
+
+class Recipe(NamedTuple):
+    destroy: frozenset[int]  # The starts of instances.
+    refill: frozenset[int]  # The starts of instances that get one full-size compute instance.
+    create: Counts  # For each of the board's wanted profiles.
+
+
+def is_one_device(instance: Instance) -> bool:
+    """Only an instance that one compute instance fills counts as a slice of its profile."""
+    return len(instance.compute) == 1 and instance.compute[0].slices == instance.profile.slices
+
+
+class Board:
+    """One table of profiles under one demand. A fleet has few of them, so each remembers what it has worked out."""
+
+    def __init__(self, gpu: Gpu, demand: Sequence[ProfileName]) -> None:
+        self.profiles = gpu.profiles
+        lines: dict[Profile, list[int]] = {}
+        for line, name in enumerate(demand):
+            if any(map(name.matches, gpu.profiles)):
+                lines.setdefault(name.resolve(gpu), []).append(line)
+        self.wanted = list(lines)
+        self.kinds: list[Kind] = list(map(tuple, lines.values()))
+        self._position = {profile.id: position for position, profile in enumerate(self.wanted)}
+        self._by_id = {profile.id: profile for profile in gpu.profiles}
+        self._fits: dict[tuple[int, ...], bool] = {}
+        self._room: dict[tuple[int, tuple[int, ...]], list[Counts]] = {}
+        self._moves: dict[object, dict[Effect, Recipe]] = {}
+
+    def supply(self, instances: Iterable[Instance]) -> list[int]:
+        """Count the slices of each wanted profile."""
+        return self._count(filter(is_one_device, instances))
+
+    def moves(self, gpu: Gpu) -> dict[Effect, Recipe]:
+        """List the changes that spare what is busy, less those that another matches for no more harm."""
+        contents = [
+            (part.place, bool(part.all_holders), len(part.compute), is_one_device(part)) for part in gpu.instances
+        ]
+        state = (gpu.enabled, *contents)
+        if state not in self._moves:
+            self._moves[state] = self._best_moves(gpu)
+        return self._moves[state]
+
+    def plan(self, gpu: Gpu, recipe: Recipe) -> Plan:
+        """Have the planner place the new instances, which it does so as to leave the most room."""
+        wants = [
+            Want(part.profile, part.start, (Compute(part.profile.slices),))
+            if part.start in recipe.refill
+            else Want(part.profile, part.start, keep_compute=True)
+            for part in gpu.instances
+            if part.start not in recipe.destroy
+        ]
+        for profile, count in zip(self.wanted, recipe.create):
+            wants += [Want(profile, compute=(Compute(profile.slices),))] * count
+        goal = Goal("its share of the demand", enabled=True, choices=(tuple(wants),))
+        return plan_gpu(gpu, goal)
+
+    def _count(self, instances: Iterable[Instance]) -> list[int]:
+        counts = [0] * len(self.wanted)
+        for instance in instances:
+            if instance.profile.id in self._position:
+                counts[self._position[instance.profile.id]] += 1
+        return counts
+
+    def _best_moves(self, gpu: Gpu) -> dict[Effect, Recipe]:
+        idle = [instance for instance in gpu.instances if not instance.all_holders]
+        unfilled = [part for part in idle if part.profile.id in self._position and not is_one_device(part)]
+        cheapest: dict[Counts, tuple[tuple[int, int], Recipe]] = {}
+        for doomed in _subsets(idle):
+            destroy = frozenset(instance.start for instance in doomed)
+            kept = [instance for instance in gpu.instances if instance.start not in destroy]
+            taken = sum(span(instance.start, instance.profile.size) for instance in kept)
+            room = self._room_beside(taken, tuple(sorted(instance.profile.id for instance in kept)))
+            lost = self.supply(doomed)
+            for refilled in _subsets([instance for instance in unfilled if instance.start not in destroy]):
+                harm = len(doomed), sum(len(instance.compute) for instance in refilled)
+                balance = [won - gone for won, gone in zip(self._count(refilled), lost)]
+                for create in room:
+                    gains = tuple(map(add, balance, create))
+                    if gains not in cheapest or harm < cheapest[gains][0]:
+                        cheapest[gains] = harm, Recipe(destroy, frozenset(part.start for part in refilled), create)
+
+        moves, offered = {}, [(0,) * len(self.wanted)]
+        for gains in sorted(cheapest, key=lambda gains: (cheapest[gains][0], -sum(gains))):
+            if not _is_covered(gains, offered):
+                offered.append(gains)
+                harm, recipe = cheapest[gains]
+                by_kind = tuple(sorted((kind, gain) for kind, gain in zip(self.kinds, gains) if gain))
+                moves[Effect(*harm, int(not gpu.enabled), by_kind)] = recipe
+        return moves
+
+    def _room_beside(self, taken: int, present: tuple[int, ...]) -> list[Counts]:
+        """List the largest mixes of wanted profiles that fit beside instances with these profile ids."""
+        if (taken, present) not in self._room:
+            mixes = {(0,) * len(self.wanted)}
+            for position, profile in enumerate(self.wanted):
+                together = tuple(sorted((*present, profile.id)))
+                for covered in (span(start, profile.size) for start in profile.starts):
+                    if not covered & taken and self._fit_together(together):
+                        for mix in self._room_beside(taken | covered, together):
+                            mixes.add((*mix[:position], mix[position] + 1, *mix[position + 1 :]))
+            largest: list[Counts] = []
+            for mix in sorted(mixes, reverse=True):
+                if not _is_covered(mix, largest):
+                    largest.append(mix)
+            self._room[taken, present] = largest
+        return self._room[taken, present]
+
+    def _fit_together(self, ids: tuple[int, ...]) -> bool:
+        if ids not in self._fits:
+            self._fits[ids] = shortage(self.profiles, [self._by_id[profile_id] for profile_id in ids]) is None
+        return self._fits[ids]
+
+
+def _is_covered(counts: Counts, others: Iterable[Counts]) -> bool:
+    return any(all(map(ge, other, counts)) for other in others)
+
+
+def _subsets(items: Sequence[Item]) -> Iterator[tuple[Item, ...]]:
+    return chain.from_iterable(combinations(items, size) for size in range(len(items) + 1))

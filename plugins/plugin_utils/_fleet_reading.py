@@ -1,0 +1,77 @@
+"""What the fleet role's tasks found on each host, and how its two actions write on the controller."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any, Mapping, NamedTuple, Sequence
+
+from ansible.plugins.action import ActionBase
+
+from ..module_utils._core.errors import GpuError, Invalid
+from ..module_utils._core.host import write_atomically
+from ..module_utils._core.values import clean
+from ._fleet_facts import Entry
+from ._rollout import finding
+
+
+class Reading(NamedTuple):
+    host: str
+    status: str
+    summary: str
+    gpus: Sequence[Entry]
+    errors: Sequence[Mapping[str, str]]  # As `gpu_errors`.
+    mig_plan: Mapping[str, Any]
+    amd_plan: Mapping[str, Any]
+
+
+def read_fleet(variables: Mapping[str, Any]) -> list[Reading]:
+    # Results hold no templates, and searching them for some would take longer than all the rest.
+    return [reading(host, variables["hostvars"].raw_get(host)) for host in variables["ansible_play_hosts_all"]]
+
+
+def reading(host: str, variables: Mapping[str, Any]) -> Reading:
+    """Use only what this run registered: `ansible_facts` may come from a cache."""
+    result = variables.get("_gpu_fleet_facts") or {}
+    if "gpus" not in result.get("ansible_facts", {}):
+        status = "unreachable" if result.get("unreachable") else "broken"
+        message = result.get("msg") or variables.get("_gpu_plan_error", {}).get("summary") or "It was not read."
+        return Reading(host, status, " ".join(str(message).split()), [], [], {}, {})
+    gpus, errors = result["ansible_facts"]["gpus"], result["ansible_facts"]["gpu_errors"]
+    found = finding(variables)
+    status, summary = found.status, found.summary
+    if errors:
+        status, summary = "broken", " ".join(error["message"] for error in errors)
+    plans = (variables.get(f"_gpu_plan_{part}") or {} for part in ("mig", "amd"))
+    return Reading(host, status, summary, gpus, errors, *plans)
+
+
+class ControllerAction(ActionBase):
+    """Runs as the user who started Ansible, whatever `become` says, and takes paths from the working directory."""
+
+    _requires_connection = False
+
+    def work(self, variables: Mapping[str, Any]) -> dict[str, Any]:
+        raise NotImplementedError
+
+    def run(self, tmp: None = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
+        result = super().run(tmp, task_vars)
+        try:
+            return {**result, **self.work(task_vars or {})}
+        except GpuError as error:
+            return {**result, **error.details, "failed": True, "reason": error.reason, "msg": str(error)}
+
+    def path(self, default: str) -> Path:
+        given = self._task.args.get("path")
+        return Path(default if given is None or not clean(given) else clean(given)).expanduser().resolve()
+
+    def write(self, path: Path, text: str) -> None:
+        try:
+            if not self._task.check_mode:
+                write_atomically(path, text.encode("utf-8", errors="replace"))
+        except OSError as error:
+            raise Invalid(f"Cannot write {path} on the controller: {error.strerror}.") from None
+
+    @staticmethod
+    def stats(**data: Any) -> dict[str, Any]:
+        """The part of a result that publishes data, as set_stats does."""
+        return {"ansible_stats": {"data": data, "per_host": False, "aggregate": False}}

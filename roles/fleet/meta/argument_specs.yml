@@ -1,0 +1,26 @@
+---
+argument_specs:
+  main:
+    short_description: The steps of the playbooks capacity and report
+    description:
+      - The playbooks call this role's task files, so it is not run alone. These are their variables.
+      - It also reads those of the roles mig and amd_partition, and changes no host.
+    options:
+      gpu_hosts:
+        description: An extra var with the pattern of hosts. The default is V(all).
+        type: raw
+      mig_demand:
+        description: The least number of slices that the fleet should have, by profile. The capacity playbook needs it.
+        type: raw
+      mig_allow_split:
+        description: Whether capacity may split this host's idle whole GPUs, or which of them, as a value for C(gpus).
+        type: raw
+        default: false
+      gpu_capacity_file:
+        description: The inventory file that capacity writes on the controller.
+        type: str
+        default: gpu-capacity.yml
+      gpu_report_dir:
+        description: The folder that report writes to on the controller.
+        type: str
+        default: gpu-report

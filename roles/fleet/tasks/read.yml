@@ -1,0 +1,31 @@
+---
+- name: Read the host
+  block:
+    - name: Gather the GPU facts
+      slicewise.gpu.gpu_facts:
+        protect: "{{ mig_protect | default(omit) }}"
+        services: "{{ mig_services | default(omit) }}"
+      register: _gpu_fleet_facts
+
+    - name: Compare with the wanted MIG layout
+      ansible.builtin.import_role:
+        name: slicewise.gpu.mig
+        tasks_from: plan
+      vars:
+        _mig_describe: "{{ _fleet_draws | default(false) }}"
+      when: _gpu_fleet_facts is reachable
+
+    - name: Compare with the wanted AMD modes
+      ansible.builtin.include_role:
+        name: slicewise.gpu.amd_partition
+        tasks_from: plan
+      when:
+        - _fleet_draws | default(false)
+        - amd_partition_layout is defined
+        - _gpu_fleet_facts is reachable
+  rescue:
+    - name: Keep the failure, and go on with the other hosts
+      ansible.builtin.set_fact:
+        _gpu_plan_error:
+          status: broken
+          summary: "{{ ansible_failed_result.msg | default('Reading the host failed.') }}"

@@ -1,0 +1,10 @@
+---
+- name: Read every host
+  ansible.builtin.import_tasks: read.yml
+  vars:
+    _fleet_draws: true
+
+- name: Write the report  # noqa: run-once[task]
+  slicewise.gpu.fleet_report:
+    path: "{{ gpu_report_dir | default(omit) }}"
+  run_once: true

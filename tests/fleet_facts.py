@@ -1,0 +1,119 @@
+"""Facts of made-up fleets of the simulator's cards, for sizes at which no simulator could run."""
+
+import json
+import random
+from datetime import datetime, timezone
+from functools import lru_cache
+
+from ansible_collections.slicewise.gpu.plugins.module_utils._core.mig import facts, model
+from ansible_collections.slicewise.gpu.plugins.plugin_utils._fleet_reading import reading
+from ansible_collections.slicewise.gpu.plugins.plugin_utils._report.data import fleet_report
+from ansible_collections.slicewise.gpu.plugins.plugin_utils._report.files import report_files
+from brute_force import Existing, Part, all_fillings, all_layouts, profiles
+from gpusim import MIG_MODELS, MODELS
+
+JOB = ("a job",)
+
+
+@lru_cache(maxsize=None)
+def _profiles(key):
+    return {
+        p.name: model.Profile(p.id, p.name, p.slices, p.memory_mib, p.sms, p.max_count, p.starts, p.size, p.media)
+        for p in MODELS[key].profiles
+    }
+
+
+def _instance(key, uuid, number, existing):
+    offered = profiles(key)[existing.profile].compute
+    compute = tuple(
+        model.Compute(
+            part.slices,
+            max((other for other in offered if other.slices == part.slices), key=lambda other: other.sms).id,
+            part.start,
+            id=position,
+            uuid=f"MIG-{uuid}-{existing.start:04x}-{position:04x}",
+            device_index=number + position,
+            holders=JOB if part in existing.busy else (),
+        )
+        for position, part in enumerate(sorted(existing.parts))
+    )
+    shapes = tuple(model.ComputeProfile(p.id, p.slices, len(p.starts), p.sms, p.starts, p.size) for p in offered)
+    return model.Instance(_profiles(key)[existing.profile], existing.start, compute, existing.start + 1, shapes)
+
+
+def gpu(key, index, contents=None, *, busy=False, serial=0):
+    """One entry of `gpus`. `contents` are brute_force.Existing, or None for MIG off. `busy` holds the whole GPU."""
+    card, uuid = MODELS[key], f"{serial:08x}-{index:04x}"
+    instances = []
+    for existing in sorted(contents or (), key=lambda existing: existing.start):
+        instances.append(_instance(key, uuid, sum(len(other.compute) for other in instances), existing))
+    snapshot = model.Gpu(
+        index=index,
+        uuid=f"GPU-{uuid}",
+        name=card.name,
+        pci_address=f"0000:{0x10 * index + 7:02x}:00.0",
+        pci_id=card.pci_id,
+        pci_subsystem_id=0x10DE,
+        memory_mib=card.memory_mib,
+        supported=bool(card.profiles),
+        enabled=contents is not None,
+        pending=contents is not None,
+        profiles=tuple(_profiles(key).values()),
+        instances=tuple(instances),
+        holders=JOB if busy else (),
+    )
+    entry = facts.gpu_entry(snapshot)
+    jobs = [{"pid": 4000 + n, "name": "python", "memory_mib": 900} for n, d in enumerate(entry["devices"]) if d["busy"]]
+    return json.loads(json.dumps({**entry, "driver_version": "580.65.06", "processes": jobs}))
+
+
+def sliced(key, *texts):
+    """Contents from texts such as "3g.40gb@4", with a trailing ! for a busy one."""
+    contents = []
+    for text in texts:
+        name, start = text.rstrip("!").split("@")
+        parts = frozenset({Part(profiles(key)[name].slices, 0)})
+        contents.append(Existing(name, int(start), parts, parts if text.endswith("!") else frozenset()))
+    return contents
+
+
+def random_contents(rng, key, busy=0.3, odd=0.0):
+    """Any legal layout. `odd` is the share of instances that are empty or divided."""
+    contents = []
+    for name, start in rng.choice(all_layouts(key)):
+        slices = profiles(key)[name].slices
+        parts = rng.choice(all_fillings(slices)) if rng.random() < odd else frozenset({Part(slices, 0)})
+        contents.append(Existing(name, start, parts, frozenset(part for part in sorted(parts) if rng.random() < busy)))
+    return contents
+
+
+def mixed_fleet(hosts, seed=1):
+    """Hosts of 8 GPUs of any MIG model. A tenth are whole, the others have any layout, and 30% of devices are busy."""
+    rng, fleet = random.Random(seed), {}
+    for number in range(hosts):
+        key = rng.choice(MIG_MODELS)
+        fleet[f"node{number:04}"] = [
+            gpu(key, index, busy=rng.random() < 0.3, serial=number)
+            if rng.random() < 0.1
+            else gpu(key, index, random_contents(rng, key), serial=number)
+            for index in range(8)
+        ]
+    return fleet
+
+
+def host_results(gpus, planned=()):
+    """What the fleet role registers for a host. `planned` are its drifting GPUs as they should be."""
+    plan = {
+        "status": "differs" if planned else "converged",
+        "summary": "layout" if planned else "no drift",
+        "planned_gpus": list(planned),
+        "changing_gpus": [entry["index"] for entry in planned],
+        "busy_gpus": [],
+    }
+    return {"_gpu_fleet_facts": {"ansible_facts": {"gpus": gpus, "gpu_errors": []}}, "_gpu_plan_mig": plan}
+
+
+def report_of(results):
+    """The report's files for a mapping from hosts to host_results."""
+    readings = [reading(host, variables) for host, variables in results.items()]
+    return report_files(fleet_report(readings, datetime(2026, 1, 2, 3, 4, tzinfo=timezone.utc)))

@@ -1,0 +1,104 @@
+"""The report's drawing and files, on made-up facts."""
+
+import csv
+import io
+import json
+import random
+
+import pytest
+from ansible_collections.slicewise.gpu.plugins.plugin_utils._report.bars import present_bar, wanted_bar
+from brute_force import Existing, Part
+from fleet_facts import gpu, host_results, random_contents, report_of, sliced
+from gpusim import MIG_MODELS, MODELS
+
+A100 = "a100-80gb"
+
+
+def cells(bar):
+    return [(cell.state, cell.label, cell.width) for cell in bar]
+
+
+def table(results):
+    return list(csv.DictReader(io.StringIO(report_of(results)["devices.csv"], newline="")))
+
+
+@pytest.mark.parametrize("model", MIG_MODELS)
+def test_a_bar_is_as_wide_as_its_card_and_shows_each_device_once(model):
+    rng = random.Random(model)
+    for _ in range(20):
+        entry = gpu(model, 0, random_contents(rng, model, odd=0.3))
+        bar = present_bar(entry)
+        assert sum(cell.width for cell in bar) == pytest.approx(MODELS[model].units)
+        assert [(cell.label, cell.state == "busy") for cell in bar if cell.state in ("idle", "busy")] == [
+            (device["profile"], device["busy"]) for device in entry["devices"]
+        ]
+
+
+def test_a_gap_is_free_only_where_the_driver_has_room(make_host, run_module):
+    host = make_host(A100, A100)
+    host.seed(0, *(f"1g@{start}" for start in range(7)))
+    host.seed(1, "1g@0", "3g@4")
+    full, partial = map(present_bar, run_module(host, "gpu_facts")["ansible_facts"]["gpus"])
+    assert cells(full)[-1] == ("unusable", "", 1)
+    assert cells(partial)[1] == ("free", "free", 3)
+    room = partial[1].details.removeprefix("room for ").split(", ")
+    assert sorted(room) == ["1g.10gb", "1g.10gb+me", "1g.20gb", "2g.20gb"]
+
+
+def test_compute_instances_share_their_instance():
+    entry = gpu(A100, 0, [Existing("4g.40gb", 0, frozenset({Part(2, 0), Part(1, 2)}), frozenset({Part(1, 2)}))])
+    assert cells(present_bar(entry))[:3] == [
+        ("busy", "1c.4g.40gb", 1),
+        ("idle", "2c.4g.40gb", 2),
+        ("free", "empty 4g.40gb", 1),
+    ]
+
+
+def test_what_is_not_known_is_never_drawn_as_idle_or_free():
+    unlisted = gpu("l40s", 0)
+    unlisted["devices"][0]["busy"] = None
+    unread = {**gpu(A100, 1, []), "devices": None, "processes": None}
+    unread["mig"].update(instances=None, profiles=None)
+    assert [cell.state for entry in (unlisted, unread) for cell in present_bar(entry)] == ["unknown", "unknown"]
+    totals = json.loads(report_of({"a": host_results([unlisted, unread])})["report.json"])["totals"]
+    assert (totals["gpus"], totals["devices"], totals["idle"], totals["busy"]) == (2, 1, 0, 0)
+
+
+def test_a_change_of_mode_is_drawn():
+    silent, enabled = gpu(A100, 2), gpu(A100, 2, [])
+    silent["mig"]["profiles"] = enabled["mig"]["profiles"] = None
+    results = host_results(
+        [gpu(A100, 0, []), gpu(A100, 1), silent], [gpu(A100, 0), gpu(A100, 1, sliced(A100, "7g.80gb@0")), enabled]
+    )
+    gpus = json.loads(report_of({"a": results})["report.json"])["hosts"][0]["gpus"]
+    assert [[cell.label[:9] for cell in wanted_bar(entry)] for entry in gpus] == [
+        ["whole GPU"],
+        ["7g.80gb"],
+        ["MIG on; t"],
+    ]
+
+
+def test_the_csv_keeps_hosts_and_gpus_that_have_no_device():
+    away = {"_gpu_fleet_facts": {"unreachable": True, "msg": "No route\r\nto host"}}
+    rows = table({"empty": host_results([gpu(A100, 0, [])]), "cpu": host_results([]), "away": away})
+    assert [(row["host"], row["status"], row["gpu"], row["summary"]) for row in rows] == [
+        ("away", "unreachable", "", "No route to host"),
+        ("cpu", "converged", "", ""),
+        ("empty", "converged", "0", ""),
+    ]
+
+
+@pytest.mark.parametrize("name", ["=1+1", "+1", "-1", "@SUM(A1)", '="a,b"\n'])
+def test_names_are_no_formulas_in_the_csv_and_unchanged_in_the_json(name):
+    entry = gpu("l40s", 0, busy=True)
+    entry["processes"][0]["name"] = name
+    (row,) = table({name: host_results([entry])})
+    assert (row["host"], row["gpu_processes"]) == (f"'{name}", f"'{name} (4000)")
+    (host,) = json.loads(report_of({name: host_results([entry])})["report.json"])["hosts"]
+    assert host["name"] == host["gpus"][0]["processes"][0]["name"] == name
+
+
+def test_facts_from_a_cache_do_not_hide_an_unreachable_host():
+    cached = {"ansible_facts": {"gpus": [gpu(A100, 0)]}, "_gpu_fleet_facts": {"unreachable": True, "msg": "down"}}
+    totals = json.loads(report_of({"a": cached})["report.json"])["totals"]
+    assert (totals["unreachable"], totals["gpus"]) == (["a"], 0)
