@@ -1,14 +1,34 @@
 ---
 # A lost host must not end the run before the summary. Whether a host came through is settled by planning it again.
+# A converged fleet loads no role, since that would cost as much as planning a host.
 - name: Plan on every host
   hosts: &fleet "{{ gpu_hosts if gpu_hosts | default('', true) | string | trim else 'all' }}"
   gather_facts: false
   ignore_unreachable: true
+  vars:
+    _gpu_may_chain: >-
+      {{ true if gpu_containers | default or gpu_slurm | default or gpu_dcgm | default or _mig_teardown | default
+         or 'amd_partition_layout' in hostvars[inventory_hostname] else false }}
   tasks:
-    - name: Plan, and choose the batches
-      ansible.builtin.import_role:
+    - name: Plan the MIG layout
+      slicewise.gpu.mig_plan:
+        from_variables: true
+        describe: "{{ _gpu_may_chain }}"
+      register: _gpu_plan_mig
+
+    - name: Plan the chained roles
+      ansible.builtin.include_role:
         name: slicewise.gpu.rollout
-        tasks_from: triage
+        tasks_from: plan_chained
+      when: _gpu_may_chain | bool and _gpu_plan_mig is reachable
+
+    - name: Choose the hosts and the batches  # noqa: run-once[task]
+      ansible.builtin.set_fact:
+        _gpu_rollout: "{{ lookup('slicewise.gpu.rollout', 'triage') }}"
+        _gpu_halted: false
+      run_once: true
+      delegate_to: localhost
+      delegate_facts: true
 
 - name: Change the hosts that differ
   hosts: "{{ hostvars.localhost._gpu_rollout.todo | default('!all', true) }}"
@@ -26,7 +46,16 @@
   gather_facts: false
   ignore_unreachable: true
   tasks:
-    - name: Report, and fail the hosts that are short of their layout
-      ansible.builtin.import_role:
+    - name: Summary  # noqa: run-once[task]
+      slicewise.gpu.rollout_summary:
+      run_once: true
+      register: _gpu_summary
+
+    - name: End here when there is nothing to share, to save or to fail
+      ansible.builtin.meta: end_play
+      when: _gpu_summary.settled
+
+    - name: Finish, and fail the hosts that are short of their layout
+      ansible.builtin.include_role:
         name: slicewise.gpu.rollout
         tasks_from: finish

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, Mapping
 
 from ..plugin_utils._shipping import BootPlanAction
 
@@ -13,8 +13,8 @@ class ActionModule(BootPlanAction):
     def shipped(self) -> dict[str, str]:
         return {"digest": super().shipped()["digest"]}
 
-    def arguments(self) -> dict[str, Any]:
-        arguments = super().arguments()
+    def arguments(self, task_vars: Mapping[str, Any]) -> dict[str, Any]:
+        arguments = super().arguments(task_vars)
         if arguments.get("layout", "") is None:
             arguments["layout"] = ""  # On the host, a null could not be told from no layout at all.
         return arguments

@@ -3,31 +3,27 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import Any
+from typing import Any, Mapping
 
 import yaml
 from ansible.errors import AnsibleError
 
 from ..module_utils._core.errors import Invalid
+from ..module_utils._core.values import boolean
 from ..plugin_utils._layout_text import layout_from_text
 from ..plugin_utils._shipping import BootPlanAction
 
+_OPTIONS = ("on_busy", "persist", "protect", "services")
+
 
 class ActionModule(BootPlanAction):
-    """Settle on the controller which layout is wanted, and give every outcome a status."""
+    """Settle on the controller what is wanted, and give every outcome a status."""
 
-    def arguments(self) -> dict[str, Any]:
-        arguments = super().arguments()
-        override, file, label = (arguments.pop(key, None) for key in ("override", "parted_file", "parted_label"))
-        if override is not None and str(override).strip():
-            arguments["layout"] = layout_from_text(override)
-        elif file and "layout" in arguments:
-            raise Invalid("Both `mig_layout` and `mig_parted_file` are set for this host. Keep one.")
-        elif file:
-            arguments["layout"] = self._parted_layout(str(file).strip(), label)
-        elif label and "layout" not in arguments:
-            raise Invalid("`mig_parted_label` is set, and `mig_parted_file` is not. Name the file.")
-        elif arguments.get("layout", "") is None:
+    def arguments(self, task_vars: Mapping[str, Any]) -> dict[str, Any]:
+        arguments = super().arguments(task_vars)
+        if boolean(arguments.pop("from_variables", False), "`from_variables`"):
+            arguments.update(self._from_variables(task_vars))
+        if arguments.get("layout", "") is None:
             arguments["layout"] = ""  # On the host, a null could not be told from no layout at all.
         return arguments
 
@@ -37,10 +33,40 @@ class ActionModule(BootPlanAction):
         except Invalid as error:
             return {"status": "invalid", "reason": "invalid", "summary": str(error), "msg": str(error)}
         if result.get("failed"):
-            result.update(status="broken", summary=result.get("msg"))
+            message = " ".join(str(result.get(key) or "") for key in ("msg", "module_stderr")).strip()
+            return {"status": "broken", "reason": "driver", "summary": message, "msg": message}
         return result
 
-    def _parted_layout(self, file: str, label: Any) -> list[dict[str, Any]]:
+    def _from_variables(self, task_vars: Mapping[str, Any]) -> dict[str, Any]:
+        """Read the mig role's variables. Jinja's `default` would take a misspelt reference for no value."""
+
+        def read(name: str) -> Any:
+            try:
+                return self._templar.template(task_vars.get(name))
+            except AnsibleError as error:
+                raise Invalid(f"`{name}` cannot be evaluated: {error}") from None
+
+        def read_text(name: str) -> str:
+            return str(read(name) or "").strip()
+
+        options = {option: read(f"mig_{option}") for option in _OPTIONS if f"mig_{option}" in task_vars}
+        if read("_mig_teardown"):
+            return {**options, "layout": "all-disabled", "persist": False}
+        for name in ("_mig_way_back", "mig_layout_override"):
+            if read_text(name):
+                return {**options, "layout": layout_from_text(read(name))}
+        file, label = read_text("mig_parted_file"), read_text("mig_parted_label")
+        if "mig_layout" in task_vars:
+            if file:
+                raise Invalid("Both `mig_layout` and `mig_parted_file` are set for this host. Keep one.")
+            return {**options, "layout": layout_from_text(read("mig_layout"))}
+        if file:
+            return {**options, "layout": self._parted_layout(file, label)}
+        if label:
+            raise Invalid("`mig_parted_label` is set, and `mig_parted_file` is not. Name the file.")
+        return options
+
+    def _parted_layout(self, file: str, label: str) -> list[dict[str, Any]]:
         # Imported here, since it brings the whole layout parser into every worker.
         from ..plugin_utils._mig_parted import layout_from_config
 

@@ -17,5 +17,5 @@ class ActionModule(ActionBase):
         summary = summarise(task_vars or {})
         # Printed from here, because a callback would show the published data along with it.
         self._display.display("\n".join(summary["msg"]))
-        published = {"data": summary["published"], "per_host": False, "aggregate": False}
-        return {**result, "msg": summary["msg"], "short": summary["short"], "ansible_stats": published}
+        published = {"data": summary.pop("published"), "per_host": False, "aggregate": False}
+        return {**result, **summary, "ansible_stats": published}

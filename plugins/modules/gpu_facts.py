@@ -86,6 +86,7 @@ ansible_facts:
             supported: {description: Whether the GPU has MIG., type: bool}
             enabled: {description: The current mode., type: bool}
             pending: {description: The mode after the next reset., type: bool}
+            vgpu: {description: Whether only the hypervisor can change its mode and GPU instances., type: bool}
             profiles:
               description:
                 - GPU instance profiles, each with C(name), C(id), C(slices), C(memory_mib), C(sms), C(engines),

@@ -15,15 +15,12 @@ options:
   layout:
     description: As O(slicewise.gpu.mig_layout#module:layout). With no layout at all the GPUs are not looked at.
     type: raw
-  parted_file:
-    description: A mig-parted config file on the controller, in place of O(layout).
-    type: str
-  parted_label:
-    description: The config to take from O(parted_file).
-    type: str
-  override:
-    description: A layout that, unless it is blank, wins over O(layout) and O(parted_file).
-    type: raw
+  from_variables:
+    description:
+      - Take the layout, O(persist), O(on_busy), O(protect) and O(services) from the variables of the
+        C(slicewise.gpu.mig) role, where those are set.
+    type: bool
+    default: false
   persist:
     description: Whether the boot unit is wanted.
     type: bool
@@ -126,10 +123,7 @@ ARGUMENTS = {
     **BUSY,
     **SHIPPED,
     "layout": {"type": "raw"},
-    # The action plugin turns these three into the layout.
-    "parted_file": {"type": "str"},
-    "parted_label": {"type": "str"},
-    "override": {"type": "raw"},
+    "from_variables": {"type": "bool", "default": False},  # The action plugin acts on it.
     "persist": {"type": "bool", "default": True},
     "on_busy": {"type": "str", "choices": ["fail", "wait", "skip"], "default": "fail"},
     "timeout": {"type": "int", "default": 0},

@@ -133,5 +133,4 @@ def _plans(host: Mapping[str, Any]) -> dict[str, Mapping[str, Any]]:
 
 
 def _status(plan: Mapping[str, Any]) -> str:
-    # A plan without a status never reached the host: its variables could not be evaluated.
-    return "unreachable" if plan.get("unreachable") else plan.get("status", "invalid")
+    return "unreachable" if plan.get("unreachable") else plan.get("status", "broken")

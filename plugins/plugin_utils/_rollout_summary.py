@@ -38,9 +38,11 @@ def summarise(variables: Mapping[str, Any]) -> dict[str, Any]:
     must_converge = not plan_only or switch(variables, "gpu_fail_on_drift")
     failing = [state for state in hosts if state not in ("changed", "unchanged")] if must_converge else ["failed"]
     digests = plan_digests(rollout["findings"], hostvars) if plan_only else {}
+    short = {name: f"{_words(state)}: {reasons[name]}" for state in failing for name in hosts[state]}
     return {
         "msg": _lines(hosts, reasons, hostvars, with_maps=plan_only),
-        "short": {name: f"{_words(state)}: {reasons[name]}" for state in failing for name in hosts[state]},
+        "short": short,
+        "settled": not (short or previous or rollout["shares"]),
         "published": {"gpu_summary": {**hosts, "reasons": reasons}, "gpu_previous_layouts": previous, **digests},
     }
 
@@ -55,15 +57,19 @@ def _lines(
         for name in names[:MOST_LISTED]:
             lines.append(f"{name} {_words(state)}: {reasons[name]}")
             if with_maps:
-                lines += _maps(hostvars[name]["_gpu_plan_mig"].get("diff"))
+                lines += _maps(hostvars[name]["_gpu_plan_mig"])
         if len(names) > MOST_LISTED:
             lines.append(f"and {len(names) - MOST_LISTED} more {_words(state)}")
     return lines
 
 
-def _maps(diff: Mapping[str, str] | None) -> list[str]:
+def _maps(plan: Mapping[str, Any]) -> list[str]:
+    diff = plan.get("diff")
     pairs = zip(diff["before"].splitlines(), diff["after"].splitlines()) if diff else ()
-    return [line for old, new in pairs for line in ([f"    {old}"] if old == new else [f"  - {old}", f"  + {new}"])]
+    lines = [line for old, new in pairs for line in ([f"    {old}"] if old == new else [f"  - {old}", f"  + {new}"])]
+    return (
+        [*lines, "    (provisional: it can be confirmed only during the change)"] if plan.get("provisional") else lines
+    )
 
 
 def _words(state: str) -> str:

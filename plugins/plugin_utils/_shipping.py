@@ -12,7 +12,7 @@ import zipfile
 import zlib
 from importlib.machinery import SourceFileLoader
 from pathlib import Path
-from typing import Any
+from typing import Any, Mapping
 
 from ansible.plugins.action import ActionBase
 from ansible.utils.vars import merge_hash
@@ -39,7 +39,7 @@ class NvmlAction(ActionBase):
             "magic": f"magic-{importlib.util.MAGIC_NUMBER.hex()}",
         }
 
-    def arguments(self) -> dict[str, Any]:
+    def arguments(self, task_vars: Mapping[str, Any]) -> dict[str, Any]:
         arguments = dict(self._task.args)
         if "layout" in arguments:
             arguments["layout"] = layout_from_text(arguments["layout"])
@@ -48,7 +48,7 @@ class NvmlAction(ActionBase):
     def run(self, tmp: None = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
         result = super().run(tmp, task_vars)
         wrap_async = self._task.async_val and not self._connection.has_native_async
-        arguments = {**self.arguments(), "shipped": self.shipped()}
+        arguments = {**self.arguments(task_vars or {}), "shipped": self.shipped()}
         # Ansible parses all of the core to bundle it. Collecting garbage meanwhile makes this forked worker
         # copy its parent's heap, which costs a quarter of the task.
         gc.disable()

@@ -70,7 +70,7 @@ def test_four_vega_cards(amd):
         "cpu_affinity": [0, 1, 4, 5],
         "links": {"pcie_generation": 3, "pcie_width": 16, "nvlinks": []},
         "processes": [{"pid": 4100, "name": "trainer", "memory_mib": 2048}],
-        "mig": {"supported": False, "enabled": False, "pending": False, "profiles": [], "instances": []},
+        "mig": {"supported": False, "enabled": False, "pending": False, "vgpu": False, "profiles": [], "instances": []},
         "partition": {
             "supported": False,
             "compute": None,

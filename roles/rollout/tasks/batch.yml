@@ -18,8 +18,17 @@
       ansible.builtin.import_tasks: change.yml
 
     - name: Plan again
-      ansible.builtin.include_tasks: plan.yml
       when: not ansible_check_mode
+      block:
+        - name: Plan the MIG layout again
+          slicewise.gpu.mig_plan:
+            from_variables: true
+            describe: "{{ _rollout_chained | length > 0 }}"
+          register: _gpu_plan_mig
+
+        - name: Plan the chained roles again
+          ansible.builtin.include_tasks: plan_chained.yml
+          when: _rollout_chained | length > 0 and _gpu_plan_mig is reachable
 
     - name: Record the outcome
       ansible.builtin.set_fact:

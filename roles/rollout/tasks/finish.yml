@@ -1,15 +1,4 @@
 ---
-- name: Summary  # noqa: run-once[task]
-  slicewise.gpu.rollout_summary:
-  run_once: true
-  register: _gpu_summary
-
-- name: End here when there is nothing to share, to save or to fail
-  ansible.builtin.meta: end_play
-  when:
-    - not hostvars.localhost._gpu_rollout.shares
-    - _gpu_summary.short | length == 0 and _gpu_summary.ansible_stats.data.gpu_previous_layouts | length == 0
-
 - name: Save the previous layouts as an inventory  # noqa: run-once[task]
   ansible.builtin.copy:
     content: "{{ {'all': {'hosts': _gpu_summary.ansible_stats.data.gpu_previous_layouts}} | to_nice_yaml(indent=2) }}"

@@ -95,7 +95,7 @@ def _entry(card: Card, name: str | None, devices: DeviceFacts) -> dict[str, Any]
         "cpu_affinity": _cpus(attributes.words(directory / "local_cpulist")),
         "links": sensors.links(directory),
         "processes": _processes(card, devices.clients),
-        "mig": {"supported": False, "enabled": False, "pending": False, "profiles": [], "instances": []},
+        "mig": {"supported": False, "enabled": False, "pending": False, "vgpu": False, "profiles": [], "instances": []},
         "partition": {
             "supported": card.partitionable,
             "compute": card.compute,

@@ -101,7 +101,9 @@ def _describe_instance(instance: Instance) -> dict[str, Any]:
         is_usual = usual is None or part.profile_id in (None, usual.id)
         return f"{part.slices}c" if is_usual else part.profile_id
 
-    return {"profile": instance.profile.name, "start": instance.start, "compute": list(map(spelled, instance.compute))}
+    described = {"profile": instance.profile.name, "start": instance.start}
+    compute = list(map(spelled, instance.compute))
+    return described if compute == [f"{instance.profile.slices}c"] else {**described, "compute": compute}
 
 
 def _entry(value: Any) -> Entry:

@@ -123,8 +123,7 @@ def _summary(result: Mapping[str, Any]) -> str:
         modes = "".join(
             f"MIG {state} on {len(addresses)}, " for state, addresses in result["mode_changes"].items() if addresses
         )
-        note = " (provisional)" if result["provisional"] else ""
-        parts.append(f"GPU {gpus}: {modes}{destroyed} instances destroyed, {created} created{note}")
+        parts.append(f"GPU {gpus}: {modes}{destroyed} instances destroyed, {created} created")
     if result["busy_gpus"]:
         parts.append(f"GPU {', '.join(map(str, result['busy_gpus']))} skipped as busy")
     if "boot" in result["drift"]:
