@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import shlex
 import sys
 import tempfile
@@ -18,6 +19,7 @@ CARDS = {
     "train01": ["h200", "h200"],
     "infer01": ["a30", "l40s", "rtx-pro-6000"],
 }
+REPORT = HERE.parent / "gpu-report"
 QUIET = {"ANSIBLE_DISPLAY_SKIPPED_HOSTS": "false", "ANSIBLE_DISPLAY_OK_HOSTS": "false", "PYTHONWARNINGS": "ignore"}
 
 
@@ -62,6 +64,18 @@ def show(fleet: Fleet) -> None:
     say(f"--> Four slices made way for the 3g. The job still has {busy_slice}.")
 
 
+def report(fleet: Fleet) -> None:
+    fleet.hosts["train01"].start_job(0, start=0, ci=0, name="finetune.py")
+    fleet.hosts["train01"].start_job(1, name="pretrain.py")
+    fleet.hosts["infer01"].seed(0, "2g@0")
+    fleet.hosts["infer01"].start_job(0, start=0, name="tritonserver")
+    say("\nMore jobs start, and someone removes two of infer01's slices by hand.")
+    play(fleet, "5. Map the fleet", "slicewise.gpu.report", "-e", json.dumps({"gpu_report_dir": str(REPORT)}))
+    drifting = json.loads((REPORT / "report.json").read_text())["totals"]["drifting"]
+    expect(drifting == ["infer01", "teach01"], "the report missed a drift")
+    say(f"--> Two hosts drift from demo/layouts.yml. Open {(REPORT / 'index.html').as_uri()}")
+
+
 def main() -> None:
     with tempfile.TemporaryDirectory(prefix="slicewise-demo-") as folder:
         fleet = Fleet(Path(folder))
@@ -70,6 +84,7 @@ def main() -> None:
             host = fleet.add(name, Host.create(Path(folder, name), *cards, library=LIBRARIES))
             print(f"  {name}: {', '.join(gpu['name'] for gpu in host.gpus())}")
         show(fleet)
+        report(fleet)
 
 
 if __name__ == "__main__":

@@ -4,7 +4,7 @@
 
 - name: Plan the fleet's capacity  # noqa: run-once[task]
   slicewise.gpu.capacity_plan:
-    path: "{{ gpu_capacity_file | default(omit) }}"
+    path: "{{ gpu_capacity_file }}"
   run_once: true
   register: _fleet_capacity
 

@@ -21,7 +21,7 @@
         tasks_from: plan
       when:
         - _fleet_draws | default(false)
-        - amd_partition_layout is defined
+        - query('ansible.builtin.varnames', '^amd_partition_layout$') | length > 0
         - _gpu_fleet_facts is reachable
   rescue:
     - name: Keep the failure, and go on with the other hosts

@@ -6,5 +6,5 @@
 
 - name: Write the report  # noqa: run-once[task]
   slicewise.gpu.fleet_report:
-    path: "{{ gpu_report_dir | default(omit) }}"
+    path: "{{ gpu_report_dir }}"
   run_once: true

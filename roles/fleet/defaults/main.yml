@@ -1,0 +1,3 @@
+---
+gpu_capacity_file: gpu-capacity.yml
+gpu_report_dir: gpu-report
