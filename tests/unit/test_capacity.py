@@ -204,6 +204,13 @@ def test_a_protected_slice_stays(protected, made_at):
     assert ("3g.40gb", made_at) in places(plan["layouts"]["a"][0])
 
 
+def test_a_vgpu_gets_nothing():
+    guest = a100()
+    guest["mig"]["vgpu"] = True
+    with pytest.raises(AnsibleFilterError, match=r"vGPUs.*: 1"):
+        fit_capacity({"a": [guest]}, {"1g": 1})
+
+
 def test_what_could_not_be_read_is_left_alone():
     unlisted, unread = a100("7g.80gb@0"), a100(index=1)
     unlisted["devices"][0]["busy"] = None

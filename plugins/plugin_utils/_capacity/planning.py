@@ -30,6 +30,7 @@ UNPROVEN = (
 
 _UNREAD = "GPUs whose use or contents could not be read, or that share a host with such a GPU"
 _HELD = "GPUs that are busy or protected as a whole"
+_VIRTUAL = "vGPUs, which are partitioned on their hypervisor"
 _KEPT_WHOLE = "idle whole GPUs that `mig_allow_split` does not cover"
 _UNLISTED = "whole GPUs whose driver lists no profiles while MIG is off (turn it on for one of each model)"
 
@@ -140,6 +141,8 @@ def _model(gpu: Gpu) -> tuple[object, ...]:
 
 
 def _obstacle(gpu: Gpu, splittable: Selection) -> str | None:
+    if gpu.is_vgpu:
+        return _VIRTUAL
     if gpu.holders:
         return _HELD
     if not gpu.enabled and not splittable.pick([gpu], optional=True):
@@ -170,13 +173,7 @@ def _plans(
 def _layout(candidates: Sequence[Candidate], plans: Sequence[Plan]) -> list[dict[str, Any]]:
     """Describe every MIG GPU with its positions, so that applying it does exactly what was planned."""
     after = {plan.after.index: plan.after for plan in plans}
-    gpus = [after.get(candidate.gpu.index, candidate.gpu) for candidate in candidates]
-    entries = describe_layout(gpus)
-    for gpu, entry in zip(gpus, entries):
-        for instance, item in zip(gpu.instances, entry.get("instances", ())):
-            if item["compute"] == [f"{instance.profile.slices}c"]:
-                del item["compute"]  # The default, which a reviewer need not read.
-    return entries
+    return describe_layout([after.get(candidate.gpu.index, candidate.gpu) for candidate in candidates])
 
 
 def _shortfall(
