@@ -72,6 +72,11 @@ entries:
   returned: success
   type: list
   elements: dict
+planned_gpus:
+  description: The C(pci_address), C(mig) and C(devices) of each GPU that changes, as the facts will show them.
+  returned: when the host was planned
+  type: list
+  elements: dict
 previous_layout:
   description: As RV(slicewise.gpu.amd_partition#module:previous_layout).
   returned: when the host was planned

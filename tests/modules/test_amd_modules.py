@@ -455,6 +455,14 @@ class TestBoot:
             assert (plan["status"], plan["drift"], plan["disruptive"]) == ("differs", ["boot"], False)
 
 
+def test_the_plan_tells_the_devices_to_come(amd):
+    host = amd(mi300x(compute="QPX"), mi300x(compute="CPX"))
+    (planned,) = host.call("amd_plan", layout="QPX", persist=False)["planned_gpus"]
+    host.call(compute="QPX")
+    reached = host.call("gpu_facts")["ansible_facts"]["gpus"][1]
+    assert planned == {key: reached[key] for key in ("pci_address", "mig", "devices")}
+
+
 def test_teardown_leaves_a_gpu_that_cannot_be_whole_and_says_so(amd):
     host = amd(mi300x(compute="CPX"), mi300x(compute="CPX", memory="NPS4"), vega(driver=None))
     plan = host.call("amd_plan", teardown=True, layout="nonsense")

@@ -1,5 +1,5 @@
 ---
-- name: Plan the AMD compute modes
+- name: Plan the AMD compute modes  # noqa: var-naming[no-role-prefix]
   slicewise.gpu.amd_plan:
     # Not `default`, which would also pass over a layout that refers to a misspelt variable.
     layout: >-

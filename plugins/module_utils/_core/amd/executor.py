@@ -92,12 +92,12 @@ def _refusal(card: Card, mode: str, error: OSError) -> GpuError:
         return Invalid(
             f"{refused} Its firmware or its memory mode ({card.memory}) rules it out. Other modes: {others}."
         )
-    remedy = {
+    remedies = {
         errno.EACCES: "This needs root: run it with `become: true`.",
         errno.EPERM: "The GPU may be in a reset: see dmesg, and try again.",
         errno.EIO: "KFD did not come back after the switch: see dmesg.",
     }
-    return DriverError(f"{refused} {remedy.get(error.errno or 0, 'See dmesg.')}")
+    return DriverError(f"{refused} {remedies.get(error.errno or 0, 'See dmesg.')}")
 
 
 def _reread(card: Card) -> Card:

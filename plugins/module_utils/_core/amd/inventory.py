@@ -95,7 +95,7 @@ def _entry(card: Card, name: str | None, devices: DeviceFacts) -> dict[str, Any]
         "cpu_affinity": _cpus(attributes.words(directory / "local_cpulist")),
         "links": sensors.links(directory),
         "processes": _processes(card, devices.clients),
-        "mig": {"supported": False, "enabled": False, "pending": False, "vgpu": False, "profiles": [], "instances": []},
+        "mig": _no_mig(),
         "partition": {
             "supported": card.partitionable,
             "compute": card.compute,
@@ -108,6 +108,18 @@ def _entry(card: Card, name: str | None, devices: DeviceFacts) -> dict[str, Any]
         },
         "devices": devices.of(card),
     }
+
+
+def planned_entries(cards: Sequence[Card]) -> list[dict[str, Any]]:
+    """The part of their entries that tells what predicted GPUs will offer."""
+    if not cards:
+        return []
+    devices = DeviceFacts()
+    return [{"pci_address": card.pci_address, "mig": _no_mig(), "devices": devices.of(card)} for card in cards]
+
+
+def _no_mig() -> dict[str, Any]:
+    return {"supported": False, "enabled": False, "pending": False, "vgpu": False, "profiles": [], "instances": []}
 
 
 def _mib(size: int | None) -> int | None:

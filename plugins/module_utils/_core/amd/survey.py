@@ -10,6 +10,7 @@ from . import driver
 from .boot import UNIT, boot_content
 from .converge import report
 from .holders import Holders
+from .inventory import planned_entries
 from .layout import as_layout, parse_layout
 from .planner import Plan, make_plan, plan_teardown
 
@@ -72,6 +73,7 @@ def _compare(options: Mapping[str, Any], holders: Holders, result: dict[str, Any
         drift=[name for name, differences in drift.items() if differences],
         disruptive=bool(plan.switches),
         entries=as_layout(plan.modes),
+        planned_gpus=planned_entries(plan.outcome([switch.card for switch in plan.switches])),
     )
     return plan
 
