@@ -28,7 +28,7 @@ STYLES = {
 }
 
 
-def spec_text(entries, style="sorted keys", kind="nvidia.com/gpu"):
+def spec_text(entries, style="sorted keys", kind="nvidia.com/gpu", control="/dev/nvidia-uvm"):
     hooks = [{"hookName": "createContainer", "path": "/usr/bin/nvidia-cdi-hook", "args": ["name: x", "--link"]}]
     devices = [
         {
@@ -38,7 +38,7 @@ def spec_text(entries, style="sorted keys", kind="nvidia.com/gpu"):
         }
         for name, nodes in entries.items()
     ]
-    common = {"deviceNodes": [{"path": "/dev/nvidia9"}], "mounts": [{"hostPath": LIBRARY, "containerPath": LIBRARY}]}
+    common = {"deviceNodes": [{"path": control}], "mounts": [{"hostPath": LIBRARY, "containerPath": LIBRARY}]}
     return STYLES[style]({"cdiVersion": "0.5.0", "kind": kind, "devices": devices, "containerEdits": common})
 
 
@@ -58,7 +58,7 @@ def put(tmp_path, monkeypatch):
         files.write_script(target, text)
         return target
 
-    for path in (LIBRARY, *entries_of(LIVE)["all"]):
+    for path in (LIBRARY, "/dev/nvidia-uvm", *entries_of(LIVE)["all"]):
         write(path)
     write("nvidia-smi", "#!/bin/sh\n")
     return write
@@ -67,7 +67,7 @@ def put(tmp_path, monkeypatch):
 @pytest.mark.parametrize("style", STYLES)
 def test_every_style_reads_the_same(style):
     spec = cdi_spec.parse(spec_text(entries_of(LIVE), style))
-    assert spec == ("nvidia.com/gpu", {name: set(nodes) for name, nodes in entries_of(LIVE).items()}, {LIBRARY})
+    assert spec == ("nvidia.com/gpu", {name: set(nodes) for name, nodes in entries_of(LIVE).items()}, {LIBRARY}, True)
 
 
 @pytest.mark.parametrize("text", ["", "{", "{}", '{"kind": "nvidia.com/gpu", "devices": [1]}', "\0\0", "- a\n- b"])
@@ -97,6 +97,13 @@ def test_a_driver_upgrade_makes_the_spec_stale(put):
     put(cdi.SPEC_FILE, spec_text(entries_of(LIVE)))
     put(LIBRARY).unlink()
     assert cdi.plan_cdi(LIVE).rewrite
+
+
+def test_a_spec_without_the_node_that_cuda_needs_is_neither_current_nor_installed(put):
+    without = put(cdi.SPEC_FILE, spec_text(entries_of(LIVE), control="/dev/nvidia-uvm-tools"))
+    put("nvidia-ctk", f'#!/bin/sh\ncp {without} "${{3#--output=}}"\n')
+    with pytest.raises(DriverError, match="nvidia-uvm"):
+        cdi.plan_cdi(LIVE).carry_out()
 
 
 def test_only_specs_that_do_harm_are_set_aside(put):

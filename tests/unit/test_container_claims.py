@@ -1,6 +1,7 @@
 """Claims of running containers, on a /proc tree in the shape that runc and crun leave."""
 
 import hashlib
+import shutil
 
 import pytest
 from ansible_collections.slicewise.gpu.plugins.module_utils._core.containers import claims
@@ -97,6 +98,12 @@ def test_a_mount_of_the_hosts_dev_is_no_claim(host):
     (host.root / "dev").rmdir()
     (host.root / "dev").symlink_to(host.root / "proc/500/root/dev")
     assert claimed() == {}
+
+
+def test_a_rootless_container_whose_files_are_closed_to_root_is_known_by_its_mounts(host):
+    add_container(host, [], ROOTLESS, mounts=["/proc/sys", *slice_nodes(host, 0)])
+    shutil.rmtree(host.root / "proc/500/root")
+    assert list(claimed()) == [host.uuid(0, 0)]
 
 
 def test_a_process_that_has_just_ended_does_not_hide_its_container(host):

@@ -1,6 +1,7 @@
 ---
 _container_runtime_site: "{{ container_runtime_repository_url | default('', true) | trim | regex_replace('/+$', '') }}"
-_container_runtime_version: "{{ container_runtime_version | default('', true) | trim }}"
+_container_runtime_version: >-
+  {{ container_runtime_version | default('', true) | trim | regex_replace('^v', '') | regex_replace('^[^-]+$', '\g<0>-1') }}
 _container_runtime_image: "{{ container_runtime_smoke_image | default('', true) | trim }}"
 _container_runtime_family:
   apt: {folder: /stable/deb/$(ARCH), pin: "="}

@@ -11,7 +11,7 @@ from typing import Sequence
 
 from ..errors import DriverError
 from ..host import host_path, read_text, run, write_atomically
-from .cdi_spec import KIND, Spec, parse, unlisted, wrong_names
+from .cdi_spec import KIND, UVM_NODE, Spec, parse, unlisted, wrong_names
 from .devices import Device
 
 # The file that NVIDIA's own nvidia-cdi-refresh.service writes, and the site's settings for it.
@@ -51,7 +51,7 @@ class CdiChange:
 def plan_cdi(live: Sequence[Device]) -> CdiChange:
     target = host_path(SPEC_FILE)
     own = _read(target)
-    is_current = own.kind == KIND and not _is_stale(own, live) and not unlisted(own, live)
+    is_current = own.kind == KIND and own.has_uvm and not _is_stale(own, live) and not unlisted(own, live)
     # Engines drop a name that two files of one folder define, and keep a dead one that only /etc defines.
     rivals = [path for path, _ in _gpu_specs(target.parent) if path != target]
     stale = [path for path, spec in _gpu_specs(host_path(LASTING_FOLDER)) if _is_stale(spec, live)]
@@ -69,14 +69,12 @@ def _gpu_specs(folder: Path) -> list[tuple[Path, Spec]]:
 
 def _is_stale(spec: Spec, live: Sequence[Device]) -> bool:
     """Files also go missing: libraries at a driver upgrade, and capability nodes at a reboot."""
-    files = spec.host_paths.union(*spec.devices.values())
+    files = spec.host_paths.union(*spec.devices.values(), [UVM_NODE] if spec.has_uvm else [])
     return bool(wrong_names(spec, live)) or not all(host_path(path).exists() for path in files)
 
 
 def _generate(live: Sequence[Device]) -> str:
-    # The kernel does not make the capability nodes of new slices, and without them nvidia-ctk only warns.
-    if shutil.which("nvidia-smi"):
-        run(["nvidia-smi", "-L"])
+    _make_device_nodes()
     with tempfile.TemporaryDirectory() as folder:
         draft = Path(folder, "nvidia.yaml")
         command = ["nvidia-ctk", "cdi", "generate", f"--output={draft}"]
@@ -95,7 +93,20 @@ def _generate(live: Sequence[Device]) -> str:
             else f"Check {SETTINGS_FILE}, and that the toolkit is release 1.16.1 or later."
         )
         raise DriverError(f"nvidia-ctk made a CDI spec in which {', '.join(wrong)} cannot work. {cause}")
+    if not spec.has_uvm:
+        raise DriverError(f"{UVM_NODE} could not be made, so CUDA would fail in containers. Try `modprobe nvidia-uvm`.")
     return text
+
+
+def _make_device_nodes() -> None:
+    """The kernel makes none, and nvidia-ctk leaves those that are missing out of the spec, which is checked after."""
+    if shutil.which("nvidia-smi"):
+        run(["nvidia-smi", "-L"])
+    if not host_path(UVM_NODE).exists():
+        control_nodes = ["nvidia-ctk", "system", "create-device-nodes", "--control-devices"]
+        # Loading fails as a whole on a host that lacks one module, such as nvidia-modeset.
+        if run([*control_nodes, "--load-kernel-modules"]).returncode != 0:
+            run(control_nodes)
 
 
 def _site_settings() -> list[str]:

@@ -9,6 +9,7 @@ from typing import NamedTuple, Sequence
 from .devices import Device
 
 KIND = "nvidia.com/gpu"
+UVM_NODE = "/dev/nvidia-uvm"  # CUDA needs it, and nvidia-smi does not.
 
 _GPU_NODE = re.compile(r"/dev/nvidia(?:\d+|-caps/nvidia-cap\d+)")
 _INDEX_OR_UUID = re.compile(r"\d+(?::\d+)?|(?:GPU|MIG)-.+")
@@ -19,6 +20,7 @@ class Spec(NamedTuple):
     kind: str
     devices: dict[str, frozenset[str]]  # Each name's GPU and capability nodes.
     host_paths: frozenset[str]
+    has_uvm: bool
 
 
 def parse(text: str) -> Spec:
@@ -31,9 +33,10 @@ def parse(text: str) -> Spec:
             entry["name"]: _gpu_nodes([node["path"] for node in entry["containerEdits"].get("deviceNodes") or ()])
             for entry in document["devices"]
         }
-        return Spec(document["kind"], devices, frozenset(re.findall(r'"hostPath":\s*"([^"]+)"', text)))
+        host_paths = frozenset(re.findall(r'"hostPath":\s*"([^"]+)"', text))
+        return Spec(document["kind"], devices, host_paths, _has_uvm(text))
     except (ValueError, KeyError, TypeError, AttributeError):
-        return Spec("", {}, frozenset())
+        return Spec("", {}, frozenset(), False)
 
 
 def wrong_names(spec: Spec, live: Sequence[Device]) -> list[str]:
@@ -77,7 +80,11 @@ def _parse_yaml(text: str) -> Spec:
                 names[-1] = value
             elif paths and key == "path":
                 paths[-1].append(value)
-    return Spec(kind, dict(zip(names, map(_gpu_nodes, paths))), frozenset(host_paths))
+    return Spec(kind, dict(zip(names, map(_gpu_nodes, paths))), frozenset(host_paths), _has_uvm(text))
+
+
+def _has_uvm(text: str) -> bool:
+    return re.search(rf"{UVM_NODE}(?!-)", text) is not None
 
 
 def _gpu_nodes(paths: list[str]) -> frozenset[str]:

@@ -6,6 +6,7 @@ Engines are asked only for names, so rootless containers count, and so do those 
 
 from __future__ import annotations
 
+import fnmatch
 import os
 import re
 from dataclasses import dataclass, replace
@@ -57,7 +58,7 @@ def docker_pid() -> int | None:
 
 
 def containers_with_gpus() -> list[Container]:
-    """Without root, this finds only the caller's own containers."""
+    """Without root, this misses the nodes that are no mounts in other users' containers."""
     examined = (_examine(*container, pids) for container, pids in _container_processes().items())
     found = [container for container in examined if container and container.nodes]
     names = _names(found)
@@ -78,12 +79,7 @@ def _container_processes() -> dict[tuple[str, str], list[int]]:
 
 def _examine(container_id: str, cgroup: str, pids: list[int]) -> Container | None:
     for pid in pids:
-        dev = host_path(f"/proc/{pid}/root/dev")
-        try:
-            nodes = frozenset(f"/dev/{node.relative_to(dev)}" for name in _NODE_PATTERNS for node in dev.glob(name))
-            shares_dev = dev.samefile(host_path("/dev"))
-        except OSError:
-            continue
+        listed, shares_dev = _look_into_dev(pid)
         # Read last: it proves that the process lived while its nodes were listed.
         mounts = [line.split()[4] for line in (read_text(host_path(f"/proc/{pid}/mountinfo")) or "").splitlines()]
         if not mounts:
@@ -92,11 +88,25 @@ def _examine(container_id: str, cgroup: str, pids: list[int]) -> Container | Non
         has_driver = any("/libnvidia-ml.so" in mount for mount in mounts)
         if (privileged or shares_dev) and not has_driver:
             return None  # It sees every node of the host, but nobody gave it a GPU.
+        mounted = {node for name in _NODE_PATTERNS for node in fnmatch.filter(mounts, f"/dev/{name}")}
         # The legacy hook mounts the nodes behind the runtime's back, so systemd's device rules for the scope lack them.
-        hooked = not nodes.isdisjoint(mount for mount in mounts if mount.startswith("/dev/nvidia"))
+        hooked = any(node.startswith("/dev/nvidia") for node in mounted)
         at_risk = hooked and not privileged and cgroup.endswith(".scope") and not _is_rootless(cgroup)
-        return Container(container_id, cgroup, nodes, at_risk, process_name(pid) or "")
+        return Container(container_id, cgroup, frozenset(listed | mounted), at_risk, process_name(pid) or "")
     return None
+
+
+def _look_into_dev(pid: int) -> tuple[set[str], bool]:
+    """List the GPU nodes that a process sees, and tell whether its /dev is the host's own.
+
+    A rootless container on FUSE refuses even root. Its nodes are all mounts, and are found among those.
+    """
+    dev = host_path(f"/proc/{pid}/root/dev")
+    try:
+        nodes = {f"/dev/{node.relative_to(dev)}" for name in _NODE_PATTERNS for node in dev.glob(name)}
+        return nodes, dev.samefile(host_path("/dev"))
+    except OSError:
+        return set(), False
 
 
 def _is_rootless(cgroup: str) -> bool:

@@ -24,7 +24,7 @@ INSTALL = "install the NVIDIA Container Toolkit"
 
 
 def converge(options: Mapping[str, Any], check_mode: bool) -> dict[str, Any]:
-    version = _package_version(options["toolkit_version"])
+    version = _release(options["toolkit_version"])
     with nullcontext() if check_mode else host_lock():
         gpus = read_gpus()
         if not gpus:
@@ -94,11 +94,12 @@ def _diff(docker: DockerChange | None, cdi: CdiChange) -> list[dict[str, str]]:
     return parts
 
 
-def _package_version(value: str) -> str:
-    version = clean(value)
-    if version and not re.fullmatch(r"\d+\.\d+\.\d+(~rc\.\d+)?-\d+", version):
-        raise Invalid(f"The toolkit's version must be written like 1.18.0-1, not {shown(value)}.")
-    return version
+def _release(value: str) -> str:
+    """Drop the package's revision, which nvidia-ctk does not report."""
+    match = re.fullmatch(r"v?(\d+\.\d+\.\d+(?:~rc\.\d+)?)(?:-\d+)?", clean(value))
+    if match is None and clean(value):
+        raise Invalid(f"The toolkit's version must be written like 1.18.0 or 1.18.0-1, not {shown(value)}.")
+    return match[1] if match else ""
 
 
 def _toolkit_is_missing(version: str) -> bool:
@@ -110,7 +111,7 @@ def _toolkit_is_missing(version: str) -> bool:
     installed = re.search(r"version (\S+)", answer.stdout)
     if installed is None:
         raise DriverError(f"`nvidia-ctk --version` names no version: {(answer.stdout + answer.stderr).strip()}")
-    return installed[1].replace("-", "~") != version.rpartition("-")[0]
+    return installed[1].replace("-", "~") != version
 
 
 def _refuse_harmful_install(allow_restart: bool) -> None:

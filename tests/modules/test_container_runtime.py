@@ -1,0 +1,52 @@
+"""The module's decisions about the toolkit, on a host with neither Docker nor Podman."""
+
+import pytest
+from gpusim import files
+
+NOT_AT_BOOT = {"persist": False}
+
+
+@pytest.fixture
+def host(make_host):
+    host = make_host("a100-80gb")
+    host.seed(0)  # MIG on and empty, so that no spec is due.
+    files.write_script(host.bin / "nvidia-ctk", "#!/bin/sh\necho NVIDIA Container Toolkit CLI version 1.18.0\n")
+    files.write_script(host.bin / "nvidia-container-runtime-hook", "#!/bin/sh\n")
+    return host
+
+
+@pytest.mark.parametrize(
+    ("version", "missing"), [("", False), ("1.18.0-1", False), (" v1.18.0\n", False), ("1.18.1", True)]
+)
+def test_a_release_is_compared_however_it_is_written(host, run_module, version, missing):
+    result = run_module(host, "container_runtime", toolkit_version=version, **NOT_AT_BOOT)
+    assert (result["install_required"], result["changed"]) == (missing, False)
+
+
+@pytest.mark.parametrize("version", ["1.18", "latest", "1.18.0 vim"])
+def test_other_versions_are_invalid(host, run_module, version):
+    assert run_module(host, "container_runtime", toolkit_version=version, **NOT_AT_BOOT)["reason"] == "invalid"
+
+
+def test_the_base_package_alone_is_not_enough(host, run_module):
+    (host.bin / "nvidia-container-runtime-hook").unlink()
+    result = run_module(host, "container_runtime", check=True, **NOT_AT_BOOT)
+    assert (result["install_required"], result["changed"]) == (True, True)
+
+
+def test_a_new_release_waits_for_containers_that_its_install_would_rob(host, run_module):
+    (host.root / "run/docker").mkdir()
+    files.add_process(host.root, 500, "sleep", f"docker-{'ab' * 32}.scope", [])
+    (host.root / "proc/500/mountinfo").write_text("1 0 0:1 / /proc/sys ro\n2 0 0:2 / /dev/nvidia0 ro\n")
+    options = {"toolkit_version": "1.19.0", **NOT_AT_BOOT}
+    refusal = run_module(host, "container_runtime", **options)
+    assert refusal["reason"] == "busy"
+    assert "container abababababab" in refusal["msg"]
+    assert run_module(host, "container_runtime", allow_restart=True, **options)["install_required"]
+
+
+def test_a_host_without_nvidia_gpus_needs_no_toolkit(host, run_module):
+    host.set_driver("absent")
+    (host.bin / "nvidia-ctk").unlink()
+    result = run_module(host, "container_runtime")
+    assert (result["install_required"], result["actions"]) == (False, [])
