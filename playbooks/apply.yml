@@ -15,6 +15,9 @@
         from_variables: true
         describe: "{{ _gpu_may_chain }}"
       register: _gpu_plan_mig
+      # A hung driver sets its host aside, and does not hold up the fleet.
+      timeout: 600
+      ignore_errors: true
 
     - name: Plan the chained roles
       ansible.builtin.include_role:
@@ -25,7 +28,6 @@
     - name: Choose the hosts and the batches  # noqa: run-once[task]
       ansible.builtin.set_fact:
         _gpu_rollout: "{{ lookup('slicewise.gpu.rollout', 'triage') }}"
-        _gpu_halted: false
       run_once: true
       delegate_to: localhost
       delegate_facts: true

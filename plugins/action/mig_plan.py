@@ -51,7 +51,9 @@ class ActionModule(BootPlanAction):
 
         options = {option: read(f"mig_{option}") for option in _OPTIONS if f"mig_{option}" in task_vars}
         if read("_mig_teardown"):
-            return {**options, "layout": "all-disabled", "persist": False}
+            # Skipping would leave the busy GPU's slices without their boot unit.
+            on_busy = "wait" if options.get("on_busy") == "wait" else "fail"
+            return {**options, "layout": "all-disabled", "persist": False, "on_busy": on_busy}
         for name in ("_mig_way_back", "mig_layout_override"):
             if read_text(name):
                 return {**options, "layout": layout_from_text(read(name))}

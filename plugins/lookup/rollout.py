@@ -14,7 +14,7 @@ options:
     description: The decision.
     type: list
     elements: str
-    choices: [triage, departure, arrival, mishap]
+    choices: [triage, follows_failure, departure, arrival, mishap]
     required: true
 """
 
@@ -26,26 +26,27 @@ EXAMPLES = r"""
 
 RETURN = r"""
 _list:
-  description: The hosts and batches for V(triage), and otherwise the record of the current host.
+  description: The hosts and batches, a boolean, or the record of the current host.
   type: list
-  elements: dict
+  elements: raw
 """
 
-from typing import Any
+from typing import Any, Callable
 
 from ansible.errors import AnsibleLookupError
 from ansible.plugins.lookup import LookupBase
 
 from ..module_utils._core.errors import GpuError
-from ..plugin_utils._rollout import arrival, departure, mishap, triage
+from ..plugin_utils._rollout import arrival, departure, follows_failure, mishap, triage
 
 
 class LookupModule(LookupBase):
-    def run(self, terms: list[str], variables: Any = None, **kwargs: Any) -> list[dict[str, Any]]:
+    def run(self, terms: list[str], variables: Any = None, **kwargs: Any) -> list[Any]:
         hostvars = variables["hostvars"]
         host = hostvars[variables["inventory_hostname"]]
-        decisions = {
+        decisions: dict[str, Callable[[], Any]] = {
             "triage": lambda: triage(variables["ansible_play_hosts_all"], variables),
+            "follows_failure": lambda: follows_failure(variables),
             "departure": lambda: departure(host, hostvars["localhost"]["_gpu_rollout"]["run"]),
             "arrival": lambda: arrival(host, variables["ansible_check_mode"]),
             "mishap": lambda: mishap(host, variables["ansible_failed_result"]),

@@ -14,7 +14,8 @@ description:
 options:
   state:
     description:
-      - V(stopped) stops those of O(units) that are active, with the active units that require them, and records them.
+      - V(stopped) stops those of O(units) that are active, and records them.
+        It refuses if systemd would stop another active unit along with them, unless that is a part of nvsm.
       - V(restored) starts exactly the recorded units, whatever O(units) holds.
       - V(started) starts those of O(units) that are installed, except one that conflicts with a running unit.
     type: str

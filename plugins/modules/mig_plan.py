@@ -104,6 +104,11 @@ previous_layout:
   returned: when RV(disruptive) is true
   type: list
   elements: dict
+planned_layout:
+  description: A layout that gives the planned state of every GPU, also of those that O(layout) leaves alone.
+  returned: when RV(disruptive) is true
+  type: list
+  elements: dict
 gpus:
   description: The GPUs as in M(slicewise.gpu.gpu_facts), without sensors, links and processes.
   returned: with O(describe) and a layout

@@ -69,6 +69,7 @@ def triage(hosts: Sequence[str], variables: Mapping[str, Any]) -> dict[str, Any]
     return {
         "run": uuid.uuid4().hex,
         "findings": {name: {"status": found.status, "summary": found.summary} for name, found in findings.items()},
+        "may_change": not is_stopped,
         "due": todo,
         "todo": [] if is_stopped else todo,
         "batches": [min([size, *caps]) for size in batch_sizes(variables.get("gpu_serial"), len(todo))],
@@ -86,6 +87,15 @@ def batch_sizes(serial: Any, hosts: int) -> list[int]:
             raise Invalid(f"`gpu_serial` holds {shown(word)}. Give numbers of hosts or percentages, as in 1,10%.")
         sizes.append(max(1, int(match[1]) * hosts // 100) if match[2] else int(match[1]))
     return sizes
+
+
+def follows_failure(variables: Mapping[str, Any]) -> bool:
+    """Whether a host of the batch before this one failed, or was lost on the way."""
+    hostvars, hosts = variables["hostvars"], list(variables["ansible_play_hosts_all"])
+    first = hosts.index(variables["ansible_play_batch"][0])
+    reach = max(hostvars["localhost"]["_gpu_rollout"]["batches"])
+    earlier = hosts[max(0, first - reach) : first]
+    return any(hostvars[name].get("_gpu_outcome", {"state": "failed"})["state"] == "failed" for name in earlier)
 
 
 def departure(host: Mapping[str, Any], run: str) -> dict[str, Any]:

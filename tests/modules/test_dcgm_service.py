@@ -100,3 +100,32 @@ def test_without_systemd_only_an_empty_list_works(service):
     assert not succeeds(service("stopped", units=[]))["changed"]
     assert not succeeds(service("restored"))["changed"]
     assert "systemd" in service("stopped")["msg"]
+
+
+def test_a_stop_that_would_take_a_job_along_is_refused(host, install_systemd, run_module):
+    systemd = install_systemd(host)
+    systemd.add("training")
+    systemd.add("nvidia-persistenced", required_by=["training"])
+    result = run_module(host, "dcgm_service", state="stopped", units=["nvidia-persistenced"])
+    assert result["reason"] == "invalid"
+    assert "would also stop training.service" in result["msg"]
+    assert systemd.changes() == []
+
+
+def test_an_unlisted_part_of_nvsm_is_stopped_and_restored_with_it(host, install_systemd, run_module):
+    systemd = install_systemd(host)
+    systemd.add("nvsm-exporter")
+    systemd.add("nvsm", required_by=["nvsm-exporter"])
+    run_module(host, "dcgm_service", state="stopped")
+    assert systemd.active() == []
+    run_module(host, "dcgm_service", state="restored")
+    assert systemd.active() == ["nvsm-exporter.service", "nvsm.service"]
+
+
+def test_a_unit_that_was_crashing_before_does_not_block_later_runs(host, install_systemd, run_module):
+    install_systemd(host).add("dcgm-exporter", crashing=True, fails=["start"])
+    run_module(host, "dcgm_service", state="stopped")
+    result = run_module(host, "dcgm_service", state="restored")
+    assert not result["failed"]
+    assert "dcgm-exporter.service" in result["warnings"][0]
+    assert not (host.root / "var/lib/slicewise/services.json").exists()

@@ -120,3 +120,11 @@ def test_a_job_that_starts_in_the_middle_of_a_change_is_left_running_and_the_cha
     assert result["reason"] == "busy"
     assert "latecomer" in result["msg"]
     assert host.shape() == before
+
+
+@pytest.mark.parametrize("start", range(7))
+def test_cancelling_a_pending_mode_does_not_forget_what_is_protected(host, run_module, start):
+    host.seed(0, *(f"1g@{position}" for position in range(7)))
+    host.set_mode(0, True, pending=False)
+    converges(run_module, host, "mig_layout", layout={"2g": 1, "1g": 5}, protect=[host.uuid(0, start=start)])
+    assert f"1g.10gb@{start}" in host.layout(0)

@@ -95,6 +95,18 @@ def test_a_host_that_is_lost_during_its_change_fails_and_the_run_sums_up(fleet, 
     assert first.journal() == second.journal() == []
 
 
+def test_a_host_that_may_not_reboot_yet_is_deferred_with_no_mode_pending(fleet, make_host):
+    host = make_host("a30", "l40s")
+    fleet.add("vm", host, mig_layout="all-1g", mig_services=[], mig_persist=False, mig_allow_reboot=True)
+    host.configure_gpu(0, reset="required")
+    host.start_job(1)
+    found = host.shape()
+    run = fleet.play("slicewise.gpu.apply")
+    assert summary(run) == "0 changed, 0 unchanged, 1 deferred, 0 failed, 0 not reached"
+    assert [entry["action"] for entry in host.journal()] == ["set_mode", "set_mode"]
+    assert host.shape() == found
+
+
 def test_batches_run_between_the_sites_tasks_and_can_be_rolled_back(fleet, add):
     hosts = [add(name) for name in "abc"]
     add("done").seed(0, *BALANCED)
@@ -152,7 +164,7 @@ def test_teardown_needs_gpu_hosts_as_an_extra_var(fleet, add):
 
 
 def test_teardown_goes_from_compute_instances_to_the_mode_and_spares_busy_hosts(fleet, add):
-    idle, busy, other = add("idle"), add("busy"), add("other")
+    idle, busy, other = add("idle"), add("busy", mig_on_busy="skip"), add("other")
     for host in (idle, busy, other):
         host.seed(0, *BALANCED)
     busy.start_job(0, start=2)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from contextlib import nullcontext
 from typing import Any, Sequence
 
-from .errors import DriverError
+from .errors import DriverError, Invalid
 from .host import run
 from .records import Record, host_lock
 from .units import unit_names
@@ -27,21 +27,28 @@ def left_stopped() -> list[str]:
 def set_state(state: str, units: Any, check_mode: bool) -> dict[str, Any]:
     """Carry out one state of `dcgm_service` and return its result."""
     names = unit_names(units)
+    warnings = []
     with nullcontext() if check_mode else host_lock():
-        recorded = left_stopped()
+        record = RECORD.read() or {}
+        recorded, unsteady = record.get("stopped", []), record.get("unsteady", [])
         if state == "stopped":
-            acted_on = _running_with_dependents(names)
+            running = _stoppable(names)
+            acted_on = list(running)
             remaining = list(dict.fromkeys(recorded + acted_on))
+            unsteady += [unit for unit, shown in running.items() if shown["ActiveState"] == "activating"]
+            if acted_on and not check_mode:
+                _stop(acted_on, remaining, unsteady)
         else:
             acted_on = _startable(list(reversed(recorded if state == "restored" else names)))
             remaining = [] if state == "restored" else [unit for unit in recorded if unit not in names + acted_on]
-        if not check_mode:
-            (_stop if state == "stopped" else _start)(acted_on, remaining)
+            if not check_mode:
+                warnings = _start(acted_on, remaining, unsteady if state == "restored" else [])
     before, after = ("active", "inactive") if state == "stopped" else ("inactive", "active")
     return {
         "changed": bool(acted_on) or remaining != recorded,
         "units": acted_on,
         "recorded": remaining,
+        "warnings": warnings,
         "diff": {
             "before": "".join(f"{unit}: {before}\n" for unit in acted_on),
             "after": "".join(f"{unit}: {after}\n" for unit in acted_on),
@@ -49,24 +56,26 @@ def set_state(state: str, units: Any, check_mode: bool) -> dict[str, Any]:
     }
 
 
-def _stop(units: list[str], recorded: list[str]) -> None:
-    if not units:
-        return
-    _record(recorded)  # First, so that a kill loses nothing.
+def _stop(units: list[str], recorded: list[str], unsteady: list[str]) -> None:
+    _record(recorded, unsteady)  # First, so that a kill loses nothing.
     failed = _each("stop", units)
     if failed:
         raise DriverError(f"Could not stop {_listed(failed)} Use state=restored to start the rest.", changed=True)
 
 
-def _start(units: list[str], recorded: list[str]) -> None:
+def _start(units: list[str], recorded: list[str], unsteady: list[str]) -> list[str]:
+    """Start the units. One that was crashing before we stopped it is tried once, and only warned about."""
     owed = left_stopped()
-    failed = _each("start", units)
-    _record(recorded + [unit for unit in owed if unit in failed and unit not in recorded])
+    complaints = _each("start", units)
+    failed = {unit: complaint for unit, complaint in complaints.items() if unit not in unsteady}
+    _record(recorded + [unit for unit in owed if unit in failed and unit not in recorded], unsteady)
     if failed:
         raise DriverError(
-            f"Could not start {_listed(failed)} See `journalctl -u UNIT`, then run again.",
+            f"Could not start {_listed(failed)} See `journalctl -u UNIT`, then run again. "
+            f"To give up on a recorded unit, mask it or delete {RECORD.path}.",
             changed=len(failed) < len(units),
         )
+    return [f"Not up before it was stopped, and not now: {_listed(complaints)}"] if complaints else []
 
 
 def _each(verb: str, units: list[str]) -> dict[str, str]:
@@ -83,20 +92,28 @@ def _listed(failed: dict[str, str]) -> str:
     return " ".join(f"{unit}: {complaint}" for unit, complaint in failed.items())
 
 
-def _record(units: list[str]) -> None:
+def _record(units: list[str], unsteady: list[str]) -> None:
     if units:
-        RECORD.write({"stopped": units})
+        RECORD.write({"stopped": units, "unsteady": [unit for unit in units if unit in unsteady]})
     else:
         RECORD.remove()
 
 
-def _running_with_dependents(names: Sequence[str]) -> list[str]:
-    found: list[str] = []
-    while names:
-        running = {unit: shown for unit, shown in _show(names).items() if _is_running(shown) and unit not in found}
-        found = [*running, *found]
-        names = [name for shown in running.values() for name in _related(shown, _DEPENDENTS)]
-    return found
+def _stoppable(names: Sequence[str]) -> dict[str, dict[str, str]]:
+    """Find the running units, and refuse if systemd would take down another with them: that could be a job."""
+    running = {unit: shown for unit, shown in _show(names).items() if _is_running(shown)}
+    dependents = {name: unit for unit, shown in running.items() for name in _related(shown, _DEPENDENTS)}
+    strangers = [unit for unit, shown in _show(list(dependents)).items() if _is_running(shown) and unit not in running]
+    # The parts of nvsm differ from release to release, and none runs a job.
+    if any(unit.startswith("nvsm-") for unit in strangers):
+        return _stoppable([*(unit for unit in strangers if unit.startswith("nvsm-")), *names])
+    if strangers:
+        causes = ", ".join(dict.fromkeys(dependents[unit] for unit in strangers))
+        raise Invalid(
+            f"Stopping {causes} would also stop {', '.join(strangers)}. "
+            "If that is safe, add it to the list of units (`mig_services` in the mig role)."
+        )
+    return running
 
 
 def _startable(names: Sequence[str]) -> list[str]:

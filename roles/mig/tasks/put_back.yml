@@ -1,5 +1,4 @@
 ---
-# Neither task may hide the failure that led here, so each only reports.
 - name: Return to the previous layout, which also cancels a pending mode
   slicewise.gpu.mig_layout:
     layout: "{{ _gpu_plan_mig.previous_layout }}"
@@ -13,5 +12,10 @@
   slicewise.gpu.mig_boot:
     layout: "{{ _gpu_plan_mig.entries }}"
   when: _mig_had_unit | bool
-  register: _mig_stored_back
-  ignore_errors: true
+
+- name: Say that the host is not as it was
+  ansible.builtin.fail:
+    msg: >-
+      {{ ansible_failed_result.msg | default('The change failed.') }}
+      The previous layout could not be put back: {{ _mig_put_back.msg | default('a job has started on it.', true) }}
+  when: _mig_put_back is not success or _mig_put_back.skipped_gpus | default([0]) | length > 0

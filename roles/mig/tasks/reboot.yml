@@ -1,9 +1,6 @@
 ---
-- name: Make sure that no GPU runs a job
-  slicewise.gpu.gpu_idle_info:
-    protect: "{{ mig_protect }}"
-    services: "{{ mig_services | default(omit) }}"
-  register: _mig_idle
+- name: Look for jobs at the last moment
+  ansible.builtin.import_tasks: require_idle.yml
 
 - name: Reboot the host
   ansible.builtin.reboot:

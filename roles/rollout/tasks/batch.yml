@@ -1,7 +1,7 @@
 ---
 - name: Stop after a failed batch
   ansible.builtin.meta: end_play
-  when: hostvars.localhost._gpu_halted
+  when: lookup('slicewise.gpu.rollout', 'follows_failure')
 
 - name: Open the host's record
   ansible.builtin.set_fact:
@@ -49,13 +49,6 @@
     - name: Record the failure of the site's tasks
       ansible.builtin.set_fact:
         _gpu_outcome: "{{ lookup('slicewise.gpu.rollout', 'mishap') }}"
-
-- name: Hold back the later batches
-  ansible.builtin.set_fact:
-    _gpu_halted: true
-  delegate_to: localhost
-  delegate_facts: true
-  when: _gpu_outcome.state == 'failed'
 
 - name: Show the way back
   ansible.builtin.debug:

@@ -4,6 +4,7 @@
     content: "{{ {'all': {'hosts': _gpu_summary.ansible_stats.data.gpu_previous_layouts}} | to_nice_yaml(indent=2) }}"
     dest: "{{ gpu_rollback_file | trim | realpath }}"
     mode: "0644"
+    backup: true
   run_once: true
   delegate_to: localhost
   vars:
@@ -18,13 +19,13 @@
     tasks_from: share
   when: hostvars.localhost._gpu_rollout.shares and _gpu_plan_slurm.shares | default(false)
 
-- name: Restore the services that a killed run left stopped on a host that was set aside
+- name: Restore the services that a killed run left stopped on a host that got no turn
   slicewise.gpu.dcgm_service:
     state: restored
   when:
-    - inventory_hostname in _gpu_summary.ansible_stats.data.gpu_summary.deferred
+    - inventory_hostname in _gpu_summary.short
+    - hostvars.localhost._gpu_rollout.may_change
     - "'services' in _gpu_plan_mig.drift | default([])"
-    - not _gpu_plan_only | default(false)
 
 - name: Fail the hosts that are short of their layout
   ansible.builtin.fail:

@@ -47,6 +47,8 @@ class Systemd:
         aliases: Iterable[str] = (),
         holds: Iterable[dict[str, Any]] = (),
         fails: Iterable[str] = (),
+        required_by: Iterable[str] = (),
+        crashing: bool = False,
     ) -> None:
         """Add a unit. Each of holds is the arguments of Host.hold, in force while it runs; fails lists verbs."""
         units = self.units()
@@ -56,6 +58,8 @@ class Systemd:
             "aliases": [_full_name(alias) for alias in aliases],
             "holds": list(holds),
             "fails": list(fails),
+            "required_by": [_full_name(dependent) for dependent in required_by],
+            "crashing": crashing,
             "pid": FIRST_PID + len(units),
         }
         self._set_active(_full_name(name), unit, active)
@@ -97,7 +101,8 @@ class Systemd:
             "Id": name,
             "Names": " ".join([name, *(unit["aliases"] if unit else [])]),
             "LoadState": "loaded" if unit else "not-found",
-            "ActiveState": "active" if active else "inactive",
+            "ActiveState": ("activating" if unit and unit["crashing"] else "active") if active else "inactive",
+            "RequiredBy": " ".join(unit["required_by"]) if unit else "",
             "SubState": "running" if active else "dead",
             "UnitFileState": ("enabled" if unit["enabled"] else "disabled") if unit else "",
             "NeedDaemonReload": "no",
@@ -137,6 +142,8 @@ class Systemd:
             unit["enabled"] = verb == "enable"
         else:
             self._set_active(name, unit, verb != "stop")
+            for dependent in unit["required_by"] if verb == "stop" else ():
+                self._set_active(dependent, units[dependent], False)
         self._units.write_text(json.dumps(units))
         return 0
 

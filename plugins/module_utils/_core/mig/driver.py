@@ -161,6 +161,7 @@ class Driver:
                 total=info.instanceCount,
                 starts=tuple(sorted(placement.start for placement in placements)),
                 size=placements[0].size,
+                is_guess=not name and not gpu.enabled,
                 engines=(info.decoderCount, info.encoderCount, info.jpegCount, info.ofaCount),
                 free=nvml.reading("DeviceGetGpuInstanceRemainingCapacity", handle, info.id) if gpu.enabled else None,
             )

@@ -47,11 +47,13 @@ class Execution:
         # Enabling destroys nothing and is the step most likely to be refused, so it goes first everywhere.
         remaining = []
         for plan in plans:
-            if plan.steps[0].action in (ENABLE, CANCEL):
-                self._perform(plan.before, plan.steps[:1])
+            first = plan.steps[0]
+            if first.action == ENABLE:
+                self._perform(plan.before, [first])
                 if plan.before.index not in self.pending:
                     remaining.append(replan(self._driver.read(plan.before.index)))
             else:
+                # Never planned again: only the first snapshot knows what is busy.
                 remaining.append(plan)
         self._refuse_pending()
         for plan in sorted(remaining, key=lambda plan: plan.after.enabled):

@@ -47,7 +47,8 @@ def _goal(entry: Entry, gpu: Gpu) -> Goal:
         return Goal("MIG on", enabled=True)
     if not entry.items and not entry.balanced:
         return Goal("MIG on with no instances", enabled=True, choices=((),))
-    if not gpu.profiles:
+    guessed = [item.name for item in entry.items if item.name.rests_on_guess(gpu)]
+    if not gpu.profiles or not all(any(map(name.matches, gpu.profiles)) for name in guessed):
         return Goal("MIG on", enabled=True, unresolved=True)
 
     items = [(item, item.name.resolve(gpu)) for item in (_balanced(gpu) if entry.balanced else entry.items)]
@@ -58,7 +59,7 @@ def _goal(entry: Entry, gpu: Gpu) -> Goal:
         for item, profile in items
     ]
     asked = ", ".join(_in_words(item, profile) for item, profile in items if item.count)
-    return Goal(asked, enabled=True, choices=tuple(_choices(gpu, items, present=True)))
+    return Goal(asked, enabled=True, choices=tuple(_choices(gpu, items, present=True)), unresolved=bool(guessed))
 
 
 def _balanced(gpu: Gpu) -> list[Item]:

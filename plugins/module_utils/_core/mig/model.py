@@ -30,6 +30,7 @@ class Profile:
     starts: tuple[int, ...]
     size: int
     engines: tuple[int, ...]  # In the order of ENGINES.
+    is_guess: bool = field(default=False, compare=False)  # The driver may name it otherwise once MIG is on.
     free: int | None = field(default=None, compare=False)
 
     def compute_name(self, slices: int) -> str:
@@ -127,7 +128,7 @@ class Goal:
     asked: str  # The request in words, for messages.
     enabled: bool | None = None  # None leaves the mode alone.
     choices: tuple[tuple[Want, ...], ...] | None = None  # Any one will do. None leaves the instances alone.
-    unresolved: bool = False  # The instances cannot be worked out until MIG is on.
+    unresolved: bool = False  # The instances are not certain, or not known at all, until MIG is on.
     force: bool = True  # What is destroyed may take its contents with it.
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from ..errors import Invalid
@@ -45,6 +45,14 @@ class ProfileName:
             and self.gigabytes in (None, int(other[3] or 0))
             and self.suffix == (other[4] or "") + (other[5] or "")
         )
+
+    def rests_on_guess(self, gpu: Gpu) -> bool:
+        """Whether it is, or is close to, a name that we computed. Boards of one model differ by a few percent."""
+        if self.gigabytes is None:
+            return False
+        slack = max(1, self.gigabytes // 25)
+        nearby = [replace(self, gigabytes=self.gigabytes + step) for step in range(-slack, slack + 1)]
+        return any(profile.is_guess and name.matches(profile) for profile in gpu.profiles for name in nearby)
 
     def resolve(self, gpu: Gpu) -> Profile:
         matching = [profile for profile in gpu.profiles if self.matches(profile)]

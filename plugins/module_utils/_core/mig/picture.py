@@ -28,7 +28,7 @@ def _lines(plan: Plan) -> tuple[str, str]:
     width = max((math.ceil((len(_label(part)) + 1) * unit / part.profile.size) for part in instances), default=0)
     width = max(width, len("free") + 1)
     after = _map(plan.after, unit, width)
-    if plan.provisional and plan.after.enabled and not profiles:
+    if plan.provisional and plan.after.enabled and not plan.before.enabled and not plan.after.instances:
         after = "MIG on; its slices can be planned only then"
     return f"{plan.before.label}: {_map(plan.before, unit, width)}", f"{plan.after.label}: {after}"
 

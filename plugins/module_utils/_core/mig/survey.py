@@ -44,7 +44,8 @@ def persist(options: Mapping[str, Any], check_mode: bool) -> dict[str, Any]:
         entries = parse_layout(options["layout"])
         gpus, stored = read_gpus(), UNIT.record.read()
         UNIT.refuse_lost_gpus([gpu.pci_address for gpu in gpus], stored)
-        content = boot_content(gpus, [gpu.index for gpu, _entry in deciding_entries(entries, gpus)], stored)
+        covered = [gpu.index for gpu, _entry in deciding_entries(entries if gpus else [], gpus)]
+        content = boot_content(gpus, covered, stored)
     return UNIT.converge(content, options["shipped"], check_mode)
 
 
@@ -55,7 +56,7 @@ def _survey(options: Mapping[str, Any]) -> dict[str, Any]:
     gpus = rule.mark(read_gpus()) if has_layout else []
     stored = UNIT.record.read() if has_layout and options["persist"] else None
     UNIT.refuse_lost_gpus([gpu.pci_address for gpu in gpus], stored)
-    host = HostPlan(gpus, partial(layout_goals, entries))
+    host = HostPlan(gpus, partial(layout_goals, entries if gpus else []))
 
     later = host.once_free() if host.busy else None
     is_blocked = bool(host.busy) and not (options["on_busy"] == "skip" and host.plans)
@@ -76,12 +77,13 @@ def _survey(options: Mapping[str, Any]) -> dict[str, Any]:
         "busy_gpus": list(host.busy),
         "entries": layout_entries(options["layout"]) if has_layout else [],
         "previous_layout": describe_layout(gpus) if drift["layout"] else None,
+        "planned_layout": _planned_layout(host, options["layout"]) if drift["layout"] else None,
         "mode_changes": {
             state: [plan.before.pci_address for plan in plans if any(step.action == action for step in plan.steps)]
             for state, action in (("enabled", ENABLE), ("disabled", DISABLE))
         },
     }
-    result["warnings"] = _warnings(host)
+    result["warnings"] = _warnings(host) if has_layout else []
     if options["describe"] and has_layout:
         after = {plan.after.index: plan.after for plan in plans}
         result["gpus"] = list(map(gpu_entry, gpus))
@@ -89,6 +91,14 @@ def _survey(options: Mapping[str, Any]) -> dict[str, Any]:
     if is_blocked:
         raise Busy(str(host.busy_error()), **result)
     return {**result, "summary": _summary(result)}
+
+
+def _planned_layout(host: HostPlan, layout: Any) -> list[Any]:
+    """Pin what every GPU is to hold, so that the layout can be reached from GPUs that a reboot has emptied."""
+    after = {plan.after.index: plan.after for plan in host.plans}
+    open_ended = {index for index, goal in host.goals.items() if goal.unresolved or index in host.busy}
+    settled = [after.get(gpu.index, gpu) for gpu in host.gpus if gpu.supported and gpu.index not in open_ended]
+    return layout_entries(layout) + (describe_layout(settled) if settled else [])
 
 
 def _boot_differs(
@@ -103,7 +113,9 @@ def _boot_differs(
 
 def _warnings(host: HostPlan) -> list[str]:
     warnings = []
-    if host.gpus and not host.goals and any(gpu.supported for gpu in host.gpus):
+    if not host.gpus:
+        warnings.append("This host has a MIG layout, and neither an NVIDIA card nor the driver. It is passed over.")
+    if not host.goals and any(gpu.supported for gpu in host.gpus):
         warnings.append("The layout matches none of this host's MIG GPUs, so it changes nothing.")
     if host.goals and any(host_path("/etc/systemd/system").glob(f"*.wants/{RIVAL_UNIT}")):
         warnings.append(
