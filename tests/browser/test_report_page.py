@@ -73,11 +73,12 @@ def search(page, text):
     return dict(page.execute_script(SHOWN))
 
 
-def drawn(bar):
+def drawn(drawing):
     """Each cell's state and label, and its width in eighths of the bar as it is on the screen."""
-    cells = bar.find_elements(By.TAG_NAME, "span")
+    cells = drawing.find_elements(By.TAG_NAME, "span")
     return [
-        (cell.get_attribute("class"), cell.text, round(8 * cell.rect["width"] / bar.rect["width"])) for cell in cells
+        (cell.get_attribute("class"), cell.text, round(8 * cell.rect["width"] / drawing.rect["width"]))
+        for cell in cells
     ]
 
 

@@ -50,7 +50,8 @@ def test_the_report_shows_every_kind_of_host_and_changes_none(fleet, make_host):
     assert "No route to host" in hosts["away"]["summary"] and "has no profile 7g" in hosts["wrong"]["summary"]
     both = ["3g.40gb@0", "3g.40gb@4"]
     assert list(map(wanted, hosts["drifts"]["gpus"])) == [None, both, both, None]
-    assert [gpu["wanted"] for gpu in hosts["mixed"]["gpus"]] == [None, {"mode": "QPX", "instances": None}]
+    quarters = {"mode": "QPX", "instances": [{"profile": "qpx"}] * 4}
+    assert [gpu["wanted"] for gpu in hosts["mixed"]["gpus"]] == [None, quarters]
     totals = {row["profile"] or row["model"]: row for row in report["totals"]["profiles"]}
     assert totals["3g.40gb"] == {"profile": "3g.40gb", "model": None, "total": 2, "idle": 2, "busy": 0, "room": 1}
     assert (totals["cpx"]["idle"], totals["cpx"]["busy"], totals["NVIDIA A30"]["total"]) == (7, 1, 2)
@@ -62,7 +63,8 @@ def test_the_report_shows_every_kind_of_host_and_changes_none(fleet, make_host):
     (job,) = (row for row in rows if row["uuid"] == drifts.uuid(1, start=0))
     assert (job["state"], job["wanted"]) == ("busy", "2 x 3g.40gb")
     assert job["gpu_processes"].startswith("'=1+1 {{ x }}<b>")
-    assert "=1+1 {{ x }}&lt;b&gt;" in (folder / "index.html").read_text()
+    page = (folder / "index.html").read_text()
+    assert "=1+1 {{ x }}&lt;b&gt;" in page and (page.count(">cpx</span>"), page.count(">qpx</span>")) == (8, 4)
 
 
 def test_check_mode_writes_nothing_and_the_folder_can_be_chosen(fleet, host):

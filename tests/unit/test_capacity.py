@@ -37,7 +37,7 @@ def meaning(model, name):
 
 def tally(model, layout, demand):
     """Count slices by the set of the demand's names that each can serve."""
-    served = (frozenset(name for name in demand if meaning(model, name) == profile) for profile, _ in layout or ())
+    served = (frozenset(name for name in demand if meaning(model, name) == profile) for profile, __ in layout or ())
     return Counter(filter(None, served))
 
 
@@ -68,7 +68,7 @@ def brute_force(hosts, demand, may_split):
                 key, value = (capped, touched or changes), tuple(map(sum, zip(cost, step)))
                 reached[key] = min(reached.get(key, value), value)
         best = {}
-        for (counts, _), cost in reached.items():
+        for (counts, __), cost in reached.items():
             best[counts] = min(best.get(counts, cost), cost)
     return min((shortfall(dict(counts), demand), *cost) for counts, cost in best.items())
 
@@ -98,7 +98,7 @@ def small_fleet(seed):
     models = [A100, rng.choice(MIG_MODELS)]
     hosts = {}
     for number in range(rng.randint(2, 3)):
-        cards = [rng.choice(models) for _ in range(rng.randint(1, 3))]
+        cards = [rng.choice(models) for __ in range(rng.randint(1, 3))]
         hosts[f"h{number}"] = [(key, None if rng.random() < 0.15 else random_contents(rng, key, 0.2)) for key in cards]
     most = {"1g": 14, "2g": 5, "3g": 3, "4g": 2, "7g": 1, "3g.40gb": 2, "1g.10gb": 6, "1g.20gb": 4, "1g.10gb+me": 3}
     demand = {name: rng.randint(1, most[name]) for name in rng.sample(sorted(most), rng.randint(1, 3))}
@@ -132,7 +132,7 @@ def test_a_demand_that_is_met_changes_nothing():
 
 def test_only_what_the_demand_needs_is_created_and_the_most_room_is_left():
     plan = fit_capacity({"a": [a100()]}, {"1g": 2})
-    assert {start for _, start in places(plan["layouts"]["a"][0])} < {4, 5, 6}
+    assert {start for __, start in places(plan["layouts"]["a"][0])} < {4, 5, 6}
     assert len(plan["layouts"]["a"][0]["instances"]) == 2
 
 

@@ -14,8 +14,8 @@ from gpusim import MIG_MODELS, MODELS
 A100 = "a100-80gb"
 
 
-def cells(bar):
-    return [(cell.state, cell.label, cell.width) for cell in bar]
+def cells(drawing):
+    return [(cell.state, cell.label, cell.width) for cell in drawing]
 
 
 def table(results):
@@ -25,11 +25,11 @@ def table(results):
 @pytest.mark.parametrize("model", MIG_MODELS)
 def test_a_bar_is_as_wide_as_its_card_and_shows_each_device_once(model):
     rng = random.Random(model)
-    for _ in range(20):
+    for __ in range(20):
         entry = gpu(model, 0, random_contents(rng, model, odd=0.3))
-        bar = present_bar(entry)
-        assert sum(cell.width for cell in bar) == pytest.approx(MODELS[model].units)
-        assert [(cell.label, cell.state == "busy") for cell in bar if cell.state in ("idle", "busy")] == [
+        drawing = present_bar(entry)
+        assert sum(cell.width for cell in drawing) == pytest.approx(MODELS[model].units)
+        assert [(cell.label, cell.state == "busy") for cell in drawing if cell.state in ("idle", "busy")] == [
             (device["profile"], device["busy"]) for device in entry["devices"]
         ]
 

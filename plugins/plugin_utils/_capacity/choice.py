@@ -48,7 +48,7 @@ class Choice:
         program.minimize({variable: effect.splits for variable, effect in effects})
 
         left = [
-            iter([effect for variable, effect in uses.items() for _ in range(program.values[variable])])
+            iter([effect for variable, effect in uses.items() for __ in range(program.values[variable])])
             for uses in self._uses
         ]
         chosen = {host for variable, twins in changing.items() for host in twins[: program.values[variable]]}

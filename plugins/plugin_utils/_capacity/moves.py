@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from itertools import chain, combinations
-from operator import add, ge
-from typing import Iterable, Iterator, NamedTuple, Sequence, Tuple, TypeVar
+from operator import add, ge, sub
+from typing import Iterable, NamedTuple, Sequence, Tuple
 
 from ...module_utils._core.mig.fitting import shortage, span
 from ...module_utils._core.mig.model import Compute, Goal, Gpu, Instance, Profile, Want
@@ -15,7 +14,6 @@ Kind = Tuple[int, ...]
 """The lines of the demand that a profile serves: a 1g.10gb can serve both `1g` and `1g.10gb`."""
 
 Counts = Tuple[int, ...]
-Item = TypeVar("Item")
 
 
 class Effect(NamedTuple):
@@ -28,9 +26,20 @@ class Effect(NamedTuple):
 
 
 class Recipe(NamedTuple):
-    destroy: frozenset[int]  # The starts of instances.
-    refill: frozenset[int]  # The starts of instances that get one full-size compute instance.
+    destroy: tuple[int, ...]  # The starts of instances.
+    refill: tuple[int, ...]  # The starts of instances that get one full-size compute instance.
     create: Counts  # For each of the board's wanted profiles.
+
+
+class Clearing(NamedTuple):
+    """What becomes of a GPU's instances, before any is created."""
+
+    harm: tuple[int, int]  # As the first two fields of an effect.
+    taken: int  # The placement units that stay covered.
+    present: tuple[int, ...]  # The profile ids that stay, in order.
+    balance: Counts  # Slices of each wanted profile that are won or lost.
+    destroy: tuple[int, ...]
+    refill: tuple[int, ...]
 
 
 def is_one_device(instance: Instance) -> bool:
@@ -91,31 +100,42 @@ class Board:
         return counts
 
     def _best_moves(self, gpu: Gpu) -> dict[Effect, Recipe]:
-        idle = [instance for instance in gpu.instances if not instance.all_holders]
-        unfilled = [part for part in idle if part.profile.id in self._position and not is_one_device(part)]
-        cheapest: dict[Counts, tuple[tuple[int, int], Recipe]] = {}
-        for doomed in _subsets(idle):
-            destroy = frozenset(instance.start for instance in doomed)
-            kept = [instance for instance in gpu.instances if instance.start not in destroy]
-            taken = sum(span(instance.start, instance.profile.size) for instance in kept)
-            room = self._room_beside(taken, tuple(sorted(instance.profile.id for instance in kept)))
-            lost = self.supply(doomed)
-            for refilled in _subsets([instance for instance in unfilled if instance.start not in destroy]):
-                harm = len(doomed), sum(len(instance.compute) for instance in refilled)
-                balance = [won - gone for won, gone in zip(self._count(refilled), lost)]
-                for create in room:
-                    gains = tuple(map(add, balance, create))
-                    if gains not in cheapest or harm < cheapest[gains][0]:
-                        cheapest[gains] = harm, Recipe(destroy, frozenset(part.start for part in refilled), create)
+        cheapest: dict[Counts, tuple[Clearing, Counts]] = {}
+        for clearing in sorted(self._clearings(gpu)):
+            for create in self._room_beside(clearing.taken, clearing.present):
+                cheapest.setdefault(tuple(map(add, clearing.balance, create)), (clearing, create))
 
         moves, offered = {}, [(0,) * len(self.wanted)]
-        for gains in sorted(cheapest, key=lambda gains: (cheapest[gains][0], -sum(gains))):
+        for gains in sorted(cheapest, key=lambda gains: (cheapest[gains][0].harm, -sum(gains))):
             if not _is_covered(gains, offered):
                 offered.append(gains)
-                harm, recipe = cheapest[gains]
+                clearing, create = cheapest[gains]
                 by_kind = tuple(sorted((kind, gain) for kind, gain in zip(self.kinds, gains) if gain))
-                moves[Effect(*harm, int(not gpu.enabled), by_kind)] = recipe
+                effect = Effect(*clearing.harm, int(not gpu.enabled), by_kind)
+                moves[effect] = Recipe(clearing.destroy, clearing.refill, create)
         return moves
+
+    def _clearings(self, gpu: Gpu) -> list[Clearing]:
+        """Keep, destroy or refill each instance, in every combination."""
+        clearings = [Clearing((0, 0), 0, (), (0,) * len(self.wanted), (), ())]
+        for instance in sorted(gpu.instances, key=lambda instance: instance.profile.id):
+            start, covered, is_idle = (
+                instance.start,
+                span(instance.start, instance.profile.size),
+                not instance.all_holders,
+            )
+            own, lost = self._count([instance]), self.supply([instance])
+            earlier, clearings = clearings, []
+            for harm, taken, present, balance, destroy, refill in earlier:
+                staying = taken | covered, (*present, instance.profile.id)
+                clearings.append(Clearing(harm, *staying, balance, destroy, refill))
+                if is_idle:
+                    less = tuple(map(sub, balance, lost))
+                    clearings.append(Clearing((harm[0] + 1, harm[1]), taken, present, less, (*destroy, start), refill))
+                if is_idle and own != lost:
+                    emptied, more = harm[1] + len(instance.compute), tuple(map(add, balance, own))
+                    clearings.append(Clearing((harm[0], emptied), *staying, more, destroy, (*refill, start)))
+        return clearings
 
     def _room_beside(self, taken: int, present: tuple[int, ...]) -> list[Counts]:
         """List the largest mixes of wanted profiles that fit beside instances with these profile ids."""
@@ -142,7 +162,3 @@ class Board:
 
 def _is_covered(counts: Counts, others: Iterable[Counts]) -> bool:
     return any(all(map(ge, other, counts)) for other in others)
-
-
-def _subsets(items: Sequence[Item]) -> Iterator[tuple[Item, ...]]:
-    return chain.from_iterable(combinations(items, size) for size in range(len(items) + 1))

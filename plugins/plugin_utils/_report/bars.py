@@ -34,9 +34,11 @@ def present_bar(gpu: Entry) -> list[Cell]:
 
 def wanted_bar(gpu: Entry) -> list[Cell]:
     mig, wanted = gpu["mig"], gpu["wanted"]
+    if gpu["vendor"] == "amd":
+        return [Cell("new", part["profile"]) for part in wanted["instances"] or ()] or [Cell("new", "whole GPU")]
     if wanted["instances"] is None or not mig["profiles"]:
-        labels = {"whole": "whole GPU", "MIG": "MIG on; the driver lists its slices only then"}
-        return [Cell("new", labels.get(wanted["mode"], wanted["mode"]))]
+        is_whole = wanted["mode"] == "whole"
+        return [Cell("new", "whole GPU" if is_whole else "MIG on; the driver lists its slices only then")]
     present = set(map(_shape, mig["instances"] or ()))
 
     def cell(instance: Entry, part: Entry) -> Cell:

@@ -42,9 +42,7 @@ def fleet_report(readings: Sequence[Reading], time: datetime) -> dict[str, Any]:
 
 
 def _host(found: Reading) -> dict[str, Any]:
-    wanted = _wanted_mig(found.mig_plan)
-    for action in found.amd_plan.get("actions", ()):
-        wanted[action["pci_address"]] = {"mode": action["after"], "instances": None}
+    wanted = {**_wanted_mig(found.mig_plan), **_wanted_amd(found.amd_plan)}
     gpus = [{**gpu, "wanted": wanted.get(gpu["pci_address"])} for gpu in found.gpus]
     return {"name": found.host, "status": found.status, "summary": found.summary, "gpus": gpus}
 
@@ -62,6 +60,17 @@ def _wanted_mig(plan: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
         free = [without_holders(gpu) for gpu in gpus if gpu.index in blocked]
         planned += [gpu_entry(plan_gpu(gpu, goals[gpu.index]).after) for gpu in free]
     return {gpu["pci_address"]: _wanted_layout(gpu["mig"]) for gpu in planned}
+
+
+def _wanted_amd(plan: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
+    modes = {action["pci_address"]: action["after"] for action in plan.get("actions", ())}
+    return {
+        gpu["pci_address"]: {
+            "mode": modes[gpu["pci_address"]],
+            "instances": [{"profile": device["profile"]} for device in gpu["devices"] if device["profile"]] or None,
+        }
+        for gpu in plan.get("planned_gpus", ())
+    }
 
 
 def _wanted_layout(mig: Entry) -> dict[str, Any]:
