@@ -50,7 +50,7 @@ def _disjoint(spans):
 def is_legal(model, layout):
     """Whether a card can hold these (profile name, start) pairs together."""
     card = MODELS[model]
-    chosen = [profiles(model)[name] for name, _ in layout]
+    chosen = [profiles(model)[name] for name, __ in layout]
     return (
         _disjoint((start, profiles(model)[name].size) for name, start in layout)
         and sum(profile.slices for profile in chosen) <= card.slices
@@ -75,7 +75,7 @@ def all_layouts(model):
 def layouts_by_names(model):
     groups = defaultdict(list)
     for layout in all_layouts(model):
-        groups[tuple(sorted(name for name, _ in layout))].append(layout)
+        groups[tuple(sorted(name for name, __ in layout))].append(layout)
     return dict(groups)
 
 
@@ -124,12 +124,12 @@ def _cost(model, current, placed):
 
 def _assignments(layout, wanted):
     """Every way to hand the wanted instances to the places of a layout."""
-    names = sorted({name for name, _ in layout})
+    names = sorted({name for name, __ in layout})
     places = [place for name in names for place in layout if place[0] == name]
     orders = [set(itertools.permutations(item for item in wanted if item.profile == name)) for name in names]
     for choice in itertools.product(*orders):
         placed = dict(zip(places, itertools.chain(*choice)))
-        if all(item.start in (None, start) for (_, start), item in placed.items()):
+        if all(item.start in (None, start) for (__, start), item in placed.items()):
             yield placed
 
 

@@ -7,8 +7,8 @@ def counts(host, gpu=0):
     """A GPU's layout without positions: {"3g.40gb": 1, "4g.40gb:2c,2c": 1}."""
     found = Counter()
     for text in host.layout(gpu):
-        profile, _, rest = text.partition("@")
-        _, colon, compute = rest.partition(":")
+        profile, __, rest = text.partition("@")
+        __, colon, compute = rest.partition(":")
         found[profile + colon + ",".join(sorted(compute.split(",")))] += 1
     return dict(found)
 

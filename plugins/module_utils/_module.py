@@ -42,6 +42,7 @@ def run_module(
         for warning in result.pop("warnings", ()):
             module.warn(warning)
         module.exit_json(**result)
+        return
     # Outside the handlers, or Ansible would attach a traceback.
     module.fail_json(**failure)
 

@@ -18,7 +18,7 @@ def _random_changes():
     """Pairs of different mixes of profiles, the first in a random arrangement."""
     rng = random.Random(0)
     mixes = {names: layouts for names, layouts in brute_force.layouts_by_names(MODEL).items() if names}
-    for _ in range(CHANGES):
+    for __ in range(CHANGES):
         before, after = rng.sample(sorted(mixes), 2)
         yield rng.choice(mixes[before]), after, rng.randrange(len(before))
 
@@ -48,24 +48,24 @@ def measure(bench):
 
     writes_in_refusals = []
     sevenths = [("1g.10gb", start) for start in range(7)]
-    destroyed, _ = change(sevenths, ["1g.10gb"] * 5 + ["2g.20gb"])
+    destroyed, __ = change(sevenths, ["1g.10gb"] * 5 + ["2g.20gb"])
     bench.report("7 x 1g to 5 x 1g + 2g: instances destroyed", destroyed, exactly=2)
 
     changes = list(_random_changes())
-    idle = [change(layout, names) for layout, names, _ in changes]
+    idle = [change(layout, names) for layout, names, __ in changes]
     bench.report(
-        f"{CHANGES} random changes: instances there before, mean", mean(len(layout) for layout, _, _ in changes)
+        f"{CHANGES} random changes: instances there before, mean", mean(len(layout) for layout, __, __ in changes)
     )
     bench.report(
         f"{CHANGES} random changes: instances destroyed, mean (target: the brute force)",
-        mean(ours for ours, _ in idle),
-        exactly=mean(least for _, least in idle),
+        mean(ours for ours, __ in idle),
+        exactly=mean(least for __, least in idle),
     )
     busy = [change(*case) for case in changes]
     bench.report(
         "The same with one slice busy: successes (target: all that have a solution)",
-        sum(ours is not None for ours, _ in busy),
-        exactly=sum(least is not None for _, least in busy),
+        sum(ours is not None for ours, __ in busy),
+        exactly=sum(least is not None for __, least in busy),
     )
     bench.report(
         "Changes that differ from the brute force", sum(ours != least for ours, least in idle + busy), exactly=0

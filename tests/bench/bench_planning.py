@@ -65,7 +65,7 @@ def _planning_seconds(bench, layout):
         with suppress(Invalid):
             HostPlan(gpus, partial(layout_goals, parse_layout(layout)))
 
-    return median(bench.seconds(plan) for _ in range(3))
+    return median(bench.seconds(plan) for __ in range(3))
 
 
 def measure(bench):

@@ -123,7 +123,7 @@ def main():
             self.wfile.write(json.dumps({**engine.read(), "entities": engine.entities()}).encode())
 
     socketserver.TCPServer.allow_reuse_address = True
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+    signal.signal(signal.SIGTERM, lambda *__: sys.exit(0))
     with subprocess.Popen(["gpu-client", "nv-hostengine", "--instances"]) as holder:
         try:
             with socketserver.TCPServer(("127.0.0.1", 5555), Snapshot) as server:

@@ -76,7 +76,7 @@ def main():
     parser.add_argument("-c", type=int)
     parser.add_argument("-r", required=True, help="the stand-in cannot embed an engine")
     options = parser.parse_args()
-    signal.signal(signal.SIGTERM, lambda *_: os._exit(0))  # A container's first process has no default.
+    signal.signal(signal.SIGTERM, lambda *__: os._exit(0))  # A container's first process has no default.
     start = ask(options.r)
     counters, devices = read_counters(options.f, start["profiling"]), monitored(start["entities"])
 

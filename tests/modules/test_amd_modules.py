@@ -320,7 +320,9 @@ def test_the_shim_gives_real_errnos(amd):
         (f"os.write(os.open('{first}/current_compute_partition', os.O_WRONLY), b'TPX')", errno.EINVAL),
         (f"open('{second}/gpu_busy_percent').read()", errno.EPERM),
     ]:
-        answer = subprocess.run([host.machine.python, "-c", f"import os; {statement}"], capture_output=True, text=True)
+        answer = subprocess.run(
+            [host.machine.python, "-c", f"import os; {statement}"], capture_output=True, text=True, check=False
+        )
         assert f"[Errno {expected}]" in answer.stderr
 
 

@@ -18,9 +18,9 @@ def test_only_what_was_running_is_started_again(systemd, service):
     systemd.add("nvsm")
     systemd.add("nvidia-dcgm", active=False)
     systemd.add("sshd")
-    assert [succeeds(service("stopped"))["changed"] for _ in range(2)] == [True, False]
+    assert [succeeds(service("stopped"))["changed"] for __ in range(2)] == [True, False]
     assert systemd.active() == ["sshd.service"]
-    assert [succeeds(service("restored"))["changed"] for _ in range(2)] == [True, False]
+    assert [succeeds(service("restored"))["changed"] for __ in range(2)] == [True, False]
     assert systemd.changes() == ["stop nvsm.service", "start nvsm.service"]
 
 
@@ -65,7 +65,7 @@ def test_a_second_stop_adds_to_the_record(systemd, service):
 
 def test_started_starts_what_is_installed(systemd, service):
     systemd.add("nvidia-dcgm", active=False)
-    assert [succeeds(service("started"))["changed"] for _ in range(2)] == [True, False]
+    assert [succeeds(service("started"))["changed"] for __ in range(2)] == [True, False]
     assert systemd.active() == ["nvidia-dcgm.service"]
 
 

@@ -83,7 +83,7 @@ def partitioned(make_host):
     return host
 
 
-@pytest.mark.parametrize(("layout", "words"), BAD_LAYOUTS, ids=[str(layout)[:70] for layout, _ in BAD_LAYOUTS])
+@pytest.mark.parametrize(("layout", "words"), BAD_LAYOUTS, ids=[str(layout)[:70] for layout, __ in BAD_LAYOUTS])
 def test_bad_layouts(partitioned, run_module, layout, words):
     refused(run_module, partitioned, "mig_layout", "invalid", *words, layout=layout)
 

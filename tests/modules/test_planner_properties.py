@@ -100,7 +100,7 @@ def test_changing_only_compute_instances_keeps_the_gpu_instance(make_host, run_m
     @given(st.data())
     def check(data):
         profile = data.draw(st.sampled_from(splittable))
-        before, after = (data.draw(st.sampled_from(brute_force.all_fillings(profile.slices))) for _ in range(2))
+        before, after = (data.draw(st.sampled_from(brute_force.all_fillings(profile.slices))) for __ in range(2))
         brute_force.seed(host, 0, model, [Existing(profile.name, profile.starts[-1], before)])
         [old] = host.gpus()[0]["instances"]
         sizes = tuple(sorted(part.slices for part in after))
@@ -120,7 +120,7 @@ def test_the_brute_force_knows_the_published_layouts():
     full = [
         layout
         for layout in brute_force.all_layouts("a100-40gb")
-        if {name for name, _ in layout} <= original
+        if {name for name, __ in layout} <= original
         and not any(brute_force.is_legal("a100-40gb", (*layout, ("1g.5gb", start))) for start in range(7))
     ]
     assert len(full) == 19

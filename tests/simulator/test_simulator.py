@@ -33,7 +33,7 @@ def connect(enter_host):
         return [nv.nvmlDeviceGetHandleByIndex(index) for index in range(nv.nvmlDeviceGetCount())]
 
     yield open_host
-    for _ in connections:
+    for __ in connections:
         nv.nvmlShutdown()
 
 
@@ -69,7 +69,7 @@ def test_each_profile_fits_exactly_its_published_count(make_host, connect, model
         info = nv.nvmlDeviceGetGpuInstanceProfileInfo(gpu, profile.enum_index)
         assert (info.id, info.name, info.memorySizeMB) == (profile.id, f"MIG {profile.name}", profile.memory_mib)
         assert nv.nvmlDeviceGetGpuInstanceRemainingCapacity(gpu, info.id) == profile.max_count
-        for _ in range(profile.max_count):
+        for __ in range(profile.max_count):
             nv.nvmlDeviceCreateGpuInstance(gpu, info.id)
         assert code_of(nv.nvmlDeviceCreateGpuInstance, gpu, info.id) == nv.NVML_ERROR_INSUFFICIENT_RESOURCES
 
@@ -222,7 +222,7 @@ def test_processes_share_one_state(host):
     host.seed(0)
     host.inject("pause")
     host.use_python(sys.executable)
-    clients = [subprocess.Popen([host.python, "-c", CLIENT, "2"]) for _ in range(3)]
+    clients = [subprocess.Popen([host.python, "-c", CLIENT, "2"]) for __ in range(3)]
     assert host.journal() == []
     host.inject("none")
     assert [client.wait() for client in clients] == [0, 0, 0]
@@ -231,7 +231,7 @@ def test_processes_share_one_state(host):
 
 def test_a_driver_that_is_late_and_a_gpu_that_is_lost(host, connect):
     host.set_driver("not_loaded", inits=2)
-    assert [code_of(connect, host) for _ in range(2)] == [nv.NVML_ERROR_DRIVER_NOT_LOADED] * 2
+    assert [code_of(connect, host) for __ in range(2)] == [nv.NVML_ERROR_DRIVER_NOT_LOADED] * 2
     [gpu] = connect(host)
     host.configure_gpu(0, lost=True)
     assert code_of(nv.nvmlDeviceGetUUID, gpu) == nv.NVML_ERROR_GPU_IS_LOST
@@ -250,7 +250,7 @@ def test_old_drivers_lack_symbols(make_host, driver, expected):
 @pytest.mark.parametrize("missing", ["lib", "state"])
 def test_the_interpreter_stops_without_the_simulator(host, missing):
     (host.folder / missing).unlink()
-    finished = subprocess.run([host.python, "-c", "print('ran')"], capture_output=True, text=True)
+    finished = subprocess.run([host.python, "-c", "print('ran')"], capture_output=True, text=True, check=False)
     assert (finished.returncode, finished.stdout) == (97, "")
 
 

@@ -41,7 +41,9 @@ def run_scenario(scenario, quiet):
     capture = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True} if quiet else {}
     started = time.monotonic()
     try:
-        result = subprocess.run(command, cwd=PROJECT, env=environment(lab), stdin=subprocess.DEVNULL, **capture)
+        result = subprocess.run(
+            command, cwd=PROJECT, env=environment(lab), stdin=subprocess.DEVNULL, check=False, **capture
+        )
     finally:
         lab.down()
         shutil.rmtree(BUILD / "molecule" / lab.name, ignore_errors=True)

@@ -29,9 +29,9 @@ def node(state, name="n1", check=False, **options):
 
 @pytest.mark.parametrize("reason", [text for text in TEXTS if "\n" not in text])
 def test_our_drain_is_made_once_and_released_once(slurm, reason):
-    assert [node("drained", reason=reason)["changed"] for _ in range(2)] == [True, False]
+    assert [node("drained", reason=reason)["changed"] for __ in range(2)] == [True, False]
     assert slurm.state("n1") == ("IDLE+DRAIN", reason)
-    assert [node("undrained")["changed"] for _ in range(2)] == [True, False]
+    assert [node("undrained")["changed"] for __ in range(2)] == [True, False]
     assert slurm.state("n1") == ("IDLE", "")
     assert not drains.RECORD.path.exists()
 

@@ -120,7 +120,7 @@ MODELS = st.sampled_from([A100, H100, RTX_PRO, "NVIDIA A10", "NVIDIA GH200 480GB
 
 @given(st.lists(st.builds(gpu, MODELS, st.none() | PROFILES), min_size=1, max_size=4))
 def test_slurms_matching_gives_every_device_a_type_of_its_own_kind(gpus):
-    unused = [name for name, count in gres.gpu_counts(slurm_gres(gpus)).items() for _ in range(count)]
+    unused = [name for name, count in gres.gpu_counts(slurm_gres(gpus)).items() for __ in range(count)]
     detected = []
     for entry in gpus:
         name = entry["name"].lower().replace(" ", "_")

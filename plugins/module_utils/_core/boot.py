@@ -10,7 +10,7 @@ import sys
 import time
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Callable, Mapping, Sequence, TypeVar
+from typing import Any, Callable, Mapping, Sequence, TextIO, TypeVar
 
 from .containers.claims import legacy_gpu_containers
 from .errors import DriverError, GpuError
@@ -146,6 +146,11 @@ class BootUnit:
         return {}
 
 
+def log(line: object, stream: TextIO | None = None) -> None:
+    """Write to the unit's journal. At boot there is no module to log through."""
+    print(line, file=stream)  # pylint: disable=ansible-bad-function
+
+
 def wait_for(attempt: Callable[[], Result], seconds: float = DRIVER_WAIT_SECONDS) -> Result:
     """Retry while the driver is still loading, for a bounded time."""
     deadline = time.monotonic() + seconds
@@ -165,6 +170,6 @@ def run_job(name: str) -> int:
         if content is not None:
             importlib.import_module(f"{__package__}.{name}.boot").main(content)
     except (GpuError, OSError) as error:
-        print(error, file=sys.stderr)
+        log(error, sys.stderr)
         return 1
     return 0

@@ -48,7 +48,8 @@ def write_atomically(path: Path, content: bytes, mode: int = 0o644) -> None:
 def run(argv: Sequence[str], timeout: float = 120) -> subprocess.CompletedProcess[str]:
     """Run a program found on PATH. The caller judges its exit status."""
     try:
-        return subprocess.run(
+        # Not the module's run_command, since this also runs at boot, without Ansible.
+        return subprocess.run(  # pylint: disable=ansible-bad-function
             argv,
             stdin=subprocess.DEVNULL,
             capture_output=True,

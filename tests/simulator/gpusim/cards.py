@@ -107,14 +107,14 @@ def add_instance(state: State, gpu: Gpu, text: str) -> None:
         raise ValueError(f"{text!r} is not PROFILE@START[:COMPUTE]")
     position, start = find_profile(gpu, match["profile"]), int(match["start"])
     profile = gpu.profiles[position]
-    others = [(gpu.profiles[gi.profile], gi.start) for _, gi in live(gpu.gis)]
+    others = [(gpu.profiles[gi.profile], gi.start) for __, gi in live(gpu.gis)]
     taken = sum(_span(at, other.size) for other, at in others)
-    media = [sum(counts) for counts in zip(profile.media, *(other.media for other, _ in others))]
+    media = [sum(counts) for counts in zip(profile.media, *(other.media for other, __ in others))]
     if (
         not profile.starts >> start & 1
         or taken & _span(start, profile.size)
         or any(used > total for used, total in zip(media, gpu.media))
-        or sum(other.id == profile.id for other, _ in others) >= profile.max_count
+        or sum(other.id == profile.id for other, __ in others) >= profile.max_count
     ):
         raise ValueError(f"{text} does not fit")
     parts = gpu.units // profile.size
@@ -129,7 +129,7 @@ def _add_compute(state: State, gi: Gi, profile: GiProfile, words: list[str]) -> 
     known = [_compute_word(part) for part in profile.ci_profiles[: profile.ci_profile_count]]
     taken = 0
     for ci_id, text in enumerate(words):
-        word, _, pinned = text.partition("@")
+        word, __, pinned = text.partition("@")
         part = profile.ci_profiles[known.index(word)]
         starts = [int(pinned)] if pinned else range(profile.slices)
         free = [start for start in starts if part.starts >> start & 1 and not taken & _span(start, part.size)]
@@ -144,9 +144,9 @@ def layout(gpu: Gpu) -> list[str] | None:
     if not gpu.current:
         return None
     lines = []
-    for _, gi in sorted(live(gpu.gis), key=lambda pair: pair[1].start):
+    for __, gi in sorted(live(gpu.gis), key=lambda pair: pair[1].start):
         profile = gpu.profiles[gi.profile]
-        cis = sorted((ci for _, ci in live(gi.cis)), key=lambda ci: ci.start)
+        cis = sorted((ci for __, ci in live(gi.cis)), key=lambda ci: ci.start)
         compute = ",".join(_compute_word(profile.ci_profiles[ci.profile]) for ci in cis) or "none"
         lines.append(f"{profile.name.decode()}@{gi.start}" + ("" if compute == _full_size(profile) else f":{compute}"))
     return lines

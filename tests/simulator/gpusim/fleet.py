@@ -95,5 +95,6 @@ class Fleet:
             stderr=subprocess.STDOUT,
             encoding="utf-8",
             timeout=600,
+            check=False,
         )
         return Run(finished.returncode, finished.stdout)

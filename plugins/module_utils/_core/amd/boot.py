@@ -5,7 +5,7 @@ from __future__ import annotations
 from functools import partial
 from typing import Any, Collection, Mapping, Sequence
 
-from ..boot import BootUnit, wait_for
+from ..boot import BootUnit, log, wait_for
 from ..errors import DriverError, GpuError
 from ..records import host_lock
 from . import driver
@@ -82,4 +82,4 @@ def _restore(address: str, mode: str) -> None:
     plan = make_plan(parse_layout({"gpus": [address], "compute": mode}), cards)
     Holders().refuse_if_busy(plan.switches)
     execute(plan.switches)
-    print(f"{address}: {mode}")
+    log(f"{address}: {mode}")

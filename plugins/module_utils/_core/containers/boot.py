@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any, Mapping
 
-from ..boot import BootUnit, wait_for
+from ..boot import BootUnit, log, wait_for
 from ..mig.driver import Driver
 from ..mig.nvml import session
 from ..records import host_lock
@@ -39,4 +39,4 @@ def main(_stored: Mapping[str, Any]) -> None:
     with host_lock():
         change = plan_cdi(_read_devices())
         change.carry_out()
-    print("; ".join(change.actions) or "The CDI spec is current.")
+    log("; ".join(change.actions) or "The CDI spec is current.")

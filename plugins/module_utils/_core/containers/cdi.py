@@ -53,7 +53,7 @@ def plan_cdi(live: Sequence[Device]) -> CdiChange:
     own = _read(target)
     is_current = own.kind == KIND and own.has_uvm and not _is_stale(own, live) and not unlisted(own, live)
     # Engines drop a name that two files of one folder define, and keep a dead one that only /etc defines.
-    rivals = [path for path, _ in _gpu_specs(target.parent) if path != target]
+    rivals = [path for path, __ in _gpu_specs(target.parent) if path != target]
     stale = [path for path, spec in _gpu_specs(host_path(LASTING_FOLDER)) if _is_stale(spec, live)]
     return CdiChange(live, list(own.devices), not is_current if live else target.exists(), rivals + stale)
 
@@ -112,4 +112,4 @@ def _make_device_nodes() -> None:
 def _site_settings() -> list[str]:
     text = read_text(host_path(SETTINGS_FILE)) or ""
     settings = re.findall(r"^\s*(NVIDIA_\w+)\s*=\s*(['\"]?)(.*?)\2\s*$", text, re.MULTILINE)
-    return [f"{name}={value}" for name, _, value in settings]
+    return [f"{name}={value}" for name, __, value in settings]

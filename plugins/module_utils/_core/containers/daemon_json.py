@@ -51,7 +51,7 @@ def encoded(settings: dict[str, Any]) -> bytes:
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     """Writing such a file back would drop one of the two values."""
-    keys = [key for key, _ in pairs]
+    keys = [key for key, __ in pairs]
     for key in keys:
         if keys.count(key) > 1:
             raise ValueError(f'"{key}" appears twice')

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..boot import wait_for
+from ..boot import log, wait_for
 from ..mig.driver import read_gpus
 from ..records import host_lock
 from .dcgmi import ENGINE_UNIT
@@ -14,10 +14,10 @@ from .upkeep import Upkeep, parse_groups
 
 def main(record: dict[str, Any]) -> None:
     if is_stopped(ENGINE_UNIT):
-        print(f"{ENGINE_UNIT} is not running: nothing to restore.")
+        log(f"{ENGINE_UNIT} is not running: nothing to restore.")
         return
     with host_lock():
         upkeep = Upkeep(wait_for(read_gpus), check_mode=False)
         upkeep.keep_engine(parse_groups(record["groups"]))
     for line in upkeep.actions + upkeep.warnings:
-        print(line)
+        log(line)

@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, Collection, Mapping, Sequence
 
-from ..boot import BootUnit, wait_for
+from ..boot import BootUnit, log, wait_for
 from ..errors import DriverError, GpuError
 from ..records import host_lock
 from ..units import DEFAULT_UNITS
@@ -93,7 +93,7 @@ def _restore(driver: Driver, gpus: Sequence[Gpu], address: str, entry: Mapping[s
         plan = replan(gpu)
         execution = Execution(driver, leave_pending=False)
         execution.run([plan] if plan.steps else [], replan)
-        print(f"{gpu.label}: restored in {len(execution.done)} steps")
+        log(f"{gpu.label}: restored in {len(execution.done)} steps")
 
 
 def _plan(entry: Mapping[str, Any], gpu: Gpu) -> Plan:

@@ -36,7 +36,7 @@ def arrangements(offered: Sequence[Profile], wants: Sequence[Want]) -> Iterator[
     if shortage(offered, [want.profile for want in wants]):
         return
     groups = sorted(Counter(wants).items(), key=lambda group: (group[0].start is None, -group[0].profile.size))
-    ordered = [want for want, count in groups for _ in range(count)]
+    ordered = [want for want, count in groups for __ in range(count)]
     options = [
         ([start for start in want.profile.starts if want.start in (None, start)], want.profile.size) for want in ordered
     ]

@@ -38,7 +38,7 @@ class Device:
     def detected_name(self) -> str:
         """The device's full name, formed as Slurm's NVML plugin forms it."""
         name, profile = _underscored(self.gpu["name"] or ""), self.facts["profile"]
-        return name if profile is None else f"{name.split('-')[0]}_{profile}".lower()
+        return name if profile is None else f"{name.partition('-')[0]}_{profile}".lower()
 
 
 def model_name(gpu: Facts) -> str:
