@@ -7,7 +7,7 @@
   changed_when: false
   failed_when: false
 
-- name: Note the finding
+- name: Note the finding # noqa: var-naming[no-role-prefix]
   ansible.builtin.set_fact:
     _gpu_plan_dcgm:
       status: "{{ 'broken' if 'managed' not in _dcgm_drift else 'differs' if _dcgm_drift.actions else 'converged' }}"

@@ -4,7 +4,7 @@ _monitoring_gpu_hosts: "{{ query('ansible.builtin.inventory_hostnames', _monitor
 _monitoring_has_plan: "{{ _gpu_plan_mig.status | default('converged') not in ['invalid', 'broken'] }}"
 _monitoring_compose: [docker, compose, --file, "{{ monitoring_dir }}/compose.yml"]
 _monitoring_reload: [exec, -T, prometheus, kill, -HUP, "1"]
-_monitoring_password: "{{ monitoring_grafana_password | default('', true) | string | trim }}"
+_monitoring_password: "{{ monitoring_grafana_password | default('', true) | trim | string }}"
 
 # An address as it stands before a port: to listen on, and to reach that listener from the server itself.
 _monitoring_prometheus_host: "{{ monitoring_prometheus_address | trim | regex_replace('^(.*:.*)$', '[\\1]') }}"
