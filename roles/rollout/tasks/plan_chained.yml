@@ -16,7 +16,9 @@
         tasks_from: plan
       vars:
         _slurm_gres_changing: "{{ _gpu_plan_mig.disruptive | default(false) or _gpu_plan_amd.disruptive | default(false) }}"
-        _slurm_gres_planned_gpus: "{{ _gpu_plan_mig.planned_gpus | default([]) if _gpu_plan_mig.disruptive | default(false) else [] }}"
+        _slurm_gres_planned_gpus: >-
+          {{ (_gpu_plan_mig.planned_gpus | default([]) if _gpu_plan_mig.disruptive | default(false) else [])
+             + _gpu_plan_amd.planned_gpus | default([]) }}
       when: _rollout_switches.slurm_gres
   rescue:
     - name: Keep the failure for the summary
