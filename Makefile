@@ -8,7 +8,7 @@ export PATH := $(VENV)/bin:$(PATH)
 export ANSIBLE_COLLECTIONS_PATH := $(BUILD)/collections
 export ANSIBLE_HOME := $(BUILD)/ansible
 
-.PHONY: demo test lint pytest molecule test-system bench simulator clean
+.PHONY: demo test lint pytest molecule test-browser test-release test-system bench simulator clean
 
 demo: $(VENV)/.demo simulator
 	$(VENV)/bin/python demo/run.py
@@ -26,6 +26,12 @@ pytest: $(VENV)/.test simulator
 
 molecule: $(VENV)/.test simulator
 	$(VENV)/bin/molecule test
+
+test-browser: $(VENV)/.test
+	$(VENV)/bin/pytest -q tests/browser
+
+test-release: $(VENV)/.demo simulator
+	$(VENV)/bin/python tests/release/run.py $(CHECKS)
 
 test-system: $(VENV)/.test simulator
 	$(VENV)/bin/python tests/system/run.py $(SCENARIOS)

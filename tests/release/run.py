@@ -1,0 +1,152 @@
+"""The checks of a release, on the oldest and the newest ansible-core. Name some to run only those."""
+
+import argparse
+import os
+import shutil
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import NamedTuple
+
+HERE = Path(__file__).resolve().parent
+sys.path.insert(0, str(HERE.parent))
+
+from pythons import find_python  # noqa: E402
+from source_tree import PROJECT, copy_source  # noqa: E402
+
+BUILD = PROJECT / ".build" / "release"
+TESTS = [
+    "tests/modules",
+    "tests/release",
+    # Templating differs most between versions. These go through every playbook and each kind of plugin.
+    "tests/playbooks/test_capacity_playbook.py::test_the_filters_take_hostvars",
+    "tests/playbooks/test_capacity_playbook.py::test_apply_does_exactly_what_capacity_planned",
+    "tests/playbooks/test_metrics_playbook.py::test_a_fleet_goes_into_one_file_and_a_failed_host_fails_the_run",
+    "tests/playbooks/test_mig_role.py::test_ways_to_give_a_layout_and_ways_not_to",
+    "tests/playbooks/test_monitoring_files.py::test_a_site_with_its_own_prometheus_gets_just_the_files",
+    "tests/playbooks/test_report_playbook.py::test_the_report_shows_every_kind_of_host_and_changes_none",
+    "tests/playbooks/test_rollout.py::test_a_failed_first_batch_stops_the_rest_and_still_sums_up",
+    "tests/playbooks/test_awx_jobs.py::test_the_workflows_answers_reach_plan_and_apply",
+]
+
+
+class Core(NamedTuple):
+    version: str
+    python: str
+    host_python: str
+    pip: str  # The version that its ansible-test bootstraps, which names the file that it looks for.
+    tools: tuple = ()
+
+    @property
+    def folder(self):
+        return BUILD / self.version
+
+    @property
+    def programs(self):
+        return self.folder / "venv" / "bin"
+
+
+TEST_TOOLS = ("-r", HERE / "requirements.txt")
+OLDEST = Core("2.16.20", python="3.10", host_python="3.8", pip="23.1.2", tools=TEST_TOOLS)
+NEWEST = Core("2.22.0", python="3.13", host_python="3.13", pip="25.2", tools=(*TEST_TOOLS, "antsibull-docs==2.28.0"))
+# The newest's pylint test installs a library from outside the package index.
+FOR_PYLINT = Core("2.21.6", python="3.13", host_python="3.13", pip="25.2")
+
+
+def run(core, *command, cwd=PROJECT, **variables):
+    environment = {**os.environ, "PATH": f"{core.programs}{os.pathsep}{os.environ['PATH']}", **variables}
+    subprocess.run(
+        command,
+        cwd=cwd,
+        env=environment,
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+        check=True,
+    )
+
+
+def python(version):
+    return find_python(version, BUILD)
+
+
+def install(core):
+    if not core.programs.exists():
+        run(core, python(core.python), "-m", "venv", core.programs.parent)
+    wanted = [f"ansible-core=={core.version}", *core.tools]
+    run(core, core.programs / "pip", "install", "--quiet", "--no-compile", *wanted)
+
+
+def fresh_copy(core, purpose):
+    """The checkout itself will not do: these tools would follow the link in .build back into it."""
+    shutil.rmtree(core.folder / purpose, ignore_errors=True)
+    copy = copy_source(core.folder / purpose / "ansible_collections" / "slicewise" / "gpu")
+    # Or ansible-test would ask the checkout's git, which ignores all of .build.
+    run(core, "git", "init", "--quiet", cwd=copy)
+    return copy
+
+
+def sanity(core, *options):
+    home = core.folder / "home"
+    bootstrap = home / ".ansible" / "test" / "cache" / f"get_pip_{core.pip.replace('.', '_')}.py"
+    bootstrap.parent.mkdir(parents=True, exist_ok=True)
+    shutil.copy(HERE / "pip_bootstrap.py", bootstrap)
+    target = f"{core.host_python}@{python(core.host_python)}"
+    command = ["ansible-test", "sanity", "--target-python", target, *options]
+    run(core, *command, cwd=fresh_copy(core, "sanity"), HOME=str(home))
+
+
+def docs(core):
+    command = ["antsibull-docs", "lint-collection-docs", "--plugin-docs", "--skip-rstcheck", "."]
+    run(core, *command, cwd=fresh_copy(core, "docs"))
+
+
+def tests(core):
+    options = ["-q", "--tb=short", "-p", "no:cacheprovider"]
+    run(core, core.programs / "pytest", *options, *TESTS, GPUSIM_PYTHON=str(python(core.host_python)))
+
+
+# The longest first, so that two workers end together.
+CHECKS = {
+    "sanity": (sanity, NEWEST, "--skip-test", "pylint"),
+    "pylint": (sanity, FOR_PYLINT, "--test", "pylint"),
+    "newest": (tests, NEWEST),
+    "oldest": (tests, OLDEST),
+    "imports": (sanity, OLDEST, "--test", "compile", "--test", "import", "plugins/"),
+    "docs": (docs, NEWEST),
+}
+
+
+def passes(name, function, *arguments):
+    started, output = time.monotonic(), None
+    try:
+        function(*arguments)
+    except subprocess.CalledProcessError as error:
+        output = f"{error.output or ''}{error}\n"
+    print(f"{output or ''}{name}: {'FAILED' if output else 'passed'} in {time.monotonic() - started:.0f} s", flush=True)
+    return output is None
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("checks", nargs="*", help=", ".join(CHECKS))
+    parser.add_argument("--jobs", type=int, default=os.cpu_count())
+    arguments = parser.parse_args()
+    names = arguments.checks or list(CHECKS)
+    if unknown := set(names) - set(CHECKS):
+        parser.error(f"no such check: {', '.join(sorted(unknown))}")
+
+    cores = {CHECKS[name][1] for name in names}
+    for core in cores:
+        print(f"ansible-core {core.version} on {python(core.python)}, hosts on {python(core.host_python)}", flush=True)
+    with ThreadPoolExecutor(arguments.jobs) as pool:
+        installed = list(pool.map(lambda core: passes(f"install {core.version}", install, core), cores))
+        results = list(pool.map(lambda name: passes(name, *CHECKS[name]), names)) if all(installed) else installed
+    return 0 if all(results) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
