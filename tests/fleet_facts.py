@@ -110,7 +110,7 @@ def host_results(gpus, planned=()):
         "changing_gpus": [entry["index"] for entry in planned],
         "busy_gpus": [],
     }
-    return {"_gpu_fleet_facts": {"ansible_facts": {"gpus": gpus, "gpu_errors": []}}, "_gpu_plan_mig": plan}
+    return {"_fleet_facts": {"ansible_facts": {"gpus": gpus, "gpu_errors": []}}, "_gpu_plan_mig": plan}
 
 
 def report_of(results):

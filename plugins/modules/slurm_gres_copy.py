@@ -9,6 +9,7 @@ short_description: Bring a host's copy of slicewise.conf up to date
 description:
   - A part of the role C(slicewise.gpu.slurm_gres). Use the role.
   - It writes the file where the host has a C(slurm.conf) of its own, and reloads a running slurmd.
+    A configless slurmd is restarted, so that it fetches the file.
 version_added: 1.0.0
 author: The slicewise.gpu contributors (!UNKNOWN)
 options:

@@ -31,7 +31,7 @@ def read_fleet(variables: Mapping[str, Any]) -> list[Reading]:
 
 def reading(host: str, variables: Mapping[str, Any]) -> Reading:
     """Use only what this run registered: `ansible_facts` may come from a cache."""
-    result = variables.get("_gpu_fleet_facts") or {}
+    result = variables.get("_fleet_facts") or {}
     if "gpus" not in result.get("ansible_facts", {}):
         status = "unreachable" if result.get("unreachable") else "broken"
         message = result.get("msg") or variables.get("_gpu_plan_error", {}).get("summary") or "It was not read."

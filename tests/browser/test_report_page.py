@@ -61,7 +61,7 @@ def page(show):
             "node10": host_results([gpu("h200", 0, sliced("h200", "3g.71gb@0!", "2g.35gb@4"), serial=2)]),
             "node2": host_results(drifting, [gpu(A100, 0, sliced(A100, "1g.10gb@0", "2g.20gb@2"))]),
             ODD_HOST: host_results([odd]),
-            "away": {"_gpu_fleet_facts": {"unreachable": True, "msg": "No route to <host>"}},
+            "away": {"_fleet_facts": {"unreachable": True, "msg": "No route to <host>"}},
         }
     )
 

@@ -79,7 +79,7 @@ def test_a_change_of_mode_is_drawn():
 
 
 def test_the_csv_keeps_hosts_and_gpus_that_have_no_device():
-    away = {"_gpu_fleet_facts": {"unreachable": True, "msg": "No route\r\nto host"}}
+    away = {"_fleet_facts": {"unreachable": True, "msg": "No route\r\nto host"}}
     rows = table({"empty": host_results([gpu(A100, 0, [])]), "cpu": host_results([]), "away": away})
     assert [(row["host"], row["status"], row["gpu"], row["summary"]) for row in rows] == [
         ("away", "unreachable", "", "No route to host"),
@@ -99,6 +99,6 @@ def test_names_are_no_formulas_in_the_csv_and_unchanged_in_the_json(name):
 
 
 def test_facts_from_a_cache_do_not_hide_an_unreachable_host():
-    cached = {"ansible_facts": {"gpus": [gpu(A100, 0)]}, "_gpu_fleet_facts": {"unreachable": True, "msg": "down"}}
+    cached = {"ansible_facts": {"gpus": [gpu(A100, 0)]}, "_fleet_facts": {"unreachable": True, "msg": "down"}}
     totals = json.loads(report_of({"a": cached})["report.json"])["totals"]
     assert (totals["unreachable"], totals["gpus"]) == (["a"], 0)

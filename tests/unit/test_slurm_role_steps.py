@@ -307,6 +307,14 @@ def test_a_shared_list_stays_as_it_is_at_boot_and_its_links_move(site):
     assert [os.readlink(site.slurm.root / link[1:]) for link in links] == slice_files(site.host, 0, 4)
 
 
+def test_a_configless_node_writes_nothing_and_fetches_by_a_restart(site):
+    site.slurm.put("etc/default/slurmd", 'SLURMD_OPTIONS="--conf-server head"\n')
+    assert "enable_configless" in refusal(site)
+    site.slurm.put("run/slurm/conf/slicewise.conf", "old")
+    assert [copies.converge("new", site.slurm.folder, False, False)["changed"] for _ in range(2)] == [True, False]
+    assert (site.slurm.changes, site.slurm.read("slicewise.conf")) == (["restart slurmd"], "")
+
+
 def test_a_boot_without_the_driver_leaves_no_stale_list(site, monkeypatch):
     site.apply(settings=STATIC)
     site.host.set_driver("not_loaded")
@@ -346,7 +354,8 @@ def with_amd(site, *cards):
 def test_amd_gpus_and_partitions_are_listed_by_render_node(make_site):
     site = make_site()
     with_amd(site, mi300x(compute="DPX"), mi300x())
-    site.apply()
+    assert "ConstrainDevices" in refusal(site)
+    site.apply(settings={"allow_unconfined": True})
     line = "NodeName=n1 AutoDetect=off Name=gpu Type={} File=/dev/dri/renderD{} Flags=amd_gpu_env # slicewise.gpu 1"
     assert site.lines("gres.conf") == [
         line.format(*device) for device in (("mi300x_dpx", 128), ("mi300x_dpx", 129), ("mi300x", 136))

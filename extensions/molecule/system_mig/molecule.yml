@@ -21,13 +21,10 @@ platforms:
     docker: true
     vars:
       mig_layout: *pinned
-  - name: driverless
-    groups: [converged]
-    gpus: [a30]
-    vars:
-      mig_layout: {2g: 2}
 
-  # Each test gets these new.
+  # Tests make these anew as they need them.
+  - name: driverless
+    gpus: [a30]
   - name: vm
     gpus:
       - {model: a100-80gb, reset: required}
@@ -39,7 +36,7 @@ platforms:
     services: [nvsm, nvidia-dcgm]
   - name: node2
     gpus: *partitioned
-    services: [nvsm, nvidia-dcgm]
+    services: [nvsm, nvidia-dcgm, dcgm]
   - name: node3
     gpus: *partitioned
   - name: metal

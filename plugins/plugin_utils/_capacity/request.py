@@ -23,7 +23,8 @@ def parse_demand(value: Any) -> dict[ProfileName, int]:
         raise Invalid(f"The demand must be counts by profile, such as {{1g: 40, 3g.40gb: 6}}, not {shown(value)}.")
     if len(counts) > MAX_PROFILES:
         raise Invalid(f"The demand names {len(counts)} profiles; the limit is {MAX_PROFILES}.")
-    demand, spellings = {}, {}
+    demand = {}
+    spellings: dict[ProfileName, str] = {}
     for text, count in counts.items():
         name = parse_instance_profile(text)
         meaning = replace(name, text="", compute_slices=None)

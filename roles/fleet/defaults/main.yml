@@ -1,3 +1,3 @@
 ---
-gpu_capacity_file: gpu-capacity.yml
-gpu_report_dir: gpu-report
+gpu_capacity_file: gpu-capacity.yml  # noqa: var-naming[no-role-prefix]
+gpu_report_dir: gpu-report  # noqa: var-naming[no-role-prefix]

@@ -5,7 +5,7 @@
       slicewise.gpu.gpu_facts:
         protect: "{{ mig_protect | default(omit) }}"
         services: "{{ mig_services | default(omit) }}"
-      register: _gpu_fleet_facts
+      register: _fleet_facts
 
     - name: Compare with the wanted MIG layout
       ansible.builtin.import_role:
@@ -13,7 +13,7 @@
         tasks_from: plan
       vars:
         _mig_describe: "{{ _fleet_draws | default(false) }}"
-      when: _gpu_fleet_facts is reachable
+      when: _fleet_facts is reachable
 
     - name: Compare with the wanted AMD modes
       ansible.builtin.include_role:
@@ -22,9 +22,9 @@
       when:
         - _fleet_draws | default(false)
         - query('ansible.builtin.varnames', '^amd_partition_layout$') | length > 0
-        - _gpu_fleet_facts is reachable
+        - _fleet_facts is reachable
   rescue:
-    - name: Keep the failure, and go on with the other hosts
+    - name: Keep the failure, and go on with the other hosts  # noqa: var-naming[no-role-prefix]
       ansible.builtin.set_fact:
         _gpu_plan_error:
           status: broken

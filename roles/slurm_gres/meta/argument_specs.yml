@@ -33,7 +33,7 @@ argument_specs:
         type: bool
         default: false
       slurm_gres_allow_unconfined:
-        description: Accept static slices, or two vendors on one node, without device confinement.
+        description: Accept static slices, AMD partitions, or two vendors on one node, without device confinement.
         type: bool
         default: false
       slurm_gres_node_options:

@@ -13,6 +13,7 @@ TWO_HALVES = ["3g.40gb@0", "3g.40gb@4"]
 def driverless(lab):
     """Boot without a driver now, so that its retries pass while the other tests run."""
     host = lab["driverless"]
+    lab.playbook("store.yml", limit="driverless")
     host.simulator.set_driver("not_loaded")
     host.reboot(wait=False)
     return host
@@ -77,51 +78,50 @@ def test_a_missing_gpu_is_reported_and_the_others_are_restored(lab, apply):
     assert host.simulator.journal() == []
 
 
-def test_without_persistence_no_stale_layout_comes_back(lab, apply):
+def test_without_persistence_no_stale_layout_comes_back(lab, role):
     host = lab["ampere"]
-    apply("ampere", mig_persist=False)
+    role("ampere", mig_persist=False)
     assert host.simulator.layouts() == [PINNED] * 3
     host.reboot()
     assert host.simulator.layouts() == [[]] * 3
     assert host.unit(UNIT)["LoadState"] == "not-found"
 
 
-def test_without_permission_there_is_no_reboot_and_no_pending_mode(lab, apply):
+def test_without_permission_there_is_no_reboot_and_no_pending_mode(lab, role):
     (host,) = lab.renew("vm")
     before = host.simulator.shape()
-    assert "mig_allow_reboot" in apply("vm", fails=True, mig_layout="all-1g.10gb").output
+    assert "mig_allow_reboot" in role("vm", fails=True, mig_layout="all-1g.10gb").output
     assert host.boots() == 1
     assert host.simulator.shape() == before
     assert host.active("nvsm", "nvidia-dcgm") == ["nvsm", "nvidia-dcgm"]
 
 
-def test_a_job_on_another_gpu_forbids_the_reboot(lab, apply):
+def test_a_job_on_another_gpu_forbids_the_reboot(lab, role):
     (host,) = lab.renew("vm")
     before, pid = host.simulator.shape(), host.start_job(1, 5)
-    run = apply("vm", fails=True, mig_layout=GPU_0_IN_TWO, mig_allow_reboot=True)
+    run = role("vm", fails=True, mig_layout=GPU_0_IN_TWO, mig_allow_reboot=True)
     assert f"process {pid} (train" in run.output
     assert host.boots() == 1
     assert host.simulator.shape() == before
     assert host.active("train", "nvsm", "nvidia-dcgm") == ["train", "nvsm", "nvidia-dcgm"]
 
 
-def test_an_older_boot_file_does_not_undo_the_new_mode(lab, apply):
+def test_an_older_boot_file_does_not_undo_the_new_mode(lab, role):
     (host,) = lab.renew("vm")
     other = host.simulator.layout(1)
-    as_it_is = [{"profile": "3g", "start": 0}, {"profile": "1g", "start": 5}]
-    apply("vm", mig_layout=[{"gpus": [0], "mig": False}, {"gpus": [1], "instances": as_it_is}])
-    apply("vm", mig_layout=GPU_0_IN_TWO, mig_allow_reboot=True)
+    lab.playbook("store.yml", limit="vm")
+    role("vm", mig_layout=GPU_0_IN_TWO, mig_allow_reboot=True)
     assert host.boots() == 2
     assert host.simulator.shape() == [(True, True, TWO_HALVES), (True, True, other)]
     host.reboot()
     assert host.simulator.layouts() == [TWO_HALVES, other]
 
 
-def test_a_reboot_that_does_not_help_is_not_repeated(lab, apply):
+def test_a_reboot_that_does_not_help_is_not_repeated(lab, role):
     (host,) = lab.renew("vm")
     host.simulator.configure_gpu(0, reset="never")
     before = host.simulator.shape()
-    apply("vm", fails=True, mig_layout=GPU_0_IN_TWO, mig_allow_reboot=True)
+    role("vm", fails=True, mig_layout=GPU_0_IN_TWO, mig_allow_reboot=True)
     assert host.boots() == 2
     assert host.simulator.shape() == before
     assert host.active("nvsm", "nvidia-dcgm") == ["nvsm", "nvidia-dcgm"]

@@ -18,7 +18,7 @@ def starts_and_stops(host, unit):
 def kill_controller_at_write(lab, host, write):
     """Leave the module on the host paused before that write, and return its pid."""
     host.simulator.inject("pause", write=write)
-    run = lab.start_playbook("slicewise.gpu.apply", limit=host.name, variables={"mig_layout": WANTED})
+    run = lab.start_playbook("role.yml", limit=host.name, variables={"mig_layout": WANTED})
     try:
         wait_until(lambda: len(host.simulator.journal()) == write - 1 or run.returncode is not None, "the write")
     finally:
@@ -27,50 +27,40 @@ def kill_controller_at_write(lab, host, write):
     return host.simulator.journal()[0]["pid"]
 
 
-def test_the_role_gets_past_dcgm_where_the_bare_module_cannot(lab, apply):
+def test_the_role_gets_past_dcgm_where_the_bare_module_cannot(lab, role):
     (host,) = lab.renew("node1")
     run = lab.playbook("module.yml", limit="node1", variables={"mig_layout": WANTED}, fails=True)
     assert "nvidia-dcgm.service" in run.output
     assert host.simulator.layout(0) == BEFORE
 
-    apply("node1", mig_layout=WANTED)
+    role("node1", mig_layout=WANTED)
     assert host.simulator.layout(0) == AFTER
     # dcgm.service is an alias here.
     assert starts_and_stops(host, "nvidia-dcgm") == starts_and_stops(host, "nvsm") == ["start", "stop", "start"]
 
 
-def test_an_old_dcgm_unit_beside_the_new_is_stopped_and_restored_once(lab, apply):
+def test_a_failure_halfway_restores_the_layout_and_only_the_services_that_ran(lab, role):
     (host,) = lab.renew("node1")
-    host.run("cd /etc/systemd/system; cp --remove-destination nvidia-dcgm.service dcgm.service")
-    host.run("systemctl stop nvidia-dcgm; systemctl daemon-reload; systemctl start dcgm")
-    apply("node1", mig_layout=WANTED)
-    assert starts_and_stops(host, "dcgm") == ["start", "stop", "start"]
-    assert host.active("dcgm", "nvidia-dcgm") == ["dcgm"]
-
-
-def test_a_failure_halfway_restores_the_layout_and_only_the_services_that_ran(lab, apply):
-    (host,) = lab.renew("node1")
-    apply("node1", mig_layout={"3g": 2})
-    assert starts_and_stops(host, "nvsm") == ["start"], "storing the layout needs no service stopped"
+    lab.playbook("store.yml", limit="node1")
     stored = host.read(BOOT_FILE)
     host.run("systemctl stop nvidia-dcgm")
     host.simulator.inject("fail", write=WRITES)
 
-    apply("node1", fails=True, mig_layout=WANTED)
+    role("node1", fails=True, mig_layout=WANTED)
     assert [entry["action"] for entry in host.simulator.journal() if entry["refused"]] == ["create_ci"]
     assert host.simulator.layout(0) == BEFORE
     assert host.active(*SERVICES) == ["nvsm"]
     assert host.read(BOOT_FILE) == stored
 
 
-def test_a_holder_is_named_and_can_be_added_to_the_services(lab, apply):
+def test_a_holder_is_named_and_can_be_added_to_the_services(lab, role):
     (host,) = lab.renew("metal")
     host.run("systemctl stop nvidia-mig-manager")  # Enabled, and idle until the next boot.
-    run = apply("metal", fails=True, mig_layout={"3g": 2})
+    run = role("metal", fails=True, mig_layout={"3g": 2})
     assert "nvidia-persistenced.service" in run.output
     assert host.simulator.shape() == [(False, False, None)]
 
-    run = apply("metal", mig_layout={"3g": 2}, mig_services=["nvidia-persistenced"])
+    run = role("metal", mig_layout={"3g": 2}, mig_services=["nvidia-persistenced"])
     assert host.simulator.layout(0) == ["3g.20gb@0", "3g.20gb@4"]
     assert host.active("nvidia-persistenced")
     assert host.boots() == 1
@@ -118,6 +108,8 @@ def test_busy_and_unreachable_hosts_do_not_block_the_rest(lab, apply):
     unreachable.destroy()
     run = apply("node*", fails=True, mig_layout=WANTED)
     assert free.simulator.layout(0) == AFTER
+    # dcgm.service is a unit of its own here.
+    assert starts_and_stops(free, "dcgm") == starts_and_stops(free, "nvidia-dcgm") == ["start", "stop", "start"]
     assert busy.simulator.journal() == []
     assert starts_and_stops(busy, "nvsm") == ["start"]
     assert f"process {pid} (train, train.service)" in run.output
@@ -158,9 +150,9 @@ def test_check_mode_on_a_fresh_host_changes_nothing(lab, playbook):
     assert not host.exists("/var/lib/slicewise")
 
 
-def test_teardown_spares_a_busy_host_and_leaves_nothing_on_the_other(lab, apply):
+def test_teardown_spares_a_busy_host_and_leaves_nothing_on_the_other(lab):
     busy, free = lab.renew("node1", "node2")
-    apply("node1,node2", mig_layout={"3g": 2}, gpu_serial=2)
+    lab.playbook("store.yml", limit="node1,node2")
     busy.start_job(0, 4)
     lab.playbook("slicewise.gpu.teardown", variables={"gpu_hosts": "node1,node2"}, fails=True)
     assert busy.simulator.journal() == []

@@ -113,13 +113,14 @@ def test_check_mode_plans_a_busy_node_as_if_empty_and_changes_nothing(lab, clust
     assert cluster.snapshot() == before
 
 
-def test_a_wait_that_runs_out_defers_the_node_and_gives_it_back(lab, cluster, job):
+@pytest.mark.parametrize(("keep", "states"), [("true", ["draining"]), ("", ["mixed", "allocated"])])
+def test_a_wait_that_runs_out_defers_the_node_and_keeps_it_draining_or_gives_it_back(lab, cluster, job, keep, states):
     layout = lab["node1"].simulator.layouts()
-    variables = {"mig_layout_override": "all-7g.80gb", "gpu_slurm_timeout": "0"}
+    variables = {"mig_layout_override": "all-7g.80gb", "gpu_slurm_timeout": "0", "gpu_slurm_keep_drained": keep}
     run = lab.playbook(APPLY, limit="node1", variables=variables, fails=True)
     assert f"node1 deferred: After 0 seconds node1 still runs jobs {job}" in run.output
     assert lab["node1"].simulator.layouts() == layout
-    assert cluster.state("node1") in ("mixed", "allocated")
+    assert cluster.state("node1") in states
     assert cluster.job_state(job) == "RUNNING"
 
 

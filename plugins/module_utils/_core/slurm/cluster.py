@@ -91,8 +91,8 @@ def check_node(cluster: Cluster, report: Report, can_template: bool) -> None:
     if report["needs_confinement"] and not (cluster.confined if report["configless"] else report["confined"]):
         raise Invalid(
             f"Jobs on {name} would get a position in place of a UUID, which names their device only when they see no "
-            "other. Set TaskPlugin=task/cgroup and, in cgroup.conf, ConstrainDevices=yes; or use Slurm's NVML plugin; "
-            "or accept the risk with slurm_gres_allow_unconfined: true."
+            "other. Set TaskPlugin=task/cgroup and, in cgroup.conf, ConstrainDevices=yes; or, for MIG alone, use "
+            "Slurm's NVML plugin; or accept the risk with slurm_gres_allow_unconfined: true."
         )
     if cluster.managed:
         _check_definitions(cluster, report)

@@ -99,7 +99,7 @@ def control(verb: str, daemon: str) -> None:
 
 def last_errors(daemon: str) -> str:
     journal = run(["journalctl", f"--unit={daemon}.service", "--since=-2min", "--lines=30", "--output=cat"]).stdout
-    return " ".join(re.findall(r"\b(?:error|fatal): .*", journal)[-3:])
+    return " ".join(re.findall(r"\bfatal: .*", journal)[-1:] or re.findall(r"\berror: .*", journal)[-2:])
 
 
 def wait_until(condition: Callable[[], bool], seconds: float, pause: float | None = None) -> bool:

@@ -17,7 +17,6 @@ CONFIGLESS_CACHE = "/run/slurm/conf"
 
 _SLURMD_OPTIONS = ("/etc/default/slurmd", "/etc/sysconfig/slurmd")
 _NETWORK_CACHE_SECONDS = 90
-_FETCH_SECONDS = 10
 
 
 def digest(text: str) -> str:
@@ -55,7 +54,7 @@ def mark_loaded(text: str) -> None:
 
 
 def converge(text: str, folder: Path, shared: bool, check_mode: bool) -> dict[str, Any]:
-    """Reload slurmd, and do not restart it: the node may be in service, and a reload misses no job launch."""
+    """The node may be in service: job steps outlive both a reload and a restart of slurmd."""
     if loaded(folder) == digest(text):
         return {"changed": False}
     configless = is_configless(folder)
@@ -65,8 +64,9 @@ def converge(text: str, folder: Path, shared: bool, check_mode: bool) -> dict[st
         return result
     place(text, folder, shared)
     if commands.is_active("slurmd"):
-        commands.control("reload", "slurmd")
-        if configless and not commands.wait_until(lambda: conf.read(path) == text, _FETCH_SECONDS):
-            commands.control("restart", "slurmd")  # Older releases fetch their files only when they start.
+        if not configless:
+            commands.control("reload", "slurmd")
+        elif conf.read(path) != text:
+            commands.control("restart", "slurmd")  # It fetches its files only when it starts.
     mark_loaded(text)
     return result

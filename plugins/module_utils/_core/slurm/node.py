@@ -63,7 +63,9 @@ class GpuNode:
         """Without a UUID a job gets a position, which means its device only if it sees no other."""
         static = devices.listed(self.devices, self.style.autodetect)
         two_vendors = len({device.is_nvidia for device in self.devices}) > 1
-        return (two_vendors or any(device.is_slice for device in static)) and not self.settings["allow_unconfined"]
+        # ROCm numbers a GPU's partitions after all other devices once its mode has been switched.
+        has_parts = any(device.facts["profile"] is not None for device in static)
+        return (two_vendors or has_parts) and not self.settings["allow_unconfined"]
 
     def _autodetects(self, gpus: Sequence[gres.Facts]) -> bool:
         mode = self.settings["mode"]

@@ -1,0 +1,163 @@
+"""On the host that Molecule converged: GPU 0 has two 3g slices and GPU 1 is whole."""
+
+import json
+
+import pytest
+
+IMAGE = "localhost/busybox"
+SPEC = "/run/cdi/nvidia.yaml"
+BOOT_UNITS = "slicewise-mig.service slicewise-containers.service"
+
+
+@pytest.fixture(scope="module")
+def converged(lab):
+    host = lab["converged"]
+    host.import_image("docker")
+    host.import_image("podman")
+    return host
+
+
+@pytest.fixture
+def host(converged):
+    converged.simulator.clear_journal()
+    yield converged
+    converged.run("docker ps -aq | xargs -r docker rm -f; podman rm --all --force --time 0")
+
+
+def apply(lab, fails=False, **variables):
+    return lab.playbook("slicewise.gpu.apply", limit="converged", variables=variables, fails=fails)
+
+
+def seen_by(host, run_command):
+    return host.output(f"{run_command} --rm --network none {IMAGE} nvidia-smi").split()
+
+
+def start(host, run_command, name):
+    host.run(f"{run_command} --detach --network none --name {name} {IMAGE} sleep 1d")
+
+
+def names_in_spec(host):
+    return set(host.output(f"sed -n 's/.*- name: \"\\([0-9:]*\\)\"/\\1/p' {SPEC}").split())
+
+
+def reloads(host):
+    return host.unit()["UnitsLoadTimestampMonotonic"]
+
+
+def test_every_way_to_name_a_slice_gives_that_slice(host):
+    second = host.simulator.uuid(0, 4)
+    for command in (
+        """docker run --gpus '"device=0:1"'""",
+        f"docker run --gpus device={second}",
+        "docker run --runtime nvidia --device nvidia.com/gpu=0:1",
+        "podman run --device nvidia.com/gpu=0:1",
+    ):
+        assert seen_by(host, command) == [second], command
+    assert " create " in host.read("/var/log/nvidia-container-runtime.log")
+
+
+def test_daemon_json_keeps_every_other_key(host):
+    assert json.loads(host.read("/etc/docker/daemon.json")) == {
+        "log-driver": "local",
+        "log-opts": {"max-size": "10m"},
+        "features": {"buildkit": True, "cdi": True},
+        "runtimes": {"nvidia": {"args": [], "path": "nvidia-container-runtime"}},
+    }
+
+
+def test_the_smoke_test_runs_on_each_device_and_can_fail(lab, host):
+    variables = {"container_runtime_smoke_image": IMAGE}
+    run = lab.playbook("role.yml", limit="converged", variables=variables)
+    for engine in ("docker", "podman"):
+        assert all(f"(item={engine} {selector})" in run.output for selector in ("0:0", "0:1", "1"))
+
+    # A hook that gives nothing: the container runs, and sees no device.
+    host.write("/tmp/hook", "#!/bin/sh\n", mode="755")
+    host.run("mount --bind /tmp/hook /usr/bin/nvidia-container-runtime-hook")
+    try:
+        run = lab.playbook("role.yml", limit="converged", variables=variables, fails=True)
+    finally:
+        host.run("umount /usr/bin/nvidia-container-runtime-hook")
+    assert "failed: [converged] (item=docker 0:0)" in run.output
+
+
+def test_idle_containers_keep_their_slices(lab, host):
+    start(host, """docker run --gpus '"device=0:0"'""", "notebook")
+    start(host, "podman run --device nvidia.com/gpu=0:1", "inference")
+    run = apply(lab, fails=True, mig_layout=[{"gpus": [0], "instances": {"7g": 1}}])
+    assert "container notebook" in run.output
+    assert "container inference" in run.output
+    assert host.simulator.journal() == []
+
+
+def test_a_second_run_disturbs_no_container(lab, host):
+    start(host, """docker run --gpus '"device=0:0"'""", "notebook")
+    before = reloads(host), host.unit("docker")["InvocationID"], host.unit("docker")["ExecReload"]
+    assert apply(lab).recap["converged"]["changed"] == 0
+    assert (reloads(host), host.unit("docker")["InvocationID"], host.unit("docker")["ExecReload"]) == before
+
+
+def test_new_units_put_off_the_reload_under_legacy_containers_and_work_at_boot(lab, host):
+    before = reloads(host)
+    host.run(f"systemctl disable {BOOT_UNITS}; cd /etc/systemd/system; rm {BOOT_UNITS}; systemctl daemon-reload")
+    assert reloads(host) != before, "reloads() must see a reload"
+    start(host, """docker run --gpus '"device=0:0"'""", "notebook")
+    start(host, "docker run --device nvidia.com/gpu=0:1", "safe")
+    before = reloads(host)
+    run = apply(lab)
+    assert reloads(host) == before
+    assert "container safe" not in run.output
+    assert "is put off" in run.output
+    assert "container notebook" in run.output
+
+    host.reboot()
+    assert host.output("systemctl is-system-running") == "running"
+    written = int(host.unit("slicewise-containers")["ActiveEnterTimestampMonotonic"])
+    assert 0 < written <= int(host.unit("docker")["ExecMainStartTimestampMonotonic"])
+    assert seen_by(host, "docker run --device nvidia.com/gpu=0:1") == [host.simulator.uuid(0, 4)]
+    host.run(f"podman run --rm --network none --device nvidia.com/gpu=0:1 {IMAGE} test -c /dev/nvidia-uvm")
+
+
+def test_a_gpu_is_split_under_the_exporter_and_the_spec_follows(lab, host):
+    start(host, "docker run --gpus all", "dcgm-exporter")
+    start(host, "docker run --privileged", "monitor")
+    host.run(f"install -D {SPEC} /etc/cdi/nvidia.yaml")
+    assert names_in_spec(host) == {"0:0", "0:1", "1"}
+
+    apply(lab, mig_layout={"3g": 2})
+    assert host.simulator.layout(1) == ["3g.40gb@0", "3g.40gb@4"]
+    assert names_in_spec(host) == {"0:0", "0:1", "1:0", "1:1"}
+    assert len(seen_by(host, "podman run --device nvidia.com/gpu=1:1")) == 1
+    # The old copy in /etc would have kept the whole GPU's name alive.
+    assert host.run(f"podman run --rm --device nvidia.com/gpu=1 {IMAGE} true", check=False).returncode != 0
+    assert host.exists("/etc/cdi/nvidia.yaml.stale")
+    assert lab.playbook("role.yml", limit="converged").recap["converged"]["changed"] == 0
+
+
+def test_a_container_keeps_its_slice_after_the_indexes_shift(lab, host):
+    host.simulator.seed(0, "1g@6")
+    start(host, """docker run --gpus '"device=0:0"'""", "notebook")
+    host.simulator.seed(0, "1g@6", "4g@0")
+    assert seen_by(host, """docker run --gpus '"device=0:0"'""") == [host.simulator.uuid(0, 0)]
+
+    layout = [{"gpus": [0], "instances": {"1g": 5}}]
+    lab.playbook("../system_mig/module.yml", limit="converged", variables={"mig_layout": layout})
+    destroyed = [entry["start"] for entry in host.simulator.journal() if entry["action"] == "destroy_gi"]
+    assert destroyed == [0]
+
+
+def test_missing_capability_nodes_fail_and_leave_no_slice_that_cannot_work(lab, host):
+    host.simulator.seed(0, "7g@0")
+    host.run("mv /usr/bin/nvidia-smi /tmp")
+    try:
+        run = lab.playbook("role.yml", limit="converged", fails=True)
+    finally:
+        host.run("mv /tmp/nvidia-smi /usr/bin")
+    assert "/dev/nvidia-caps/nvidia-cap3," in run.output
+    assert not host.exists(SPEC)
+
+
+def test_teardown_leaves_a_spec_of_whole_gpus(lab, host):
+    lab.playbook("slicewise.gpu.teardown", variables={"gpu_hosts": "converged"})
+    assert host.simulator.layouts() == [None, None]
+    assert names_in_spec(host) == {"0", "1"}
