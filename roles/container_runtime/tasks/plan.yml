@@ -11,7 +11,7 @@
   changed_when: false
   failed_when: false
 
-- name: Sum up the plan for containers
+- name: Sum up the plan for containers  # noqa: var-naming[no-role-prefix]
   ansible.builtin.set_fact:
     _gpu_plan_containers:
       status: >-

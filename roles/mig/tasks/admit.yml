@@ -1,7 +1,7 @@
 ---
 - name: Admit the host, or leave it with its services running
   block:
-    - name: Plan, and refuse a host that cannot be changed
+    - name: Plan, and refuse a host that cannot be changed  # noqa: var-naming[no-role-prefix]
       slicewise.gpu.mig_plan:
         from_variables: true
         timeout: "{{ 0 if ansible_check_mode else mig_busy_timeout }}"

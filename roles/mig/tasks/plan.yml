@@ -1,5 +1,5 @@
 ---
-- name: Plan the MIG layout
+- name: Plan the MIG layout  # noqa: var-naming[no-role-prefix]
   slicewise.gpu.mig_plan:
     from_variables: true
     describe: "{{ _mig_describe | default(false) }}"

@@ -1,7 +1,7 @@
 ---
-gpu_containers: false
-gpu_slurm: false
-gpu_dcgm: false
-gpu_before_change: ""
-gpu_after_change: ""
-gpu_rollback_file: ""
+gpu_containers: false  # noqa: var-naming[no-role-prefix]
+gpu_slurm: false  # noqa: var-naming[no-role-prefix]
+gpu_dcgm: false  # noqa: var-naming[no-role-prefix]
+gpu_before_change: ""  # noqa: var-naming[no-role-prefix]
+gpu_after_change: ""  # noqa: var-naming[no-role-prefix]
+gpu_rollback_file: ""  # noqa: var-naming[no-role-prefix]

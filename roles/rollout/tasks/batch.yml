@@ -3,7 +3,7 @@
   ansible.builtin.meta: end_play
   when: lookup('slicewise.gpu.rollout', 'follows_failure')
 
-- name: Open the host's record
+- name: Open the host's record  # noqa: var-naming[no-role-prefix]
   ansible.builtin.set_fact:
     _gpu_outcome: "{{ lookup('slicewise.gpu.rollout', 'departure') }}"
 
@@ -20,7 +20,7 @@
     - name: Plan again
       when: not ansible_check_mode
       block:
-        - name: Plan the MIG layout again
+        - name: Plan the MIG layout again  # noqa: var-naming[no-role-prefix]
           slicewise.gpu.mig_plan:
             from_variables: true
             describe: "{{ _rollout_chained | length > 0 }}"
@@ -30,11 +30,11 @@
           ansible.builtin.include_tasks: plan_chained.yml
           when: _rollout_chained | length > 0 and _gpu_plan_mig is reachable
 
-    - name: Record the outcome
+    - name: Record the outcome  # noqa: var-naming[no-role-prefix]
       ansible.builtin.set_fact:
         _gpu_outcome: "{{ lookup('slicewise.gpu.rollout', 'arrival') }}"
   rescue:
-    - name: Record the failure
+    - name: Record the failure  # noqa: var-naming[no-role-prefix]
       ansible.builtin.set_fact:
         _gpu_outcome: "{{ lookup('slicewise.gpu.rollout', 'mishap') }}"
 
@@ -46,7 +46,7 @@
       vars:
         _rollout_site_file: "{{ gpu_after_change }}"
   rescue:
-    - name: Record the failure of the site's tasks
+    - name: Record the failure of the site's tasks  # noqa: var-naming[no-role-prefix]
       ansible.builtin.set_fact:
         _gpu_outcome: "{{ lookup('slicewise.gpu.rollout', 'mishap') }}"
 

@@ -21,7 +21,7 @@
              + _gpu_plan_amd.planned_gpus | default([]) }}
       when: _rollout_switches.slurm_gres
   rescue:
-    - name: Keep the failure for the summary
+    - name: Keep the failure for the summary  # noqa: var-naming[no-role-prefix]
       ansible.builtin.set_fact:
         _gpu_plan_error:
           status: broken

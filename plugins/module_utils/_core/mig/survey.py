@@ -135,7 +135,8 @@ def _summary(result: Mapping[str, Any]) -> str:
         modes = "".join(
             f"MIG {state} on {len(addresses)}, " for state, addresses in result["mode_changes"].items() if addresses
         )
-        parts.append(f"GPU {gpus}: {modes}{destroyed} instances destroyed, {created} created")
+        noun = "instance" if destroyed == 1 else "instances"
+        parts.append(f"GPU {gpus}: {modes}{destroyed} {noun} destroyed, {created} created")
     if result["busy_gpus"]:
         parts.append(f"GPU {', '.join(map(str, result['busy_gpus']))} skipped as busy")
     if "boot" in result["drift"]:
