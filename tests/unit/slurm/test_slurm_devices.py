@@ -1,0 +1,159 @@
+"""A node's lines in gres.conf, and the device files that they name."""
+
+import os
+
+import pytest
+from amdsim import AmdHost, mi300x
+from ansible_collections.slicewise.gpu.plugins.module_utils._core import boot as boot_units
+from ansible_collections.slicewise.gpu.plugins.module_utils._core.errors import DriverError
+from ansible_collections.slicewise.gpu.plugins.module_utils._core.slurm import boot
+
+CONFINED = "TaskPlugin=task/affinity,task/cgroup\n"
+STATIC = {"mode": "static", "allow_unconfined": True}
+
+
+def test_slices_that_were_made_again_need_a_new_slurmd_unless_it_has_started_since(site):
+    site.host.configure(fresh_uuids=True)
+    site.apply()
+    site.host.reboot()
+    site.host.seed(1, "1g@0", "3g@4")
+    assert site.plan()["disruptive"]
+    site.slurm.invocation += 1
+    assert site.plan()["status"] == "converged"
+
+
+def test_the_sites_other_lines_in_gres_conf_keep_every_byte(site):
+    others = b"# gr\xf6\xdfer\r\nAutoDetect=nvml\nNodeName=n2 Name=gpu File=/dev/nvidia0\nName=shard Count=8\n"
+    real = site.slurm.put("shared/gres.conf", "")
+    real.write_bytes(others)
+    real.chmod(0o640)
+    (site.slurm.folder / "gres.conf").symlink_to(real)
+    site.apply(settings=STATIC)
+    site.apply()
+    assert real.read_bytes() == others + b"NodeName=n1 AutoDetect=nvml # slicewise.gpu 1\n"
+    assert real.stat().st_mode & 0o777 == 0o640
+
+
+def test_autodetect_without_the_plugin_is_refused(site):
+    (site.slurm.root / "plugins/gpu_nvml.so").unlink()
+    assert "no NVML plugin" in site.refusal(settings={"mode": "autodetect"})
+
+
+def test_static_slices_need_confinement(site):
+    (site.slurm.root / "plugins/gpu_nvml.so").unlink()
+    site.configure(CONFINED)
+    assert "ConstrainDevices=yes" in site.refusal()
+    site.slurm.put("etc/slurm/cgroup.conf", "ConstrainDevices=yes\n")
+    assert site.plan()["status"] == "differs"
+
+
+def test_the_devices_to_come_are_judged_before_any_change(site, run_module):
+    def planned(layout):
+        found = run_module(site.host, "mig_plan", layout=layout, persist=False, describe=True)
+        return {"changing": True, "planned_gpus": found["planned_gpus"]}
+
+    assert "MIG on and no slices" in site.refusal(**planned([{"instances": {}}]))
+    assert "Gres=gpu:7g.80gb:2" in site.plan(**planned("all-7g.80gb"))["summary"]
+    site.host.configure(no_profiles_while_off=True)
+    assert site.plan(**planned("all-7g.80gb"))["status"] == "differs"
+
+
+def test_a_static_list_leaves_out_a_gpu_without_slices(site):
+    site.host.set_mode(0, True)
+    site.apply(settings=STATIC)
+    assert site.slurm.nodes["n1"].gres == "gpu:1g.10gb:1,gpu:3g.40gb:1"
+    assert "/dev/nvidia0" not in site.slurm.read("gres.conf")
+
+
+def slice_files(host, minor, start):
+    table = dict(line.split() for line in host.mig_minors().splitlines())
+    (instance,) = (f"gpu{minor}/gi{found['id']}" for found in host.gpus()[1]["instances"] if found["start"] == start)
+    caps = [f"/dev/nvidia-caps/nvidia-cap{table[key]}" for key in (f"{instance}/access", f"{instance}/ci0/access")]
+    return [f"/dev/nvidia{minor}", *caps]
+
+
+def swap_minors(site):
+    site.host.configure_gpu(0, minor=1)
+    site.host.configure_gpu(1, minor=0)
+    site.slurm.invocation += 1
+    boot.main(boot.UNIT.record.read())
+
+
+def test_a_static_list_uses_minor_numbers_and_follows_them_at_boot(site):
+    site.apply(settings=STATIC)
+    swap_minors(site)
+    line = "NodeName=n1 AutoDetect=off Name=gpu Type={} Flags=nvidia_gpu_env # slicewise.gpu 1"
+    assert site.lines("gres.conf") == [
+        line.format("a100 File=/dev/nvidia1"),
+        line.format(f"1g.10gb MultipleFiles={','.join(slice_files(site.host, 0, 0))}"),
+        line.format(f"3g.40gb MultipleFiles={','.join(slice_files(site.host, 0, 4))}"),
+    ]
+    assert site.plan(settings=STATIC)["status"] == "converged"
+
+
+def test_a_shared_list_stays_as_it_is_at_boot_and_its_links_move(site):
+    site.apply(settings=STATIC, shared_config=True)
+    lines = site.lines("gres.conf")
+    swap_minors(site)
+    assert site.lines("gres.conf") == lines
+    links = lines[2].split("MultipleFiles=")[1].split()[0].split(",")
+    assert [os.readlink(site.slurm.root / link[1:]) for link in links] == slice_files(site.host, 0, 4)
+
+
+def test_a_boot_without_the_driver_leaves_no_stale_list(site, monkeypatch):
+    site.apply(settings=STATIC)
+    site.host.set_driver("not_loaded")
+    monkeypatch.setattr(boot, "wait_for", lambda attempt: boot_units.wait_for(attempt, seconds=0))
+    with pytest.raises(DriverError):
+        boot.main(boot.UNIT.record.read())
+    assert site.lines("gres.conf") == ["NodeName=n1 AutoDetect=off # slicewise.gpu 1"]
+
+
+def test_missing_capability_files_are_named(site):
+    missing = slice_files(site.host, 1, 0)[2]
+    (site.slurm.root / missing[1:]).unlink()
+    with pytest.raises(DriverError, match=missing):
+        site.apply()
+
+
+def test_cores_cover_whole_sockets_and_links_count_each_pair(make_site):
+    site = make_site("a100-80gb", "a100-80gb")
+    site.host.configure(cpus=2)
+    for cpu, socket in enumerate([3, 3, 0, 0]):
+        site.slurm.put(f"sys/devices/system/cpu/cpu{cpu}/topology/physical_package_id", f"{socket}\n")
+    for gpu in (0, 1):
+        site.host.configure_gpu(gpu, nvlinks=4, nvlink_peer=1 - gpu)
+    site.apply(settings={"mode": "static", "cores": True, "links": "yes"})
+    assert [line.split()[5:7] for line in site.lines("gres.conf")] == [
+        ["Cores=16-31", "Links=-1,4"],
+        ["Cores=16-31", "Links=4,-1"],
+    ]
+
+
+def with_amd(site, *cards):
+    AmdHost.create(site.host.root, cards)
+    for minor in range(128, 150):
+        site.slurm.put(f"dev/dri/renderD{minor}", "")
+
+
+def test_amd_gpus_and_partitions_are_listed_by_render_node(make_site):
+    site = make_site()
+    with_amd(site, mi300x(compute="DPX"), mi300x())
+    assert "ConstrainDevices" in site.refusal()
+    site.apply(settings={"allow_unconfined": True})
+    line = "NodeName=n1 AutoDetect=off Name=gpu Type={} File=/dev/dri/renderD{} Flags=amd_gpu_env # slicewise.gpu 1"
+    assert site.lines("gres.conf") == [
+        line.format(*device) for device in (("mi300x_dpx", 128), ("mi300x_dpx", 129), ("mi300x", 136))
+    ]
+    assert site.slurm.nodes["n1"].gres == "gpu:mi300x:1,gpu:mi300x_dpx:2"
+
+
+def test_two_vendors_on_a_node_need_confinement_unless_one_is_left_out(site):
+    with_amd(site, mi300x())
+    assert "ConstrainDevices" in site.refusal()
+    site.apply(settings={"types": {"mi300x": False}})
+    site.apply(settings={"allow_unconfined": True})
+    assert [line.split()[1:3] for line in site.lines("gres.conf")] == [
+        ["AutoDetect=nvml", "#"],
+        ["Name=gpu", "Type=mi300x"],
+    ]

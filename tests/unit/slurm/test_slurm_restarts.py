@@ -1,0 +1,87 @@
+"""When slurmctld and slurmd are restarted, and when they must not be."""
+
+import pytest
+from ansible_collections.slicewise.gpu.plugins.module_utils._core.errors import Busy
+from ansible_collections.slicewise.gpu.plugins.module_utils._core.slurm import copies, node
+from slurmsim import Killed
+
+
+def test_a_new_weight_or_partition_needs_no_drain(site):
+    site.apply()
+    site.slurm.nodes["n1"].jobs = ["7"]
+    site.slurm.changes.clear()
+    site.apply(settings={"node_options": {"Weight": 5}}, partitions=[{"name": "p"}])
+    assert site.slurm.changes == ["restart slurmctld", "reload slurmd"]
+
+
+@pytest.mark.parametrize(("state", "jobs"), [("IDLE", []), ("MIXED+DRAIN", ["7"])])
+def test_the_gres_of_a_node_in_use_is_never_published(site, state, jobs):
+    site.apply()
+    site.slurm.add("n1", state, "why", site.slurm.nodes["n1"].gres, jobs)
+    site.host.seed(0, "7g@0")
+    before = site.files()
+    assert site.publish()["hosts"]["n1"]["status"] == "busy"
+    assert site.files() == before
+
+
+def test_slurmd_is_not_stopped_under_a_job_step(site):
+    site.slurm.put("proc/77/cmdline", "slurmstepd: [12.batch]\0")
+    with pytest.raises(Busy, match="jobs 12"):
+        node.stop(site.request(), False)
+    assert "slurmd" in site.slurm.active
+
+
+def test_a_restart_that_would_lose_a_node_is_refused(site):
+    site.slurm.add("n2", "MIXED", gres="gpu:a100:8", jobs=["7"])
+    assert "no file defines it" in site.refusal()
+
+
+def test_a_restart_that_would_load_another_nodes_new_gres_is_refused(site):
+    site.slurm.add("n2", "MIXED", gres="gpu:a100:8(S:0)", jobs=["7"])
+    site.configure("NodeName=n2 Gres=gpu:8\n")
+    assert site.plan()["status"] == "differs"
+    site.configure("NodeName=n2 Gres=gpu:4\n")
+    assert site.publish()["hosts"]["n1"]["status"] == "busy"
+    assert site.slurm.changes == []
+
+
+def test_a_configless_node_writes_nothing_and_fetches_by_a_restart(site):
+    site.slurm.put("etc/default/slurmd", 'SLURMD_OPTIONS="--conf-server head"\n')
+    assert "enable_configless" in site.refusal()
+    site.slurm.put("run/slurm/conf/slicewise.conf", "old")
+    assert [copies.converge("new", site.slurm.folder, False, False)["changed"] for _ in range(2)] == [True, False]
+    assert (site.slurm.changes, site.slurm.read("slicewise.conf")) == (["restart slurmd"], "")
+
+
+def test_a_controller_that_does_not_start_gets_its_files_back(site):
+    site.apply()
+    before = site.files()
+    site.slurm.fatal = "Weight"
+    found = site.publish(settings={"node_options": {"Weight": 5}})["hosts"]["n1"]
+    assert found["status"] == "broken"
+    assert "fatal: the file is wrong" in found["summary"]
+    assert site.files() == before
+    assert "slurmctld" in site.slurm.active
+
+
+def test_a_run_killed_before_the_restart_leaves_it_owed(site):
+    def kill(argv):
+        if "restart" in argv:
+            raise Killed
+
+    site.apply()
+    site.options["cluster"] = {"other_gres_types": ["shard"]}
+    site.slurm.before_call = kill
+    with pytest.raises(Killed):
+        site.publish()
+    site.slurm.before_call = lambda argv: None
+    site.slurm.changes.clear()
+    site.apply()
+    assert site.slurm.changes == ["restart slurmctld", "reload slurmd"]
+
+
+def test_a_stopped_controller_is_started_only_for_a_cluster_without_gpu_nodes(site):
+    site.slurm.active.clear()
+    site.apply()
+    site.slurm.active.discard("slurmctld")
+    assert site.plan()["status"] == "broken"
