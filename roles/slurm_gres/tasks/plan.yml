@@ -20,7 +20,7 @@
     _slurm_gres_step: planned
     _slurm_gres_source: _slurm_gres_planned
 
-- name: Sum up the plan for Slurm
+- name: Sum up the plan for Slurm # noqa: var-naming[no-role-prefix]
   ansible.builtin.set_fact:
     _gpu_plan_slurm: >-
       {{ _slurm_gres_verdict
