@@ -33,7 +33,7 @@ argument_specs:
         type: bool
         default: false
       slurm_gres_allow_unconfined:
-        description: Accept static slices, AMD partitions, or two vendors on one node, without device confinement.
+        description: Go on without device confinement where a job could then land on the wrong device.
         type: bool
         default: false
       slurm_gres_node_options:

@@ -130,6 +130,27 @@ def test_cores_cover_whole_sockets_and_links_count_each_pair(make_site):
     ]
 
 
+def test_links_follow_slurms_order_in_which_whole_gpus_come_first(make_site):
+    site = make_site("a100-80gb", "a100-80gb")
+    site.host.seed(0, "1g@0", "3g@4")
+    site.apply(settings={**STATIC, "links": True})
+    assert "Links=-1,0,0 " in site.slurm.read("gres.conf")
+
+
+def test_shared_links_sort_in_the_drivers_order_since_slurm_numbers_devices_by_file_name(make_site):
+    site = make_site("h100-80gb", "a100-80gb")
+    site.apply(settings={"mode": "static"}, shared_config=True)
+    links = sorted((site.slurm.root / "dev/slicewise").iterdir())
+    assert [os.readlink(link) for link in links] == ["/dev/nvidia0", "/dev/nvidia1"]
+
+
+@pytest.mark.parametrize("mode", ["static", "autodetect"])
+def test_leaving_out_a_gpu_needs_confinement_if_that_shifts_the_others(make_site, mode):
+    site = make_site("h100-80gb", "a100-80gb")
+    assert "ConstrainDevices" in site.refusal(settings={"mode": mode, "types": {"h100": False}})
+    site.apply(settings={"mode": mode, "types": {"a100": False}})
+
+
 def with_amd(site, *cards):
     AmdHost.create(site.host.root, cards)
     for minor in range(128, 150):
@@ -146,6 +167,18 @@ def test_amd_gpus_and_partitions_are_listed_by_render_node(make_site):
         line.format(*device) for device in (("mi300x_dpx", 128), ("mi300x_dpx", 129), ("mi300x", 136))
     ]
     assert site.slurm.nodes["n1"].gres == "gpu:mi300x:1,gpu:mi300x_dpx:2"
+
+
+def test_the_amd_partitions_to_come_are_judged_before_any_change(make_site, run_module):
+    site = make_site()
+    with_amd(site, mi300x(), mi300x())
+    site.apply()
+    site.slurm.changes.clear()
+    found = run_module(site.host, "amd_plan", layout=[{"gpus": [1], "compute": "CPX"}], persist=False)
+    coming = {"changing": True, "planned_gpus": found["planned_gpus"]}
+    assert "ConstrainDevices" in site.refusal(**coming)
+    plan = site.plan(settings={"allow_unconfined": True}, shared_config=True, **coming)
+    assert "gpu:mi300x:2 becomes gpu:mi300x:1,gpu:mi300x_cpx:8" in plan["summary"]
 
 
 def test_two_vendors_on_a_node_need_confinement_unless_one_is_left_out(site):

@@ -44,8 +44,25 @@ def test_lines_that_a_site_moved_in_stay_until_their_nodes_turn(site):
     site.slurm.put("etc/slurm/slicewise.conf", moved)
     site.slurm.add("n1", gres="gpu:2")
     site.slurm.add("n2", "MIXED", gres="gpu:2", jobs=["7"])
-    site.apply()
+    site.apply(settings={"node_options": {"NodeAddr": "10.0.0.1"}})
     assert site.lines()[-1] == "NodeName=n2 CPUs=8 NodeAddr=10.0.0.2 Gres=gpu:2"
+
+
+def test_the_keys_of_a_moved_line_are_not_dropped_unasked(site):
+    keys = "Sockets=2 State=UNKNOWN NodeAddr=10.0.0.1 Feature=ib Weight=3 Gres=gpu:2,nvme:1"
+    site.slurm.put("etc/slurm/slicewise.conf", f"NodeName=n1 {keys}\n")
+    assert "lose NodeAddr=10.0.0.1 Feature=ib Weight=3 Gres=nvme:1." in site.refusal()
+    site.apply(settings={"node_options": {"nodeaddr": "10.0.0.1", "Features": "ib", "Weight": None, "Gres": "nvme:1"}})
+    site.apply()
+    assert "10.0.0.1" not in site.slurm.read("slicewise.conf")
+
+
+def test_moved_resources_that_are_not_gpus_stay(site):
+    site.configure(DATABASE)
+    site.slurm.put("etc/slurm/slicewise.conf", "GresTypes=shard,gpu\nAccountingStorageTRES=gres/shard,license/x\n")
+    site.apply()
+    assert site.lines()[0] == "GresTypes=gpu,shard"
+    assert site.lines()[1].endswith(",gres/shard,license/x")
 
 
 def test_a_node_that_the_sites_partition_awaits_gets_a_placeholder(site):
@@ -65,6 +82,7 @@ def test_a_node_that_the_sites_partition_awaits_gets_a_placeholder(site):
         ("gres.conf", "Name=gpu File=/dev/nvidia0"),
         ("gres.conf", "NodeName=n[1-2] AutoDetect=off"),
         ("slicewise.conf", "SelectType=select/linear"),
+        ("slicewise.conf", "PartitionName=p Nodes=all"),
     ],
 )
 def test_what_is_defined_elsewhere_is_reported_with_its_line(site, file, line):

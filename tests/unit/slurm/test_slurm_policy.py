@@ -22,6 +22,7 @@ def test_partitions_by_model_and_group(site):
 
 
 def test_a_partition_with_waiting_jobs_stays_until_they_are_gone(site):
+    site.configure("PartitionName=other\n")
     site.apply(partitions=[{"name": "p"}])
     site.slurm.waiting_in = ["other,p"]
     assert site.apply()["disruptive"]

@@ -36,6 +36,16 @@ def test_a_restart_that_would_lose_a_node_is_refused(site):
     assert "no file defines it" in site.refusal()
 
 
+def test_a_restart_that_would_lose_a_partition_with_jobs_is_refused(site):
+    site.options["partitions"] = [{"name": "hopper"}]
+    site.slurm.waiting_in = ["cpu", "hopper"]
+    site.configure("PartitionName=cpu\n")
+    assert "partition hopper has jobs" in site.refusal()
+    site.slurm.put("etc/slurm/slicewise.conf", "PartitionName=hopper Nodes=n[1-2]\n")
+    site.apply()
+    assert site.lines()[-1] == "PartitionName=hopper Nodes=n1,n2"
+
+
 def test_a_restart_that_would_load_another_nodes_new_gres_is_refused(site):
     site.slurm.add("n2", "MIXED", gres="gpu:a100:8(S:0)", jobs=["7"])
     site.configure("NodeName=n2 Gres=gpu:8\n")

@@ -161,11 +161,7 @@ def _check_settings(cluster: Cluster) -> None:
     owned = ("grestypes", "accountingstoragetres") if cluster.has_database else ("grestypes",)
     for line in cluster.site if cluster.managed else ():
         if line.kind in owned:
-            variable = "slurm_gres_other_gres_types" if line.kind == "grestypes" else "slurm_gres_other_tres"
-            raise Invalid(
-                f"A setting of {conf.INCLUDE_NAME} is already defined in {line}. Move that line to "
-                f"{conf.INCLUDE_NAME}, and list its entries that are not GPUs in {variable}."
-            )
+            raise Invalid(f"A setting of the role is already defined in {line}. Move that line to {conf.INCLUDE_NAME}.")
     enforced = (conf.setting(cluster.site, "AccountingStorageEnforce") or "").lower().split(",")
     if cluster.policies and not (cluster.has_database and {"limits", "safe", "all", "2"}.intersection(enforced)):
         raise Invalid(
@@ -194,4 +190,14 @@ def _check_definitions(cluster: Cluster, report: Report) -> None:
         )
     for line in cluster.site:
         if line.kind == "partitionname" and line.get("PartitionName") in report["partitions"]:
-            raise Invalid(f"A partition of slurm_gres_partitions is already defined in {line}. Keep one of the two.")
+            raise Invalid(
+                f"A partition of slurm_gres_partitions is already defined in {line}. "
+                f"Move that line to {conf.INCLUDE_NAME}, or take the entry out of the variable."
+            )
+    # Until the role has started the node once, its line is the site's work.
+    lost = {} if report["previous_settings"] else include.unclaimed(cluster.ours.nodes.get(name, {}), report["options"])
+    if lost:
+        raise Invalid(
+            f"The line of {name} in {conf.INCLUDE_NAME} would lose {conf.render(lost)}. "
+            "Put each key in slurm_gres_node_options, with its value to keep it or with null to drop it."
+        )

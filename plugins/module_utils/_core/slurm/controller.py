@@ -112,6 +112,7 @@ def _work_out(cluster: Cluster, request: Mapping[str, Any], reports: Sequence[Re
     found = qos.existing() if cluster.policies or (partition_qos and restart and cluster.has_database) else {}
     if restart:
         _protect_other_nodes(cluster, ours, () if publish else {report["name"] for report in reports})
+        _protect_partitions(cluster)
         for name in partition_qos:
             if str(name).lower() not in (*found, *cluster.policies):
                 raise Invalid(f"A partition names the QoS {name}, which does not exist. Add it to slurm_gres_qos.")
@@ -155,6 +156,17 @@ def _protect_other_nodes(cluster: Cluster, ours: include.Include, to_be_drained:
         same = wanted == found or (set(wanted) == {""} and wanted[""] == sum(found.values()))
         if not same and name not in to_be_drained:
             _require_empty(cluster, name)
+
+
+def _protect_partitions(cluster: Cluster) -> None:
+    """A restart kills every job of a partition that has no line, and the first batch may not write that line."""
+    defined = {line.get("PartitionName") for line in cluster.site if line.kind == "partitionname"}
+    lost = commands.partitions_in_use().difference(defined, cluster.ours.partitions) if cluster.running else ()
+    if lost:
+        raise Invalid(
+            f"The partition {min(lost)} has jobs, but no file defines it, so a restart of slurmctld would kill them. "
+            f"Put its line back, in {conf.INCLUDE_NAME} if it is one of slurm_gres_partitions."
+        )
 
 
 def _is_empty(cluster: Cluster, name: str) -> bool:

@@ -35,9 +35,12 @@ class Style:
 
 
 def listed(devices: Sequence[Device], autodetect: bool) -> list[Device]:
-    """The devices that need a line of their own, in an order that outlasts new instance ids."""
+    """The devices that need a line of their own, in an order that outlasts new instance ids.
+
+    Whole GPUs come first because Slurm sorts the lines with Links before the others.
+    """
     static = [device for device in devices if not (autodetect and device.is_nvidia)]
-    return sorted(static, key=lambda device: (not device.is_nvidia, device.gpu["index"], device.type))
+    return sorted(static, key=lambda device: (not device.is_nvidia, device.is_slice, device.gpu["index"], device.type))
 
 
 def gres_lines(devices: Sequence[Device], style: Style) -> list[str]:
@@ -148,9 +151,12 @@ def _present_links() -> dict[str, str]:
 
 
 def _links(device: Device, position: int) -> dict[str, str]:
-    """With the type in the name, a GPU that is gone leaves a link missing, and never pointing at another kind."""
+    """The position comes first, since Slurm numbers the devices in the order of their files' names.
+
+    With the type in the name, a GPU that is gone leaves a link missing, and never pointing at another kind.
+    """
     files = device_files(device)
-    return {f"{LINK_FOLDER}/{device.type}_{part}{position}": file for part, file in zip(("gpu", "gi", "ci"), files)}
+    return {f"{LINK_FOLDER}/{position}_{device.type}_{part}": file for part, file in zip(("gpu", "gi", "ci"), files)}
 
 
 def _cores(device: Device, style: Style) -> str:

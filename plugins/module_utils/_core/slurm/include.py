@@ -12,12 +12,15 @@ from . import conf, gres
 
 VERSION = 1
 PLACEHOLDER = {"State": "FUTURE"}
+HARDWARE_KEYS = ("CPUs", "Boards", "SocketsPerBoard", "CoresPerSocket", "ThreadsPerCore", "RealMemory")
 
 _HEADER = f"""\
 # Written by the slicewise.gpu Ansible collection, format {VERSION}.
 # A node's line stays until the role next runs on that node. To retire a node, drain it and delete it here.
 """
 _KINDS = ("grestypes", "accountingstoragetres", "nodename", "partitionname")
+_DERIVED_KEYS = (*map(str.lower, HARDWARE_KEYS), "sockets", "procs", "nodehostname", "state")
+_FEATURE_KEYS = {"feature", "features"}
 # The memory that a kernel leaves free moves a little between boots. A node that reports too little is drained.
 _MEMORY_MARGIN = 0.99
 _MEMORY_TOLERANCE = 0.97
@@ -67,6 +70,8 @@ def parse(text: str, path: Path) -> Include:
         name, nodes = line.get("PartitionName") or "", conf.expand(line.get("Nodes") or "")
         if line.kind not in _KINDS or name.upper() == "DEFAULT":
             raise Invalid(f"{line} would be lost when the role writes that file. Move it to slurm.conf.")
+        if "ALL" in map(str.upper, nodes):
+            raise Invalid(f"The role cannot add nodes to {line}. Name its nodes, or move it to slurm.conf.")
         if name:
             keys = conf.overlay(line.pairs, {"PartitionName": None, "Nodes": None})
             partitions[name] = Partition(frozenset(nodes), keys)
@@ -86,6 +91,16 @@ def node_keys(report: Mapping[str, Any], earlier: Mapping[str, str]) -> dict[str
         memory = str(int(found * _MEMORY_MARGIN))
     keys = conf.overlay({**report["hardware"], "RealMemory": memory}, report["options"])
     return conf.overlay(keys, {"Gres": ",".join(filter(None, (report["gres"], conf.lookup(keys, "Gres")))) or None})
+
+
+def unclaimed(keys: Mapping[str, str], options: Iterable[str]) -> dict[str, str]:
+    """The site's own keys in a node's line that `options` says nothing about."""
+    claimed = {*_DERIVED_KEYS, *(key.lower() for key in options)}
+    if claimed & _FEATURE_KEYS:
+        claimed |= _FEATURE_KEYS
+    resources = [item for item in (conf.lookup(keys, "Gres") or "").split(",") if not gres.gpu_counts(item)]
+    own = conf.overlay(keys, {"Gres": ",".join(resources) or None})
+    return {key: value for key, value in own.items() if key.lower() not in claimed}
 
 
 def with_nodes(include: Include, reports: Iterable[Mapping[str, Any]]) -> Include:
@@ -115,16 +130,16 @@ def completed(
 ) -> Include:
     """Add what follows from the nodes. `tres` is None without slurmdbd, where Slurm refuses to track GPUs.
 
-    A type stays tracked after its last device is gone, since limits and history may refer to it.
+    No resource is ever taken out of the two lists, since jobs, limits and history may refer to it.
     `awaited` are nodes that a partition names before they have a line, which would stop slurmctld.
     """
     gres.refuse_twins(include.gpu_types())
-    tracked = [*(name for name in include.tres if name.startswith("gres/gpu")), "gres/gpu", *(tres or ())]
+    tracked = [*include.tres, "gres/gpu", *(tres or ())]
     tracked += [f"gres/gpu:{name}" for name in include.gpu_types()]
     defined = {name: keys for name, keys in include.nodes.items() if keys != PLACEHOLDER}
     return replace(
         include,
-        gres_types=tuple(dict.fromkeys(["gpu", *gres_types])),
+        gres_types=tuple(dict.fromkeys(["gpu", *include.gres_types, *gres_types])),
         tres=() if tres is None else tuple(sorted({name.lower() for name in tracked})),
         nodes={**dict.fromkeys(awaited, PLACEHOLDER), **defined},
     )

@@ -16,12 +16,12 @@ from ..records import Record, host_lock
 from ..values import clean
 from . import commands, conf, copies, devices, gres, settings
 from .boot import UNIT
+from .include import HARDWARE_KEYS
 from .inventory import live_gpus
 
 # The settings and devices that slurmd was last started with, and whether we have stopped it since.
 RECORD = Record("slurm-node", version=1)
 
-_HARDWARE = ("CPUs", "Boards", "SocketsPerBoard", "CoresPerSocket", "ThreadsPerCore", "RealMemory")
 _STEP_EXIT_SECONDS = 30
 
 
@@ -35,6 +35,7 @@ class GpuNode:
         self.folder = host_path(self.cluster["config_dir"])
         self.configless = copies.is_configless(self.folder)
         self.hardware = _hardware()
+        self.gpus = gpus
         autodetect = self._autodetects(gpus)
         self.devices = gres.typed_devices(gpus, self.settings["types"], autodetect)
         keys = conf.overlay(self.hardware, self.settings["node_options"])
@@ -65,7 +66,14 @@ class GpuNode:
         two_vendors = len({device.is_nvidia for device in self.devices}) > 1
         # ROCm numbers a GPU's partitions after all other devices once its mode has been switched.
         has_parts = any(device.facts["profile"] is not None for device in static)
-        return (two_vendors or has_parts) and not self.settings["allow_unconfined"]
+        return (two_vendors or has_parts or self._skips_a_gpu()) and not self.settings["allow_unconfined"]
+
+    def _skips_a_gpu(self) -> bool:
+        """Slurm counts only the GPUs that it offers, and the driver counts them all."""
+        offered = {device.gpu["pci_address"] for device in self.devices}
+        skipped = [gpu for gpu in self.gpus if gpu["pci_address"] not in offered]
+        whole = [device.gpu for device in self.devices if not device.is_slice]
+        return any(gap["vendor"] == gpu["vendor"] and gap["index"] < gpu["index"] for gap in skipped for gpu in whole)
 
     def _autodetects(self, gpus: Sequence[gres.Facts]) -> bool:
         mode = self.settings["mode"]
@@ -208,7 +216,7 @@ def _hardware() -> dict[str, str]:
     pairs = next((line.pairs for line in conf.parse(printed.stdout, Path()) if line.kind == "nodename"), {})
     if not pairs.get("RealMemory", "").isdecimal():
         raise DriverError(f"`slurmd -C` did not describe the hardware: {printed.stderr.strip()}")
-    return {key: pairs[key] for key in _HARDWARE if key in pairs}
+    return {key: pairs[key] for key in HARDWARE_KEYS if key in pairs}
 
 
 def _count(value: str | None) -> int:
