@@ -1,5 +1,6 @@
 ---
 # Written by the slicewise.gpu Ansible collection. These alerts need recording.yml and layout.yml.
+# Exporters before 4.8.3, which have the label Hostname, give the DCGM_EXP_* counts of slices to the wrong GPUs.
 groups:
   - name: slicewise.gpu.alerts
     rules:
@@ -8,8 +9,9 @@ groups:
       - alert: GpuXidError
         expr: |
           max by (host, gpu_vendor, gpu, xid) (DCGM_EXP_XID_ERRORS_COUNT{gpu_vendor="nvidia", xid!="0"}) > 0
+            unless on (host) DCGM_EXP_XID_ERRORS_COUNT{Hostname!="", GPU_I_ID!=""}
           or count_values by (host, gpu_vendor, gpu) ("xid",
-            (gpu:last_xid > 0 unless gpu:last_xid == gpu:last_xid offset 5m)
+            (gpu_device:last_xid > 0 unless gpu_device:last_xid == gpu_device:last_xid offset 5m)
             and on (host, gpu_vendor, gpu) gpu:info offset 5m)
         labels:
           severity: warning
@@ -35,6 +37,7 @@ groups:
         expr: |
           max by (host, gpu_vendor, gpu) (
             DCGM_EXP_CLOCK_EVENTS_COUNT{gpu_vendor="nvidia", clock_event=~"hw_.*|sw_thermal"}) > 0
+            unless on (host) DCGM_EXP_CLOCK_EVENTS_COUNT{Hostname!="", GPU_I_ID!=""}
           or max by (host, gpu_vendor, gpu) (rate(DCGM_FI_DEV_THERMAL_VIOLATION{gpu_vendor="nvidia"}[5m])) / 1e9 > 0.1
         for: 10m
         labels:

@@ -26,6 +26,27 @@ tests:
       - {eval_time: 21m, alertname: GpuXidError, exp_alerts: *xid}
       - {eval_time: 28m, alertname: GpuXidError}
 
+  - name: A higher code that one slice keeps does not hide a new one of its neighbour
+    input_series:
+      - {series: 'DCGM_FI_DEV_GPU_TEMP{host="a", gpu_vendor="nvidia", gpu="0", GPU_I_ID="1"}', values: 40x15}
+      - {series: 'DCGM_FI_DEV_GPU_TEMP{host="a", gpu_vendor="nvidia", gpu="0", GPU_I_ID="2"}', values: 40x15}
+      - {series: 'DCGM_FI_DEV_XID_ERRORS{host="a", gpu_vendor="nvidia", gpu="0", GPU_I_ID="1"}', values: 94x15}
+      - {series: 'DCGM_FI_DEV_XID_ERRORS{host="a", gpu_vendor="nvidia", gpu="0", GPU_I_ID="2"}', values: _x10 48x5}
+    alert_rule_test:
+      - {eval_time: 11m, alertname: GpuXidError, exp_alerts: *xid}
+
+  - name: A whole GPU is not blamed for the events that an exporter before 4.8.3 took from a slice
+    input_series:
+      - {series: 'DCGM_EXP_XID_ERRORS_COUNT{host="a", gpu_vendor="nvidia", gpu="0", GPU_I_ID="1", Hostname="a"}', values: 0x15}
+      - {series: 'DCGM_EXP_XID_ERRORS_COUNT{host="a", gpu_vendor="nvidia", gpu="1", Hostname="a", xid="31"}', values: 1x15}
+      - series: 'DCGM_EXP_CLOCK_EVENTS_COUNT{host="a", gpu_vendor="nvidia", gpu="0", GPU_I_ID="1", Hostname="a"}'
+        values: 0x15
+      - series: 'DCGM_EXP_CLOCK_EVENTS_COUNT{host="a", gpu_vendor="nvidia", gpu="1", Hostname="a", clock_event="hw_thermal"}'
+        values: 9x15
+    alert_rule_test:
+      - {eval_time: 14m, alertname: GpuXidError}
+      - {eval_time: 14m, alertname: GpuThrottled}
+
   - name: New memory errors of either vendor alert, and old ones do not
     input_series:
       - {series: 'DCGM_FI_DEV_ECC_DBE_VOL_TOTAL{host="a", gpu_vendor="nvidia", gpu="0", GPU_I_ID="1"}', values: 3x4 4x20}
