@@ -43,11 +43,6 @@ managed:
   description: Whether the role C(dcgm) has run on the host.
   returned: success
   type: bool
-slices:
-  description: The number of GPU instances, by GPU index.
-  returned: when the role has run on the host
-  type: dict
-  sample: {"0": 7, "1": 0}
 """
 
 from typing import Any

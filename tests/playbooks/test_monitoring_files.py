@@ -4,11 +4,18 @@ import json
 import os
 
 import pytest
+from ansible_collections.slicewise.gpu.plugins.module_utils._core.monitoring import update
+from dcgmsim.engine import Engine
 from gpusim import files
 
 
 def role(name, **options):
     return {"ansible.builtin.include_role": {"name": f"slicewise.gpu.{name}", **options}}
+
+
+def expected_slices(folder):
+    (group,) = json.loads((folder / "prometheus/rules/layout.yml").read_text())["groups"]
+    return [(rule["labels"]["host"], rule["expr"]) for rule in group["rules"]]
 
 
 def test_a_site_with_its_own_prometheus_gets_just_the_files(fleet, make_host, install_systemd, tmp_path):
@@ -31,8 +38,22 @@ def test_a_site_with_its_own_prometheus_gets_just_the_files(fleet, make_host, in
         {"targets": ["broken.test:9400"], "labels": {"host": "broken", "gpu_vendor": "nvidia"}},
         {"targets": ["192.0.2.7:9500"], "labels": {"host": "lost", "gpu_vendor": "nvidia"}},
     ]
-    (group,) = json.loads((folder / "prometheus/rules/layout.yml").read_text())["groups"]
-    assert [(rule["labels"]["host"], rule["expr"]) for rule in group["rules"]] == [("lost", "vector(7)")]
+    assert expected_slices(folder) == [("lost", "vector(7)")]
+
+
+def test_a_refresh_expects_the_slices_of_the_layout_and_not_those_found(fleet, host, install_systemd, tmp_path):
+    """The rollout also refreshes a host that failed to reach its layout, whose alert must go on."""
+    fleet.add("short", host, mig_layout={"1g": 7}).seed(0, "3g@4")
+    install_systemd(host).add("nvidia-dcgm")
+    Engine.install(host)
+    folder = tmp_path / "files"
+    update(folder, [{"name": "short", "slices": {"0": 2}}], ["short"], check_mode=False)
+    tasks = [{"slicewise.gpu.dcgm_setup": None}, role("dcgm", tasks_from="refresh")]
+
+    run = fleet.play(tasks, monitoring_group="all", monitoring_stack=False, monitoring_dir=str(folder))
+
+    assert run.returncode == 0, run.output
+    assert expected_slices(folder) == [("short", "vector(7)")]
 
 
 def test_a_wrong_clock_is_warned_of(fleet, make_host):

@@ -8,6 +8,4 @@
   ansible.builtin.include_role:
     name: slicewise.gpu.monitoring
     tasks_from: expect
-  vars:
-    _monitoring_slices: "{{ _dcgm_refresh.slices }}"
-  when: _dcgm_refresh.managed
+  when: _dcgm_refresh.managed and groups[monitoring_group | default('monitoring')] | default([]) | length > 0

@@ -1,12 +1,16 @@
 ---
 # Runs on a GPU host after a repartition. Trouble with a server must not stop the rollout.
+- name: Find the slices to expect
+  ansible.builtin.import_tasks: layout.yml
+
 - name: Update the planned slices on the monitoring servers
   slicewise.gpu.monitoring_targets:
     path: "{{ hostvars[item].monitoring_dir | default(monitoring_dir) }}"
     hosts:
       - {name: "{{ inventory_hostname }}", slices: "{{ _monitoring_slices }}"}
   delegate_to: "{{ item }}"
-  loop: "{{ groups[monitoring_group] | default([]) }}"
+  loop: "{{ groups[monitoring_group] }}"
+  when: _monitoring_has_plan | bool
   throttle: 1
   register: _monitoring_expected
   failed_when: false
@@ -31,7 +35,7 @@
       {{ item.item }} still expects the old slices of {{ inventory_hostname }}, and may raise GpuSlicesMissing.
       Run the playbook slicewise.gpu.monitoring. {{ item.stderr | default('') or item.msg | default('') }}
   loop: >-
-    {{ _monitoring_expected.results | rejectattr('targets', 'defined') | list
+    {{ _monitoring_expected.results | reject('skipped') | rejectattr('targets', 'defined') | list
        + _monitoring_reloaded.results | reject('skipped') | reject('changed') | list }}
   loop_control:
     label: "{{ item.item }}"

@@ -40,6 +40,28 @@
         use_proxy: false
       register: _monitoring_runtime
       failed_when: not _monitoring_runtime.json.data.reloadConfigSuccess | default(false)
+
+    - name: Try the password
+      ansible.builtin.uri:
+        url: "{{ _monitoring_grafana_url }}/api/user"
+        url_username: admin
+        url_password: "{{ _monitoring_password }}"
+        force_basic_auth: true
+        use_proxy: false
+        status_code: [200, 401]
+      register: _monitoring_login
+      no_log: true
+
+    # Grafana reads the password file at its first start only.
+    - name: Change the password
+      ansible.builtin.command:
+        argv: >-
+          {{ _monitoring_compose
+             + 'exec -T grafana grafana cli admin reset-admin-password --password-from-stdin'.split() }}
+        stdin: "{{ _monitoring_password }}"
+      when: _monitoring_login.status == 401
+      changed_when: true
+      no_log: true
   rescue:
     - name: Read the containers' logs
       ansible.builtin.command:
@@ -50,26 +72,6 @@
     - name: Fail with the logs
       ansible.builtin.fail:
         msg: "{{ ['The stack did not come up. Its logs end with:'] + _monitoring_logs.stdout_lines }}"
-
-- name: Try the password
-  ansible.builtin.uri:
-    url: "{{ _monitoring_grafana_url }}/api/user"
-    url_username: admin
-    url_password: "{{ _monitoring_password }}"
-    force_basic_auth: true
-    use_proxy: false
-    status_code: [200, 401]
-  register: _monitoring_login
-  no_log: true
-
-# Grafana reads the password file at its first start only.
-- name: Change the password
-  ansible.builtin.command:
-    argv: "{{ _monitoring_compose + 'exec -T grafana grafana cli admin reset-admin-password --password-from-stdin'.split() }}"
-    stdin: "{{ _monitoring_password }}"
-  when: _monitoring_login.status == 401
-  changed_when: true
-  no_log: true
 
 - name: Say where things are
   ansible.builtin.debug:

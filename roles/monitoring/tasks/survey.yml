@@ -21,19 +21,9 @@
   failed_when: false
   when: "'amd' in _monitoring_vendors"
 
-- name: Work out the layout
-  ansible.builtin.include_role:
-    name: slicewise.gpu.mig
-    tasks_from: plan
-  vars:
-    _mig_describe: true
-    mig_on_busy: fail
+- name: Find the slices to expect
+  ansible.builtin.import_tasks: layout.yml
   when: "'nvidia' in _monitoring_vendors"
-
-- name: Say why the layout is not known
-  ansible.builtin.debug:
-    msg: "The slices that Prometheus expects here stay as they were. {{ _gpu_plan_mig.summary }}"
-  when: not _monitoring_has_plan | bool
 
 - name: Note the findings
   ansible.builtin.set_fact:
@@ -41,7 +31,4 @@
       vendors: "{{ _monitoring_vendors }}"
       amd_exporter: "{{ _monitoring_amd.state | default('') == 'started' }}"
       has_plan: "{{ _monitoring_has_plan | bool }}"
-      slices: "{{ dict(_planned | map(attribute='index') | map('string') | zip(_counts)) }}"
-  vars:
-    _planned: "{{ _gpu_plan_mig.planned_gpus | default([]) }}"
-    _counts: "{{ _planned | map(attribute='mig.instances') | map('length') | list }}"
+      slices: "{{ _monitoring_slices }}"

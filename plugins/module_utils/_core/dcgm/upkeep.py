@@ -147,5 +147,4 @@ def refresh(timeout: int, check_mode: bool) -> dict[str, Any]:
         except GpuError as error:
             error.details.setdefault("changed", bool(upkeep.actions) and not check_mode)
             raise
-    slices = {str(gpu.index): len(gpu.instances) for gpu in upkeep.gpus}
-    return {**upkeep.result(), "managed": True, "slices": slices}
+    return {**upkeep.result(), "managed": True}
