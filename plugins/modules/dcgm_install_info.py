@@ -24,6 +24,13 @@ options:
     type: str
     choices: [package, container, none]
     default: package
+  exporter_port:
+    description: The port that must be free for the exporter. Without it, no exporter of the site is looked for.
+    type: int
+  exporter_address:
+    description: The address that the exporter is to listen on. Empty means all.
+    type: str
+    default: ""
   repository:
     description: The folder that holds C(DISTRIBUTION/ARCHITECTURE). Empty means the host's own repositories.
     type: str
@@ -74,12 +81,15 @@ from typing import Any
 
 from ansible.module_utils.basic import AnsibleModule
 
+from ..module_utils._core.dcgm.exporter import Exporter
 from ..module_utils._core.dcgm.packages import survey
 from ..module_utils._module import SHIPPED, run_module
 
 ARGUMENTS = {
     "version": {"type": "int", "choices": [3, 4], "default": 4},
     "exporter": {"type": "str", "choices": ["package", "container", "none"], "default": "package"},
+    "exporter_port": {"type": "int"},
+    "exporter_address": {"type": "str", "default": ""},
     "repository": {"type": "str", "required": True},
     "groups": {"type": "list", "elements": "dict", "default": []},
     "allow_daemon_reload": {"type": "bool", "default": False},
@@ -89,9 +99,11 @@ ARGUMENTS = {
 
 def operation(module: AnsibleModule) -> dict[str, Any]:
     options = module.params
+    port = options["exporter_port"]
     return survey(
         options["version"],
         options["exporter"],
+        None if port is None else Exporter(options["exporter_address"], port),
         options["repository"],
         options["groups"],
         options["allow_daemon_reload"],

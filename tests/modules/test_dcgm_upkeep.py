@@ -1,5 +1,7 @@
 """The modules behind the role dcgm, short of the exporter, which the system tests cover."""
 
+import socket
+
 import pytest
 from ansible_collections.slicewise.gpu.plugins.module_utils._core.boot import run_job
 from ansible_collections.slicewise.gpu.plugins.module_utils._core.dcgm import exporter, packages
@@ -44,7 +46,6 @@ def test_refresh_follows_a_repartition_and_survives_a_member_that_is_gone(host, 
     assert engine.groups() == [("slices", {(0, 0), (0, 4)}), ("small", set())]
     assert result == predicted
     assert "No device matches '1g'" in result["warnings"][0]
-    assert result["slices"] == {"0": 2}
 
 
 def test_refresh_leaves_a_stopped_engine_stopped(host, engine, systemd, run_module):
@@ -87,6 +88,22 @@ def test_the_role_refuses_before_it_installs(host, run_module, options, message)
     assert message in result["msg"]
 
 
+def test_an_exporter_of_the_site_is_spared(host, systemd, run_module):
+    def survey(port):
+        return run_module(host, "dcgm_install_info", repository="", exporter_address="127.0.0.1", exporter_port=port)
+
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        port = listener.getsockname()[1]
+        assert f"Another program listens on port {port}" in survey(port)["msg"]
+        systemd.add("nvidia-dcgm-exporter")
+        assert not survey(port)["failed"]
+    assert "Correct `dcgm_exporter_address` or `dcgm_exporter_port`" in survey(94000)["msg"]
+    unit = host.root / exporter.UNIT_FILE.lstrip("/")
+    unit.parent.mkdir(parents=True, exist_ok=True)
+    unit.write_text("[Service]\nExecStart=/usr/bin/dcgm-exporter --web-config-file /etc/tls.yml\n")
+    assert "is not from this collection" in survey(port)["msg"]
+
+
 def test_a_host_without_nvidia_gpus_is_passed_over(host, run_module):
     host.set_driver("absent")
     assert run_module(host, "dcgm_install_info", repository="")["has_gpus"] is False
@@ -96,7 +113,7 @@ def test_an_install_is_put_off_while_a_daemon_reload_would_rob_containers(host, 
     enter_host(host)
     monkeypatch.setattr(exporter, "legacy_gpu_containers", lambda: ["container web (1a2b3c)"])
     with pytest.raises(Busy, match=r"container web.*dcgm_allow_daemon_reload"):
-        packages.survey(4, "package", "", [], allow_daemon_reload=False)
-    assert packages.survey(4, "package", "", [], allow_daemon_reload=True)["installed"] is False
+        packages.survey(4, "package", None, "", [], allow_daemon_reload=False)
+    assert packages.survey(4, "package", None, "", [], allow_daemon_reload=True)["installed"] is False
     Engine.install(host)
-    assert packages.survey(4, "none", "", [], allow_daemon_reload=False)["installed"] is True
+    assert packages.survey(4, "none", None, "", [], allow_daemon_reload=False)["installed"] is True

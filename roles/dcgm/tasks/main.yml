@@ -3,7 +3,9 @@
   slicewise.gpu.dcgm_install_info:
     version: "{{ dcgm_version }}"
     exporter: "{{ dcgm_exporter }}"
-    repository: "{{ dcgm_repository }}"
+    exporter_port: "{{ omit if dcgm_exporter == 'none' else dcgm_exporter_port }}"
+    exporter_address: "{{ _dcgm_address }}"
+    repository: "{{ dcgm_repository | default('', true) }}"
     groups: "{{ dcgm_groups }}"
     allow_daemon_reload: "{{ dcgm_allow_daemon_reload }}"
   register: _dcgm_host
@@ -20,7 +22,7 @@
         vendor_packages_repository:
           name: nvidia-cuda
           url: "{{ _dcgm_host.repository_url }}"
-          key_url: "{{ dcgm_repository_key | trim or _dcgm_host.key_url }}"
+          key_url: "{{ dcgm_repository_key | default('', true) | trim or _dcgm_host.key_url }}"
           # The repository has drivers too. The next upgrade must not replace the host's.
           apt_label: NVIDIA CUDA
           dnf_packages: datacenter-gpu-manager*

@@ -160,7 +160,7 @@ def test_packages_and_containers_are_as_asked(lab):
     assert [name.removeprefix("datacenter-gpu-manager-") for name in lab["gpu1"].output(listing).split()] == [
         *("4-core", "4-cuda13", "4-proprietary", "exporter")
     ]
-    (container,) = json.loads(lab["server"].output("docker inspect dcgm-exporter"))
+    (container,) = json.loads(lab["server"].output("docker inspect slicewise-dcgm-exporter"))
     assert [name.removeprefix("CAP_") for name in container["HostConfig"]["CapAdd"]] == ["SYS_ADMIN"]
     assert container["HostConfig"]["DeviceRequests"][0]["Count"] == -1
 

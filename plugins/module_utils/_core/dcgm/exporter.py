@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import errno
 import hashlib
+import socket
 import time
 from dataclasses import dataclass
 from typing import Sequence
 
 from ..containers.claims import legacy_gpu_containers
-from ..errors import Busy, DriverError
+from ..errors import Busy, DriverError, Invalid
 from ..host import host_path, read_text, run
 from ..mig.model import Gpu
 from .scrape import check_scrape, fetch
@@ -17,6 +19,7 @@ UNIT = "nvidia-dcgm-exporter.service"
 UNIT_FILE = f"/etc/systemd/system/{UNIT}"
 COUNTERS_FILE = "/etc/dcgm-exporter/slicewise-counters.csv"
 
+_OUR_MARK = "Written by the slicewise.gpu"
 _STEADY_SECONDS = 2
 _PROFILING_SECONDS = 30
 
@@ -25,6 +28,24 @@ _PROFILING_SECONDS = 30
 class Exporter:
     address: str
     port: int
+
+    def refuse_rivals(self) -> None:
+        """Spare an exporter that the site has set up. Its scrape would also pass for that of ours."""
+        remedy = "or set `dcgm_exporter: none` to keep an exporter of your own."
+        if _OUR_MARK not in (read_text(host_path(UNIT_FILE)) or _OUR_MARK):
+            raise Invalid(f"{UNIT_FILE} is not from this collection, and is not replaced. Delete it, {remedy}")
+        try:
+            family = socket.AF_INET6 if ":" in self.address else socket.AF_INET
+            socket.create_server((self.address, self.port), family=family).close()
+        except (OSError, OverflowError) as error:
+            if getattr(error, "errno", None) != errno.EADDRINUSE:
+                raise Invalid(
+                    f"The exporter cannot listen: {error}. Correct `dcgm_exporter_address` or `dcgm_exporter_port`."
+                ) from None
+            if not _is_running(unit_state(UNIT)):
+                raise Invalid(
+                    f"Another program listens on port {self.port}. Stop it, change `dcgm_exporter_port`, {remedy}"
+                ) from None
 
     def inspect(self, gpus: Sequence[Gpu]) -> list[str]:
         """Raise unless it runs and shows the host's devices. Return those that have no utilisation."""

@@ -20,7 +20,12 @@ _ARCHITECTURES = {"x86_64": "x86_64", "aarch64": "sbsa", "ppc64le": "ppc64le"}
 
 
 def survey(
-    version: int, exporter_kind: str, mirror: str, groups: Sequence[Any], allow_daemon_reload: bool
+    version: int,
+    exporter_kind: str,
+    service: exporter.Exporter | None,
+    mirror: str,
+    groups: Sequence[Any],
+    allow_daemon_reload: bool,
 ) -> dict[str, Any]:
     """Return the result of `dcgm_install_info`, refusing what would go wrong later in the role."""
     requests = parse_groups(groups)
@@ -35,6 +40,8 @@ def survey(
         _refuse_other_major(version, dcgmi.version())
     if exporter_kind == "container" and shutil.which("docker") is None:
         raise Invalid("`dcgm_exporter: container` needs Docker, which this host lacks. Use `package`, or install it.")
+    if service:
+        service.refuse_rivals()
     has_exporter = exporter_kind == "none" or host_path(exporter.UNIT_FILE).exists()
     installed = has_dcgm and has_exporter and (exporter_kind != "package" or shutil.which("dcgm-exporter") is not None)
     if not installed:
