@@ -1,5 +1,6 @@
 """The host engine: its memory, and its view of a simulated host. Run as a program, it is nv-hostengine."""
 
+import fcntl
 import json
 import os
 import shlex
@@ -51,13 +52,16 @@ class Engine:
 
     @contextmanager
     def edit(self):
-        state = self.read()
-        try:
-            yield state
-        finally:
-            draft = self._file.with_suffix(f".{os.getpid()}")
-            draft.write_text(json.dumps(state))
-            draft.replace(self._file)
+        # Without the lock, a dcgmi that polls a starting engine could write back that it is stopped.
+        with self._file.with_suffix(".lock").open("w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            state = self.read()
+            try:
+                yield state
+            finally:
+                draft = self._file.with_suffix(".draft")
+                draft.write_text(json.dumps(state))
+                draft.replace(self._file)
 
     def configure(self, **settings):
         with self.edit() as state:

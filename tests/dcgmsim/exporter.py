@@ -82,15 +82,14 @@ def main():
 
     class Metrics(BaseHTTPRequestHandler):
         def do_GET(self):
-            state = ask(options.r)
-            body = scrape(counters, devices, state["entities"]).encode()
+            body = scrape(counters, devices, ask(options.r)["entities"]).encode()
             self.send_response(200)
             self.send_header("Content-Type", "text/plain; charset=utf-8")
             self.send_header("Content-Length", str(len(body)))
             self.end_headers()
             self.wfile.write(body)
-            if state["exporter_dies_with"]:
-                fatal(state["exporter_dies_with"])
+            if start["exporter_dies_with"]:
+                fatal(start["exporter_dies_with"])
 
         def log_message(self, *_arguments):
             pass
