@@ -53,7 +53,7 @@ reload_deferred:
   type: bool
 """
 
-from ..module_utils._core.amd.survey import persist
+from ..module_utils._core.amd.boot import persist
 from ..module_utils._module import SHIPPED, run_module
 
 ARGUMENTS = {

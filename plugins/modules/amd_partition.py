@@ -34,7 +34,8 @@ options:
     description:
       - Several modes in one call, in place of O(gpus) and O(compute).
       - A list of entries with C(compute), C(gpus), and C(optional) for named GPUs that may be absent. The last entry
-        that matches a GPU decides, and unmatched GPUs are left alone. One entry or a bare mode is taken too.
+        that matches a GPU decides, and unmatched GPUs are left alone. One entry or a bare mode is taken too,
+        and so is YAML text.
     type: raw
 extends_documentation_fragment:
   - slicewise.gpu.amd
@@ -64,7 +65,9 @@ actions:
   elements: dict
   sample: [{gpu: 0, pci_address: "0000:1b:00.0", before: SPX, after: CPX}]
 devices:
-  description: The AMD devices of the host afterwards, as in M(slicewise.gpu.gpu_facts).
+  description:
+    - The AMD devices of the host afterwards, as in M(slicewise.gpu.gpu_facts).
+    - Check mode cannot know the UUIDs of new partitions.
   returned: success
   type: list
   elements: dict
@@ -74,7 +77,7 @@ previous_layout:
   type: list
   elements: dict
 provisional:
-  description: In check mode, whether the driver tells too little to confirm the plan beforehand.
+  description: In check mode, whether the driver may yet refuse a mode or give too few devices.
   returned: success
   type: bool
 holders:

@@ -72,6 +72,10 @@ entries:
   returned: success
   type: list
   elements: dict
+boot_state:
+  description: The O(slicewise.gpu.amd_boot#module:state) that is wanted.
+  returned: when the host was planned
+  type: str
 planned_gpus:
   description: The C(pci_address), C(mig) and C(devices) of each GPU that changes, as the facts will show them.
   returned: when the host was planned

@@ -5,7 +5,9 @@ from amdsim import AmdHost, mi300a, mi300x, mi308x, navi, vega
 from ansible_collections.slicewise.gpu.plugins.module_utils._core.amd.inventory import amd_facts
 from ansible_collections.slicewise.gpu.plugins.module_utils._core.errors import DriverError
 
-AMDGPU_IDS = "# device, revision, name\n1.0.0\n687F,\tC3,\tVega 56\n687F,\tC1,\tVega 64\n"
+AMDGPU_IDS = (
+    "# device, revision, name\n1.0.0\n687F,\tC3,\tVega 56\n687F,\tC1,\tVega 64\n687F,\t07,\tAMD Radeon Graphics\n"
+)
 PCI_IDS = (
     "1000  Another vendor\n\t687f  Not a GPU\n"
     "1002  AMD\n\t6860  Some chip\n\t\t1002 687f  A subsystem\n# A comment\n\t687f  Vega 10 [RX Vega]\n"

@@ -16,7 +16,7 @@
 
     - name: Bring the AMD boot unit in line
       slicewise.gpu.amd_boot:
-        state: "{{ 'absent' if _amd_partition_teardown | default(false) or not amd_partition_persist | bool else 'present' }}"
+        state: "{{ _gpu_plan_amd.boot_state }}"
         layout: "{{ _amd_partition_way_back | default(amd_partition_layout) | default(omit) }}"
       when: "'boot' in _gpu_plan_amd.drift"
   always:

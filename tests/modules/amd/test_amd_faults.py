@@ -17,6 +17,17 @@ def test_63_devices_fail_name_the_short_gpu_and_are_undone(amd):
     assert (host.modes, host.state["kfd_order"]) == (["SPX"] * 8, list(range(8)))
 
 
+@pytest.mark.parametrize(("mode", "in_doubt"), [("CPX", True), ("QPX", False)])
+def test_a_plan_that_lacks_a_render_node_says_so_beforehand(amd, mode, in_doubt):
+    host = amd(mi300x(), mi300x(), drm_minors=15)
+
+    result = host.call(compute=mode, check=True)
+
+    assert (result["changed"], result["provisional"]) == (True, in_doubt)
+    doubt = "AMD GPU 1 (0000:3d:00.0) may show only 7 of 8 devices in CPX"
+    assert any(doubt in warning for warning in result.get("warnings", ())) == in_doubt
+
+
 def test_a_host_found_with_63_devices_is_not_converged_and_can_leave_cpx(amd):
     host = amd(*[mi300x(compute="CPX")] * 8, drm_minors=63)
 

@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any, Collection, Mapping, Sequence
 
 from ..boot import BootUnit, log, wait_for
-from ..errors import DriverError, GpuError
+from ..errors import DriverError, GpuError, Invalid
 from ..records import host_lock
 from . import driver
 from .executor import execute
@@ -48,6 +48,22 @@ def boot_content(
         elif address in recorded and (card.partitionable or not card.has_driver):
             modes[address] = recorded[address]  # It is out of order now, and the next boot may bring it back.
     return {"gpus": [card.pci_address for card in cards], "compute": modes} if modes else None
+
+
+def persist(options: Mapping[str, Any], check_mode: bool) -> dict[str, Any]:
+    """Return the result of `amd_boot`."""
+    content = None
+    if options["state"] == "present":
+        entries = parse_layout(options["layout"])
+        cards, stored = driver.snapshot(), UNIT.record.read()
+        UNIT.refuse_lost_gpus([card.pci_address for card in cards], stored)
+        plan = make_plan(entries, cards)
+        if plan.switches and not check_mode:
+            raise Invalid(
+                f"Only a layout that is in force is stored. First switch {', '.join(map(str, plan.switches))}."
+            )
+        content = boot_content(plan.outcome(cards), plan.modes, stored)
+    return UNIT.converge(content, options["shipped"], check_mode)
 
 
 def main(stored: Mapping[str, Any]) -> None:

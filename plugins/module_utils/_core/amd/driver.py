@@ -8,7 +8,7 @@ from pathlib import Path
 
 from ..host import host_path
 from . import attributes, kfd
-from .model import MODES, Card, Device
+from .model import MAX_PARTITIONS, MODES, Card, Device
 
 VENDOR_ID = 0x1002
 PROCESSOR_VENDOR_ID = 0x1022
@@ -101,4 +101,11 @@ def _read_card(index: int, directory: Path, devices: list[Device]) -> Card:
         valid_modes=tuple(mode for mode in listed if mode in allowed or mode == compute),
         modes_are_certain=bool(supported) or memory in MODES_BY_MEMORY,
         devices=tuple(devices),
+        render_nodes=_count_render_nodes(devices[0]) if devices and partitionable else len(devices),
     )
+
+
+def _count_render_nodes(first: Device) -> int:
+    """They are made when the driver loads, one after another, until the kernel has none left."""
+    nodes = (Device(number, first.render_minor + number).render_node for number in range(MAX_PARTITIONS))
+    return sum(host_path(node).exists() for node in nodes)

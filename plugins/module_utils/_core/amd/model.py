@@ -8,6 +8,7 @@ WHOLE = "SPX"
 MODES = (WHOLE, "DPX", "TPX", "QPX", "CPX")
 # CPX has one partition for each compute die (XCC), however many the GPU has.
 FIXED_PARTITIONS = {WHOLE: 1, "DPX": 2, "TPX": 3, "QPX": 4}
+MAX_PARTITIONS = 8
 
 # In the order in which they are stopped: the exporter reads from the agent.
 EXPORTER_UNITS = ("amd-metrics-exporter.service", "gpuagent.service")
@@ -45,6 +46,7 @@ class Card:
     modes_are_certain: bool = True
     xccs: int | None = None
     devices: tuple[Device, ...] = ()
+    render_nodes: int = 0  # Those that the driver has set aside for it, used or not.
 
     @property
     def label(self) -> str:

@@ -32,7 +32,7 @@ def product_names(pci_addresses: Sequence[str]) -> dict[str, str | None]:
 
 
 def _usable(name: Any) -> str | None:
-    """Tools put placeholders and bare ids where they have no name."""
+    """Tools and lists put placeholders and bare ids where they have no name."""
     return name.strip() if isinstance(name, str) and not _NO_NAME.fullmatch(name.strip()) else None
 
 
@@ -44,7 +44,7 @@ def _name_in_files(pci_address: str) -> str | None:
         return name
     product = rf"^{device:04x},\s*{revision or 0:02x},\s*(.+)$"
     chip = rf"^1002 .*\n(?:[\t#].*\n)*?\t{device:04x} +(.+)$"
-    return _search(AMDGPU_IDS, product) or _search(PCI_IDS, chip)
+    return _usable(_search(AMDGPU_IDS, product)) or _search(PCI_IDS, chip)
 
 
 def _search(files: Sequence[str], pattern: str) -> str | None:

@@ -9,6 +9,11 @@ from ..errors import DriverError, Invalid
 from .layout import Entry, deciding_entries
 from .model import WHOLE, Card
 
+_OUT_OF_NODES = (
+    "The usual cause is a kernel that has run out of DRM nodes: look for `Skip xcp node` in dmesg. Use a "
+    "kernel with room for more than 64, unload another DRM driver such as the BMC's, or choose a coarser mode."
+)
+
 
 @dataclass(frozen=True)
 class Switch:
@@ -18,6 +23,16 @@ class Switch:
     def action(self) -> dict[str, Any]:
         card = self.card
         return {"gpu": card.index, "pci_address": card.pci_address, "before": card.compute, "after": self.mode}
+
+    @property
+    def lacks_render_nodes(self) -> bool:
+        """Only a doubt: a kernel with more DRM minors need not number a GPU's nodes in a row."""
+        return 0 < self.card.render_nodes < (self.card.partitions_in(self.mode) or 0)
+
+    @property
+    def is_certain(self) -> bool:
+        count = self.card.partitions_in(self.mode)
+        return self.card.modes_are_certain and count is not None and not self.lacks_render_nodes
 
     def __str__(self) -> str:
         return f"{self.card.label} from {self.card.compute} to {self.mode}"
@@ -36,7 +51,7 @@ class Plan:
     @property
     def provisional(self) -> bool:
         """Whether the driver may yet refuse a mode, or the number of devices is not known."""
-        return any(not s.card.modes_are_certain or s.card.partitions_in(s.mode) is None for s in self.switches)
+        return not all(switch.is_certain for switch in self.switches)
 
 
 def make_plan(entries: Sequence[Entry], cards: Sequence[Card]) -> Plan:
@@ -44,12 +59,17 @@ def make_plan(entries: Sequence[Entry], cards: Sequence[Card]) -> Plan:
     wanted = [(card, entry.compute) for card, entry in deciding_entries(entries, cards) if _applies(card, entry)]
     for card, mode in wanted:
         _check(card, mode)
-    idle = entries and cards and not wanted
-    return Plan(
-        modes={card.pci_address: mode for card, mode in wanted},
-        switches=tuple(Switch(card, mode) for card, mode in wanted if card.compute != mode),
-        warnings=("The AMD layout matches no GPU that can be partitioned on this host.",) if idle else (),
-    )
+    switches = tuple(Switch(card, mode) for card, mode in wanted if card.compute != mode)
+    warnings = [
+        f"{switch.card.label} may show only {switch.card.render_nodes} of {switch.card.partitions_in(switch.mode)} "
+        f"devices in {switch.mode}, as /dev/dri has no more nodes for it. The change would then be undone. "
+        f"{_OUT_OF_NODES}"
+        for switch in switches
+        if switch.lacks_render_nodes
+    ]
+    if entries and cards and not wanted:
+        warnings.append("The AMD layout matches no GPU that can be partitioned on this host.")
+    return Plan({card.pci_address: mode for card, mode in wanted}, switches, tuple(warnings))
 
 
 def plan_teardown(cards: Sequence[Card]) -> Plan:
@@ -69,13 +89,7 @@ def plan_teardown(cards: Sequence[Card]) -> Plan:
 
 def shortfall(card: Card) -> str:
     """Say what a GPU lacks, and what usually causes that."""
-    if card.devices:
-        remedy = (
-            "The usual cause is a kernel that has run out of DRM nodes: look for `Skip xcp node` in dmesg. Use a "
-            "kernel with room for more than 64, unload another DRM driver such as the BMC's, or choose a coarser mode."
-        )
-    else:
-        remedy = "KFD has lost the GPU: see dmesg, and reload amdgpu or reboot."
+    remedy = _OUT_OF_NODES if card.devices else "KFD has lost the GPU: see dmesg, and reload amdgpu or reboot."
     expected = card.expected_devices or "several"
     return f"{card.label} is in {card.compute} but shows {len(card.devices)} of {expected} devices. {remedy}"
 
@@ -84,7 +98,7 @@ def _applies(card: Card, entry: Entry) -> bool:
     if not card.has_driver:
         raise DriverError(
             f"No driver is bound to {card.label}, so it cannot be set to {entry.compute}. "
-            "Load amdgpu, or see in dmesg why it failed."
+            "Load amdgpu, see in dmesg why it failed, or leave the GPU out of `gpus`."
         )
     if card.partitionable:
         return True

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any, Mapping
 
-from ..errors import GpuError, Invalid
+from ..errors import GpuError
 from ..services import left_stopped
 from . import driver
 from .boot import UNIT, boot_content
@@ -20,7 +20,9 @@ def survey(options: Mapping[str, Any]) -> dict[str, Any]:
     result: dict[str, Any] = {"disruptive": False, "waitable": False, "drift": [], "actions": [], "entries": []}
     try:
         holders = Holders(options["protect"], options["services"])
-        plan = _compare(options, holders, result)
+        # First, so that a host that is refused gets its exporter back too.
+        result["drift"] = ["services"] if set(left_stopped()).intersection(holders.units) else []
+        plan = _compare(options, result)
         holders.refuse_if_busy(plan.switches)
     except GpuError as error:
         status = "broken" if error.reason == "driver" else error.reason
@@ -35,23 +37,7 @@ def survey(options: Mapping[str, Any]) -> dict[str, Any]:
     return {**result, "status": "differs" if result["drift"] else "converged", "summary": _summary(plan, result)}
 
 
-def persist(options: Mapping[str, Any], check_mode: bool) -> dict[str, Any]:
-    """Return the result of `amd_boot`."""
-    content = None
-    if options["state"] == "present":
-        entries = parse_layout(options["layout"])
-        cards, stored = driver.snapshot(), UNIT.record.read()
-        UNIT.refuse_lost_gpus([card.pci_address for card in cards], stored)
-        plan = make_plan(entries, cards)
-        if plan.switches and not check_mode:
-            raise Invalid(
-                f"Only a layout that is in force is stored. First switch {', '.join(map(str, plan.switches))}."
-            )
-        content = boot_content(plan.outcome(cards), plan.modes, stored)
-    return UNIT.converge(content, options["shipped"], check_mode)
-
-
-def _compare(options: Mapping[str, Any], holders: Holders, result: dict[str, Any]) -> Plan:
+def _compare(options: Mapping[str, Any], result: dict[str, Any]) -> Plan:
     """Make the plan, and put into `result` what differs."""
     teardown, has_layout = options["teardown"], options["layout"] is not None and not options["teardown"]
     entries = parse_layout(options["layout"]) if has_layout else []
@@ -60,18 +46,20 @@ def _compare(options: Mapping[str, Any], holders: Holders, result: dict[str, Any
     UNIT.refuse_lost_gpus([card.pci_address for card in cards], stored)
     plan = plan_teardown(cards) if teardown else make_plan(entries, cards)
 
-    if teardown or not options["persist"]:
+    wants_unit = options["persist"] and not teardown
+    if not wants_unit:
         boot = UNIT.drift(None, options["shipped"])
     elif has_layout:
         boot = UNIT.drift(boot_content(plan.outcome(cards), plan.modes, stored), options["shipped"])
     else:
         boot = []
-    drift = {"layout": plan.switches, "boot": boot, "services": set(left_stopped()).intersection(holders.units)}
+    drift = {"layout": plan.switches, "boot": boot, "services": result["drift"]}
     result.update(
         report(plan, cards),
         changed=False,
         drift=[name for name, differences in drift.items() if differences],
         disruptive=bool(plan.switches),
+        boot_state="present" if wants_unit else "absent",
         entries=as_layout(plan.modes),
         planned_gpus=planned_entries(plan.outcome([switch.card for switch in plan.switches])),
     )

@@ -6,6 +6,7 @@ from amdsim import AmdHost, mi300x, vega
 
 UNIT = "etc/systemd/system/slicewise-amd.service"
 ROLE = [{"ansible.builtin.include_role": {"name": "slicewise.gpu.amd_partition"}}]
+KILLED = {"slicewise.gpu.dcgm_service": {"state": "stopped", "units": ["amd-metrics-exporter"]}}
 
 
 @pytest.fixture
@@ -91,11 +92,30 @@ def test_the_role_in_check_mode_shows_the_change_past_a_running_exporter(fleet, 
 
 def test_the_role_restores_what_a_killed_run_left_and_can_drop_persistence(fleet, add):
     host = add("node", [mi300x(compute="CPX")], amd_partition_layout="CPX")
-    killed = {"slicewise.gpu.dcgm_service": {"state": "stopped", "units": ["amd-metrics-exporter"]}}
 
-    run = fleet.play([*ROLE, killed])
+    run = fleet.play([*ROLE, KILLED], amd_partition_persist="y")
     assert ((host.root / UNIT).exists(), host.systemd.active()) == (True, []), run.output
 
     run = fleet.play(ROLE, amd_partition_persist="false")
     assert ((host.root / UNIT).exists(), host.systemd.active()) == (False, ["amd-metrics-exporter.service"]), run.output
     assert host.journal == []
+
+
+def test_a_refused_host_still_gets_back_what_a_killed_run_stopped(fleet, add):
+    add("misspelt", [mi300x()], amd_partition_layout="{{ wanted_mdoe }}")
+    busy = add("busy", [mi300x()], amd_partition_layout="CPX")
+    invalid = add("invalid", [mi300x()], amd_partition_layout="TPX")
+    busy.run_process(77, "train", uses=[(0, 0, 512)])
+
+    run = fleet.play([KILLED, *ROLE])
+
+    assert [counts["failed"] for counts in run.recap.values()] == [1, 1, 1], run.output
+    assert "'wanted_mdoe' is undefined" in run.output
+    assert busy.systemd.active() == invalid.systemd.active() == ["amd-metrics-exporter.service"]
+    assert busy.journal == invalid.journal == []
+
+
+def test_the_module_takes_a_layout_as_text(fleet, add):
+    host = add("node", [mi300x(), mi300x()])
+    run = fleet.play([{"slicewise.gpu.amd_partition": {"layout": "[{gpus: 1, compute: dpx}]"}}])
+    assert host.modes == ["SPX", "DPX"], run.output
