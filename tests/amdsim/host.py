@@ -43,12 +43,13 @@ class AmdHost:
             "driver_version": "6.10.5",
             "drm_minors": 128,
             "partition_shift": 0,  # Where location_id holds the partition: bit 0 or bit 28.
+            "probe_order": list(range(len(gpus))),  # Real hosts do not always probe in PCI order.
             **settings,
             "gpus": gpus,
-            "kfd_order": list(range(len(gpus))),
             "processes": {},
             "faults": [],
         }
+        state["kfd_order"] = list(state["probe_order"])
         host = cls(root)
         host._state.parent.mkdir(parents=True, exist_ok=True)
         host._journal.write_text("")

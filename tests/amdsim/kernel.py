@@ -35,10 +35,11 @@ def listed_modes(state, gpu):
 
 def render_minors(state):
     """The minors of each GPU. They are handed out at load, eight to a GPU that can be split, until none is left."""
-    minors, first = [], FIRST_RENDER_MINOR
-    for gpu in state["gpus"]:
+    minors, first = [[] for _gpu in state["gpus"]], FIRST_RENDER_MINOR
+    for index in state["probe_order"]:
+        gpu = state["gpus"][index]
         wanted = 0 if gpu["driver"] != "amdgpu" else 8 if gpu["compute"] else 1
-        minors.append(list(range(first, min(first + wanted, FIRST_RENDER_MINOR + state["drm_minors"]))))
+        minors[index] = list(range(first, min(first + wanted, FIRST_RENDER_MINOR + state["drm_minors"])))
         first += wanted
     return minors
 
@@ -85,7 +86,7 @@ def store_compute_partition(state, index, text):
 
 def boot(state):
     """The driver stores no compute mode: it picks one from the memory mode."""
-    state.update(processes={}, kfd_order=list(range(len(state["gpus"]))))
+    state.update(processes={}, kfd_order=list(state["probe_order"]))
     for gpu in state["gpus"]:
         if gpu["compute"] and not gpu["guest"]:
             automatic = {"NPS1": "SPX", "NPS2": "DPX", "NPS4": "TPX" if gpu["apu"] else "CPX"}

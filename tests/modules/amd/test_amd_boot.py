@@ -16,7 +16,7 @@ SHIPPED = {"digest": "d1gest", "program": "ZDFnZXN0"}
 @pytest.fixture
 def stored(amd):
     """Three GPUs with stored modes, and a way to run the real boot program on them."""
-    host = amd(mi300x(), mi300x(), mi300x(), vega())
+    host = amd(mi300x(), mi300x(), mi300x(), vega(), probe_order=[3, 0, 2, 1])
     layout = [{"compute": "CPX"}, {"gpus": 1, "compute": "DPX"}]
     host.call(layout=layout)
     host.call("amd_boot", layout=layout, shipped=SHIPPED)
@@ -53,6 +53,7 @@ def test_the_record_and_the_modes_after_a_boot(stored):
     job = stored.boot()
     assert (job.communicate()[1], job.returncode) == ("", 0)
     assert stored.host.modes == ["CPX", "DPX", "CPX", None]
+    assert stored.host.state["kfd_order"] == [3, 0, 2, 1]
     assert survey(stored)["status"] == "converged"
 
 

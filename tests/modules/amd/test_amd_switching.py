@@ -25,6 +25,15 @@ def test_a_switch_changes_only_the_gpus_that_differ(amd):
     assert host.modes == ["SPX", "CPX", "DPX"]
 
 
+@pytest.mark.parametrize(("fault", "modes"), [(None, ["DPX"] * 3), ("EIO", ["SPX"] * 3)])
+def test_rocm_keeps_its_order_of_gpus_where_that_is_not_pci_order(amd, fault, modes):
+    host = amd(mi300x(), mi300x(), mi300x(), probe_order=[0, 2, 1])
+    if fault:
+        host.fail(1, fault)
+    host.call(compute="DPX")
+    assert (host.modes, host.state["kfd_order"]) == (modes, [0, 2, 1])
+
+
 def test_eight_gpus_of_eight_partitions_are_no_drift_even_when_busy(amd):
     host = amd(*[mi300x(compute="CPX")] * 8)
     host.run_process(500, uses=[(3, 5, 1024)])

@@ -40,7 +40,7 @@ def boot_content(
     """Record the live mode, never a wish, of the covered GPUs and of those that were recorded before."""
     recorded = stored["compute"] if stored else {}
     modes = {}
-    for card in cards:
+    for card in sorted(cards, key=lambda card: card.load_order):
         address = card.pci_address
         if card.partitionable and card.compute and not card.is_short:
             if address in covered or address in recorded:

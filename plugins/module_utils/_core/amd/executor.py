@@ -17,7 +17,7 @@ from .planner import Switch, shortfall
 def execute(switches: Sequence[Switch]) -> None:
     attempted = []
     try:
-        for switch in switches:
+        for switch in sorted(switches, key=lambda switch: switch.card.load_order):
             attempted.append(switch)
             _switch(switch)
     except GpuError as error:

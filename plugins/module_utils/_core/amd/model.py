@@ -52,6 +52,11 @@ class Card:
     def label(self) -> str:
         return f"AMD GPU {self.index} ({self.pci_address})"
 
+    @property
+    def load_order(self) -> int:
+        """ROCm numbers GPUs as they join KFD. Switching them in this order keeps the order that they had at boot."""
+        return self.devices[0].render_minor if self.devices else 0
+
     def partitions_in(self, mode: str | None) -> int | None:
         """How many devices a mode gives, or None if that cannot be known."""
         return self.xccs if mode == "CPX" else FIXED_PARTITIONS.get(mode or "")
