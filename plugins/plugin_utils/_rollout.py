@@ -121,8 +121,9 @@ def departure(host: Mapping[str, Any], run: str) -> dict[str, Any]:
 
 def arrival(host: Mapping[str, Any], check_mode: bool) -> dict[str, Any]:
     """Close a host's record, by planning it again rather than by the word of the tasks."""
-    record, found = dict(host["_gpu_outcome"]), finding(host)
-    if check_mode or found.status == "converged":
+    record = dict(host["_gpu_outcome"])
+    found = None if check_mode else finding(host)
+    if found is None or found.status == "converged":
         return {**record, "state": "changed", "summary": record["planned"]}
     if found.status == "busy":
         return {**record, "state": "deferred", "summary": found.summary}

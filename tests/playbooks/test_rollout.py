@@ -154,6 +154,14 @@ def test_plan_writes_nothing_and_fails_on_drift_when_asked(fleet, add, answer, f
     assert host.journal() == []
 
 
+def test_check_mode_goes_through_every_batch_and_writes_nothing(fleet, add):
+    hosts = [add("first"), add("second")]
+    run = fleet.play("slicewise.gpu.apply", "--check")
+    assert run.returncode == 0, run.output
+    assert summary(run) == "2 changed, 0 unchanged, 0 deferred, 0 failed, 0 not reached"
+    assert [host.journal() for host in hosts] == [[], []]
+
+
 def test_teardown_needs_gpu_hosts_as_an_extra_var(fleet, add):
     host = add("node", gpu_hosts="node")
     host.seed(0, *BALANCED)
