@@ -2,6 +2,7 @@
 - name: List the device files, with the role on its own
   hosts: gpu_nodes
   gather_facts: false
+  serial: 1
   roles:
     - role: slicewise.gpu.slurm_gres
       slurm_gres_mode: static

@@ -36,6 +36,9 @@ class Cluster:
     def job_state(self, job):
         return self.head.output(f"squeue --noheader --states=all --jobs={job} --format=%T")
 
+    def slurmd_start(self, node):
+        return re.search(r"SlurmdStartTime=(\S+)", self.head.output(f"scontrol show node {node}"))[1]
+
     def controller_starts(self):
         return self.head.output("journalctl --unit=slurmctld --output=cat").count("started on cluster")
 
@@ -124,6 +127,15 @@ def test_a_wait_that_runs_out_defers_the_node_and_keeps_it_draining_or_gives_it_
     assert cluster.job_state(job) == "RUNNING"
 
 
+def test_a_partition_that_has_a_job_and_no_line_stops_the_run(lab, cluster):
+    cluster.head.run("scontrol create PartitionName=by_hand Nodes=node2")
+    held = cluster.as_user("sbatch --parsable --hold --partition=by_hand --wrap=true").stdout.strip()
+    run = lab.playbook(APPLY, limit="node2", variables={"slurm_gres_node_options": {"Weight": 2}}, fails=True)
+    assert "partition by_hand has jobs" in run.output
+    assert cluster.job_state(held) == "PENDING"
+    cluster.head.run(f"scancel {held}")
+
+
 def test_a_killed_roll_out_loses_no_job_and_releases_only_its_own_drain(lab, cluster, job):
     node1, node2 = cluster.nodes
     cluster.head.run(f"scontrol update NodeName=node2 State=DRAIN Reason={shlex.quote(DIMM)}")
@@ -174,13 +186,17 @@ def test_a_static_list_follows_the_device_files_through_a_reboot(lab, cluster):
     node1, node2 = cluster.nodes
     lab.playbook("static.yml")
     assert re.search(r"Type=a100 File=/dev/nvidia0 Cores=\S+ Links=-1,0,0,0 ", node1.read("/etc/slurm/gres.conf"))
+    assert node1.read(INCLUDE) == cluster.head.read(INCLUDE)
 
+    starts = [cluster.slurmd_start(node.name) for node in cluster.nodes]
     cluster.head.run("scontrol update 'NodeName=node[1-2]' State=DRAIN Reason=reboot")
     node1.simulator.configure_gpu(0, minor=1)
     node1.simulator.configure_gpu(1, minor=0)
     node2.simulator.configure_gpu(0, minor=3)
     for node in cluster.nodes:
         node.reboot()
+    for node, start in zip(cluster.nodes, starts):
+        wait_until(lambda node=node, start=start: cluster.slurmd_start(node.name) != start, "slurmd to register")
     cluster.head.run("scontrol update 'NodeName=node[1-2]' State=RESUME")
 
     for node, gpu, minor in ((node1, 1, 0), (node2, 0, 3)):
