@@ -125,6 +125,31 @@ def test_the_filter_box(page):
     assert list(search(page, "")) == [ODD_HOST, "away", "node2", "node10"]
 
 
+def test_the_filter_finds_no_chance_likeness(show):
+    lookalike = gpu("gh200", 0, sliced("gh200", "1g.12gb+me@0"), serial=0x12A30000)
+    page = show(
+        {
+            "default-1": host_results([lookalike]),
+            "gpu-12": host_results([gpu("h200", 0)]),
+            "rack-n07": host_results([gpu("a30", 0)]),
+            "plain": host_results([gpu("gh200", 0, sliced("gh200", "1g.12gb@0"))]),
+            "down": {"_fleet_facts": {"failed": True, "msg": "No driver"}},
+        }
+    )
+    answers = {
+        "fault": ["down"],
+        "faulty": ["down"],
+        "gpu-12": ["gpu-12"],
+        "h200": ["gpu-12"],
+        "a30": ["rack-n07"],
+        "n07": ["rack-n07"],
+        "1g.12gb": ["plain"],
+        "1g.12gb+me": ["default-1"],
+        "12a30000": ["default-1"],
+    }
+    assert {text: list(search(page, text)) for text in answers} == answers
+
+
 def test_a_total_filters_when_it_is_clicked(page):
     page.find_element(By.XPATH, "//button[text()='3g.71gb']").click()
     assert page.execute_script(SHOWN) == [["node10", [0]]]
@@ -142,3 +167,5 @@ def test_a_thousand_hosts_are_searchable_and_only_those_in_view_are_laid_out(sho
     assert search(page, "node0987") == {"node0987": list(range(8))}
     assert page.find_element(By.CSS_SELECTOR, ".host:not([hidden])").rect["y"] < 400
     assert len(search(page, "")) == 1000
+    page.execute_script("window.scrollTo(0, 9000)")
+    assert len(search(page, "9")) > 200 and page.execute_script("return window.scrollY") == 0

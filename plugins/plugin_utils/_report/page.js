@@ -3,6 +3,15 @@
 const input = document.getElementById("filter");
 const textOf = (parent, selector) => parent.querySelector(selector)?.textContent ?? "";
 
+const SHORTEST_UUID = 8;
+const WHOLE_WORD = /^(idle|busy|free|empty|whole|drift|fault|unreachable|(\dc\.)?\dg\.\d+gb.*)$/;
+const SIZE_OR_MODEL = /^(\d[gc]|[a-z]\d\d+)$/;
+
+function searchable(...parts) {
+  const full = ` ${parts.join(" ")} `.toLowerCase().replace(/[,:] /g, " ");
+  return { full, withoutUuids: full.replace(/(mig|gpu)-[0-9a-f]{8}[0-9a-f-]+/g, "") };
+}
+
 const hosts = Array.from(document.querySelectorAll(".host"), (element) => {
   const name = textOf(element, "h2");
   const badge = textOf(element, ".badge");
@@ -13,23 +22,28 @@ const hosts = Array.from(document.querySelectorAll(".host"), (element) => {
     const status = driftsInPart && !row.querySelector(".wanted") ? "" : badge;
     return {
       element: row,
-      text: [name, status, row.querySelector(".name").title, textOf(row, ".processes")].join(" ").toLowerCase(),
+      text: searchable(name, status, row.querySelector(".name").title, textOf(row, ".processes")),
       cells: Array.from(row.querySelector(".present").children, (cell) => ({
         element: cell,
-        text: cell.title.toLowerCase(),
+        text: searchable(cell.title),
         isFree: cell.classList.contains("free"),
       })),
     };
   });
-  return { element, gpus, text: `${name} ${badge}`.toLowerCase() };
+  return { element, gpus, text: searchable(name, badge) };
 });
 
-// A size must start a word, or 1g would also find 3g.71gb.
+// Plain search would find fault in default, 1g in 3g.71gb, h200 in GH200, and a30 or gpu-12 in some UUID.
 function matcher(word) {
-  if (!/^\d[gc]$/.test(word)) return (text) => text.includes(word);
-  const pattern = new RegExp(`(^|[ .])${word}\\b`);
-  return (text) => pattern.test(text);
+  if (WHOLE_WORD.test(word)) return (text) => text.full.includes(` ${word} `);
+  if (SIZE_OR_MODEL.test(word)) {
+    const start = new RegExp(`[^a-z0-9:]${word}`);
+    return (text) => start.test(scope(word, text));
+  }
+  return (text) => scope(word, text).includes(word);
 }
+
+const scope = (word, text) => (word.length < SHORTEST_UUID ? text.withoutUuids : text.full);
 
 // Every word must be found in the GPU, its host, or one and the same slice.
 function filterGpu(gpu, tests, wantsRoom) {
@@ -42,7 +56,7 @@ function filterGpu(gpu, tests, wantsRoom) {
 }
 
 function applyFilter() {
-  const words = input.value.toLowerCase().split(/\s+/).filter(Boolean);
+  const words = input.value.toLowerCase().replace(/\b(drift|fault)(ing|y)\b/g, "$1").split(/\s+/).filter(Boolean);
   const tests = words.map(matcher);
   const wantsRoom = words.includes("free") || words.includes("empty");
   let shownHosts = 0;
@@ -56,6 +70,7 @@ function applyFilter() {
   }
   document.getElementById("count").value = `Hosts: ${shownHosts} of ${hosts.length}. GPUs: ${shownGpus}.`;
   document.getElementById("nothing").hidden = shownHosts > 0;
+  window.scrollTo(0, 0);
 }
 
 input.addEventListener("input", applyFilter);
