@@ -61,7 +61,7 @@ def test_a_wrong_expression_is_refused(expression):
         gpu_query(FLEET, expression)
 
 
-@pytest.mark.parametrize("fleet", ["a", {"a": 3}, {"a": [{"index": 0}]}])
+@pytest.mark.parametrize("fleet", ["a", {"a": 3}, {"a": [{"index": 0}]}, {"a": {"ansible_facts": {}}}])
 def test_input_that_is_not_facts_is_refused(fleet):
     with pytest.raises(AnsibleFilterError, match=r"ansible_facts\.gpus|gpu_facts module"):
         gpu_query(fleet, "@")
