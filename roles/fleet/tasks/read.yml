@@ -1,5 +1,7 @@
 ---
 - name: Read the host
+  # A hung driver makes its host broken, and does not hold up the fleet.
+  timeout: 600
   block:
     - name: Gather the GPU facts
       slicewise.gpu.gpu_facts:
