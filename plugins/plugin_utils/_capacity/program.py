@@ -17,6 +17,7 @@ _TOLERANCE = 1e-4
 # The search near a relaxed solution is only a shortcut, so it is kept small.
 _NEARBY_VARIABLES = 300
 _NEARBY_NODES = 50
+_PRIMAL_SIMPLEX, _DUAL_SIMPLEX = 4, 1
 
 
 class Program:
@@ -32,6 +33,8 @@ class Program:
         self._bounds: list[list[float]] = []
         self._rows: list[Terms] = []
         self._row_bounds: list[list[float]] = []
+        # Nearly every variable is free of cost in the first objective, which stalls the dual method.
+        self._simplex = _PRIMAL_SIMPLEX
         self.values: list[int] = []
         self.is_proven = True
 
@@ -53,10 +56,11 @@ class Program:
         if self.value(costs) > 0:
             self.is_proven &= self._search(costs)
         self.constrain(costs, most=self.value(costs))
+        self._simplex = _DUAL_SIMPLEX
 
     def _search(self, costs: Terms) -> bool:
         """Improve `values`, and say whether they are proven to be the best."""
-        relaxed = self._solve(costs, self._bounds, whole=False)
+        relaxed = self._solve(costs, self._bounds, whole=False, simplex_strategy=self._simplex)
         if not self._is_solved(relaxed):
             return False
         bound, fractions = relaxed.getInfo().objective_function_value, relaxed.getSolution()
