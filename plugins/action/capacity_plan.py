@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import copy
 from typing import Any, Mapping
+
+from ansible.errors import AnsibleError
 
 from ..module_utils._core.errors import Invalid
 from ..module_utils._core.values import text_list
 from ..plugin_utils._capacity.planning import plan_fleet
 from ..plugin_utils._capacity.request import shared_demand
-from ..plugin_utils._capacity.review import inventory_text, refuse_to_overwrite, some, summary
+from ..plugin_utils._capacity.review import absence, caveats, inventory_text, refuse_to_overwrite, summary
 from ..plugin_utils._fleet_reading import ControllerAction, read_fleet
 
 
@@ -20,30 +23,36 @@ class ActionModule(ControllerAction):
         refuse_to_overwrite(path, variables["ansible_inventory_sources"])
         readings = read_fleet(variables)
         settings = {found.host: variables["hostvars"][found.host] for found in readings}
-        demand = shared_demand({host: values.get("mig_demand") for host, values in settings.items()})
+        demand = shared_demand({host: _setting(settings, host, "mig_demand") for host in settings})
 
         # Apply would set these hosts aside, so the plan neither changes them nor counts on them.
-        left_out = [found.host for found in readings if found.status in ("unreachable", "broken")]
-        if left_out:
-            self._display.warning(f"Left out of the plan, as unreachable or broken: {some(left_out)}.")
+        absent = [found for found in readings if found.status in ("unreachable", "broken")]
+        left_out, notes = [found.host for found in absent], absence(absent)
         fleet = {found.host: found.gpus for found in readings if found.host not in left_out}
         published = {"demand": demand, "left_out": left_out, "short": {}, "fits": demand, "layouts": {}, "destroyed": 0}
-        allow_split = {host: settings[host].get("mig_allow_split") for host in fleet}
-        protect = [uuid for host in fleet for uuid in text_list(settings[host].get("mig_protect"))]
+        allow_split = {host: _setting(settings, host, "mig_allow_split") for host in fleet}
+        protect = [uuid for host in fleet for uuid in text_list(_setting(settings, host, "mig_protect"))]
         try:
             plan = plan_fleet(fleet, demand, allow_split, protect)
         except Invalid as error:
             if "short" not in error.details:
                 raise
             # A failed task publishes nothing, so the role fails in a task of its own.
-            stale = f" {path} is from an earlier run." if path.exists() else ""
-            return {"shortfall": f"{error}{stale}", **self.stats(gpu_capacity_plan={**published, **error.details})}
+            stale = [f"{path} is from an earlier run."] if path.exists() else []
+            shortfall = " ".join([str(error), *stale, *notes])
+            return {"shortfall": shortfall, **self.stats(gpu_capacity_plan={**published, **error.details})}
 
-        self.write(path, inventory_text(plan, demand))
-        drifting = [
-            found.host for found in readings if found.mig_plan.get("disruptive") and found.host not in plan.layouts
-        ]
-        lines = summary(plan, path, drifting, self._task.check_mode)
+        notes += caveats(plan, readings)
+        self.write(path, inventory_text(plan, demand, notes))
+        lines = summary(plan, path, notes, self._task.check_mode)
         self._display.display("\n".join(lines))
         stats = self.stats(gpu_capacity_plan={**published, "layouts": plan.layouts, "destroyed": plan.destroyed})
         return {"msg": lines, **stats}
+
+
+def _setting(hostvars: Mapping[str, Any], host: str, name: str) -> Any:
+    try:
+        # A list or mapping evaluates its items only as they are read.
+        return copy.deepcopy(hostvars[host].get(name))
+    except AnsibleError as error:
+        raise Invalid(f"`{name}` of {host} cannot be evaluated: {error}") from None

@@ -46,7 +46,8 @@ def test_apply_does_exactly_what_capacity_planned(fleet, make_host):
     assert not any(counts["changed"] for counts in run.recap.values())
     plan, file = published(run), fleet.folder / "gpu-capacity.yml"
     assert (plan["destroyed"], plan["left_out"]) == (4, ["broken"])
-    assert "counts on drifted as they are now" in run.output
+    for note in ("counts on drifted as they are now", "broken: broken. broken: ", "move them into inventory"):
+        assert note in run.output and note in file.read_text()
     hosts = yaml.safe_load(file.read_text())["gpu_capacity"]["hosts"]
     assert {name: variables["mig_layout_override"] for name, variables in hosts.items()} == plan["layouts"]
     assert "# GPU 0: destroy 1g.10gb at 0, 1g.10gb at 1, 1g.10gb at 2, 1g.10gb at 3; create 3g" in file.read_text()
@@ -65,14 +66,24 @@ def test_apply_does_exactly_what_capacity_planned(fleet, make_host):
     assert yaml.safe_load(file.read_text()) == {"gpu_capacity": {"hosts": {}}}
 
 
-def test_a_shortfall_fails_the_run_is_published_and_writes_nothing(fleet, host):
+def test_a_shortfall_fails_the_run_is_published_and_writes_nothing(fleet, host, make_host):
+    fleet.add("rootless", make_host("a30", privilege="unprivileged"), mig_allow_split="{{ unknown }}")
     fleet.add("node", host, mig_demand={"3g.40gb": 3}).seed(0, "1g@0")
     host.start_job(0, start=0)
     run = fleet.play(CAPACITY, env=STATS)
     assert run.returncode == 2
     assert "3g.40gb is short by 2. This much would fit: {3g.40gb: 1}" in run.output
+    assert "rootless: GPU 0" in run.output and "become: true" in run.output
     assert (published(run)["short"], published(run)["fits"]) == ({"3g.40gb": 2}, {"3g.40gb": 1})
     assert not (fleet.folder / "gpu-capacity.yml").exists()
+
+
+def test_a_variable_that_cannot_be_evaluated_is_named_with_its_host(fleet, host):
+    fleet.add("node", host, mig_demand={"1g": 1}, mig_protect="{{ misspelt }}")
+    run = fleet.play(CAPACITY)
+    # Before 2.19 the text stays as it is, and is refused as no UUID.
+    assert "`mig_protect` of node cannot be evaluated" in run.output or "`protect` holds" in run.output
+    assert run.returncode == 2 and not (fleet.folder / "gpu-capacity.yml").exists()
 
 
 def test_the_filters_take_hostvars(fleet, host):

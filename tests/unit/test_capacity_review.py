@@ -27,6 +27,11 @@ def test_a_host_cannot_put_a_template_into_the_inventory():
         inventory_text(plan_fleet({"a": [entry]}, {"1g": 1}), {"1g": 1})
 
 
+def test_what_a_host_said_stays_a_comment():
+    text = inventory_text(plan_fleet({}, {"1g": 0}), {"1g": 0}, ["a: \x1b[31mlost\nall: {}\u2028more: {}"])
+    assert yaml.safe_load(text) == {"gpu_capacity": {"hosts": {}}}
+
+
 def test_only_an_earlier_plan_outside_the_inventory_is_replaced(tmp_path):
     path = tmp_path / "plan.yml"
     refuse_to_overwrite(path, ["node1,node2,"])

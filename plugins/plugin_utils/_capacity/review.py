@@ -14,6 +14,7 @@ from ...module_utils._core.errors import Invalid
 from ...module_utils._core.mig.layout import parse_layout
 from ...module_utils._core.mig.planner import Plan
 from ...module_utils._core.mig.steps import CREATE_INSTANCE, ENABLE
+from .._fleet_reading import Reading
 from .planning import UNPROVEN, FleetPlan
 
 GROUP = "gpu_capacity"
@@ -38,8 +39,32 @@ def refuse_to_overwrite(path: Path, inventories: Iterable[str]) -> None:
         raise Invalid(f"{path} was not written by capacity. Move it away, or set `gpu_capacity_file` to another path.")
 
 
-def inventory_text(plan: FleetPlan, demand: Mapping[str, int]) -> str:
-    lines = [MARK, f"# Demand: {_flow(demand)}", f"# {totals(plan)}", "---", f"{GROUP}:"]
+def absence(left_out: Sequence[Reading]) -> list[str]:
+    """Name the hosts that take no part. One cause is given, since they mostly share it."""
+    if not left_out:
+        return []
+    first = left_out[0]
+    names = _some([found.host for found in left_out])
+    return [f"Left out of the plan, as unreachable or broken: {names}. {first.host}: {first.summary}"]
+
+
+def caveats(plan: FleetPlan, readings: Sequence[Reading]) -> list[str]:
+    """What a reviewer must know beside the changes."""
+    lines = [] if plan.is_proven else [UNPROVEN]
+    drifting = [found.host for found in readings if found.mig_plan.get("disruptive") and found.host not in plan.layouts]
+    if drifting:
+        lines.append(
+            f"The plan counts on {_some(drifting)} as they are now, which is not their layout in inventory. "
+            "Applying that layout may break the demand."
+        )
+    if plan.layouts:
+        lines.append("To keep these layouts, move them into inventory as `mig_layout`. A later apply may undo them.")
+    return lines
+
+
+def inventory_text(plan: FleetPlan, demand: Mapping[str, int], notes: Sequence[str] = ()) -> str:
+    header = (f"Demand: {_flow(demand)}", totals(plan), *notes)
+    lines = [MARK, *map(_comment, header), "---", f"{GROUP}:"]
     lines.append("  hosts:" if plan.layouts else "  hosts: {}")
     for host, layout in plan.layouts.items():
         parse_layout(layout)  # Names come from the host, and text in an inventory is trusted as a template.
@@ -47,8 +72,8 @@ def inventory_text(plan: FleetPlan, demand: Mapping[str, int]) -> str:
         lines += [f"    {json.dumps(host, ensure_ascii=False)}:", "      mig_layout_override:"]
         for entry in layout:
             change = changes.get(entry["gpus"][0])
-            note = "as it is" if change is None else f"GPU {change.before.index}: {' '.join(_in_words(change).split())}"
-            lines.append(f"        - gpus: {json.dumps(entry['gpus'])} # {note}")
+            note = "as it is" if change is None else f"GPU {change.before.index}: {_in_words(change)}"
+            lines.append(f"        - gpus: {json.dumps(entry['gpus'])} {_comment(note)}")
             if change and entry["instances"]:
                 lines += ["          instances:", *(f"            - {_flow(item)}" for item in entry["instances"])]
             else:
@@ -67,14 +92,13 @@ def totals(plan: FleetPlan) -> str:
     )
 
 
-def summary(plan: FleetPlan, path: Path, drifting: Sequence[str], check_mode: bool) -> list[str]:
+def summary(plan: FleetPlan, path: Path, notes: Sequence[str], check_mode: bool) -> list[str]:
     lines = [totals(plan)]
     for host, changes in list(plan.changes.items())[:_MOST_NAMES]:
         lines += [f"  {host} GPU {change.before.index}: {_in_words(change)}" for change in changes]
     if len(plan.changes) > _MOST_NAMES:
         lines.append(f"  and {len(plan.changes) - _MOST_NAMES} more hosts")
-    if not plan.is_proven:
-        lines.append(UNPROVEN)
+    lines += notes
     if check_mode:
         lines.append(f"Check mode: {path} was not written.")
     elif plan.layouts:
@@ -82,15 +106,15 @@ def summary(plan: FleetPlan, path: Path, drifting: Sequence[str], check_mode: bo
         lines += [f"Review {path}, then run:", f"  {command}"]
     else:
         lines.append(f"{path} lists no host.")
-    if drifting:
-        lines.append(
-            f"The plan counts on {some(drifting)} as they are now, which is not their layout in inventory. "
-            "Applying that layout may break the demand."
-        )
     return lines
 
 
-def some(names: Sequence[str]) -> str:
+def _comment(text: str) -> str:
+    """Text from a host must not end the line, or hold a character that YAML refuses."""
+    return "# " + "".join(character if character.isprintable() else " " for character in text)
+
+
+def _some(names: Sequence[str]) -> str:
     more = len(names) - _MOST_NAMES
     return ", ".join(names[:_MOST_NAMES]) + (f" and {more} more" if more > 0 else "")
 
