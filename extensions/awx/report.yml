@@ -6,7 +6,10 @@
   ansible.builtin.import_playbook: slicewise.gpu.report
 
 - name: Keep the files, which would end with the job
-  hosts: "{{ 'all' if gpu_survey_report_host | default('', true) | trim else '!all' }}"
+  # The report's own hosts, since the first of them decides gpu_report_dir.
+  hosts: >-
+    {{ gpu_hosts | default('', true) | trim | default('all', true)
+       if gpu_survey_report_host | default('', true) | trim else '!all' }}
   gather_facts: false
   any_errors_fatal: true
   vars:

@@ -171,8 +171,8 @@ def test_teardown_takes_only_the_named_hosts(awx, add_node):
 
 
 def test_the_report_is_published_and_kept(awx, fleet, add_node, make_host, tmp_path):
-    add_node("node", gpu_report_dir=str(tmp_path / "job")).seed(0, "3g@0", "3g@4")
-    fleet.add("web", make_host(), gpu_report_dir=str(tmp_path / "job"), gpu_report_keep_dir=str(tmp_path / "kept"))
+    fleet.add("web", make_host(), gpu_report_keep_dir=str(tmp_path / "kept"))
+    add_node("node", gpu_report_dir="reports/today").seed(0, "3g@0", "3g@4")
 
     job = awx.launch("GPU report", gpu_hosts="node", gpu_survey_report_host=" web ")
 
