@@ -14,7 +14,7 @@ dependencies:
     package_pip: ansible-core>=2.16
   ansible_runner:
     package_pip: ansible-runner
-  python: ../../meta/ee-requirements.txt
+  python: ../../requirements.txt
   system:
     - openssh-clients
     - sshpass

@@ -99,14 +99,14 @@ def test_every_answer_goes_to_a_documented_variable():
 def test_ansible_builder_finds_the_controllers_libraries(tmp_path):
     collection = tmp_path / "ansible_collections/slicewise/gpu"
     collection.mkdir(parents=True)
-    (collection / "meta").symlink_to(PROJECT / "meta")
-    (collection / "galaxy.yml").symlink_to(PROJECT / "galaxy.yml")
+    for name in ("meta", "galaxy.yml", "requirements.txt"):
+        (collection / name).symlink_to(PROJECT / name)
     builder, found = PROGRAMS / "ansible-builder", tmp_path / "found.txt"
 
     subprocess.run([builder, "introspect", tmp_path, "--write-pip", found], check=True)
     definition = PROJECT / "extensions/awx/execution-environment.yml"
     subprocess.run([builder, "create", "--file", definition, "--context", tmp_path / "context"], check=True)
 
-    needed = [*(PROJECT / "requirements.txt").read_text().split(), "highspy", "jmespath"]
+    needed = ["nvidia-ml-py", "highspy", "jmespath"]
     for listing in (found, tmp_path / "context/_build/requirements.txt"):
         assert [library for library in needed if library not in listing.read_text()] == []
