@@ -77,7 +77,7 @@ def install(core):
     if not core.programs.exists():
         run(core, python(core.python), "-m", "venv", core.programs.parent)
     wanted = [f"ansible-core=={core.version}", *core.tools]
-    run(core, core.programs / "pip", "install", "--quiet", "--no-compile", *wanted)
+    run(core, core.programs / "pip", "install", "--quiet", *wanted)
 
 
 def fresh_copy(core, purpose):

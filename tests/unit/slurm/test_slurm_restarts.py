@@ -59,7 +59,7 @@ def test_a_configless_node_writes_nothing_and_fetches_by_a_restart(site):
     site.slurm.put("etc/default/slurmd", 'SLURMD_OPTIONS="--conf-server head"\n')
     assert "enable_configless" in site.refusal()
     site.slurm.put("run/slurm/conf/slicewise.conf", "old")
-    assert [copies.converge("new", site.slurm.folder, False, False)["changed"] for _ in range(2)] == [True, False]
+    assert [copies.converge("new", site.slurm.folder, False, False)["changed"] for _run in range(2)] == [True, False]
     assert (site.slurm.changes, site.slurm.read("slicewise.conf")) == (["restart slurmd"], "")
 
 
