@@ -17,8 +17,7 @@
           when: _gpu_plan_mig.status != 'converged'
 
         - name: Partition the AMD GPUs
-          ansible.builtin.include_role:
-            name: slicewise.gpu.amd_partition
+          ansible.builtin.include_tasks: change_amd.yml
           when: _rollout_switches.amd_partition and _gpu_plan_amd.status != 'converged'
       always:
         - name: Tell the consumers

@@ -3,7 +3,7 @@
 import os
 
 import pytest
-from amdsim import AmdHost, mi300x
+from amdsim import AmdHost, mi300x, mi308x
 from ansible_collections.slicewise.gpu.plugins.module_utils._core import boot as boot_units
 from ansible_collections.slicewise.gpu.plugins.module_utils._core.errors import DriverError
 from ansible_collections.slicewise.gpu.plugins.module_utils._core.slurm import boot
@@ -151,8 +151,8 @@ def test_leaving_out_a_gpu_needs_confinement_if_that_shifts_the_others(make_site
     site.apply(settings={"mode": mode, "types": {"a100": False}})
 
 
-def with_amd(site, *cards):
-    AmdHost.create(site.host.root, cards)
+def with_amd(site, *cards, **settings):
+    AmdHost.create(site.host.root, cards, **settings)
     for minor in range(128, 150):
         site.slurm.put(f"dev/dri/renderD{minor}", "")
 
@@ -167,6 +167,17 @@ def test_amd_gpus_and_partitions_are_listed_by_render_node(make_site):
         line.format(*device) for device in (("mi300x_dpx", 128), ("mi300x_dpx", 129), ("mi300x", 136))
     ]
     assert site.slurm.nodes["n1"].gres == "gpu:mi300x:1,gpu:mi300x_dpx:2"
+
+
+def test_amd_gpus_are_counted_in_the_order_in_which_the_driver_loaded_them(make_site):
+    site = make_site()
+    with_amd(site, mi300x(), mi308x(), probe_order=[1, 0])
+    assert "ConstrainDevices" in site.refusal(settings={"types": {"mi308x": False}})
+    site.apply()
+    assert [line.split()[3:5] for line in site.lines("gres.conf")] == [
+        ["Type=mi308x", "File=/dev/dri/renderD128"],
+        ["Type=mi300x", "File=/dev/dri/renderD136"],
+    ]
 
 
 def test_the_amd_partitions_to_come_are_judged_before_any_change(make_site, run_module):

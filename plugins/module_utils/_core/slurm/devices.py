@@ -13,7 +13,7 @@ from ..containers.devices import slice_nodes
 from ..errors import DriverError, Invalid
 from ..host import host_path, read_text, run
 from . import conf
-from .gres import Device, label
+from .gres import Device, Facts, label
 
 LINK_FOLDER = "/dev/slicewise"
 # Ends each line that we own. The number is the version of the format.
@@ -40,7 +40,12 @@ def listed(devices: Sequence[Device], autodetect: bool) -> list[Device]:
     Whole GPUs come first because Slurm sorts the lines with Links before the others.
     """
     static = [device for device in devices if not (autodetect and device.is_nvidia)]
-    return sorted(static, key=lambda device: (not device.is_nvidia, device.is_slice, device.gpu["index"], device.type))
+    return sorted(static, key=lambda device: (not device.is_nvidia, device.is_slice, rank(device.gpu), device.type))
+
+
+def rank(gpu: Facts) -> int:
+    """A GPU's place in its vendor's numbering. ROCm counts in the order of loading, which the render nodes show."""
+    return (gpu["minor"] or 0) if gpu["vendor"] == "amd" else gpu["index"]
 
 
 def gres_lines(devices: Sequence[Device], style: Style) -> list[str]:

@@ -73,7 +73,9 @@ class GpuNode:
         offered = {device.gpu["pci_address"] for device in self.devices}
         skipped = [gpu for gpu in self.gpus if gpu["pci_address"] not in offered]
         whole = [device.gpu for device in self.devices if not device.is_slice]
-        return any(gap["vendor"] == gpu["vendor"] and gap["index"] < gpu["index"] for gap in skipped for gpu in whole)
+        return any(
+            gap["vendor"] == gpu["vendor"] and devices.rank(gap) < devices.rank(gpu) for gap in skipped for gpu in whole
+        )
 
     def _autodetects(self, gpus: Sequence[gres.Facts]) -> bool:
         mode = self.settings["mode"]

@@ -1,5 +1,7 @@
 """AMD hosts under the real playbooks and the role."""
 
+import re
+
 import pytest
 import yaml
 from amdsim import AmdHost, mi300x, vega
@@ -52,6 +54,19 @@ def test_a_mixed_fleet_goes_through_plan_apply_and_teardown(fleet, add, tmp_path
     assert torn_down.returncode == 0, torn_down.output
     assert (mixed.modes, mixed.machine.layout(0), (mixed.root / UNIT).exists()) == (["SPX", "SPX"], None, False)
     assert radeon.systemd.changes() == bare.systemd.changes() == []
+
+
+def test_a_failed_amd_switch_takes_back_the_mig_change_on_its_host(fleet, add):
+    host = add("mixed", [mi300x()], nvidia=["a100-80gb"], mig_layout={"3g": 2}, amd_partition_layout="DPX")
+    host.machine.seed(0, "3g@4", "1g@1")
+    found = host.machine.shape()
+    host.fail(0, "EIO")
+
+    run = fleet.play("slicewise.gpu.apply")
+
+    assert re.search(r"^mixed failed: .*AMD GPU 0", run.output, re.MULTILINE), run.output
+    assert "create_gi" in [write["action"] for write in host.machine.journal()]
+    assert (host.modes, host.machine.shape()) == (["SPX"], found)
 
 
 def test_a_layout_that_is_wrong_on_one_host_stops_every_host(fleet, add):
