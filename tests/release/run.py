@@ -1,6 +1,7 @@
 """The checks of a release, on the oldest and the newest ansible-core. Name some to run only those."""
 
 import argparse
+import functools
 import os
 import shutil
 import subprocess
@@ -57,7 +58,9 @@ FOR_PYLINT = Core("2.21.6", python="3.13", host_python="3.13", pip="25.2")
 
 
 def run(core, *command, cwd=PROJECT, **variables):
-    environment = {**os.environ, "PATH": f"{core.programs}{os.pathsep}{os.environ['PATH']}", **variables}
+    # ansible-test looks for the host's Python by name, and could find a pyenv shim that does not run.
+    path = os.pathsep.join(map(str, (core.programs, python(core.host_python).parent, os.environ["PATH"])))
+    environment = {**os.environ, "PATH": path, **variables}
     subprocess.run(
         command,
         cwd=cwd,
@@ -70,6 +73,7 @@ def run(core, *command, cwd=PROJECT, **variables):
     )
 
 
+@functools.cache
 def python(version):
     return find_python(version, BUILD)
 

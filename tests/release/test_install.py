@@ -1,6 +1,7 @@
 """The collection as users get it: from a tarball or a git URL, into an empty folder."""
 
 import os
+import re
 import subprocess
 import sys
 import tarfile
@@ -84,4 +85,5 @@ def test_apply_runs_from_a_fresh_install(source, request, fleet, host, install_s
     assert f"{installed}/ansible_collections/slicewise/gpu/roles/" in run.output
     assert sorted(instance.partition("@")[0] for instance in host.layout(0)) == [*["1g.10gb"] * 4, "3g.40gb"]
     assert (host.root / "etc/systemd/system/slicewise-mig.service").is_file()
-    assert "DEPRECATION" not in run.output
+    # ansible-core 2.16.20 warns of the task that it makes itself from a role's argument spec.
+    assert re.findall(r"DEPRECATION WARNING\]: (?!Using a mapping for `action`).*", run.output) == []
