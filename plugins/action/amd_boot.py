@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ..plugin_utils._shipping import BootAction
+from ..plugin_utils._boot_program import BootAction
 
 
 class ActionModule(BootAction):

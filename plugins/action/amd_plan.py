@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any, Mapping
 
-from ..plugin_utils._shipping import BootPlanAction
+from ..plugin_utils._boot_program import BootPlanAction
 
 
 class ActionModule(BootPlanAction):

@@ -10,8 +10,8 @@ from ansible.errors import AnsibleError
 
 from ..module_utils._core.errors import Invalid
 from ..module_utils._core.values import boolean
+from ..plugin_utils._boot_program import BootPlanAction
 from ..plugin_utils._layout_text import layout_from_text
-from ..plugin_utils._shipping import BootPlanAction
 
 _OPTIONS = ("on_busy", "persist", "protect", "services")
 

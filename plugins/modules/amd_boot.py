@@ -53,8 +53,8 @@ reload_deferred:
   type: bool
 """
 
+from ..module_utils._ansible import SHIPPED, run_module
 from ..module_utils._core.amd.boot import persist
-from ..module_utils._module import SHIPPED, run_module
 
 ARGUMENTS = {
     **SHIPPED,

@@ -101,8 +101,8 @@ reason:
   choices: [invalid, busy, driver]
 """
 
+from ..module_utils._ansible import BUSY, run_module
 from ..module_utils._core.amd.converge import partition
-from ..module_utils._module import BUSY, run_module
 
 ARGUMENTS = {
     **BUSY,

@@ -88,8 +88,8 @@ previous_layout:
   elements: dict
 """
 
+from ..module_utils._ansible import BUSY, SHIPPED, run_module
 from ..module_utils._core.amd.survey import survey
-from ..module_utils._module import BUSY, SHIPPED, run_module
 
 ARGUMENTS = {
     **BUSY,

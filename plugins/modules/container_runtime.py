@@ -81,8 +81,8 @@ reason:
   type: str
 """
 
+from ..module_utils._ansible import SHIPPED, run_module
 from ..module_utils._core.containers.runtime import converge
-from ..module_utils._module import SHIPPED, run_module
 
 
 def main() -> None:

@@ -81,8 +81,8 @@ from typing import Any
 
 from ansible.module_utils.basic import AnsibleModule
 
+from ..module_utils._ansible import SHIPPED, run_module
 from ..module_utils._core.dcgm.groups import parse_request, set_state
-from ..module_utils._module import SHIPPED, run_module
 
 ARGUMENTS = {
     "name": {"type": "str", "required": True},

@@ -101,8 +101,8 @@ from typing import Any
 
 from ansible.module_utils.basic import AnsibleModule
 
+from ..module_utils._ansible import SHIPPED, run_module
 from ..module_utils._core.dcgm.info import describe
-from ..module_utils._module import SHIPPED, run_module
 
 ARGUMENTS = {"diagnostics": {"type": "int"}, "gpus": {"type": "raw", "default": "all"}, **SHIPPED}
 

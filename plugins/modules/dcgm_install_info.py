@@ -81,9 +81,9 @@ from typing import Any
 
 from ansible.module_utils.basic import AnsibleModule
 
+from ..module_utils._ansible import SHIPPED, run_module
 from ..module_utils._core.dcgm.exporter import Exporter
 from ..module_utils._core.dcgm.packages import survey
-from ..module_utils._module import SHIPPED, run_module
 
 ARGUMENTS = {
     "version": {"type": "int", "choices": [3, 4], "default": 4},

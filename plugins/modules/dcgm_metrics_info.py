@@ -73,8 +73,8 @@ from typing import Any
 
 from ansible.module_utils.basic import AnsibleModule
 
+from ..module_utils._ansible import SHIPPED, run_module
 from ..module_utils._core.dcgm.metrics import sample
-from ..module_utils._module import SHIPPED, run_module
 
 ARGUMENTS = {
     "fields": {"type": "raw", "default": [1001, 1004, 1005]},

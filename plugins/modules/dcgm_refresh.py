@@ -49,8 +49,8 @@ from typing import Any
 
 from ansible.module_utils.basic import AnsibleModule
 
+from ..module_utils._ansible import SHIPPED, run_module
 from ..module_utils._core.dcgm.upkeep import refresh
-from ..module_utils._module import SHIPPED, run_module
 
 ARGUMENTS = {"timeout": {"type": "int", "default": 120}, **SHIPPED}
 

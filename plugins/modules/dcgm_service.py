@@ -68,8 +68,8 @@ from typing import Any
 
 from ansible.module_utils.basic import AnsibleModule
 
+from ..module_utils._ansible import run_module
 from ..module_utils._core.services import set_state
-from ..module_utils._module import run_module
 
 ARGUMENTS = {
     "state": {"type": "str", "choices": ["stopped", "restored", "started"], "required": True},

@@ -60,9 +60,9 @@ from typing import Any
 
 from ansible.module_utils.basic import AnsibleModule
 
+from ..module_utils._ansible import SHIPPED, run_module
 from ..module_utils._core.dcgm.exporter import Exporter
 from ..module_utils._core.dcgm.upkeep import set_up
-from ..module_utils._module import SHIPPED, run_module
 
 ARGUMENTS = {
     "groups": {"type": "list", "elements": "dict", "default": []},

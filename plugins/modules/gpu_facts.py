@@ -134,9 +134,9 @@ ansible_facts:
             compute_instance_id: {description: The id of its compute instance., type: int}
 """
 
+from ..module_utils._ansible import BUSY, SHIPPED, run_module
 from ..module_utils._core.inventory import facts_result
 from ..module_utils._core.mig.holders import BusyRule
-from ..module_utils._module import BUSY, SHIPPED, run_module
 
 ARGUMENTS = {**BUSY, **SHIPPED}
 

@@ -31,9 +31,9 @@ reason:
   type: str
 """
 
+from ..module_utils._ansible import BUSY, SHIPPED, run_module
 from ..module_utils._core.inventory import require_idle
 from ..module_utils._core.mig.holders import BusyRule
-from ..module_utils._module import BUSY, SHIPPED, run_module
 
 ARGUMENTS = {**BUSY, **SHIPPED}
 

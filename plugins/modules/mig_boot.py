@@ -48,8 +48,8 @@ reload_deferred:
   type: bool
 """
 
+from ..module_utils._ansible import SHIPPED, run_module
 from ..module_utils._core.mig.survey import persist
-from ..module_utils._module import SHIPPED, run_module
 
 ARGUMENTS = {
     **SHIPPED,

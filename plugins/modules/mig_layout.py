@@ -119,8 +119,8 @@ left:
   elements: str
 """
 
+from ..module_utils._ansible import BUSY, SHIPPED, run_module
 from ..module_utils._core.mig.converge import apply_layout
-from ..module_utils._module import BUSY, SHIPPED, run_module
 
 ARGUMENTS = {
     **BUSY,

@@ -89,9 +89,9 @@ from typing import Any
 
 from ansible.module_utils.basic import AnsibleModule
 
+from ..module_utils._ansible import BUSY, GPUS, SHIPPED, run_module
 from ..module_utils._core.mig.converge import apply_request
 from ..module_utils._core.mig.requests import mode_request
-from ..module_utils._module import BUSY, GPUS, SHIPPED, run_module
 
 ARGUMENTS = {
     **GPUS,

@@ -121,8 +121,8 @@ planned_gpus:
   elements: dict
 """
 
+from ..module_utils._ansible import BUSY, SHIPPED, run_module
 from ..module_utils._core.mig.survey import survey
-from ..module_utils._module import BUSY, SHIPPED, run_module
 
 ARGUMENTS = {
     **BUSY,

@@ -79,8 +79,8 @@ from typing import Any
 
 from ansible.module_utils.basic import AnsibleModule
 
+from ..module_utils._ansible import run_module
 from ..module_utils._core.monitoring import update
-from ..module_utils._module import run_module
 
 HOST = {
     "name": {"type": "str", "required": True},

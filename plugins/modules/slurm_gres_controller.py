@@ -56,8 +56,8 @@ from typing import Any
 
 from ansible.module_utils.basic import AnsibleModule
 
+from ..module_utils._ansible import run_module
 from ..module_utils._core.slurm import controller
-from ..module_utils._module import run_module
 
 
 def set_state(module: AnsibleModule) -> dict[str, Any]:

@@ -41,9 +41,9 @@ from typing import Any
 
 from ansible.module_utils.basic import AnsibleModule
 
+from ..module_utils._ansible import run_module
 from ..module_utils._core.host import host_path
 from ..module_utils._core.slurm import copies
-from ..module_utils._module import run_module
 
 
 def copy(module: AnsibleModule) -> dict[str, Any]:

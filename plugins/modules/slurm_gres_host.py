@@ -99,8 +99,8 @@ from typing import Any
 
 from ansible.module_utils.basic import AnsibleModule
 
+from ..module_utils._ansible import SHIPPED, run_module
 from ..module_utils._core.slurm import node
-from ..module_utils._module import SHIPPED, run_module
 
 
 def set_state(module: AnsibleModule) -> dict[str, Any]:

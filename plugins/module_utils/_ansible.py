@@ -9,10 +9,15 @@ import types
 import zlib
 from importlib.util import MAGIC_NUMBER
 from typing import Any, Callable, Mapping
+from zipimport import zipimporter
 
 from ansible.module_utils.basic import AnsibleModule
 
 from ._core.errors import GpuError
+from ._quick_start import speed_up_imports
+
+if isinstance(globals()["__loader__"], zipimporter):
+    speed_up_imports()
 
 SHIPPED = {"shipped": {"type": "dict", "default": {}, "no_log": True}}
 GPUS = {"gpus": {"type": "raw"}}
