@@ -5,26 +5,29 @@
   hosts: &fleet "{{ gpu_hosts if gpu_hosts | default('', true) | string | trim else 'all' }}"
   gather_facts: false
   ignore_unreachable: true
-  vars:
-    _gpu_may_chain: >-
-      {{ true if gpu_containers | default or gpu_slurm | default or gpu_dcgm | default or _mig_teardown | default
-         or 'amd_partition_layout' in hostvars[inventory_hostname] else false }}
   tasks:
     - name: Plan the MIG layout
       slicewise.gpu.mig_plan:
         from_variables: true
-        describe: "{{ _gpu_may_chain }}"
       register: _gpu_plan_mig
       # A hung driver sets its host aside, and does not hold up the fleet.
       timeout: 600
       ignore_errors: true
 
+    # Skipping a task costs a process for each host, and this costs none.
+    - name: End here on the hosts that chain no role
+      ansible.builtin.meta: end_host
+      when: not _gpu_plan_mig.chains | default(false)
+
     - name: Plan the chained roles
       ansible.builtin.include_role:
         name: slicewise.gpu.rollout
         tasks_from: plan_chained
-      when: _gpu_may_chain | bool and _gpu_plan_mig is reachable
 
+- name: Decide
+  hosts: *fleet
+  gather_facts: false
+  tasks:
     - name: Choose the hosts and the batches  # noqa: run-once[task]
       ansible.builtin.set_fact:
         _gpu_rollout: "{{ lookup('slicewise.gpu.rollout', 'triage') }}"

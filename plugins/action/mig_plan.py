@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from pathlib import Path
 from typing import Any, Mapping
 
@@ -9,11 +10,12 @@ import yaml
 from ansible.errors import AnsibleError
 
 from ..module_utils._core.errors import Invalid
-from ..module_utils._core.values import boolean
+from ..module_utils._core.values import boolean, switch
 from ..plugin_utils._boot_program import BootPlanAction
 from ..plugin_utils._layout_text import layout_from_text
 
 _OPTIONS = ("on_busy", "persist", "protect", "services")
+_CHAIN_SWITCHES = ("gpu_containers", "gpu_dcgm", "gpu_slurm", "_mig_teardown")
 
 
 class ActionModule(BootPlanAction):
@@ -22,12 +24,18 @@ class ActionModule(BootPlanAction):
     def arguments(self, task_vars: Mapping[str, Any]) -> dict[str, Any]:
         arguments = super().arguments(task_vars)
         if boolean(arguments.pop("from_variables", False), "`from_variables`"):
-            arguments.update(self._from_variables(task_vars))
+            self._chains = self._chains_roles(task_vars)
+            arguments = {"describe": self._chains, **arguments, **self._from_variables(task_vars)}
         if arguments.get("layout", "") is None:
             arguments["layout"] = ""  # On the host, a null could not be told from no layout at all.
         return arguments
 
     def run(self, tmp: None = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
+        self._chains = False
+        result = self._with_status(tmp, task_vars)
+        return {**result, "chains": self._chains and not result.get("unreachable")}
+
+    def _with_status(self, tmp: None, task_vars: dict[str, Any] | None) -> dict[str, Any]:
         try:
             result = super().run(tmp, task_vars)
         except Invalid as error:
@@ -37,14 +45,21 @@ class ActionModule(BootPlanAction):
             return {"status": "broken", "reason": "driver", "summary": message, "msg": message}
         return result
 
-    def _from_variables(self, task_vars: Mapping[str, Any]) -> dict[str, Any]:
-        """Read the mig role's variables. Jinja's `default` would take a misspelt reference for no value."""
+    def _read(self, task_vars: Mapping[str, Any], name: str) -> Any:
+        """Jinja's `default` would take a misspelt reference for no value."""
+        try:
+            return self._templar.template(task_vars.get(name))
+        except AnsibleError as error:
+            raise Invalid(f"`{name}` cannot be evaluated: {error}") from None
 
-        def read(name: str) -> Any:
-            try:
-                return self._templar.template(task_vars.get(name))
-            except AnsibleError as error:
-                raise Invalid(f"`{name}` cannot be evaluated: {error}") from None
+    def _chains_roles(self, task_vars: Mapping[str, Any]) -> bool:
+        values = {name: self._read(task_vars, name) for name in _CHAIN_SWITCHES if name in task_vars}
+        switches = [switch(values, name) for name in values]
+        return any(switches) or "amd_partition_layout" in task_vars
+
+    def _from_variables(self, task_vars: Mapping[str, Any]) -> dict[str, Any]:
+        """Read the mig role's variables."""
+        read = partial(self._read, task_vars)
 
         def read_text(name: str) -> str:
             return str(read(name) or "").strip()

@@ -35,7 +35,7 @@ options:
     type: int
     default: 0
   describe:
-    description: Also return RV(gpus) and RV(planned_gpus).
+    description: Also return RV(gpus) and RV(planned_gpus). Where it is not given, RV(chains) turns it on.
     type: bool
     default: false
 extends_documentation_fragment:
@@ -58,6 +58,10 @@ status:
   returned: always
   type: str
   choices: [converged, differs, busy, invalid, broken]
+chains:
+  description: With O(from_variables), whether the host's variables chain another role into C(slicewise.gpu.apply).
+  returned: always
+  type: bool
 summary:
   description: The finding in one line.
   returned: always

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Mapping, Sequence
 
 from ..module_utils._core.errors import Invalid
-from ..module_utils._core.values import boolean, clean, shown, text_list
+from ..module_utils._core.values import shown, switch, text_list
 from ._approval import Approval
 
 PARTS = ("mig", "amd", "containers", "dcgm", "slurm")
@@ -27,12 +27,6 @@ class Finding:
     summary: str
     disruptive: bool
     waitable: bool
-
-
-def switch(variables: Mapping[str, Any], name: str) -> bool:
-    """Read an on/off variable, which a survey may leave blank."""
-    value = variables.get(name)
-    return value is not None and clean(value) != "" and boolean(value, f"`{name}`")
 
 
 def finding(host: Mapping[str, Any]) -> Finding:

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import Any, Mapping
 
+from ..module_utils._core.values import switch
 from ._approval import plan_digests
-from ._rollout import switch
 
 # Beyond this many hosts in one state, the lines only count them; the published data has them all.
 MOST_LISTED = 20

@@ -54,6 +54,13 @@ def test_a_layout_that_is_invalid_anywhere_stops_every_host(fleet, add, layout):
     assert good.journal() == bad.journal() == []
 
 
+def test_a_switch_that_is_neither_on_nor_off_stops_every_host(fleet, add):
+    good, bad = add("good", gpu_slurm="False", gpu_containers=""), add("bad", gpu_containers="ture")
+    run = fleet.play("slicewise.gpu.apply")
+    assert "bad failed: invalid: `gpu_containers` must be true or false, not 'ture'" in run.output
+    assert good.journal() == bad.journal() == []
+
+
 def test_hosts_that_cannot_be_changed_are_set_aside(fleet, add, lost, install_systemd, run_module):
     add("lost", **lost)
     busy, broken, done, due = add("busy"), add("broken"), add("done"), add("due")

@@ -39,6 +39,12 @@ def boolean(value: Any, what: str) -> bool:
         raise Invalid(f"{what} must be true or false, not {shown(value)}.") from None
 
 
+def switch(variables: Mapping[str, Any], name: str) -> bool:
+    """Read an on/off variable, which a survey may leave blank."""
+    value = variables.get(name)
+    return value is not None and clean(value) != "" and boolean(value, f"`{name}`")
+
+
 def as_list(value: Any) -> list[Any]:
     return list(value) if isinstance(value, (list, tuple)) else [value]
 

@@ -23,7 +23,6 @@
         - name: Plan the MIG layout again  # noqa: var-naming[no-role-prefix]
           slicewise.gpu.mig_plan:
             from_variables: true
-            describe: "{{ _rollout_chained | length > 0 }}"
           register: _gpu_plan_mig
 
         - name: Plan the chained roles again
