@@ -36,7 +36,7 @@
       delegate_facts: true
 
 - name: Change the hosts that differ
-  hosts: "{{ hostvars.localhost._gpu_rollout.todo | default('!all', true) }}"
+  hosts: "{{ hostvars.localhost._gpu_rollout.queue | default('!all', true) }}"
   serial: "{{ hostvars.localhost._gpu_rollout.batches | default(1) }}"
   gather_facts: false
   ignore_unreachable: true

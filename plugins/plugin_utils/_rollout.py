@@ -44,7 +44,7 @@ def finding(host: Mapping[str, Any]) -> Finding:
 
 def triage(hosts: Sequence[str], variables: Mapping[str, Any]) -> dict[str, Any]:
     """Choose the hosts for the batches. A layout that is invalid anywhere holds back every host."""
-    findings, todo = {}, []
+    findings, queue = {}, []
     approval = Approval(variables, is_required=switch(variables, "gpu_require_plan"))
     for name in hosts:
         host = variables["hostvars"][name]
@@ -54,19 +54,19 @@ def triage(hosts: Sequence[str], variables: Mapping[str, Any]) -> dict[str, Any]
             continue
         will_wait = host.get("mig_on_busy") == "wait" or switch(host, "gpu_slurm")
         if found.status == "differs" or (found.status == "busy" and found.waitable and will_wait):
-            todo.append(name)
+            queue.append(name)
     is_stopped = any(found.status == "invalid" for found in findings.values()) or variables.get("_gpu_plan_only")
     slurm = {name: _plans(variables["hostvars"][name]).get("slurm", {}) for name in hosts}
     # Nodes that an earlier run left drained come first, since they count against gpu_max_unavailable.
-    todo.sort(key=lambda name: not slurm[name].get("held"))
-    caps = [slurm[name]["most_drained"] for name in todo if slurm[name].get("disruptive")]
+    queue.sort(key=lambda name: not slurm[name].get("held"))
+    caps = [slurm[name]["most_drained"] for name in queue if slurm[name].get("disruptive")]
     return {
         "run": uuid.uuid4().hex,
         "findings": {name: {"status": found.status, "summary": found.summary} for name, found in findings.items()},
         "may_change": not is_stopped,
-        "due": todo,
-        "todo": [] if is_stopped else todo,
-        "batches": [min([size, *caps]) for size in batch_sizes(variables.get("gpu_serial"), len(todo))],
+        "due": queue,
+        "queue": [] if is_stopped else queue,
+        "batches": [min([size, *caps]) for size in batch_sizes(variables.get("gpu_serial"), len(queue))],
         "shares": not is_stopped and any(plan.get("shares") for plan in slurm.values()),
     }
 

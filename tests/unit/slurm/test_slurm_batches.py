@@ -19,4 +19,4 @@ def test_batches_that_drain_nothing_are_not_capped():
 
 
 def test_nodes_with_jobs_take_part_and_kept_drains_go_first():
-    assert choose({"n1": slurm_node(mig="busy"), "n2": slurm_node(held=True)})["todo"] == ["n2", "n1"]
+    assert choose({"n1": slurm_node(mig="busy"), "n2": slurm_node(held=True)})["queue"] == ["n2", "n1"]
