@@ -28,6 +28,15 @@ options:
         C(nvsm-core), C(nvsm-mqtt), C(dcgm) and C(nvidia-dcgm).
     type: list
     elements: str
+  services:
+    description: Used where O(units) is not given, so that one default serves the action group C(slicewise.gpu.mig).
+    type: list
+    elements: str
+  protect:
+    description: Has no effect here. It is accepted so that it can be a default of that action group.
+    type: list
+    elements: str
+    default: []
 extends_documentation_fragment:
   - slicewise.gpu.mig.changes
 requirements:
@@ -68,17 +77,19 @@ from typing import Any
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils._ansible import run_module
+from ..module_utils._ansible import BUSY, run_module
 from ..module_utils._core.services import set_state
 
 ARGUMENTS = {
     "state": {"type": "str", "choices": ["stopped", "restored", "started"], "required": True},
     "units": {"type": "list", "elements": "str"},
+    **BUSY,
 }
 
 
 def operation(module: AnsibleModule) -> dict[str, Any]:
-    return set_state(module.params["state"], module.params["units"], module.check_mode)
+    units = module.params["services"] if module.params["units"] is None else module.params["units"]
+    return set_state(module.params["state"], units, module.check_mode)
 
 
 def main() -> None:

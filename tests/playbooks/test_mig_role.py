@@ -65,3 +65,26 @@ def test_check_mode_shows_the_diff_and_touches_nothing(fleet, host, install_syst
     assert "-GPU 0 (NVIDIA A100-SXM4-80GB): MIG off" in run.output
     assert (host.journal(), systemd.changes()) == ([], [])
     assert list((host.root / "var/lib").iterdir()) == list((host.root / "etc").iterdir()) == []
+
+
+def test_the_action_groups_defaults_serve_every_module_in_it(fleet, host, install_systemd):
+    fleet.add("node1", host)
+    host.seed(0, "1g@0", "1g@5")
+    systemd = install_systemd(host)
+    systemd.add("nvsm")
+    systemd.add("site-monitor")
+    defaults = {"protect": [host.uuid(0, start=5)], "services": ["site-monitor"]}
+    modules = {
+        "dcgm_service": {"state": "stopped"},
+        "gpu_facts": {},
+        "mig_mode": {"state": "enabled"},
+        "gpu_instance": {"profile": "1g"},
+        "compute_instance": {},
+        "mig_layout": {"layout": {"3g": 1, "1g": 1}},
+    }
+    tasks = [{f"slicewise.gpu.{name}": options} for name, options in modules.items()]
+
+    run = fleet.play([{"block": tasks, "module_defaults": {"group/slicewise.gpu.mig": defaults}}])
+
+    assert run.returncode == 0, run.output
+    assert (host.layout(0), systemd.active()) == (["3g.40gb@0", "1g.10gb@5"], ["nvsm.service"])
