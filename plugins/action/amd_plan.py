@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from typing import Any, Mapping
 
-from ..plugin_utils._boot_program import BootPlanAction
+from ..plugin_utils._boot_program import BootPlanAction, BootProgram
 
 
 class ActionModule(BootPlanAction):
     """Give every outcome a status, and leave pynvml behind."""
+
+    program = BootProgram("amd")
 
     def shipped(self) -> dict[str, str]:
         return {"digest": super().shipped()["digest"]}

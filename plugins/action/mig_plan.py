@@ -11,7 +11,7 @@ from ansible.errors import AnsibleError
 
 from ..module_utils._core.errors import Invalid
 from ..module_utils._core.values import boolean, switch
-from ..plugin_utils._boot_program import BootPlanAction
+from ..plugin_utils._boot_program import BootPlanAction, BootProgram
 from ..plugin_utils._layout_text import layout_from_text
 
 _OPTIONS = ("on_busy", "persist", "protect", "services")
@@ -20,6 +20,8 @@ _CHAIN_SWITCHES = ("gpu_containers", "gpu_dcgm", "gpu_slurm", "_mig_teardown")
 
 class ActionModule(BootPlanAction):
     """Settle on the controller what is wanted, and give every outcome a status."""
+
+    program = BootProgram("mig")
 
     def arguments(self, task_vars: Mapping[str, Any]) -> dict[str, Any]:
         arguments = super().arguments(task_vars)

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from ..plugin_utils._boot_program import BootAction
+from ..plugin_utils._boot_program import BootAction, BootProgram
 
 
 class ActionModule(BootAction):
-    pass
+    program = BootProgram("slurm")

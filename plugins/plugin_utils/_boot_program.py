@@ -6,43 +6,57 @@ import base64
 import hashlib
 import io
 import zipfile
-from pathlib import Path
+from typing import ClassVar
 
+from ._core_imports import imported_sources
 from ._shipping import NvmlAction, pynvml_loader
 
-_CORE = Path(__file__).parent.parent / "module_utils" / "_core"
+_MAIN = """\
+import sys
 
-# Read on import, which Ansible does once, before it forks a worker for each host.
-_SOURCES = {
-    "__main__.py": b"import sys\n\nfrom _core.boot import run_job\n\nsys.exit(run_job(sys.argv[1]))\n",
-    **{str(path.relative_to(_CORE.parent)): path.read_bytes() for path in sorted(_CORE.rglob("*.py"))},
-}
-# pynvml is left out, so that two controllers with different releases of it agree on what is current.
-_DIGEST = hashlib.sha256(b"\0".join(name.encode() + source for name, source in _SOURCES.items())).hexdigest()
+from _core.boot_job import run_job
+from _core.{job}.boot_job import RECORD, main
+
+sys.exit(run_job(RECORD, main))
+"""
+_PYNVML_USER = "_core/mig/nvml.py"
+
+
+class BootProgram:
+    """The code that one job runs and no other, so that a change elsewhere in the core leaves hosts converged."""
+
+    def __init__(self, job: str) -> None:
+        main = _MAIN.format(job=job).encode()
+        self.sources = {"__main__.py": main, **imported_sources(main)}
+        # pynvml is left out, so that two controllers with different releases of it agree on what is current.
+        listing = b"\0".join(name.encode() + b"\0" + source for name, source in self.sources.items())
+        self.digest = hashlib.sha256(listing).hexdigest()
+
+    def zipped(self) -> bytes:
+        """Any Python from 3.8 on runs this."""
+        buffer = io.BytesIO()
+        with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED) as archive:
+            archive.comment = self.digest.encode()
+            for name, source in self.sources.items():
+                archive.writestr(name, source)
+            loader = pynvml_loader()
+            if loader is not None and _PYNVML_USER in self.sources:
+                archive.write(loader.path, "pynvml.py")
+        return buffer.getvalue()
 
 
 class BootPlanAction(NvmlAction):
     """Also send the digest of the boot program, to tell whether the host's copy is current."""
 
+    # As a class attribute it is worked out on import, which Ansible does once, before it forks a worker for each host.
+    program: ClassVar[BootProgram]
+
     def shipped(self) -> dict[str, str]:
-        return {**super().shipped(), "digest": _DIGEST}
+        return {**super().shipped(), "digest": self.program.digest}
 
 
 class BootAction(BootPlanAction):
     """Also send the boot program itself."""
 
     def shipped(self) -> dict[str, str]:
-        return {**super().shipped(), "program": base64.b64encode(boot_program()).decode()}
-
-
-def boot_program() -> bytes:
-    """Zip the core and pynvml into a program that any Python from 3.8 on runs."""
-    buffer = io.BytesIO()
-    with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED) as archive:
-        archive.comment = _DIGEST.encode()
-        for name, source in _SOURCES.items():
-            archive.writestr(name, source)
-        loader = pynvml_loader()
-        if loader is not None:
-            archive.write(loader.path, "pynvml.py")
-    return buffer.getvalue()
+        return {**super().shipped(), "program": base64.b64encode(self.program.zipped()).decode()}

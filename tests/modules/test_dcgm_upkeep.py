@@ -3,8 +3,8 @@
 import socket
 
 import pytest
-from ansible_collections.slicewise.gpu.plugins.module_utils._core.boot import run_job
-from ansible_collections.slicewise.gpu.plugins.module_utils._core.dcgm import exporter, packages
+from ansible_collections.slicewise.gpu.plugins.module_utils._core.boot_job import run_job
+from ansible_collections.slicewise.gpu.plugins.module_utils._core.dcgm import boot_job, exporter, packages
 from ansible_collections.slicewise.gpu.plugins.module_utils._core.errors import Busy
 from dcgmsim.engine import Engine
 
@@ -67,7 +67,7 @@ def test_the_boot_job_restores_groups_and_watches(host, engine, enter_host):
     before = engine.groups()
     engine.restart()
     enter_host(host)
-    assert run_job("dcgm") == 0
+    assert run_job(boot_job.RECORD, boot_job.main) == 0
     assert (engine.groups(), engine.read()["watched"]) == (before, True)
 
 

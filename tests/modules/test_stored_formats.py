@@ -4,7 +4,7 @@ import json
 import subprocess
 
 import pytest
-from ansible_collections.slicewise.gpu.plugins.plugin_utils._boot_program import boot_program
+from ansible_collections.slicewise.gpu.plugins.plugin_utils._boot_program import BootProgram
 
 SERVICES_1 = '{"version": 1, "stopped": ["nvsm.service", "nvidia-dcgm.service"]}'
 BOOT_1 = """{
@@ -33,7 +33,7 @@ def store(host, name, text):
 def boot(tmp_path):
     """Run the boot program on a host, as its unit does."""
     program = tmp_path / "mig.pyz"
-    program.write_bytes(boot_program())
+    program.write_bytes(BootProgram("mig").zipped())
     return lambda host: subprocess.run([host.python, program, "mig"], capture_output=True, text=True, check=False)
 
 

@@ -6,6 +6,7 @@ import shutil
 import pytest
 from ansible_collections.slicewise.gpu.plugins.module_utils._core.containers import claims
 from ansible_collections.slicewise.gpu.plugins.module_utils._core.errors import DriverError
+from ansible_collections.slicewise.gpu.plugins.module_utils._core.mig.claims import container_claims
 from ansible_collections.slicewise.gpu.plugins.module_utils._core.mig.driver import read_gpus
 from gpusim import files
 
@@ -50,7 +51,7 @@ def run_dockerd(host, script):
 
 
 def claimed(units=()):
-    return claims.container_claims(read_gpus(), units)
+    return container_claims(read_gpus(), units)
 
 
 @pytest.mark.parametrize(

@@ -1,26 +1,21 @@
-"""Boot units: each runs one job of this package from a zipped copy, with no controller and no network."""
+"""Boot units: each runs one job from a zip of its code, with no controller and no network."""
 
 from __future__ import annotations
 
 import base64
-import importlib
 import json
 import shlex
 import sys
-import time
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Callable, Mapping, Sequence, TextIO, TypeVar
+from typing import Any, Mapping, Sequence
 
 from .containers.claims import legacy_gpu_containers
-from .errors import DriverError, GpuError
+from .errors import DriverError
 from .host import host_path, read_text, run, write_atomically
 from .records import Record
 
 UNIT_FOLDER = "/etc/systemd/system"
-DRIVER_WAIT_SECONDS = 60
-
-Result = TypeVar("Result")
 
 _UNIT_TEXT = """\
 # Written by the slicewise.gpu Ansible collection.
@@ -40,15 +35,12 @@ WantedBy=multi-user.target
 """
 
 
-def boot_record(name: str) -> Record:
-    return Record(f"boot/{name}", version=1)
-
-
 @dataclass(frozen=True)
 class BootUnit:
-    """slicewise-NAME.service, which calls `main(record)` in the `boot` file of the subpackage NAME."""
+    """slicewise-NAME.service, which runs the `boot_job` of the subpackage NAME on its record."""
 
     name: str
+    record: Record
     description: str
     before: tuple[str, ...]
     after: tuple[str, ...] = ()
@@ -56,10 +48,6 @@ class BootUnit:
     @property
     def service(self) -> str:
         return f"slicewise-{self.name}.service"
-
-    @property
-    def record(self) -> Record:
-        return boot_record(self.name)
 
     def drift(self, content: dict[str, Any] | None, shipped: Mapping[str, str]) -> list[str]:
         """List the files that differ from what `content` needs. None means that no unit is wanted."""
@@ -124,6 +112,7 @@ class BootUnit:
         )
 
     def _text(self) -> str:
+        # Only the program of release 1.0.0 reads the name. Dropping it would cost every host a daemon-reload.
         command = shlex.join([sys.executable, "-I", str(self._files()[-1]), self.name])
         return _UNIT_TEXT.format(
             description=self.description,
@@ -144,32 +133,3 @@ class BootUnit:
         if answer.returncode != 0:
             raise DriverError(f"`systemctl daemon-reload` failed: {answer.stderr.strip()}", changed=True)
         return {}
-
-
-def log(line: object, stream: TextIO | None = None) -> None:
-    """Write to the unit's journal. At boot there is no module to log through."""
-    print(line, file=stream)  # pylint: disable=ansible-bad-function
-
-
-def wait_for(attempt: Callable[[], Result], seconds: float = DRIVER_WAIT_SECONDS) -> Result:
-    """Retry while the driver is still loading, for a bounded time."""
-    deadline = time.monotonic() + seconds
-    while True:
-        try:
-            return attempt()
-        except DriverError as error:
-            if time.monotonic() >= deadline:
-                raise DriverError(f"Gave up after {seconds:g} seconds. {error}") from None
-            time.sleep(1)
-
-
-def run_job(name: str) -> int:
-    """Be the boot program: run one job and return its exit status."""
-    try:
-        content = boot_record(name).read()
-        if content is not None:
-            importlib.import_module(f"{__package__}.{name}.boot").main(content)
-    except (GpuError, OSError) as error:
-        log(error, sys.stderr)
-        return 1
-    return 0

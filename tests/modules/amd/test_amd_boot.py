@@ -8,7 +8,7 @@ from types import SimpleNamespace
 
 import pytest
 from amdsim import mi300x, vega
-from ansible_collections.slicewise.gpu.plugins.plugin_utils._boot_program import boot_program
+from ansible_collections.slicewise.gpu.plugins.plugin_utils._boot_program import BootProgram
 
 SHIPPED = {"digest": "d1gest", "program": "ZDFnZXN0"}
 
@@ -21,14 +21,14 @@ def stored(amd):
     host.call(layout=layout)
     host.call("amd_boot", layout=layout, shipped=SHIPPED)
     program = host.root / "boot.pyz"
-    program.write_bytes(boot_program())
+    program.write_bytes(BootProgram("amd").zipped())
 
     def boot(wait=0):
         host.reboot()
         script = (
             f"import sys; sys.path.insert(0, '{program}')\n"
-            "from _core import boot; from _core.amd import boot as job\n"
-            f"job.DRIVER_WAIT_SECONDS = {wait}; sys.exit(boot.run_job('amd'))"
+            "from _core.amd import boot_job as job\n"
+            f"job.DRIVER_WAIT_SECONDS = {wait}; import runpy; runpy.run_path('{program}', run_name='__main__')"
         )
         environment = {**host.env, "PATH": str(host.machine.bin)}
         return subprocess.Popen(

@@ -4,9 +4,9 @@ import os
 
 import pytest
 from amdsim import AmdHost, mi300x, mi308x
-from ansible_collections.slicewise.gpu.plugins.module_utils._core import boot as boot_units
+from ansible_collections.slicewise.gpu.plugins.module_utils._core.boot_job import wait_for
 from ansible_collections.slicewise.gpu.plugins.module_utils._core.errors import DriverError
-from ansible_collections.slicewise.gpu.plugins.module_utils._core.slurm import boot
+from ansible_collections.slicewise.gpu.plugins.module_utils._core.slurm import boot_job
 
 CONFINED = "TaskPlugin=task/affinity,task/cgroup\n"
 STATIC = {"mode": "static", "allow_unconfined": True}
@@ -76,7 +76,7 @@ def swap_minors(site):
     site.host.configure_gpu(0, minor=1)
     site.host.configure_gpu(1, minor=0)
     site.slurm.invocation += 1
-    boot.main(boot.UNIT.record.read())
+    boot_job.main(boot_job.RECORD.read())
 
 
 def test_a_static_list_uses_minor_numbers_and_follows_them_at_boot(site):
@@ -103,9 +103,9 @@ def test_a_shared_list_stays_as_it_is_at_boot_and_its_links_move(site):
 def test_a_boot_without_the_driver_leaves_no_stale_list(site, monkeypatch):
     site.apply(settings=STATIC)
     site.host.set_driver("not_loaded")
-    monkeypatch.setattr(boot, "wait_for", lambda attempt: boot_units.wait_for(attempt, seconds=0))
+    monkeypatch.setattr(boot_job, "wait_for", lambda attempt: wait_for(attempt, seconds=0))
     with pytest.raises(DriverError):
-        boot.main(boot.UNIT.record.read())
+        boot_job.main(boot_job.RECORD.read())
     assert site.lines("gres.conf") == ["NodeName=n1 AutoDetect=off # slicewise.gpu 1"]
 
 

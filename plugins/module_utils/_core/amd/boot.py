@@ -1,25 +1,20 @@
-"""The compute modes that a host restores at boot: what is stored, and the job that restores them."""
+"""The unit that restores the compute modes at boot, and what is stored for it."""
 
 from __future__ import annotations
 
-from functools import partial
 from typing import Any, Collection, Mapping, Sequence
 
-from ..boot import BootUnit, log, wait_for
-from ..errors import DriverError, GpuError, Invalid
-from ..records import host_lock
+from ..boot import BootUnit
+from ..errors import Invalid
 from . import driver
-from .executor import execute
-from .holders import Holders
+from .boot_job import RECORD
 from .layout import parse_layout
 from .model import EXPORTER_UNITS, Card
 from .planner import make_plan
 
-# amdgpu brings its GPUs up one after another.
-DRIVER_WAIT_SECONDS = 180
-
 UNIT = BootUnit(
     name="amd",
+    record=RECORD,
     description="Restore the compute modes of the AMD GPUs",
     before=(
         "containerd.service",
@@ -64,38 +59,3 @@ def persist(options: Mapping[str, Any], check_mode: bool) -> dict[str, Any]:
             )
         content = boot_content(plan.outcome(cards), plan.modes, stored)
     return UNIT.converge(content, options["shipped"], check_mode)
-
-
-def main(stored: Mapping[str, Any]) -> None:
-    """Restore each GPU on its own, so that one that is missing or broken does not stop the others."""
-    problems = []
-    try:
-        wait_for(partial(_probe, stored["compute"]), DRIVER_WAIT_SECONDS)
-    except DriverError as error:
-        problems.append(str(error))
-    with host_lock():
-        for address, mode in stored["compute"].items():
-            try:
-                _restore(address, mode)
-            except GpuError as error:
-                problems.append(str(error))
-    if problems:
-        raise DriverError("\n".join(problems))
-
-
-def _probe(addresses: Collection[str]) -> None:
-    """A GPU that is not on the PCI bus will not come, so it is not waited for."""
-    # KFD is the last part of the driver to take a GPU on.
-    late = [card.label for card in driver.snapshot() if card.pci_address in addresses and not card.in_kfd]
-    if late:
-        raise DriverError(f"amdgpu has not brought up {', '.join(late)}.")
-
-
-def _restore(address: str, mode: str) -> None:
-    cards = driver.snapshot()
-    if all(card.pci_address != address for card in cards):
-        raise DriverError(f"The GPU at {address} is missing, so it was not set to {mode}.")
-    plan = make_plan(parse_layout({"gpus": [address], "compute": mode}), cards)
-    Holders().refuse_if_busy(plan.switches)
-    execute(plan.switches)
-    log(f"{address}: {mode}")

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Sequence
 from ..host import host_path
 
 if TYPE_CHECKING:
-    from ..mig.model import Gpu
     from .running import Container
 
 # An engine makes one of these under /run at its first use in a boot; a rootless one, under /run/user/UID.
@@ -23,20 +22,6 @@ def gpu_containers(ignore_units: Sequence[str] = ()) -> list[Container]:
     from .running import containers_with_gpus
 
     return [found for found in containers_with_gpus() if not found.is_exporter and not found.belongs_to(ignore_units)]
-
-
-def container_claims(gpus: Sequence[Gpu], ignore_units: Sequence[str] = ()) -> dict[str, list[str]]:
-    """Map the UUID of each slice or whole GPU to the containers that were given it."""
-    containers = gpu_containers(ignore_units)
-    if not containers:
-        return {}
-    from .devices import live_devices
-
-    claims = {
-        device.uuid: [container.label for container in containers if container.nodes.issuperset(device.nodes)]
-        for device in live_devices(gpus)
-    }
-    return {uuid: holders for uuid, holders in claims.items() if holders}
 
 
 def legacy_gpu_containers() -> list[str]:

@@ -14,6 +14,7 @@ from ..errors import Busy, DriverError, Invalid
 from ..host import host_path, read_text, run
 from ..mig.model import Gpu
 from .scrape import check_scrape, fetch
+from .systemd import systemctl, unit_state
 
 UNIT = "nvidia-dcgm-exporter.service"
 UNIT_FILE = f"/etc/systemd/system/{UNIT}"
@@ -55,7 +56,7 @@ class Exporter:
 
     def restart(self, gpus: Sequence[Gpu], timeout: int) -> list[str]:
         """Restart it, and wait until `inspect` has passed for a while: it can exit after its first answer."""
-        _systemctl("restart", UNIT)
+        systemctl("restart", UNIT)
         started = time.monotonic()
         invocation = unit_state(UNIT).get("InvocationID", "")
         right_since = None
@@ -78,16 +79,6 @@ class Exporter:
             time.sleep(0.5)
 
 
-def unit_state(unit: str) -> dict[str, str]:
-    answer = _systemctl("show", "--property=ActiveState,SubState,InvocationID,FragmentPath,NeedDaemonReload", unit)
-    return dict(line.split("=", 1) for line in answer.splitlines() if "=" in line)
-
-
-def is_stopped(unit: str) -> bool:
-    """Stopped on purpose, as opposed to failed."""
-    return unit_state(unit)["ActiveState"] == "inactive"
-
-
 def files_digest() -> str:
     texts = [read_text(host_path(path)) or "" for path in (UNIT_FILE, COUNTERS_FILE)]
     return hashlib.sha256("\0".join(texts).encode()).hexdigest()
@@ -97,7 +88,7 @@ def load_unit_file(allow_daemon_reload: bool) -> None:
     state = unit_state(UNIT)
     if state["NeedDaemonReload"] == "yes" or state["FragmentPath"] != UNIT_FILE:
         guard_daemon_reload(allow_daemon_reload)
-        _systemctl("daemon-reload")
+        systemctl("daemon-reload")
 
 
 def guard_daemon_reload(allowed: bool) -> None:
@@ -118,10 +109,3 @@ def _with_log(problem: str, invocation: str) -> DriverError:
     run(["journalctl", "--sync"])
     lines = run(["journalctl", "--no-pager", "--output=cat", "--lines=15", match]).stdout.strip()
     return DriverError(f"{problem} The log of {UNIT} ends with:\n{lines or '(nothing)'}", changed=True)
-
-
-def _systemctl(*arguments: str) -> str:
-    answer = run(["systemctl", *arguments], timeout=300)
-    if answer.returncode != 0:
-        raise DriverError(f"`systemctl {' '.join(arguments)}` failed: {answer.stderr.strip()}")
-    return answer.stdout

@@ -12,7 +12,7 @@ from ..host import host_path, read_text
 from ..mig.driver import read_gpus
 from ..mig.inventory import nvidia_facts
 from . import dcgmi, exporter
-from .upkeep import parse_groups
+from .engine import parse_groups
 
 EXPORTER_PACKAGE = "datacenter-gpu-manager-exporter"
 

@@ -6,12 +6,12 @@ import re
 from dataclasses import replace
 from typing import Any, Mapping, Sequence
 
-from ..containers.claims import container_claims
 from ..errors import Invalid
 from ..host import host_path, read_text
 from ..processes import describe_process, pids_with_open, process_unit
 from ..units import unit_names
 from ..values import shown, text_list
+from .claims import container_claims
 from .model import Gpu, Instance, Process
 
 PROTECTED = "`protect`"

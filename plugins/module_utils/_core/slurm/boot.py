@@ -1,35 +1,14 @@
-"""At boot, make the slices' device files, and point a static gres.conf at them."""
+"""The unit that lists the devices for Slurm once they are back, and before slurmd starts."""
 
 from __future__ import annotations
 
-from typing import Any, Mapping
-
-from ..boot import BootUnit, wait_for
-from ..errors import DriverError, GpuError
-from ..host import host_path
-from . import devices, gres
-from .inventory import live_gpus
+from ..boot import BootUnit
+from .boot_job import RECORD
 
 UNIT = BootUnit(
     name="slurm",
+    record=RECORD,
     description="Match Slurm's gres.conf to the GPU device files",
     before=("slurmd.service",),
     after=("slicewise-mig.service", "slicewise-amd.service"),
 )
-
-
-def main(record: Mapping[str, Any]) -> None:
-    style, folder = devices.Style(**record["style"]), host_path(record["config_dir"])
-
-    def list_devices() -> None:
-        gpus = live_gpus()
-        if not gpus:
-            raise DriverError("The driver sees no GPU.")
-        devices.install(gres.typed_devices(gpus, record["types"], style.autodetect), style, folder)
-
-    try:
-        wait_for(list_devices)
-    except GpuError:
-        # The old lines could name other devices by now. With none, Slurm drains the node and says why.
-        devices.install([], style, folder)
-        raise
