@@ -6,6 +6,7 @@ import argparse
 import json
 import os
 import shlex
+import signal
 import sys
 from contextlib import suppress
 from pathlib import Path
@@ -49,8 +50,14 @@ class Systemd:
         fails: Iterable[str] = (),
         required_by: Iterable[str] = (),
         crashing: bool = False,
+        kills: Iterable[str] = (),
+        seeds: Iterable[Iterable[Any]] = (),
     ) -> None:
-        """Add a unit. Each of holds is the arguments of Host.hold, in force while it runs; fails lists verbs."""
+        """Add a unit. Each of holds is the arguments of Host.hold, in force while it runs; fails lists verbs.
+
+        After a verb in kills, the program that called systemctl is killed. Each of seeds is the arguments of
+        Host.seed, applied whenever systemctl starts the unit.
+        """
         units = self.units()
         units[_full_name(name)] = unit = {
             "active": False,
@@ -60,6 +67,8 @@ class Systemd:
             "fails": list(fails),
             "required_by": [_full_name(dependent) for dependent in required_by],
             "crashing": crashing,
+            "kills": list(kills),
+            "seeds": [list(seed) for seed in seeds],
             "pid": FIRST_PID + len(units),
         }
         self._set_active(_full_name(name), unit, active)
@@ -141,10 +150,14 @@ class Systemd:
         if verb in ("enable", "disable"):
             unit["enabled"] = verb == "enable"
         else:
+            for seed in unit["seeds"] if verb in ("start", "restart") else ():
+                self.host.seed(*seed)
             self._set_active(name, unit, verb != "stop")
             for dependent in unit["required_by"] if verb == "stop" else ():
                 self._set_active(dependent, units[dependent], False)
         self._units.write_text(json.dumps(units))
+        if verb in unit["kills"]:
+            os.kill(os.getppid(), signal.SIGKILL)
         return 0
 
     def systemctl(self, words: list[str]) -> int:
