@@ -7,7 +7,7 @@ import json
 import time
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, Iterator
+from typing import Any, Callable, Dict, Iterator, Mapping
 
 from .errors import Busy, DriverError
 from .host import host_path, write_atomically
@@ -16,32 +16,43 @@ STATE_FOLDER = "/var/lib/slicewise"
 LOCK_FILE = "/run/slicewise.lock"
 LOCK_WAIT_SECONDS = 300
 
+Migration = Callable[[Dict[str, Any]], Dict[str, Any]]
+
 
 class Record:
-    """A JSON file whose `version` names its format."""
+    """A JSON file whose `version` names its format. `migrations[n]` turns the content of version n into n + 1."""
 
-    def __init__(self, name: str, version: int) -> None:
+    def __init__(self, name: str, version: int, migrations: Mapping[int, Migration] | None = None) -> None:
         self.name = name
         self.version = version
+        self._migrations = migrations or {}
+        if set(self._migrations) != set(range(1, version)):
+            raise ValueError(f"Version {version} of the record {name} needs one migration from each earlier version.")
 
     @property
     def path(self) -> Path:
         return host_path(f"{STATE_FOLDER}/{self.name}.json")
 
     def read(self) -> dict[str, Any] | None:
-        """Return the content without its version, or None if nothing is recorded."""
+        """Return the content in the current format, or None if nothing is recorded. The file stays as it is."""
         try:
             content = json.loads(self.path.read_bytes())
-            version = content.pop("version")
+            return self._migrated(content.pop("version"), content)
         except FileNotFoundError:
             return None
-        except (ValueError, KeyError, TypeError, AttributeError) as error:
+        except (ValueError, LookupError, TypeError, AttributeError) as error:
             raise DriverError(f"{self.path} is damaged ({error!r}). Repair or delete it.") from None
-        if version != self.version:
+
+    def _migrated(self, version: Any, content: dict[str, Any]) -> dict[str, Any]:
+        if not isinstance(version, int) or version < 1:
+            raise ValueError(f"no release writes version {version!r}")
+        if version > self.version:
             raise DriverError(
-                f"{self.path} has format version {version!r}, and this release of slicewise.gpu reads "
-                f"version {self.version}. Upgrade the collection."
+                f"{self.path} has format version {version}, from a later release of slicewise.gpu. This release "
+                f"reads up to version {self.version}. Upgrade the collection."
             )
+        for step in range(version, self.version):
+            content = self._migrations[step](content)
         return content
 
     def write(self, content: dict[str, Any]) -> None:
