@@ -3,21 +3,14 @@
 from __future__ import annotations
 
 import base64
-import marshal
 import sys
 import types
 import zlib
-from importlib.util import MAGIC_NUMBER
 from typing import Any, Callable, Mapping
-from zipimport import zipimporter
 
 from ansible.module_utils.basic import AnsibleModule
 
 from ._core.errors import GpuError
-from ._quick_start import speed_up_imports
-
-if isinstance(globals()["__loader__"], zipimporter):
-    speed_up_imports()
 
 SHIPPED = {"shipped": {"type": "dict", "default": {}, "no_log": True}}
 GPUS = {"gpus": {"type": "raw"}}
@@ -34,7 +27,7 @@ def run_module(
     module = AnsibleModule(argument_spec=argument_spec, supports_check_mode=True, **options)
     shipped = module.params.get("shipped") or {}
     if "pynvml" in shipped:
-        _load_pynvml(shipped)
+        _load_pynvml(shipped["pynvml"])
     try:
         result = operation(module)
     except GpuError as error:
@@ -52,16 +45,9 @@ def run_module(
     module.fail_json(**failure)
 
 
-def _load_pynvml(shipped: Mapping[str, str]) -> None:
-    """Make the controller's pynvml importable. Its bytecode saves compiling where the Pythons match."""
-    if shipped["magic"] == f"magic-{MAGIC_NUMBER.hex()}":
-        code = marshal.loads(_unpack(shipped["bytecode"]))
-    else:
-        code = compile(_unpack(shipped["pynvml"]), "pynvml.py", "exec")
+def _load_pynvml(packed: str) -> None:
+    """Make the controller's pynvml importable."""
+    code = compile(zlib.decompress(base64.b64decode(packed)), "pynvml.py", "exec")
     # pynvml looks itself up while it loads.
     sys.modules["pynvml"] = library = types.ModuleType("pynvml")
     exec(code, library.__dict__)
-
-
-def _unpack(text: str) -> bytes:
-    return zlib.decompress(base64.b64decode(text))

@@ -9,7 +9,7 @@ import zipfile
 from typing import ClassVar
 
 from ._core_imports import imported_sources
-from ._shipping import NvmlAction, pynvml_loader
+from ._shipping import NvmlAction, pynvml_source
 
 _MAIN = """\
 import sys
@@ -39,9 +39,9 @@ class BootProgram:
             archive.comment = self.digest.encode()
             for name, source in self.sources.items():
                 archive.writestr(name, source)
-            loader = pynvml_loader()
-            if loader is not None and _PYNVML_USER in self.sources:
-                archive.write(loader.path, "pynvml.py")
+            pynvml = pynvml_source()
+            if pynvml is not None and _PYNVML_USER in self.sources:
+                archive.writestr("pynvml.py", pynvml)
         return buffer.getvalue()
 
 

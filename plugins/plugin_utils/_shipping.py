@@ -3,11 +3,9 @@
 from __future__ import annotations
 
 import base64
-import gc
 import importlib.util
-import marshal
 import zlib
-from importlib.machinery import SourceFileLoader
+from pathlib import Path
 from typing import Any, Mapping
 
 from ansible.plugins.action import ActionBase
@@ -16,27 +14,17 @@ from ansible.utils.vars import merge_hash
 from ._layout_text import layout_from_text
 
 
-def pynvml_loader() -> SourceFileLoader | None:
+def pynvml_source() -> bytes | None:
     spec = importlib.util.find_spec("pynvml")
     # The unrelated PyPI project `pynvml` was a package; nvidia-ml-py is one file.
     if spec is None or spec.origin is None or spec.submodule_search_locations:
         return None
-    return SourceFileLoader("pynvml", spec.origin)
+    return Path(spec.origin).read_bytes()
 
 
 def _packed_pynvml() -> dict[str, str]:
-    loader = pynvml_loader()
-    if loader is None:
-        return {}
-    return {
-        "pynvml": _pack(loader.get_data(loader.path)),
-        "bytecode": _pack(marshal.dumps(loader.get_code("pynvml"))),
-        "magic": f"magic-{importlib.util.MAGIC_NUMBER.hex()}",
-    }
-
-
-def _pack(content: bytes) -> str:
-    return base64.b64encode(zlib.compress(content, level=1)).decode()
+    source = pynvml_source()
+    return {} if source is None else {"pynvml": base64.b64encode(zlib.compress(source, level=1)).decode()}
 
 
 # Packed on import, which Ansible does once, before it forks a worker for each host.
@@ -62,14 +50,9 @@ class NvmlAction(ActionBase):
         result = super().run(tmp, task_vars)
         wrap_async = self._task.async_val and not self._connection.has_native_async
         arguments = {**self.arguments(task_vars or {}), "shipped": self.shipped()}
-        # Ansible parses all of the core to bundle it. Collecting garbage meanwhile, or right afterwards, makes this
-        # short-lived worker copy its parent's heap, which costs a quarter of the task.
-        gc.disable()
         try:
             answer = self._execute_module(module_args=arguments, task_vars=task_vars, wrap_async=wrap_async)
         finally:
-            gc.freeze()
-            gc.enable()
             if not wrap_async:
                 self._remove_tmp_path(self._connection._shell.tmpdir)
         return merge_hash(result, answer)

@@ -7,6 +7,7 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "system"))
 
+from bench_converged import MOST_PINGS
 from lab.lab import Lab
 
 HOSTS = 30
@@ -40,7 +41,9 @@ def measure(bench):
         shorter = copy.copy(bench)
         shorter.pairs = min(bench.pairs, MOST_PAIRS)
         ratio = shorter.ratio(lambda: play("slicewise.gpu.apply"), lambda: play(ping))
-        bench.report(f"{HOSTS} converged 8-GPU hosts over SSH: the apply playbook over a ping play", ratio, at_most=1.6)
+        bench.report(
+            f"{HOSTS} converged 8-GPU hosts over SSH: the apply playbook over a ping play", ratio, at_most=MOST_PINGS
+        )
 
 
 def module_runs(host):
