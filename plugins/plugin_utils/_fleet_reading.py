@@ -25,8 +25,8 @@ class Reading(NamedTuple):
 
 
 def read_fleet(variables: Mapping[str, Any]) -> list[Reading]:
-    # Results hold no templates, and searching them for some would take longer than all the rest.
-    return [reading(host, variables["hostvars"].raw_get(host)) for host in variables["ansible_play_hosts_all"]]
+    # Ansible evaluates a host's variables one by one as they are read, so the site's own cannot fail here.
+    return [reading(host, variables["hostvars"][host]) for host in variables["ansible_play_hosts_all"]]
 
 
 def reading(host: str, variables: Mapping[str, Any]) -> Reading:
