@@ -1,28 +1,26 @@
 ---
-# A lost host must not end the run before the summary. Whether a host came through is settled by planning it again.
-# A converged fleet loads no role, since that would cost as much as planning a host.
+# docs/architecture.md follows one host through these plays.
 - name: Plan on every host
   hosts: &fleet "{{ gpu_hosts if gpu_hosts | default('', true) | string | trim else 'all' }}"
   gather_facts: false
   ignore_unreachable: true
   tasks:
-    - name: Plan the MIG layout
-      slicewise.gpu.mig_plan:
-        from_variables: true
-      register: _gpu_plan_mig
-      # A hung driver sets its host aside, and does not hold up the fleet.
-      timeout: 600
+    # Imported, since an include costs as much as planning a host.
+    - name: Plan the participant that every host has
+      ansible.builtin.import_role:
+        name: "{{ lookup('slicewise.gpu.rollout', 'first_role') }}"
+        tasks_from: plan
       ignore_errors: true
 
     # Skipping a task costs a process for each host, and this costs none.
-    - name: End here on the hosts that chain no role
+    - name: End here on the hosts that have no other
       ansible.builtin.meta: end_host
-      when: not _gpu_plan_mig.chains | default(false)
+      when: not lookup('slicewise.gpu.rollout', 'has_company')
 
-    - name: Plan the chained roles
+    - name: Plan the other participants
       ansible.builtin.include_role:
         name: slicewise.gpu.rollout
-        tasks_from: plan_chained
+        tasks_from: survey
 
 - name: Decide
   hosts: *fleet
@@ -32,7 +30,8 @@
       ansible.builtin.set_fact:
         _gpu_rollout: "{{ lookup('slicewise.gpu.rollout', 'triage') }}"
       run_once: true
-      delegate_to: localhost
+      # An inventory may list the controller under another name, as 127.0.0.1.
+      delegate_to: "{{ hostvars.localhost.inventory_hostname }}"
       delegate_facts: true
 
 - name: Change the hosts that differ
@@ -47,20 +46,18 @@
         tasks_from: batch
 
 - name: Sum up
-  hosts: *fleet
+  hosts: "{{ query('slicewise.gpu.rollout', 'closing_hosts') }}"
   gather_facts: false
   ignore_unreachable: true
   tasks:
-    - name: Summary  # noqa: run-once[task]
-      slicewise.gpu.rollout_summary:
-      run_once: true
-      register: _gpu_summary
-
-    - name: End here when there is nothing to share, to save or to fail
-      ansible.builtin.meta: end_play
-      when: _gpu_summary.settled
-
-    - name: Finish, and fail the hosts that are short of their layout
-      ansible.builtin.include_role:
-        name: slicewise.gpu.rollout
-        tasks_from: finish
+    - name: Sum up, even when every host has failed
+      block:
+        - name: Tie up loose ends
+          ansible.builtin.include_role:
+            name: slicewise.gpu.rollout
+            tasks_from: sum_up
+          when: lookup('slicewise.gpu.rollout', 'has_loose_ends')
+      always:
+        - name: Summary  # noqa: run-once[task]
+          slicewise.gpu.rollout_summary:
+          run_once: true

@@ -13,5 +13,4 @@
 - name: Return the hosts to whole GPUs
   ansible.builtin.import_playbook: apply.yml
   vars:
-    _mig_teardown: true
-    _amd_partition_teardown: true
+    _gpu_teardown: true

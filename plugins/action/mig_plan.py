@@ -2,20 +2,22 @@
 
 from __future__ import annotations
 
-from functools import partial
 from pathlib import Path
 from typing import Any, Mapping
 
 import yaml
 from ansible.errors import AnsibleError
 
-from ..module_utils._core.errors import Invalid
-from ..module_utils._core.values import boolean, switch
+from ..module_utils._core.errors import DriverError, Invalid
+from ..module_utils._core.plans import refusal
+from ..module_utils._core.values import boolean
 from ..plugin_utils._boot_program import BootPlanAction, BootProgram
 from ..plugin_utils._layout_text import layout_from_text
+from ..plugin_utils._rollout.participant import TEARDOWN
+from ..plugin_utils._rollout.registry import has_company
+from ..plugin_utils._variables import Variables
 
 _OPTIONS = ("on_busy", "persist", "protect", "services")
-_CHAIN_SWITCHES = ("gpu_containers", "gpu_dcgm", "gpu_slurm", "_mig_teardown")
 
 
 class ActionModule(BootPlanAction):
@@ -26,8 +28,10 @@ class ActionModule(BootPlanAction):
     def arguments(self, task_vars: Mapping[str, Any]) -> dict[str, Any]:
         arguments = super().arguments(task_vars)
         if boolean(arguments.pop("from_variables", False), "`from_variables`"):
-            self._chains = self._chains_roles(task_vars)
-            arguments = {"describe": self._chains, **arguments, **self._from_variables(task_vars)}
+            variables = Variables(task_vars, self._templar)
+            self._chains = has_company(variables)
+            describe = self._chains and not boolean(arguments.get("brief", False), "`brief`")
+            arguments = {"describe": describe, **arguments, **self._from_variables(variables)}
         if arguments.get("layout", "") is None:
             arguments["layout"] = ""  # On the host, a null could not be told from no layout at all.
         return arguments
@@ -41,44 +45,26 @@ class ActionModule(BootPlanAction):
         try:
             result = super().run(tmp, task_vars)
         except Invalid as error:
-            return {"status": "invalid", "reason": "invalid", "summary": str(error), "msg": str(error)}
+            return refusal(error)
         if result.get("failed"):
             message = " ".join(str(result.get(key) or "") for key in ("msg", "module_stderr")).strip()
-            return {"status": "broken", "reason": "driver", "summary": message, "msg": message}
+            return refusal(DriverError(message))
         return result
 
-    def _read(self, task_vars: Mapping[str, Any], name: str) -> Any:
-        """Jinja's `default` would take a misspelt reference for no value."""
-        try:
-            return self._templar.template(task_vars.get(name))
-        except AnsibleError as error:
-            raise Invalid(f"`{name}` cannot be evaluated: {error}") from None
-
-    def _chains_roles(self, task_vars: Mapping[str, Any]) -> bool:
-        values = {name: self._read(task_vars, name) for name in _CHAIN_SWITCHES if name in task_vars}
-        switches = [switch(values, name) for name in values]
-        return any(switches) or "amd_partition_layout" in task_vars
-
-    def _from_variables(self, task_vars: Mapping[str, Any]) -> dict[str, Any]:
+    def _from_variables(self, variables: Variables) -> dict[str, Any]:
         """Read the mig role's variables."""
-        read = partial(self._read, task_vars)
-
-        def read_text(name: str) -> str:
-            return str(read(name) or "").strip()
-
-        options = {option: read(f"mig_{option}") for option in _OPTIONS if f"mig_{option}" in task_vars}
-        if read("_mig_teardown"):
+        options = {option: variables[f"mig_{option}"] for option in _OPTIONS if f"mig_{option}" in variables}
+        if variables.get(TEARDOWN):
             # Skipping would leave the busy GPU's slices without their boot unit.
             on_busy = "wait" if options.get("on_busy") == "wait" else "fail"
             return {**options, "layout": "all-disabled", "persist": False, "on_busy": on_busy}
-        for name in ("_mig_way_back", "mig_layout_override"):
-            if read_text(name):
-                return {**options, "layout": layout_from_text(read(name))}
-        file, label = read_text("mig_parted_file"), read_text("mig_parted_label")
-        if "mig_layout" in task_vars:
+        if variables.text("mig_layout_override"):
+            return {**options, "layout": layout_from_text(variables["mig_layout_override"])}
+        file, label = variables.text("mig_parted_file"), variables.text("mig_parted_label")
+        if "mig_layout" in variables:
             if file:
                 raise Invalid("Both `mig_layout` and `mig_parted_file` are set for this host. Keep one.")
-            return {**options, "layout": layout_from_text(read("mig_layout"))}
+            return {**options, "layout": layout_from_text(variables["mig_layout"])}
         if file:
             return {**options, "layout": self._parted_layout(file, label)}
         if label:

@@ -6,7 +6,8 @@ from typing import Any
 
 from ansible.plugins.action import ActionBase
 
-from ..plugin_utils._rollout_summary import summarise
+from ..plugin_utils._rollout.summary import Summary
+from ..plugin_utils._variables import Variables
 
 
 class ActionModule(ActionBase):
@@ -14,8 +15,7 @@ class ActionModule(ActionBase):
 
     def run(self, tmp: None = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
         result = super().run(tmp, task_vars)
-        summary = summarise(task_vars or {})
+        lines, published = Summary(Variables(task_vars or {}, self._templar)).report()
         # Printed from here, because a callback would show the published data along with it.
-        self._display.display("\n".join(summary["msg"]))
-        published = {"data": summary.pop("published"), "per_host": False, "aggregate": False}
-        return {**result, **summary, "ansible_stats": published}
+        self._display.display("\n".join(lines))
+        return {**result, "msg": lines, "ansible_stats": {"data": published, "per_host": False, "aggregate": False}}

@@ -2,8 +2,54 @@
 
 from __future__ import annotations
 
+from collections import ChainMap
+from typing import Any, Mapping
+
+from ..module_utils._core.errors import Invalid
+from ..module_utils._core.values import as_list, boolean, clean
 from ..plugin_utils._boot_program import BootAction, BootProgram
+from ..plugin_utils._variables import Variables, parameters_in_play
+
+_SETTINGS = ("mode", "types", "cores", "links", "allow_unconfined", "node_options")
+_CLUSTER = ("controller", "config_dir", "manage_include", "config_tasks", "other_gres_types", "other_tres", "qos")
+_PACING = ("gpu_max_unavailable", "gpu_slurm_timeout", "gpu_slurm_keep_drained", "slurm_gres_register_timeout")
 
 
 class ActionModule(BootAction):
+    """Read the variables of the slurm_gres role, also while another role has brought it along."""
+
     program = BootProgram("slurm")
+
+    def run(self, tmp: None = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
+        self._for_tasks: dict[str, Any] = {}
+        try:
+            return {**super().run(tmp, task_vars), **self._for_tasks}
+        except Invalid as error:
+            return {"failed": True, "reason": error.reason, "msg": str(error)}
+
+    def arguments(self, task_vars: Mapping[str, Any]) -> dict[str, Any]:
+        arguments = super().arguments(task_vars)
+        if not boolean(arguments.pop("from_variables", False), "`from_variables`"):
+            return arguments
+        step = Variables(task_vars, self._templar)["_gpu_step"]
+        parameters = parameters_in_play(self._task, "slurm_gres") if step["is_guest"] else {}
+        variables = Variables(ChainMap(parameters, dict(task_vars)), self._templar)
+        self._for_tasks = {
+            "step": step["name"],
+            "config_tasks": variables.text("slurm_gres_config_tasks"),
+            "clients": ",".join(map(clean, as_list(variables["slurm_gres_clients"] or []))),
+            "shared_config": variables["slurm_gres_shared_config"],
+        }
+        # A node goes back with the settings that it last ran with.
+        earlier = step["plan"].get("previous_settings") if step["going_back"] else None
+        return {
+            "name": variables["slurm_gres_node_name"],
+            "host": variables["inventory_hostname"],
+            "groups": variables["group_names"],
+            "settings": earlier or {key: variables[f"slurm_gres_{key}"] for key in _SETTINGS},
+            "cluster": {key: variables[f"slurm_gres_{key}"] for key in _CLUSTER},
+            "pacing": {name: variables.get(name) for name in _PACING},
+            "shared_config": variables["slurm_gres_shared_config"],
+            "partitions": variables["slurm_gres_partitions"],
+            **arguments,
+        }

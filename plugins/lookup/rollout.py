@@ -4,17 +4,16 @@ from __future__ import annotations
 
 DOCUMENTATION = r"""
 name: rollout
-short_description: Take one decision of a roll-out
+short_description: Answer one question of a roll-out (serves the roles)
 version_added: 1.0.0
 author: The slicewise.gpu contributors (!UNKNOWN)
 description:
   - Internal to the C(slicewise.gpu.rollout) role, whose variables it reads. It is of no use in other playbooks.
 options:
   _terms:
-    description: The decision.
+    description: The question, and for some questions a phase or a step.
     type: list
     elements: str
-    choices: [triage, follows_failure, departure, arrival, mishap]
     required: true
 """
 
@@ -26,32 +25,25 @@ EXAMPLES = r"""
 
 RETURN = r"""
 _list:
-  description: The hosts and batches, a boolean, or the record of the current host.
+  description: The answer.
   type: list
   elements: raw
 """
 
-from typing import Any, Callable
+from typing import Any
 
 from ansible.errors import AnsibleLookupError
 from ansible.plugins.lookup import LookupBase
 
 from ..module_utils._core.errors import GpuError
-from ..plugin_utils._rollout import arrival, departure, follows_failure, mishap, triage
+from ..plugin_utils._rollout.questions import QUESTIONS
+from ..plugin_utils._variables import Variables
 
 
 class LookupModule(LookupBase):
     def run(self, terms: list[str], variables: Any = None, **kwargs: Any) -> list[Any]:
-        hostvars = variables["hostvars"]
-        host = hostvars[variables["inventory_hostname"]]
-        decisions: dict[str, Callable[[], Any]] = {
-            "triage": lambda: triage(variables["ansible_play_hosts_all"], variables),
-            "follows_failure": lambda: follows_failure(variables),
-            "departure": lambda: departure(host, hostvars["localhost"]["_gpu_rollout"]["run"]),
-            "arrival": lambda: arrival(host, variables["ansible_check_mode"]),
-            "mishap": lambda: mishap(host, variables["ansible_failed_result"]),
-        }
+        question, *subject = terms
         try:
-            return [decisions[term]() for term in terms]
+            return QUESTIONS[question](Variables(variables, self._templar), *subject)
         except GpuError as error:
             raise AnsibleLookupError(str(error)) from None

@@ -25,6 +25,11 @@ options:
       - A GPU whose memory mode does not allow SPX is left as it is, with a warning.
     type: bool
     default: false
+  brief:
+    description: Leave out RV(planned_gpus).
+    type: bool
+    default: false
+    version_added: 1.1.0
 extends_documentation_fragment:
   - slicewise.gpu.amd
   - slicewise.gpu.mig.reads
@@ -97,6 +102,7 @@ ARGUMENTS = {
     "layout": {"type": "raw"},
     "persist": {"type": "bool", "default": True},
     "teardown": {"type": "bool", "default": False},
+    "brief": {"type": "bool", "default": False},
 }
 
 

@@ -38,6 +38,11 @@ options:
     description: The release of the toolkit that must be installed, such as V(1.18.0-1). Empty accepts any.
     type: str
     default: ""
+  plan:
+    description: Change nothing, and return a roll-out's plan, with C(status) and C(summary). It serves the roles.
+    type: bool
+    default: false
+    version_added: 1.1.0
 """
 
 EXAMPLES = r"""
@@ -82,7 +87,7 @@ reason:
 """
 
 from ..module_utils._ansible import SHIPPED, run_module
-from ..module_utils._core.containers.runtime import converge
+from ..module_utils._core.containers.runtime import converge, plan
 
 
 def main() -> None:
@@ -93,9 +98,10 @@ def main() -> None:
             "allow_restart": {"type": "bool", "default": False},
             "persist": {"type": "bool", "default": True},
             "toolkit_version": {"type": "str", "default": ""},
+            "plan": {"type": "bool", "default": False},
             **SHIPPED,
         },
-        lambda module: converge(module.params, module.check_mode),
+        lambda module: plan(module.params) if module.params["plan"] else converge(module.params, module.check_mode),
     )
 
 

@@ -21,6 +21,11 @@ options:
     description: Seconds for a restarted exporter to show the host's devices.
     type: int
     default: 120
+  plan:
+    description: Change nothing, and return a roll-out's plan, with C(status) and C(summary). It serves the roles.
+    type: bool
+    default: false
+    version_added: 1.1.0
 """
 
 EXAMPLES = r"""
@@ -50,13 +55,13 @@ from typing import Any
 from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils._ansible import SHIPPED, run_module
-from ..module_utils._core.dcgm.upkeep import refresh
+from ..module_utils._core.dcgm.upkeep import plan, refresh
 
-ARGUMENTS = {"timeout": {"type": "int", "default": 120}, **SHIPPED}
+ARGUMENTS = {"timeout": {"type": "int", "default": 120}, "plan": {"type": "bool", "default": False}, **SHIPPED}
 
 
 def operation(module: AnsibleModule) -> dict[str, Any]:
-    return refresh(module.params["timeout"], module.check_mode)
+    return plan() if module.params["plan"] else refresh(module.params["timeout"], module.check_mode)
 
 
 def main() -> None:

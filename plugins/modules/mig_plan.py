@@ -38,6 +38,11 @@ options:
     description: Also return RV(gpus) and RV(planned_gpus). Where it is not given, RV(chains) turns it on.
     type: bool
     default: false
+  brief:
+    description: Leave out RV(actions) and RV(planned_layout), and do not turn on O(describe).
+    type: bool
+    default: false
+    version_added: 1.1.0
 extends_documentation_fragment:
   - slicewise.gpu.mig
   - slicewise.gpu.mig.reads
@@ -137,6 +142,7 @@ ARGUMENTS = {
     "on_busy": {"type": "str", "choices": ["fail", "wait", "skip"], "default": "fail"},
     "timeout": {"type": "int", "default": 0},
     "describe": {"type": "bool", "default": False},
+    "brief": {"type": "bool", "default": False},
 }
 
 

@@ -44,6 +44,7 @@ hosts:
   description:
     - For each inventory name, a C(status) of V(converged), V(differs), V(busy), V(invalid) or V(broken), a C(summary),
       and whether the change is C(disruptive), the node is C(known) to slurmctld, and an earlier run C(held) it.
+      Its other keys may change between releases.
   type: dict
   returned: always
 include_text:

@@ -21,9 +21,13 @@ options:
     choices: [planned, stopped, started]
     required: true
   name:
-    description: The Slurm name of this node.
+    description: The Slurm name of this node. Required without O(from_variables).
     type: str
-    required: true
+  from_variables:
+    description: Take the options that are not given from the variables of the role.
+    type: bool
+    default: false
+    version_added: 1.1.0
   host:
     description: The inventory name of this node.
     type: str
@@ -62,7 +66,7 @@ options:
     type: bool
     default: false
   planned_gpus:
-    description: The NVIDIA GPUs as they will be, in the shape of the facts.
+    description: The GPUs that change, as they will be, in the shape of the facts.
     type: list
     elements: dict
   include_text:
@@ -111,7 +115,8 @@ def set_state(module: AnsibleModule) -> dict[str, Any]:
 def main() -> None:
     argument_spec = {
         "state": {"type": "str", "choices": ["planned", "stopped", "started"], "required": True},
-        "name": {"type": "str", "required": True},
+        "name": {"type": "str"},
+        "from_variables": {"type": "bool", "default": False},  # The action plugin acts on it.
         "host": {"type": "str"},
         "settings": {"type": "dict", "default": {}},
         "cluster": {"type": "dict", "default": {}},
@@ -124,7 +129,7 @@ def main() -> None:
         "include_text": {"type": "str"},
         **SHIPPED,
     }
-    run_module(argument_spec, set_state, required_if=[("state", "planned", ["host"])])
+    run_module(argument_spec, set_state, required_if=[("state", "planned", ["host"])], required_by={"state": "name"})
 
 
 if __name__ == "__main__":

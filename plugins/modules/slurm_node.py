@@ -23,9 +23,10 @@ options:
       - V(drained) stops new jobs from starting on the node.
       - V(empty) also waits until its running, suspended and completing jobs have left. When O(timeout) runs out it
         fails with RV(reason=busy), and the node keeps draining.
+      - V(registered) changes nothing, and waits until Slurm has accepted the node with the GPUs of O(gres).
       - V(undrained) gives the node back as it was found.
     type: str
-    choices: [drained, empty, undrained]
+    choices: [drained, empty, registered, undrained]
     required: true
   reason:
     description: The reason that Slurm shows for our drain. Line breaks become spaces, and it is cut at 1000 characters.
@@ -40,8 +41,8 @@ options:
     type: int
   gres:
     description:
-      - With O(state=undrained), first wait until the node has registered, and fail unless Slurm accepted it with the
-        GPUs of this C(Gres=) value. The node then stays drained.
+      - With O(state=registered) or O(state=undrained), first wait until the node has registered, and fail unless
+        Slurm accepted it with the GPUs of this C(Gres=) value. The node then stays drained.
     type: str
   started_after:
     description: With O(gres), count only a slurmd that started at or after this Unix time, by its own clock.
@@ -104,14 +105,14 @@ def set_state(module: AnsibleModule) -> dict[str, Any]:
 def main() -> None:
     argument_spec = {
         "name": {"type": "str", "required": True},
-        "state": {"type": "str", "choices": ["drained", "empty", "undrained"], "required": True},
+        "state": {"type": "str", "choices": ["drained", "empty", "registered", "undrained"], "required": True},
         "reason": {"type": "str", "default": "slicewise: changing GPUs"},
         "timeout": {"type": "int", "default": 3600},
         "max_unavailable": {"type": "int"},
         "gres": {"type": "str"},
         "started_after": {"type": "int"},
     }
-    run_module(argument_spec, set_state)
+    run_module(argument_spec, set_state, required_if=[("state", "registered", ["gres"])])
 
 
 if __name__ == "__main__":

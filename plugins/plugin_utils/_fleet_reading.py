@@ -11,7 +11,7 @@ from ..module_utils._core.errors import GpuError, Invalid
 from ..module_utils._core.host import write_atomically
 from ..module_utils._core.values import clean
 from ._fleet_facts import Entry
-from ._rollout import finding
+from ._rollout.finding import Finding
 
 
 class Reading(NamedTuple):
@@ -34,15 +34,17 @@ def reading(host: str, variables: Mapping[str, Any]) -> Reading:
     result = variables.get("_fleet_facts") or {}
     if "gpus" not in result.get("ansible_facts", {}):
         status = "unreachable" if result.get("unreachable") else "broken"
-        message = result.get("msg") or variables.get("_gpu_plan_error", {}).get("summary") or "It was not read."
+        message = result.get("msg") or variables.get("_fleet_error") or "It was not read."
         return Reading(host, status, " ".join(str(message).split()), [], [], {}, {})
     gpus, errors = result["ansible_facts"]["gpus"], result["ansible_facts"]["gpu_errors"]
-    found = finding(variables)
-    status, summary = found.status, found.summary
+    plans = {part: variables.get(f"_gpu_plan_{part}") or {} for part in ("mig", "amd")}
+    found = Finding.read(["mig", "amd"] if plans["amd"] else ["mig"], variables)
+    status, summary = found.status.value, found.summary
     if errors:
         status, summary = "broken", " ".join(error["message"] for error in errors)
-    plans = (variables.get(f"_gpu_plan_{part}") or {} for part in ("mig", "amd"))
-    return Reading(host, status, summary, gpus, errors, *plans)
+    elif "_fleet_error" in variables:
+        status, summary = "broken", " ".join(variables["_fleet_error"].split())
+    return Reading(host, status, summary, gpus, errors, *plans.values())
 
 
 class ControllerAction(ActionBase):

@@ -1,6 +1,6 @@
 import pytest
 from ansible_collections.slicewise.gpu.plugins.module_utils._core.errors import Invalid
-from ansible_collections.slicewise.gpu.plugins.plugin_utils._rollout import batch_sizes
+from ansible_collections.slicewise.gpu.plugins.plugin_utils._rollout.triage import batch_sizes
 
 
 @pytest.mark.parametrize(

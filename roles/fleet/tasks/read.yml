@@ -9,25 +9,24 @@
         services: "{{ mig_services | default(omit) }}"
       register: _fleet_facts
 
-    - name: Compare with the wanted MIG layout
-      ansible.builtin.import_role:
-        name: slicewise.gpu.mig
-        tasks_from: plan
-      vars:
-        _mig_describe: "{{ _fleet_draws | default(false) }}"
+    - name: Compare with the wanted MIG layout  # noqa: var-naming[no-role-prefix]
+      slicewise.gpu.mig_plan:
+        from_variables: true
+        describe: "{{ _fleet_draws | default(false) }}"
+      register: _gpu_plan_mig
       when: _fleet_facts is reachable
 
     - name: Compare with the wanted AMD modes
       ansible.builtin.include_role:
         name: slicewise.gpu.amd_partition
         tasks_from: plan
+      vars:
+        _amd_partition_describe: true  # noqa: var-naming[no-role-prefix]
       when:
         - _fleet_draws | default(false)
         - query('ansible.builtin.varnames', '^amd_partition_layout$') | length > 0
         - _fleet_facts is reachable
   rescue:
-    - name: Keep the failure, and go on with the other hosts  # noqa: var-naming[no-role-prefix]
+    - name: Keep the failure, and go on with the other hosts
       ansible.builtin.set_fact:
-        _gpu_plan_error:
-          status: broken
-          summary: "{{ ansible_failed_result.msg | default('Reading the host failed.') }}"
+        _fleet_error: "{{ ansible_failed_result.msg | default('Reading the host failed.') }}"

@@ -1,31 +1,22 @@
 ---
-- name: Change with the services out of the way
-  block:
-    - name: Change the layout
-      when: _gpu_plan_mig.disruptive
-      block:
-        - name: Stop the services
-          ansible.builtin.import_tasks: stop_services.yml
+- name: Aim at the wanted layout
+  ansible.builtin.set_fact:
+    _mig_goal:
+      layout: "{{ _gpu_step.plan.entries }}"
+      disruptive: "{{ _gpu_step.plan.disruptive }}"
+      on_busy: "{{ mig_on_busy }}"
+      persist: "{{ mig_persist | bool }}"
+      through_reboot: true
+    _mig_applied: {reason: not begun}
 
-        - name: Apply the layout
-          slicewise.gpu.mig_layout:
-            layout: "{{ _gpu_plan_mig.entries }}"
-            on_busy: "{{ mig_on_busy }}"
-            timeout: 0
-            protect: "{{ mig_protect }}"
-            services: "{{ mig_services | default(omit) }}"
-          register: _mig_applied
-          failed_when:
-            - _mig_applied is failed
-            - not _mig_applied.reboot_required | default(false)
+- name: Plan afresh, and wait for busy slices
+  slicewise.gpu.mig_plan:
+    from_variables: true
+    brief: true
+    timeout: "{{ mig_busy_timeout }}"
+  register: _mig_admitted
+  failed_when: _mig_admitted.status not in ['converged', 'differs']
+  when: not ansible_check_mode and (_gpu_step.plan.waits or _gpu_step.plan.status == 'busy' or _gpu_teardown | default(false))
 
-        - name: Reach the mode through a reboot
-          ansible.builtin.include_tasks: through_reboot.yml
-          when: _mig_applied.reboot_required
-
-    - name: Store the layout
-      ansible.builtin.import_tasks: persist.yml
-  always:
-    - name: Restore the services
-      slicewise.gpu.dcgm_service:
-        state: restored
+- name: Change the layout
+  ansible.builtin.import_tasks: reach.yml

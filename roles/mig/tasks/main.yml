@@ -1,7 +1,7 @@
 ---
-- name: Plan, and wait for busy slices
-  ansible.builtin.import_tasks: admit.yml
-
-- name: Change the host
-  ansible.builtin.include_tasks: change.yml
-  when: _gpu_plan_mig.status != 'converged'
+- name: Take the host through the steps of a roll-out  # noqa: var-naming[no-role-prefix]
+  ansible.builtin.include_role:
+    name: slicewise.gpu.rollout
+    tasks_from: door
+  vars:
+    _gpu_door: mig

@@ -1,6 +1,7 @@
 ---
+# It stores what the GPUs hold now. The layout only says which GPUs.
 - name: Bring the boot unit in line
   slicewise.gpu.mig_boot:
-    state: "{{ 'present' if mig_persist | bool else 'absent' }}"
-    layout: "{{ _gpu_plan_mig.entries }}"
-  when: _gpu_plan_mig.entries | length > 0 or not mig_persist | bool
+    state: "{{ 'present' if _mig_goal.persist else 'absent' }}"
+    layout: "{{ _gpu_step.plan.entries }}"
+  when: _gpu_step.plan.entries | length > 0 or not _mig_goal.persist

@@ -1,18 +1,31 @@
 ---
-- name: Check the permission
-  ansible.builtin.import_tasks: refuse_reboot.yml
-  vars:
-    _mig_reboot_cause: "{{ _mig_applied.msg }}"
+- name: Refuse a reboot that is not allowed
+  ansible.builtin.fail:
+    msg: "{{ _mig_applied.msg }} Set `mig_allow_reboot: true` to let the role reboot this host."
+  when: not mig_allow_reboot | bool
 
-- name: Look for jobs before anything is destroyed
-  ansible.builtin.import_tasks: require_idle.yml
-
-- name: Note that the host is between two layouts
-  ansible.builtin.set_fact:
-    _mig_unfinished: true
-
-- name: Set the modes, reboot and apply
+- name: Reboot with the services out of the way
   block:
+    - name: Stop the services
+      ansible.builtin.import_tasks: stop_services.yml
+
+    - name: Look for jobs before anything is destroyed
+      ansible.builtin.import_tasks: require_idle.yml
+
+    - name: Work out what each GPU is to hold after the reboot
+      slicewise.gpu.mig_plan:
+        layout: "{{ _mig_goal.layout }}"
+        protect: "{{ mig_protect }}"
+        services: "{{ mig_services | default(omit) }}"
+        persist: false
+      register: _mig_route
+      failed_when: _mig_route.status not in ['converged', 'differs']
+
+    - name: Note that the host is between two layouts
+      ansible.builtin.set_fact:
+        _mig_applied:
+          previous_layout: "{{ _mig_applied.previous_layout | default(_mig_route.previous_layout) }}"
+
     # All at once, or a second GPU would ask for a second reboot.
     - name: Request every mode
       slicewise.gpu.mig_mode:
@@ -21,7 +34,7 @@
         force: true
         protect: "{{ mig_protect }}"
         services: "{{ mig_services | default(omit) }}"
-      loop: "{{ _gpu_plan_mig.mode_changes | dict2items | selectattr('value') | list }}"
+      loop: "{{ _mig_route.mode_changes | dict2items | selectattr('value') | list }}"
       loop_control:
         label: "{{ item.key }}"
       register: _mig_modes
@@ -35,16 +48,13 @@
 
     - name: Apply the layout after the reboot
       slicewise.gpu.mig_layout:
-        layout: "{{ _gpu_plan_mig.planned_layout }}"
+        layout: "{{ _mig_route.planned_layout | default(_mig_goal.layout, true) }}"
         protect: "{{ mig_protect }}"
         services: "{{ mig_services | default(omit) }}"
 
-    - name: Note that the layout is reached
-      ansible.builtin.set_fact:
-        _mig_unfinished: false
+    - name: Store the layout
+      ansible.builtin.import_tasks: persist.yml
   always:
-    - name: Put the host back
-      ansible.builtin.include_tasks: put_back.yml
-      vars:
-        _mig_had_unit: "{{ mig_persist | bool }}"
-      when: _mig_unfinished
+    - name: Restore the services
+      slicewise.gpu.dcgm_service:
+        state: restored

@@ -1,11 +1,8 @@
 ---
-- name: Plan, and refuse a busy host
-  ansible.builtin.import_role:
-    name: slicewise.gpu.mig
-    tasks_from: admit
+- name: Take the host through the steps of a roll-out  # noqa: var-naming[no-role-prefix]
+  ansible.builtin.include_role:
+    name: slicewise.gpu.rollout
+    tasks_from: door
   vars:
-    _mig_teardown: true
-
-- name: Tear down
-  ansible.builtin.include_tasks: change.yml
-  when: _gpu_plan_mig.status != 'converged'
+    _gpu_door: mig
+    _gpu_teardown: true

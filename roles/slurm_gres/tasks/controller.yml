@@ -1,12 +1,21 @@
 ---
-# One call for the whole batch. It must not fail, or it would fail hosts that have no part in it.
+- name: Describe the node
+  slicewise.gpu.slurm_gres_host:
+    state: planned
+    from_variables: true
+    changing: "{{ _gpu_step.devices_will_change }}"
+    planned_gpus: "{{ _gpu_step.coming_gpus }}"
+  register: _slurm_gres_described
+
+# One call for the hosts that take this step. It must not fail, or it would fail hosts that have no part in it.
 - name: Give the batch's nodes to the controller # noqa: run-once[task]
   slicewise.gpu.slurm_gres_controller:
-    state: "{{ _slurm_gres_step }}"
+    state: "{{ _slurm_gres_state }}"
     reports: "{{ _slurm_gres_reports }}"
   vars:
     _slurm_gres_reports: >-
-      {{ ansible_play_batch | map('extract', hostvars, [_slurm_gres_source, 'report']) | select('defined') | list }}
+      {{ ansible_play_batch | map('extract', hostvars, '_slurm_gres_described') | select('defined')
+         | selectattr('report', 'defined') | selectattr('step', 'eq', _gpu_step.name) | map(attribute='report') | list }}
   delegate_to: >-
     {{ _slurm_gres_reports | selectattr('has_gpus') | map(attribute='cluster.controller')
        | first | default(inventory_hostname) }}

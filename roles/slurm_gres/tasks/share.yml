@@ -6,11 +6,10 @@
   slicewise.gpu.slurm_gres_copy:
     content: "{{ _slurm_gres_file.content | b64decode }}"
     config_dir: "{{ _slurm_gres_own.cluster.config_dir }}"
-    shared_config: "{{ slurm_gres_shared_config }}"
+    shared_config: "{{ _slurm_gres_described.shared_config }}"
   vars:
-    _slurm_gres_pattern: "{{ [slurm_gres_clients] | flatten | join(',') | trim }}"
     _slurm_gres_clients: >-
-      {{ query('ansible.builtin.inventory_hostnames', _slurm_gres_pattern) if _slurm_gres_pattern else [] }}
+      {{ query('ansible.builtin.inventory_hostnames', _slurm_gres_described.clients) if _slurm_gres_described.clients else [] }}
     # Only after the last batch, so that a node reloads once more and not once for every batch.
     _slurm_gres_earlier: >-
       {{ ansible_play_hosts | difference(ansible_play_batch) | map('extract', hostvars)

@@ -3,4 +3,4 @@
   slicewise.gpu.gpu_facts:
 
 - name: Run the site's tasks
-  ansible.builtin.include_tasks: "{{ slurm_gres_config_tasks }}"
+  ansible.builtin.include_tasks: "{{ _slurm_gres_described.config_tasks }}"

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any, Mapping
 
 from ..errors import GpuError
+from ..plans import boot_records, drift_status, refusal
 from ..services import left_stopped
 from . import driver
 from .boot import UNIT, boot_content
@@ -25,16 +26,8 @@ def survey(options: Mapping[str, Any]) -> dict[str, Any]:
         plan = _compare(options, result)
         holders.refuse_if_busy(plan.switches)
     except GpuError as error:
-        status = "broken" if error.reason == "driver" else error.reason
-        return {
-            **result,
-            **error.details,
-            "status": status,
-            "summary": str(error),
-            "msg": str(error),
-            "reason": error.reason,
-        }
-    return {**result, "status": "differs" if result["drift"] else "converged", "summary": _summary(plan, result)}
+        return {**result, **error.details, **refusal(error)}
+    return {**result, "status": drift_status(result["drift"]), "summary": _summary(plan, result)}
 
 
 def _compare(options: Mapping[str, Any], result: dict[str, Any]) -> Plan:
@@ -54,6 +47,7 @@ def _compare(options: Mapping[str, Any], result: dict[str, Any]) -> Plan:
     else:
         boot = []
     drift = {"layout": plan.switches, "boot": boot, "services": result["drift"]}
+    planned = planned_entries(plan.outcome([switch.card for switch in plan.switches]))
     result.update(
         report(plan, cards),
         changed=False,
@@ -61,7 +55,9 @@ def _compare(options: Mapping[str, Any], result: dict[str, Any]) -> Plan:
         disruptive=bool(plan.switches),
         boot_state="present" if wants_unit else "absent",
         entries=as_layout(plan.modes),
-        planned_gpus=planned_entries(plan.outcome([switch.card for switch in plan.switches])),
+        records=boot_records(),
+        coming_gpus=[{**gpu, "devices": [{"profile": one["profile"]} for one in gpu["devices"]]} for gpu in planned],
+        **({} if options["brief"] else {"planned_gpus": planned}),
     )
     return plan
 

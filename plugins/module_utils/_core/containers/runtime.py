@@ -11,6 +11,7 @@ from typing import Any, Mapping, Sequence
 from ..errors import Busy, DriverError, GpuError, Invalid
 from ..host import run
 from ..mig.driver import read_gpus
+from ..plans import rehearsed
 from ..records import host_lock
 from ..values import clean, shown
 from .boot import UNIT
@@ -21,6 +22,10 @@ from .docker import HOOK, DockerChange, note_hookless_daemon, plan_docker
 from .running import docker_pid
 
 INSTALL = "install the NVIDIA Container Toolkit"
+
+
+def plan(options: Mapping[str, Any]) -> dict[str, Any]:
+    return {**rehearsed(lambda: converge(options, check_mode=True)), "absent": _toolkit_is_missing("")}
 
 
 def converge(options: Mapping[str, Any], check_mode: bool) -> dict[str, Any]:

@@ -10,6 +10,7 @@ from typing import Any, Mapping, Sequence
 
 from ..errors import DriverError, GpuError
 from ..mig.driver import read_gpus
+from ..plans import rehearsed
 from ..records import host_lock
 from . import exporter
 from .boot import UNIT as BOOT_UNIT
@@ -82,6 +83,10 @@ def set_up(
     upkeep.actions += [f"write {path}" for path in boot["files"]]
     upkeep.warnings += boot.get("warnings", [])
     return upkeep.result()
+
+
+def plan() -> dict[str, Any]:
+    return {**rehearsed(lambda: refresh(0, check_mode=True)), "absent": not BOOT_UNIT.record.path.exists()}
 
 
 def refresh(timeout: int, check_mode: bool) -> dict[str, Any]:

@@ -7,34 +7,36 @@ from typing import Any, Mapping, Sequence
 
 from ..errors import Busy, GpuError
 from ..host import host_path
+from ..plans import boot_records, drift_status, refusal
 from ..services import left_stopped
 from ..values import whole_number
 from .boot import UNIT, boot_content
 from .converge import MAX_TIMEOUT_SECONDS, HostPlan, predicted, retry_while_busy
 from .driver import read_gpus
-from .facts import gpu_entry
+from .facts import devices, gpu_entry
 from .goals import deciding_entries, layout_goals
 from .holders import BusyRule
 from .layout import describe_layout, layout_entries, parse_layout
+from .model import Gpu
 from .steps import CREATE_INSTANCE, DESTROY_INSTANCE, DISABLE, ENABLE
 
 RIVAL_UNIT = "nvidia-mig-manager.service"
 
-_STATUS_BY_REASON = {"invalid": "invalid", "busy": "busy"}
+_DETAILS = ("actions", "planned_layout")
 
 
 def survey(options: Mapping[str, Any]) -> dict[str, Any]:
     """Return the result of `mig_plan`. What is wrong with the host is a status, not a failure."""
     owed: list[str] = []
+    waits = options["on_busy"] == "wait"
     try:
         owed = ["services"] if left_stopped() else []
         timeout = whole_number(options["timeout"], "`timeout`", MAX_TIMEOUT_SECONDS)
-        return retry_while_busy(partial(_survey, options), timeout if options["on_busy"] == "wait" else 0)
+        result = retry_while_busy(partial(_survey, options), timeout if waits else 0)
     except GpuError as error:
-        status = _STATUS_BY_REASON.get(error.reason, "broken")
         blank = {"disruptive": False, "waitable": False, "drift": owed, "actions": []}
-        finding = {"status": status, "summary": str(error), "msg": str(error), "reason": error.reason}
-        return {**blank, **error.details, **finding}
+        result = {**blank, **error.details, **refusal(error)}
+    return {**{key: result[key] for key in result if not (options["brief"] and key in _DETAILS)}, "waits": waits}
 
 
 def persist(options: Mapping[str, Any], check_mode: bool) -> dict[str, Any]:
@@ -69,7 +71,9 @@ def _survey(options: Mapping[str, Any]) -> dict[str, Any]:
     prediction = predicted(gpus, plans)
     result = {
         **{key: prediction[key] for key in ("actions", "diff", "provisional")},
-        "status": "differs" if any(drift.values()) else "converged",
+        "status": drift_status(any(drift.values())),
+        "records": boot_records(),
+        "coming_gpus": [_coming(plan.after) for plan in plans],
         "drift": [name for name, differs in drift.items() if differs],
         "disruptive": drift["layout"],
         "waitable": later is not None,
@@ -91,6 +95,15 @@ def _survey(options: Mapping[str, Any]) -> dict[str, Any]:
     if is_blocked:
         raise Busy(str(host.busy_error()), **result)
     return {**result, "summary": _summary(result)}
+
+
+def _coming(gpu: Gpu) -> dict[str, Any]:
+    mig = {"enabled": gpu.enabled, "profiles": [profile.name for profile in gpu.profiles]}
+    return {
+        "pci_address": gpu.pci_address,
+        "mig": mig,
+        "devices": [{"profile": one["profile"]} for one in devices(gpu)],
+    }
 
 
 def _planned_layout(host: HostPlan, layout: Any) -> list[Any]:

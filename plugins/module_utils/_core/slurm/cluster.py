@@ -8,6 +8,7 @@ from typing import Any, Mapping
 
 from ..errors import DriverError, Invalid
 from ..host import host_path
+from ..plans import drift_status
 from ..records import Record
 from . import commands, conf, copies, devices, drains, gres, include
 from .commands import Node
@@ -149,11 +150,17 @@ def verdict(cluster: Cluster, report: Report) -> dict[str, Any]:
         harmless[f"copy of {conf.INCLUDE_NAME}"] = report["loaded"] != copies.digest(cluster.text)
     differences = [*disruptive, *(what for what, differs in harmless.items() if differs)]
     return {
-        "status": "differs" if differences else "converged",
+        "status": drift_status(differences),
         "summary": f"Slurm: {', '.join(differences) or report['gres'] or 'no devices'}",
         "disruptive": bool(disruptive),
         "known": node is not None,
         "held": held,
+        "awaits_release": held and len(differences) == 1,
+        "node": name,
+        "controller": report["cluster"]["controller"],
+        "shares": cluster.managed,
+        "most_drained": report["pacing"]["gpu_max_unavailable"],
+        "previous_settings": report["previous_settings"],
     }
 
 

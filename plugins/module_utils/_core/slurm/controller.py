@@ -11,6 +11,7 @@ from typing import Any, Collection, Mapping, Sequence
 
 from ..errors import Busy, DriverError, GpuError, Invalid
 from ..host import run
+from ..plans import refusal
 from ..records import host_lock
 from . import commands, conf, devices, gres, include, qos
 from .cluster import RESTART_OWED, Cluster, Report, check_node, disruptions, is_registered, read_cluster, verdict
@@ -32,6 +33,13 @@ class Change:
 
 def converge(reports: Sequence[Report], state: str, check_mode: bool) -> dict[str, Any]:
     """Give every host a verdict. A fault is a verdict too, since each host must deal with it for itself."""
+    result = _converge(reports, state, check_mode)
+    for report in reports:
+        result["hosts"][report["host"]]["absent"] = report.get("absent", False)
+    return result
+
+
+def _converge(reports: Sequence[Report], state: str, check_mode: bool) -> dict[str, Any]:
     verdicts = {report["host"]: _unplanned(report.get("problem", _NO_GPUS)) for report in reports}
     result: dict[str, Any] = {"changed": False, "hosts": verdicts, "include_text": None}
     nodes = [report for report in reports if report["has_gpus"]]
@@ -238,7 +246,7 @@ def _mention_shared_changes(cluster: Cluster, change: Change, verdicts: Sequence
     if shared:
         bearer = (differing or verdicts)[0]
         earlier = f"{bearer['summary']}, " if differing else "Slurm: "
-        bearer.update(status="differs", summary=earlier + ", ".join(shared))
+        bearer.update(status="differs", awaits_release=False, summary=earlier + ", ".join(shared))
 
 
 def _diff(cluster: Cluster, change: Change) -> list[dict[str, str]]:
@@ -253,8 +261,7 @@ def _diff(cluster: Cluster, change: Change) -> list[dict[str, str]]:
 
 
 def _refusal(error: GpuError) -> dict[str, Any]:
-    status = {"invalid": "invalid", "busy": "busy"}.get(error.reason, "broken")
-    return _unplanned({"status": status, "summary": str(error)})
+    return _unplanned({"status": refusal(error)["status"], "summary": str(error)})
 
 
 def _unplanned(finding: Mapping[str, str]) -> dict[str, Any]:

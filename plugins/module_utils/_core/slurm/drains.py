@@ -69,6 +69,8 @@ def set_state(options: Mapping[str, Any], check_mode: bool) -> dict[str, Any]:
         return drain(name, options["reason"], most, check_mode)
     if options["state"] == "empty":
         return empty(name, options["reason"], most, timeout, check_mode)
+    if options["state"] == "registered":
+        return confirm(name, options["gres"], options["started_after"], timeout, check_mode)
     return release(name, options["gres"], options["started_after"], timeout, check_mode)
 
 
@@ -111,6 +113,13 @@ def empty(name: str, reason: str, most: int | None, timeout: int, check_mode: bo
         jobs = ", ".join(result["jobs"][:10]) or "that are completing"
         raise Busy(f"After {timeout} seconds {name} still runs jobs {jobs}.", **result)
     return result
+
+
+def confirm(name: str, expected: str, started: int | None, timeout: int, check_mode: bool) -> dict[str, Any]:
+    if not check_mode:
+        _await_registration(name, expected, started, timeout)
+    node = commands.show_node(name)
+    return {**_result(node, node, holder(node, holds().get(name))), "changed": False, "jobs": commands.jobs_on(name)}
 
 
 def release(name: str, expected: str | None, started: int | None, timeout: int, check_mode: bool) -> dict[str, Any]:

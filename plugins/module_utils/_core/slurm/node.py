@@ -12,6 +12,7 @@ from typing import Any, Mapping, Sequence
 
 from ..errors import Busy, DriverError, GpuError, Invalid
 from ..host import host_path, read_text, run
+from ..plans import refusal
 from ..records import Record, host_lock
 from ..values import clean
 from . import commands, conf, copies, devices, gres, settings
@@ -100,9 +101,10 @@ def plan(request: Mapping[str, Any], check_mode: bool) -> dict[str, Any]:
     """Describe the node for the controller. What is wrong with it is part of the answer, and no failure."""
     report: dict[str, Any] = {"host": request["host"], "name": clean(request["name"]), "has_gpus": False}
     try:
+        report["absent"] = not RECORD.path.exists() and not _runs_slurmd()
         report.update(_describe(request))
     except GpuError as error:
-        report["problem"] = {"status": "invalid" if isinstance(error, Invalid) else "broken", "summary": str(error)}
+        report["problem"] = {key: refusal(error)[key] for key in ("status", "summary")}
     diff = [texts for texts in report.pop("diff", []) if texts["before"] != texts["after"]]
     return {"changed": check_mode and bool(diff), "diff": diff, "report": report}
 
@@ -207,6 +209,10 @@ def _needs_restart(node: GpuNode) -> bool:
         return True
     # A slurmd that somebody else has started since, as at boot, has looked at the devices for itself.
     return record["slurmd"] == _invocation() and record["devices"] != node.identity()
+
+
+def _runs_slurmd() -> bool:
+    return shutil.which("slurmd") is not None and commands.is_active("slurmd")
 
 
 def _invocation() -> str:

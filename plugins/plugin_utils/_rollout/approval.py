@@ -6,41 +6,47 @@ import hashlib
 import json
 from typing import Any, Mapping
 
-from ..module_utils._core.errors import Invalid
-from ..module_utils._core.values import shown
+from ...module_utils._core.errors import Invalid
+from ...module_utils._core.plans import Status
+from ...module_utils._core.values import shown, switch
+from .finding import Finding
+from .participant import PLAN_ONLY, TEARDOWN, Kind
+from .registry import PARTICIPANTS
 
 ARTIFACT = "gpu_plan_digests"
 
 # Of a host in any other state, the plan showed nothing that could be approved.
-_PLANNED = ("converged", "differs", "busy")
+_PLANNED = (Status.CONVERGED, Status.DIFFERS, Status.BUSY)
 
 
 class Approval:
     """The digests that a run was given. Without any it refuses no host, unless a plan is required."""
 
-    def __init__(self, variables: Mapping[str, Any], is_required: bool) -> None:
-        is_apply = not variables.get("_gpu_plan_only") and not variables.get("_mig_teardown")
+    def __init__(self, variables: Mapping[str, Any]) -> None:
+        is_required = switch(variables, "gpu_require_plan")
+        is_apply = not variables.get(PLAN_ONLY) and not variables.get(TEARDOWN)
         self._binds = is_apply and (is_required or ARTIFACT in variables)
         self._digests = variables.get(ARTIFACT, {})
         if self._binds and not isinstance(self._digests, Mapping):
             raise Invalid(f"`{ARTIFACT}` must be the mapping that plan published, not {shown(self._digests)}.")
 
-    def refusal(self, name: str, host: Mapping[str, Any], status: str) -> str | None:
+    def refusal(self, name: str, found: Finding) -> str | None:
         """Say why a host may not be changed, if the approval does not cover it."""
-        if not self._binds or status not in _PLANNED:
+        if not self._binds or found.status not in _PLANNED:
             return None
         if name not in self._digests:
             return "The approved plan does not cover this host. Plan and approve again."
-        if self._digests[name] != _digest(host):
+        if self._digests[name] != _digest(found):
             return "The wanted layout is no longer the one that was planned. Plan and approve again."
         return None
 
 
-def plan_digests(findings: Mapping[str, Mapping[str, str]], hostvars: Mapping[str, Any]) -> dict[str, Any]:
+def plan_digests(findings: Mapping[str, Finding]) -> dict[str, Any]:
     """Return what plan publishes for a later apply."""
-    return {ARTIFACT: {name: _digest(hostvars[name]) for name in findings if findings[name]["status"] in _PLANNED}}
+    return {ARTIFACT: {name: _digest(found) for name, found in findings.items() if found.status in _PLANNED}}
 
 
-def _digest(host: Mapping[str, Any]) -> str:
-    wanted = {part: host.get(f"_gpu_plan_{part}", {}).get("entries", []) for part in ("mig", "amd")}
+def _digest(found: Finding) -> str:
+    states = (participant.name for participant in PARTICIPANTS if participant.kind is Kind.STATE)
+    wanted = {name: list(found.plans[name].entries) if name in found.plans else [] for name in states}
     return hashlib.sha256(json.dumps(wanted, sort_keys=True).encode()).hexdigest()

@@ -1,0 +1,74 @@
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+import json
+from typing import Any, Callable
+
+from ansible.plugins.action import ActionBase
+
+from ..module_utils._core.errors import GpuError
+from ..module_utils._core.plans import Status
+from ..plugin_utils._rollout.cast import DOOR, invited
+from ..plugin_utils._rollout.course import Course
+from ..plugin_utils._rollout.steps import Phase, Step
+from ..plugin_utils._rollout.summary import Summary, words
+from ..plugin_utils._rollout.triage import stored_triage
+from ..plugin_utils._rollout.turn import Turn, opened
+from ..plugin_utils._variables import Variables
+
+
+class ActionModule(ActionBase):
+    """Return the host's turn as it stands after an event, to be registered."""
+
+    _requires_connection = False
+
+    def run(self, tmp: None = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
+        result = super().run(tmp, task_vars)
+        events: dict[str, Callable[[Variables], dict[str, Any]]] = {
+            "begin": self._begin,
+            "open": self._open,
+            "fail": self._fail,
+            "close": self._close,
+            "judge": self._judge,
+        }
+        try:
+            return {**result, **events[self._task.args["event"]](Variables(task_vars or {}, self._templar))}
+        except GpuError as error:
+            return {**result, "failed": True, "reason": error.reason, "msg": str(error)}
+
+    def _begin(self, variables: Variables) -> dict[str, Any]:
+        return Turn(invited(variables)).stored()
+
+    def _open(self, variables: Variables) -> dict[str, Any]:
+        return opened(variables, None if DOOR in variables else stored_triage(variables)["run"]).stored()
+
+    def _fail(self, variables: Variables) -> dict[str, Any]:
+        # A task that runs once fails every host, and tells only the one that it ran on.
+        result = variables.as_given.get("ansible_failed_result", {})
+        return Turn.read(variables.as_given).with_failure(Step.named(self._task.args["step"]), result).stored()
+
+    def _close(self, variables: Variables) -> dict[str, Any]:
+        turn = Course(variables.as_given).closed()
+        if turn.found.way_back and not self._task.check_mode:
+            self._display.display(
+                f"{variables['inventory_hostname']}: Before this run: {json.dumps(turn.found.way_back)}"
+            )
+        return turn.stored()
+
+    def _judge(self, variables: Variables) -> dict[str, Any]:
+        """Fail a host that is short of its layout. A playbook's summary gives the cause, and a role has none."""
+        turn = Turn.read(variables.as_given)
+        for failure in turn.failures_in(Phase.CLOSING):
+            return {"failed": True, "reason": failure["reason"], "msg": failure["summary"]}
+        if DOOR not in variables:
+            summary, name = Summary(variables), variables["inventory_hostname"]
+            message = f"{words(summary.verdict(name)['outcome'])}: see the summary."
+            return {"failed": True, "msg": message} if summary.is_short(name) else {}
+        if turn.failures:
+            return {"failed": True, "reason": turn.failures[0]["reason"], "msg": turn.summary}
+        if turn.found.needs_turn or turn.found.status is Status.CONVERGED:
+            return {}
+        status = turn.found.status
+        reason = status.value if status in (Status.INVALID, Status.BUSY) else "driver"
+        return {"failed": True, "status": status.value, "reason": reason, "msg": turn.found.summary}

@@ -1,0 +1,209 @@
+"""The decisions within a turn: which steps are due, what each is told, and what became of the host."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any, Mapping, TypedDict
+
+from ...module_utils._core.plans import Plan, Status
+from .cast import DOOR
+from .finding import Finding
+from .participant import Kind, Participant
+from .registry import FIRST, PARTICIPANTS
+from .steps import Action, Phase, Step, steps
+from .turn import Failure, Outcome, Turn
+
+_FORWARD = steps(Phase.FORWARD, PARTICIPANTS)
+_LAST_PLAN = [step for step in _FORWARD if step.action is Action.PLAN][-1]
+_UNPLANNED = Plan(Status.CONVERGED, "")
+
+
+class Brief(TypedDict):
+    """What a participant's task file finds in `_gpu_step`."""
+
+    name: str  # The same on all hosts that take the step together.
+    plan: Mapping[str, Any]  # Its own plan from before the change, with every key that it gave.
+    disruptive: bool  # Of the whole host.
+    devices_will_change: bool
+    coming_gpus: list[Mapping[str, Any]]
+    wave: int
+    is_guest: bool  # Another participant's role was called, so this one's own parameters are not in scope.
+    site_file: str | None
+    going_back: bool
+    failed_in: str | None  # Its own step that failed, if that is why the host goes back.
+    stuck: str | None  # Why `release` must keep the host out of service.
+
+
+class Course:
+    """A host's turn, with its plans as they stand now."""
+
+    def __init__(self, host: Mapping[str, Any]) -> None:
+        self.turn = Turn.read(host)
+        self.first = self.turn.found
+        self.latest = Finding.read(self.turn.members, host)
+        self.door = host.get(DOOR)
+        self.check_mode = bool(host.get("ansible_check_mode"))
+
+    def route(self, phase: Phase) -> list[Step]:
+        """The steps to offer the host. Ansible keeps hosts in step only while their routes are equal."""
+        if phase is Phase.BACK and not self._goes_back():
+            return []
+        taking_part = [one for one in PARTICIPANTS if one.name in (*self.turn.members, *self.turn.bystanders)]
+        # A scheduler takes a whole batch in one call, so all its hosts get the longest route.
+        is_longest = any(one.kind is Kind.SCHEDULER for one in taking_part)
+        route = steps(phase, PARTICIPANTS if is_longest else taking_part)
+        if phase is Phase.SURVEY and self.door is None:
+            return [step for step in route if step.participant is not FIRST]  # The playbook has planned that one.
+        return [step for step in route if is_longest or step.participant or self._is_needed(step)]
+
+    def is_due(self, step: Step) -> bool:
+        if step.phase is Phase.SURVEY:
+            return step.participant is not None and step.participant.name in self.turn.members
+        if step.phase is Phase.BACK:
+            return self._is_due_on_way_back(step)
+        if step.phase is Phase.CLOSING:
+            return step.participant is not None and self.latest.plans.get(step.participant.name, _UNPLANNED).shares
+        is_past_plans = _FORWARD.index(step) > _FORWARD.index(_LAST_PLAN)
+        return not (self.cause() if is_past_plans else self.turn.failures) and self._is_needed(step)
+
+    def brief(self, step: Step) -> Brief:
+        cause = self.cause() if step.phase is Phase.BACK else None
+        failed = Step.named(cause["step"]) if cause else None
+        is_own = failed is not None and failed.participant is step.participant and failed.action is not Action.PLAN
+        coming = self.latest.of_kind(Kind.STATE) if step.phase is Phase.SURVEY else []
+        stuck = self._stuck()
+        return Brief(
+            name=step.name,
+            plan=self.turn.first_plans.get(step.participant.name, {}) if step.participant else {},
+            disruptive=any(plan.disruptive for plan in self.first.plans.values()),
+            devices_will_change=any(plan.disruptive for plan in coming),
+            coming_gpus=[gpu for plan in coming for gpu in plan.coming_gpus],
+            wave=self.turn.wave,
+            is_guest=step.participant is not None and self.door not in (None, step.participant.name),
+            site_file=self.turn.site_files.get(step.action.value),
+            going_back=step.phase is Phase.BACK,
+            failed_in=failed.action.value if failed and is_own else None,
+            stuck=stuck[0]["summary"] if stuck else None,
+        )
+
+    def cause(self) -> Failure | None:
+        """Why the host did not come through. Where no step failed, the second plans decide."""
+        if failures := self.turn.failures_in(Phase.FORWARD):
+            return failures[0]
+        unmet = self._unmet()
+        if not unmet.plans or unmet.status is Status.BUSY and not unmet.summary_of(Status.DIFFERS):
+            return None
+        status = Status.DIFFERS if unmet.status is Status.BUSY else unmet.status
+        summary = f"Still short of its layout after the change: {unmet.summary_of(status)}"
+        return Failure(step=_LAST_PLAN.name, summary=summary, reason="driver", is_refusal=False, is_undone=False)
+
+    def closed(self) -> Turn:
+        cause, unmet = self.cause(), self._unmet()
+        if cause is not None:
+            is_deferred = cause["is_refusal"] and len(self.turn.failures) == 1
+            outcome, summary = Outcome.DEFERRED if is_deferred else Outcome.FAILED, self._account(cause)
+        elif unmet.plans:
+            outcome, summary = Outcome.DEFERRED, unmet.summary
+        elif self.first.status is Status.BUSY:
+            # What kept a host busy says nothing of what was done to it once it was free.
+            parts = ["once its jobs had ended", self.first.summary_of(Status.DIFFERS)]
+            outcome, summary = Outcome.CHANGED, "; ".join(filter(None, parts))
+        else:
+            outcome, summary = Outcome.CHANGED, self.first.summary
+        failures = self.turn.failures if self.turn.failures_in(Phase.FORWARD) or not cause else [cause]
+        return replace(self.turn, outcome=outcome.value, summary=summary, failures=failures)
+
+    def _is_needed(self, step: Step) -> bool:
+        """Whether a step on the way forward has work on this host."""
+        participant = step.participant
+        if participant is None:
+            return step.action.value in self.turn.site_files
+        if participant.name not in (*self.turn.members, *self.turn.bystanders):
+            return False
+        if self.check_mode and not self._can_rehearse(step, participant):
+            return False
+        plan = self._plan(participant)
+        follows_devices = participant.kind is Kind.FOLLOWER and self.first.changes_devices
+        return {
+            Action.DRAIN: plan.disruptive,
+            Action.CHANGE: plan.status is not Status.CONVERGED,
+            Action.SYNC: plan.status is not Status.CONVERGED or follows_devices,
+            Action.PLAN: participant.name in self.turn.members,
+            Action.RELEASE: plan.disruptive or plan.held,
+        }[step.action]
+
+    def _can_rehearse(self, step: Step, participant: Participant) -> bool:
+        """Check mode drains nothing, so the first plan is all that can be said of a node with jobs."""
+        needs_drain = self.first.status is Status.BUSY and bool(self.first.of_kind(Kind.SCHEDULER))
+        return step.action is not Action.PLAN and participant.kind is not Kind.SCHEDULER and not needs_drain
+
+    def _goes_back(self) -> bool:
+        cause = self.cause()
+        return cause is not None and Step.named(cause["step"]).action not in (Action.RELEASE, Action.AFTER)
+
+    def _is_due_on_way_back(self, step: Step) -> bool:
+        cause, participant = self.cause(), step.participant
+        assert cause is not None
+        if participant is None:
+            return self._is_needed(step) and cause["is_refusal"] and len(self.turn.failures) == 1
+        if self.check_mode:
+            return False
+        scheduler_failed = any(_kind(failure) is Kind.SCHEDULER for failure in self.turn.failures_in(Phase.BACK))
+        if participant.kind is Kind.STATE:
+            # A scheduler that could not let go may have jobs on the new devices.
+            return self._has_touched(participant) and not scheduler_failed
+        if participant.kind is Kind.FOLLOWER:
+            is_concerned = self._is_needed(Step(Phase.FORWARD, Action.SYNC, participant))
+            return is_concerned and any(map(self._has_touched, PARTICIPANTS))
+        drain = Step(Phase.FORWARD, Action.DRAIN, participant)
+        if cause["step"] == drain.name:
+            return step.action is Action.RELEASE and cause["is_refusal"]
+        plan = self._plan(participant)
+        if not ((plan.disruptive or plan.held) and self._has_reached(drain)):
+            return False
+        if step.action is Action.REVERT:
+            return plan.disruptive and self._has_reached(Step(Phase.FORWARD, Action.SYNC, participant))
+        return step.action is Action.RELEASE or not scheduler_failed
+
+    def _has_reached(self, step: Step) -> bool:
+        cause = self.cause()
+        return cause is None or _FORWARD.index(step) <= _FORWARD.index(Step.named(cause["step"]))
+
+    def _has_touched(self, participant: Participant) -> bool:
+        """Whether this is a state whose change may have given the host other devices."""
+        if participant.kind is not Kind.STATE or not self._plan(participant).disruptive:
+            return False
+        return self._has_reached(Step(Phase.FORWARD, Action.CHANGE, participant))
+
+    def _stuck(self) -> list[Failure]:
+        """A follower that stays stale is no reason to keep jobs away from devices that their scheduler knows."""
+        failures = self.turn.failures_in(Phase.BACK)
+        return [failure for failure in failures if _kind(failure) in (Kind.STATE, Kind.SCHEDULER)]
+
+    def _unmet(self) -> Finding:
+        plans = {} if self.check_mode else self.latest.plans
+        return Finding(
+            {
+                name: plan
+                for name, plan in plans.items()
+                if plan.status is not Status.CONVERGED and not plan.awaits_release
+            }
+        )
+
+    def _account(self, cause: Failure) -> str:
+        later = self._stuck() or self.turn.failures_in(Phase.BACK)
+        if later:
+            is_held = self._stuck() and self.first.of_kind(Kind.SCHEDULER)
+            consequence = ", so the node stays out of service" if is_held else ""
+            return f"{cause['summary']} (Going back failed too{consequence}: {later[0]['summary']})"
+        went_back = self._goes_back() and not self.check_mode and any(map(self._has_touched, PARTICIPANTS))
+        is_news = went_back and not (cause["is_refusal"] or cause["is_undone"])
+        return cause["summary"] + (" (The host is back as it was.)" if is_news else "")
+
+    def _plan(self, participant: Participant) -> Plan:
+        return self.first.plans.get(participant.name, _UNPLANNED)
+
+
+def _kind(failure: Failure) -> Kind | None:
+    participant = Step.named(failure["step"]).participant
+    return participant.kind if participant else None

@@ -1,0 +1,56 @@
+"""What planning found on one host, over all its participants."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any, Iterable, Mapping
+
+from ...module_utils._core.plans import Plan, Status
+from .participant import Kind
+from .registry import BY_NAME
+
+
+@dataclass(frozen=True)
+class Finding:
+    plans: Mapping[str, Plan]
+
+    @classmethod
+    def read(cls, names: Iterable[str], host: Mapping[str, Any]) -> Finding:
+        return cls({name: Plan.read(host.get(BY_NAME[name].plan_variable), name) for name in names})
+
+    @property
+    def status(self) -> Status:
+        return min((plan.status for plan in self.plans.values()), key=list(Status).index)
+
+    @property
+    def summary(self) -> str:
+        return self.summary_of(self.status)
+
+    def summary_of(self, status: Status) -> str:
+        return "; ".join(dict.fromkeys(plan.summary for plan in self.plans.values() if plan.status is status))
+
+    def of_kind(self, kind: Kind) -> list[Plan]:
+        return [plan for name, plan in self.plans.items() if BY_NAME[name].kind is kind]
+
+    @property
+    def changes_devices(self) -> bool:
+        return any(plan.disruptive for plan in self.of_kind(Kind.STATE))
+
+    @property
+    def needs_turn(self) -> bool:
+        """A busy host gets one only if something will wait for its jobs."""
+        if self.status is not Status.BUSY:
+            return self.status is Status.DIFFERS
+        plans = self.plans.values()
+        will_wait = any(plan.waits for plan in plans) or bool(self.of_kind(Kind.SCHEDULER))
+        return will_wait and all(plan.waitable for plan in plans if plan.status is Status.BUSY)
+
+    @property
+    def owes_services(self) -> bool:
+        return any("services" in plan.drift for plan in self.plans.values())
+
+    @property
+    def way_back(self) -> dict[str, Any]:
+        """The variables that return the host to the layouts that it has now."""
+        variables = {BY_NAME[name].way_back: plan for name, plan in self.plans.items() if plan.disruptive}
+        return {name: plan.previous_layout for name, plan in variables.items() if name and plan.previous_layout}

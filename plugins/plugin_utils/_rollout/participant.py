@@ -1,0 +1,48 @@
+"""What the roll-out knows of a participant."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from enum import Enum
+from typing import Any, Mapping
+
+from ...module_utils._core.values import switch
+
+# What the playbooks teardown and plan set when they import apply.
+TEARDOWN = "_gpu_teardown"
+PLAN_ONLY = "_gpu_plan_only"
+
+
+class Kind(Enum):
+    STATE = "what the devices are"
+    FOLLOWER = "mirrors the devices"
+    SCHEDULER = "gives devices to jobs"
+
+
+@dataclass(frozen=True)
+class Participant:
+    name: str
+    kind: Kind
+    role: str
+    # A state takes part where this is set, the others where it is true. Without one it takes part everywhere.
+    variable: str | None = None
+    # The variable that takes a state's previous layout.
+    way_back: str | None = None
+    # Even switched off, it follows a change of devices on a host that has its boot record.
+    follows_record: bool = False
+
+    @property
+    def plan_variable(self) -> str:
+        """Where its `plan` step leaves the plan."""
+        return f"_gpu_plan_{self.name}"
+
+    def is_switched_on(self, variables: Mapping[str, Any]) -> bool:
+        if self.variable is None:
+            return True
+        if self.kind is Kind.STATE:
+            return self.variable in variables or switch(variables, TEARDOWN)
+        return switch(variables, self.variable)
+
+    def is_named(self, role: str) -> bool:
+        """A play with `collections` gives roles by their short names."""
+        return role in (self.role, self.role.rpartition(".")[2])

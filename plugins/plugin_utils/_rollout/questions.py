@@ -1,0 +1,71 @@
+"""What the playbooks and the rollout role ask, through the lookup. Each answer is a list, as a lookup's must be."""
+
+from __future__ import annotations
+
+import zlib
+from typing import Any, Callable
+
+from .._variables import Variables
+from .cast import DOOR
+from .course import Course
+from .registry import FIRST
+from .steps import Phase, Step
+from .summary import Summary
+from .triage import follows_failure, stored_triage, triage
+from .turn import Turn, surveyed
+
+_SITE_TASKS = {"role": "slicewise.gpu.rollout", "file": "site_tasks"}
+
+
+def _route(variables: Variables, phase: str) -> list[dict[str, Any]]:
+    if Phase(phase) is Phase.CLOSING and not _may_change(variables):
+        return []
+    route = Course(variables.as_given).route(Phase(phase))
+    # Ansible merges the equal items of different hosts, and would then lose the order of one of them.
+    mark = zlib.crc32(",".join(step.name for step in route).encode())
+    return [{"name": step.name, "route": mark, **_task_file(step)} for step in route]
+
+
+def _task_file(step: Step) -> dict[str, str]:
+    return {"role": step.participant.role, "file": step.action.value} if step.participant else _SITE_TASKS
+
+
+def _may_change(variables: Variables) -> bool:
+    return DOOR in variables or stored_triage(variables)["may_change"]
+
+
+def _owes_services(variables: Variables) -> bool:
+    found = surveyed(variables.as_given, DOOR in variables)
+    return _may_change(variables) and found.owes_services
+
+
+def _closing_hosts(variables: Variables) -> list[str]:
+    # Ansible asks before the run too, as for `--list-hosts`.
+    is_decided = "_gpu_rollout" in variables.as_given.get("hostvars", {}).get("localhost", {})
+    return (Summary(variables).closing_hosts() if is_decided else []) or ["!all"]
+
+
+def _rollback(variables: Variables) -> list[dict[str, Any]]:
+    layouts = Summary(variables).previous_layouts() if variables.text("gpu_rollback_file") else {}
+    return [{"all": {"hosts": layouts}}] if layouts else []
+
+
+def _has_loose_ends(variables: Variables) -> bool:
+    summary, name = Summary(variables), variables.as_given["inventory_hostname"]
+    return summary.is_short(name) or name in summary.triage["sharing"] or bool(_rollback(variables))
+
+
+QUESTIONS: dict[str, Callable[..., list[Any]]] = {
+    "first_role": lambda variables: [FIRST.role],
+    "has_company": lambda variables: [bool(variables.as_given.get(FIRST.plan_variable, {}).get("chains"))],
+    "triage": lambda variables: [triage(variables)],
+    "follows_failure": lambda variables: [follows_failure(variables)],
+    "needs_turn": lambda variables: [Turn.read(variables.as_given).found.needs_turn],
+    "route": _route,
+    "is_due": lambda variables, step: [Course(variables.as_given).is_due(Step.named(step))],
+    "brief": lambda variables, step: [Course(variables.as_given).brief(Step.named(step))],
+    "closing_hosts": _closing_hosts,
+    "rollback": _rollback,
+    "has_loose_ends": lambda variables: [_has_loose_ends(variables)],
+    "owes_services": lambda variables: [_owes_services(variables)],
+}

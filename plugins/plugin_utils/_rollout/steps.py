@@ -1,0 +1,81 @@
+"""The fixed order of steps. Which of them a host needs is for its turn to say."""
+
+from __future__ import annotations
+
+from enum import Enum
+from typing import NamedTuple, Sequence
+
+from .participant import Kind, Participant
+from .registry import BY_NAME
+
+
+class Phase(str, Enum):
+    SURVEY = "survey"
+    FORWARD = "forward"
+    BACK = "back"
+    CLOSING = "closing"
+
+
+class Action(str, Enum):
+    """The name of a participant's task file, or of the variable that names one of the site's."""
+
+    PLAN = "plan"
+    DRAIN = "drain"
+    CHANGE = "change"
+    SYNC = "sync"
+    REVERT = "revert"
+    RELEASE = "release"
+    SHARE = "share"
+    BEFORE = "gpu_before_change"
+    AFTER = "gpu_after_change"
+
+
+SITE_ACTIONS = (Action.BEFORE, Action.AFTER)
+
+_ALL = (Kind.STATE, Kind.FOLLOWER, Kind.SCHEDULER)
+_CONSUMERS = (Kind.FOLLOWER, Kind.SCHEDULER)
+_SCHEDULERS = (Kind.SCHEDULER,)
+_ORDER: dict[Phase, Sequence[tuple[Action, Sequence[Kind]]]] = {
+    Phase.SURVEY: [(Action.PLAN, _ALL)],
+    Phase.FORWARD: [
+        (Action.BEFORE, ()),
+        (Action.DRAIN, _SCHEDULERS),
+        (Action.CHANGE, (Kind.STATE,)),
+        (Action.SYNC, _CONSUMERS),
+        (Action.PLAN, _ALL),
+        (Action.RELEASE, _SCHEDULERS),
+        (Action.AFTER, ()),
+    ],
+    Phase.BACK: [
+        (Action.REVERT, (Kind.STATE, Kind.SCHEDULER)),
+        (Action.SYNC, _CONSUMERS),
+        (Action.RELEASE, _SCHEDULERS),
+        (Action.AFTER, ()),
+    ],
+    Phase.CLOSING: [(Action.SHARE, _SCHEDULERS)],
+}
+
+
+class Step(NamedTuple):
+    phase: Phase
+    action: Action
+    participant: Participant | None = None  # None for the site's tasks.
+
+    @property
+    def name(self) -> str:
+        return " ".join([self.phase.value, self.action.value, *([self.participant.name] if self.participant else [])])
+
+    @classmethod
+    def named(cls, name: str) -> Step:
+        phase, action, *participant = name.split()
+        return cls(Phase(phase), Action(action), BY_NAME[participant[0]] if participant else None)
+
+
+def steps(phase: Phase, participants: Sequence[Participant]) -> list[Step]:
+    found = []
+    for action, kinds in _ORDER[phase]:
+        if action in SITE_ACTIONS:
+            found.append(Step(phase, action))
+        takers = [participant for kind in kinds for participant in participants if participant.kind is kind]
+        found += [Step(phase, action, taker) for taker in (takers[::-1] if action is Action.REVERT else takers)]
+    return found

@@ -1,0 +1,83 @@
+"""What became of every host of apply, plan or teardown."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from ...module_utils._core.plans import Plan
+from ...module_utils._core.values import switch
+from .._variables import Variables
+from .approval import plan_digests
+from .participant import PLAN_ONLY, Kind
+from .triage import Verdict, stored_triage, turn_in
+from .turn import Outcome, surveyed
+
+# Beyond this many hosts in one state, the lines only count them; the published data has them all.
+MOST_LISTED = 20
+
+_OF_CHANGE = (Outcome.CHANGED, Outcome.UNCHANGED, Outcome.DEFERRED, Outcome.FAILED, Outcome.NOT_REACHED)
+_OF_PLAN = (Outcome.DIFFERS, Outcome.UNCHANGED, Outcome.DEFERRED, Outcome.FAILED)
+
+
+class Summary:
+    def __init__(self, variables: Variables) -> None:
+        self._variables = variables
+        self._hostvars = variables.as_given["hostvars"]
+        self.triage = stored_triage(variables)
+        self._plan_only = bool(variables.get(PLAN_ONLY))
+
+    def verdict(self, name: str) -> Verdict:
+        turn = turn_in(self.triage, self._hostvars[name]) if name in self.triage["queue"] else None
+        return Verdict(outcome=turn.outcome, reason=turn.summary) if turn else self.triage["verdicts"][name]
+
+    def is_short(self, name: str) -> bool:
+        """Whether the run must fail this host."""
+        outcome = Outcome(self.verdict(name)["outcome"])
+        if outcome in (Outcome.CHANGED, Outcome.UNCHANGED):
+            return False
+        return outcome is Outcome.FAILED or not self._plan_only or switch(self._variables, "gpu_fail_on_drift")
+
+    def closing_hosts(self) -> list[str]:
+        """The hosts with something left to do, and one more, since Ansible may have dropped all of those."""
+        everyone, sharing = list(self.triage["verdicts"]), set(self.triage["sharing"])
+        unsettled = {name for name in everyone if name in sharing or self.is_short(name)}
+        spare = next((name for name in everyone if name not in unsettled), None)
+        return [name for name in everyone if name in unsettled or name == spare]
+
+    def previous_layouts(self) -> dict[str, dict[str, Any]]:
+        turns = {name: turn_in(self.triage, self._hostvars[name]) for name in self.triage["queue"]}
+        ways_back = {name: turn.found.way_back for name, turn in turns.items() if turn}
+        return {name: way_back for name, way_back in ways_back.items() if way_back}
+
+    def report(self) -> tuple[list[str], dict[str, Any]]:
+        """Return the lines to print and the data to publish."""
+        verdicts = {name: self.verdict(name) for name in self.triage["verdicts"]}
+        hosts = {
+            outcome.value: [name for name, verdict in verdicts.items() if verdict["outcome"] == outcome]
+            for outcome in (_OF_PLAN if self._plan_only else _OF_CHANGE)
+        }
+        reasons = {name: found["reason"] for name, found in verdicts.items() if found["outcome"] != Outcome.UNCHANGED}
+        findings = {name: surveyed(self._hostvars[name]) for name in verdicts} if self._plan_only else {}
+
+        lines = [", ".join(f"{len(names)} {words(outcome)}" for outcome, names in hosts.items())]
+        for outcome, names in hosts.items():
+            if outcome == Outcome.UNCHANGED:
+                continue
+            for name in names[:MOST_LISTED]:
+                lines.append(f"{name} {words(outcome)}: {reasons[name]}")
+                for plan in findings[name].of_kind(Kind.STATE) if findings else ():
+                    lines += _drawing(plan)
+            if len(names) > MOST_LISTED:
+                lines.append(f"and {len(names) - MOST_LISTED} more {words(outcome)}")
+        published = {"gpu_summary": {**hosts, "reasons": reasons}, "gpu_previous_layouts": self.previous_layouts()}
+        return lines, {**published, **(plan_digests(findings) if self._plan_only else {})}
+
+
+def words(outcome: str) -> str:
+    return outcome.replace("_", " ")
+
+
+def _drawing(plan: Plan) -> list[str]:
+    pairs = zip(plan.diff.get("before", "").splitlines(), plan.diff.get("after", "").splitlines())
+    lines = [line for old, new in pairs for line in ([f"    {old}"] if old == new else [f"  - {old}", f"  + {new}"])]
+    return [*lines, "    (provisional: it can be confirmed only during the change)"] if plan.provisional else lines

@@ -1,0 +1,97 @@
+"""Which hosts of a playbook get a turn, and in what batches. The answer lives on localhost, in `_gpu_rollout`."""
+
+from __future__ import annotations
+
+import re
+import uuid
+from typing import Any, Mapping, TypedDict
+
+from ...module_utils._core.errors import Invalid
+from ...module_utils._core.plans import Status
+from ...module_utils._core.values import shown, text_list
+from .._variables import Variables
+from .approval import Approval
+from .participant import PLAN_ONLY
+from .turn import Outcome, Turn, surveyed, wave_size
+
+DEFAULT_SERIAL = (1, "10%")
+
+
+class Verdict(TypedDict):
+    outcome: str
+    reason: str
+
+
+class Triage(TypedDict):
+    run: str
+    verdicts: dict[str, Verdict]  # As they stand if the host gets no turn.
+    may_change: bool
+    queue: list[str]
+    batches: list[int]
+    sharing: list[str]
+
+
+def triage(variables: Variables) -> Triage:
+    """A layout that is invalid anywhere holds back every host."""
+    hostvars, plan_only = variables.as_given["hostvars"], bool(variables.get(PLAN_ONLY))
+    wave_size(variables)
+    approval = Approval(variables)
+    findings = {name: surveyed(hostvars[name]) for name in variables.as_given["ansible_play_hosts_all"]}
+    verdicts, queue = {}, []
+    for name, found in findings.items():
+        reason = found.summary if found.status is Status.DIFFERS else f"{found.status.value}: {found.summary}"
+        if refusal := approval.refusal(name, found):
+            outcome, reason = Outcome.FAILED, f"refused: {refusal}"
+        elif found.needs_turn:
+            outcome = Outcome.DIFFERS if plan_only else Outcome.NOT_REACHED
+            queue.append(name)
+        else:
+            outcomes = {Status.CONVERGED: Outcome.UNCHANGED, Status.INVALID: Outcome.FAILED}
+            outcome = outcomes.get(found.status, Outcome.DEFERRED)
+        verdicts[name] = Verdict(outcome=outcome.value, reason=reason)
+
+    plans = {name: found.plans.values() for name, found in findings.items()}
+    # Nodes that an earlier run left drained come first, since they count against the cap.
+    queue.sort(key=lambda name: not any(plan.held for plan in plans[name]))
+    caps = {plan.most_drained for name in queue for plan in plans[name] if plan.disruptive and plan.most_drained}
+    may_change = not plan_only and all(found.status is not Status.INVALID for found in findings.values())
+    return Triage(
+        run=uuid.uuid4().hex,
+        verdicts=verdicts,
+        may_change=may_change,
+        queue=queue if may_change else [],
+        batches=[min([size, *caps]) for size in batch_sizes(variables.get("gpu_serial"), len(queue))],
+        sharing=[name for name in plans if may_change and any(plan.shares for plan in plans[name])],
+    )
+
+
+def stored_triage(variables: Variables) -> Triage:
+    return variables.as_given["hostvars"]["localhost"]["_gpu_rollout"]
+
+
+def batch_sizes(serial: Any, hosts: int) -> list[int]:
+    """Read `gpu_serial` as `serial` takes it, or as text. The last size repeats."""
+    words = text_list(re.sub(r"""[\[\]'"]|\s+(?=%)""", "", serial) if isinstance(serial, str) else serial)
+    sizes = []
+    for word in words or map(str, DEFAULT_SERIAL):
+        match = re.fullmatch(r"([1-9][0-9]{0,5})(%?)", word)
+        if match is None:
+            raise Invalid(f"`gpu_serial` holds {shown(word)}. Give numbers of hosts or percentages, as in 1,10%.")
+        sizes.append(max(1, int(match[1]) * hosts // 100) if match[2] else int(match[1]))
+    return sizes
+
+
+def turn_in(decided: Triage, host: Mapping[str, Any]) -> Turn | None:
+    """The host's turn in this run, and not one of an earlier play."""
+    turn = Turn.read(host)
+    return turn if turn.run == decided["run"] else None
+
+
+def follows_failure(variables: Variables) -> bool:
+    """Whether a host of the batch before this one failed, or was lost on the way."""
+    given, decided = variables.as_given, stored_triage(variables)
+    hosts = list(given["ansible_play_hosts_all"])
+    first = hosts.index(given["ansible_play_batch"][0])
+    earlier = hosts[max(0, first - max(decided["batches"])) : first]
+    turns = (turn_in(decided, given["hostvars"][name]) for name in earlier)
+    return any(turn is None or turn.outcome == Outcome.FAILED for turn in turns)

@@ -1,0 +1,44 @@
+"""A host's variables as a task sees them, wherever they were set."""
+
+from __future__ import annotations
+
+from typing import Any, Iterator, Mapping
+
+from ansible.errors import AnsibleError
+
+from ..module_utils._core.errors import Invalid
+
+
+class Variables(Mapping[str, Any]):
+    """Evaluates a variable when it is read. Jinja's `default` would take a misspelt reference for no value."""
+
+    def __init__(self, task_vars: Mapping[str, Any], templar: Any) -> None:
+        self.as_given = task_vars  # For results and `hostvars`, in which there is nothing to evaluate.
+        self._templar = templar
+
+    def __getitem__(self, name: str) -> Any:
+        value = self.as_given[name]
+        try:
+            return self._templar.template(value)
+        except AnsibleError as error:
+            raise Invalid(f"`{name}` cannot be evaluated: {error}") from None
+
+    def __contains__(self, name: object) -> bool:
+        return name in self.as_given
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.as_given)
+
+    def __len__(self) -> int:
+        return len(self.as_given)
+
+    def text(self, name: str) -> str:
+        """Blank for a variable that is unset or null."""
+        return str(self.get(name) or "").strip()
+
+
+def parameters_in_play(task: Any, role: str) -> dict[str, Any]:
+    """What the play gives to a role that it lists, which Ansible shows to that role alone. Extra vars win over it."""
+    listed = (one for one in task.get_play().get_roles() if one.get_name(include_role_fqcn=False).endswith(role))
+    given = next(({**one.vars, **one.get_role_params()} for one in listed), {})
+    return {name: value for name, value in given.items() if name not in task.get_variable_manager().extra_vars}

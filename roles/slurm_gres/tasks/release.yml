@@ -1,0 +1,26 @@
+---
+- name: Leave a node that could not go back drained, with the reason
+  slicewise.gpu.slurm_node:
+    name: "{{ _gpu_step.plan.node }}"
+    state: drained
+    reason: "slicewise: could not go back: {{ _gpu_step.stuck }}"
+  delegate_to: "{{ _gpu_step.plan.controller }}"
+  failed_when: false # A node that the controller never took has nothing to drain.
+  when: _gpu_step.stuck is not none
+
+- name: Give the node back
+  slicewise.gpu.slurm_node:
+    name: "{{ _slurm_gres_own.name }}"
+    state: undrained
+    gres: "{{ omit if _gpu_step.failed_in == 'drain' else _slurm_gres_own.gres }}"
+    timeout: "{{ _slurm_gres_own.pacing.slurm_gres_register_timeout }}"
+  delegate_to: "{{ _gpu_step.plan.controller }}"
+  register: _slurm_gres_released
+  when:
+    - _gpu_step.stuck is none
+    - _gpu_step.failed_in != 'drain' or (_gpu_step.plan.known and not _slurm_gres_own.pacing.gpu_slurm_keep_drained)
+
+- name: Count a lost connection as a failure
+  ansible.builtin.fail:
+    msg: "Lost the connection while giving the node back: {{ _slurm_gres_released.msg }}"
+  when: _slurm_gres_released is unreachable

@@ -1,0 +1,49 @@
+---
+- name: Let the site write its own slurm.conf
+  ansible.builtin.include_tasks: site.yml
+  when: _slurm_gres_described.config_tasks | length > 0
+
+- name: Update the controller
+  ansible.builtin.import_tasks: controller.yml
+  vars:
+    _slurm_gres_state: "{{ 'restored' if _gpu_step.going_back else 'published' }}"
+
+- name: Stop if the controller did not take the node
+  ansible.builtin.fail:
+    msg: "{{ _slurm_gres_verdict.summary }}"
+  when: _slurm_gres_verdict.status not in ['converged', 'differs']
+
+# A new node can be drained only now. For the others this notes a reason that was set meanwhile.
+- name: Keep jobs off the node until it is confirmed
+  slicewise.gpu.slurm_node:
+    name: "{{ _slurm_gres_own.name }}"
+    state: drained
+  delegate_to: "{{ _slurm_gres_own.cluster.controller }}"
+  when: _gpu_step.plan.disruptive
+
+- name: Write the node's files and start slurmd
+  slicewise.gpu.slurm_gres_host:
+    state: started
+    from_variables: true
+    include_text: "{{ _slurm_gres_answer.include_text | default(omit, true) }}"
+  register: _slurm_gres_started
+
+- name: Confirm the registered GRES
+  slicewise.gpu.slurm_node:
+    name: "{{ _slurm_gres_own.name }}"
+    state: registered
+    gres: "{{ _slurm_gres_own.gres }}"
+    started_after: "{{ _slurm_gres_started.started | default(omit, true) }}"
+    timeout: "{{ _slurm_gres_own.pacing.slurm_gres_register_timeout }}"
+  delegate_to: "{{ _slurm_gres_own.cluster.controller }}"
+  register: _slurm_gres_confirmed
+  when: (_gpu_step.plan.disruptive or _gpu_step.plan.held) and _slurm_gres_started is reachable
+
+- name: Count a lost connection as a failure
+  ansible.builtin.fail:
+    msg: "Lost the connection: {{ _slurm_gres_confirmed.msg | default(_slurm_gres_started.msg) }}"
+  when: _slurm_gres_started is unreachable or _slurm_gres_confirmed is unreachable
+
+- name: Update the node's copy
+  ansible.builtin.include_tasks: copy.yml
+  when: _gpu_step.plan.shares and _slurm_gres_started.started is none
