@@ -1,14 +1,12 @@
 """The collection as users get it: from a tarball or a git URL, into an empty folder."""
 
-import os
 import re
 import subprocess
-import sys
 import tarfile
-from pathlib import Path
 
 import pytest
 import yaml
+from released import galaxy
 from source_tree import PROJECT, copy_source, source_files
 
 SHIPPED = ("plugins/", "roles/", "playbooks/", "meta/", "docs/", "changelogs/", "extensions/awx/")
@@ -28,12 +26,6 @@ LEFTOVERS = (
     "slicewise-gpu-0.9.0.tar.gz",
     "tests/output/junit.xml",
 )
-
-
-def galaxy(*arguments, cwd):
-    environment = {**os.environ, "ANSIBLE_HOME": str(cwd / ".ansible"), "ANSIBLE_COLLECTIONS_PATH": str(cwd)}
-    command = [Path(sys.executable).with_name("ansible-galaxy"), "collection", *arguments]
-    subprocess.run(command, cwd=cwd, env=environment, stdin=subprocess.DEVNULL, check=True)
 
 
 @pytest.fixture(scope="module")
