@@ -1,6 +1,6 @@
 ---
-- name: Give the host two simulated MI300X
-  hosts: instinct
+- name: Give the node two simulated MI300X and what Slurm needs
+  hosts: node1
   gather_facts: false
   vars:
     sources: "{{ playbook_dir }}/../../../tests"
@@ -25,4 +25,20 @@
 
     - name: Power the GPUs on
       ansible.builtin.command: amdsim install
+      changed_when: true
+
+    - name: Install Slurm's NVML plugin, and start slurmd at later boots  # noqa: command-instead-of-module
+      ansible.builtin.shell: cp -r /opt/slurm-nvml-plugin/usr/lib /usr && systemctl enable slurmd
+      changed_when: true
+
+- name: Cut the Slurm scenario's cluster down to one node and no accounting
+  hosts: all
+  gather_facts: false
+  vars:
+    ansible_python_interpreter: /usr/bin/python3
+  tasks:
+    - name: Edit slurm.conf, and make the file that it includes  # noqa: command-instead-of-module
+      ansible.builtin.shell:
+        cmd: sed -i '/^AccountingStorage/d; s/node\[1-2\]/node1/' slurm.conf && touch slicewise.conf
+        chdir: /etc/slurm
       changed_when: true

@@ -1,6 +1,6 @@
 ---
-- name: Count the devices
-  hosts: instinct
+- name: Count the AMD devices
+  hosts: node1
   gather_facts: false
   tasks:
     - name: Gather GPU facts
@@ -13,4 +13,6 @@
 
     - name: Tell
       ansible.builtin.debug:
-        msg: "{{ user.stdout }} sees {{ ansible_facts.gpus | map(attribute='devices') | flatten | length }} devices"
+        msg: "{{ user.stdout }} sees {{ amd_gpus | map(attribute='devices') | flatten | length }} AMD devices"
+      vars:
+        amd_gpus: "{{ ansible_facts.gpus | selectattr('vendor', 'eq', 'amd') }}"

@@ -1,3 +1,0 @@
----
-- name: Apply the layout from inventory
-  ansible.builtin.import_playbook: slicewise.gpu.apply
