@@ -25,6 +25,7 @@ options:
       - A GPU that was stored earlier and is no longer matched stays stored, with the mode that it has now.
     type: raw
 extends_documentation_fragment:
+  - slicewise.gpu.audience
   - slicewise.gpu.mig.changes
   - slicewise.gpu.shipped
 requirements:

@@ -38,6 +38,7 @@ options:
         and so is YAML text.
     type: raw
 extends_documentation_fragment:
+  - slicewise.gpu.audience
   - slicewise.gpu.amd
   - slicewise.gpu.mig.changes
 notes:

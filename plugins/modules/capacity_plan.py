@@ -5,7 +5,7 @@ from __future__ import annotations
 
 DOCUMENTATION = r"""
 module: capacity_plan
-short_description: Write the layouts that meet the fleet's demand
+short_description: Write the layouts that meet the fleet's demand (serves the roles)
 version_added: 1.0.0
 author: The slicewise.gpu contributors (!UNKNOWN)
 description:
@@ -16,6 +16,7 @@ options:
     description: The inventory file to write. Blank is C(gpu-capacity.yml) in the working directory.
     type: path
 extends_documentation_fragment:
+  - slicewise.gpu.audience.roles
   - slicewise.gpu.mig.reads
 """
 

@@ -5,13 +5,14 @@ from __future__ import annotations
 
 DOCUMENTATION = r"""
 module: clock_info
-short_description: Measure a host's clock against the controller's
+short_description: Measure a host's clock against the controller's (serves the roles)
 version_added: 1.0.0
 description:
   - Warns if the host's clock is surely off by more than O(tolerance). The time that the question takes is allowed for.
   - Metrics that are stamped by one clock and asked for by another seem to vanish.
 author: The slicewise.gpu contributors (!UNKNOWN)
 extends_documentation_fragment:
+  - slicewise.gpu.audience.roles
   - slicewise.gpu.mig.reads
 options:
   tolerance:

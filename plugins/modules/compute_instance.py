@@ -36,6 +36,7 @@ options:
     description: With O(state=absent), the id of the compute instance.
     type: raw
 extends_documentation_fragment:
+  - slicewise.gpu.audience
   - slicewise.gpu.mig
   - slicewise.gpu.mig.changes
   - slicewise.gpu.mig.gpus

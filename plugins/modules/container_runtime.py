@@ -15,6 +15,7 @@ description:
     notes that a running Docker will need a restart. The role C(slicewise.gpu.container_runtime) does the install.
   - A host without NVIDIA GPUs is left alone.
 extends_documentation_fragment:
+  - slicewise.gpu.audience
   - slicewise.gpu.shipped
   - slicewise.gpu.mig.changes
 options:

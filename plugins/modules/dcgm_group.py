@@ -13,6 +13,7 @@ description:
   - DCGM forgets its groups when it restarts. For groups that last, use C(dcgm_groups) of the role C(dcgm).
 author: The slicewise.gpu contributors (!UNKNOWN)
 extends_documentation_fragment:
+  - slicewise.gpu.audience
   - slicewise.gpu.mig.changes
   - slicewise.gpu.shipped
 options:

@@ -12,6 +12,7 @@ description:
   - A host engine that is stopped, or output in an unknown form, is an error. Bad health is a result, not an error.
 author: The slicewise.gpu contributors (!UNKNOWN)
 extends_documentation_fragment:
+  - slicewise.gpu.audience
   - slicewise.gpu.mig.reads
   - slicewise.gpu.shipped
 options:

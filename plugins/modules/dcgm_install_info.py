@@ -5,12 +5,13 @@ from __future__ import annotations
 
 DOCUMENTATION = r"""
 module: dcgm_install_info
-short_description: Choose the DCGM packages and repository for a host
+short_description: Choose the DCGM packages and repository for a host (serves the roles)
 version_added: 1.0.0
 description:
   - The first step of the role C(dcgm). It refuses, before anything is installed, what cannot work on this host.
 author: The slicewise.gpu contributors (!UNKNOWN)
 extends_documentation_fragment:
+  - slicewise.gpu.audience.roles
   - slicewise.gpu.mig.reads
   - slicewise.gpu.shipped
 options:

@@ -13,6 +13,7 @@ description:
   - A slice repeats the fields that only its GPU has, such as power. Do not add those up over slices.
 author: The slicewise.gpu contributors (!UNKNOWN)
 extends_documentation_fragment:
+  - slicewise.gpu.audience
   - slicewise.gpu.mig.reads
   - slicewise.gpu.shipped
 options:

@@ -14,6 +14,7 @@ description:
   - A unit that has been stopped stays stopped, and a member that no longer exists is left out. Both give a warning.
 author: The slicewise.gpu contributors (!UNKNOWN)
 extends_documentation_fragment:
+  - slicewise.gpu.audience
   - slicewise.gpu.mig.changes
   - slicewise.gpu.shipped
 options:

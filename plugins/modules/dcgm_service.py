@@ -38,6 +38,7 @@ options:
     elements: str
     default: []
 extends_documentation_fragment:
+  - slicewise.gpu.audience
   - slicewise.gpu.mig.changes
 requirements:
   - systemd

@@ -5,7 +5,7 @@ from __future__ import annotations
 
 DOCUMENTATION = r"""
 module: dcgm_setup
-short_description: Set DCGM's groups and health watches, and verify the exporter
+short_description: Set DCGM's groups and health watches, and verify the exporter (serves the roles)
 version_added: 1.0.0
 description:
   - The last step of the role C(dcgm). It sets the groups and health watches, restarts the exporter if its files are
@@ -14,6 +14,7 @@ description:
     which restores groups and watches at boot. A group that was recorded and is no longer listed is deleted.
 author: The slicewise.gpu contributors (!UNKNOWN)
 extends_documentation_fragment:
+  - slicewise.gpu.audience.roles
   - slicewise.gpu.mig.changes
   - slicewise.gpu.shipped
 options:

@@ -5,7 +5,7 @@ from __future__ import annotations
 
 DOCUMENTATION = r"""
 module: fleet_report
-short_description: Write the fleet's report
+short_description: Write the fleet's report (serves the roles)
 version_added: 1.0.0
 author: The slicewise.gpu contributors (!UNKNOWN)
 description:
@@ -16,6 +16,7 @@ options:
     description: The folder to write to. Blank is C(gpu-report) in the working directory.
     type: path
 extends_documentation_fragment:
+  - slicewise.gpu.audience.roles
   - slicewise.gpu.mig.reads
 """
 

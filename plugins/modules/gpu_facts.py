@@ -16,6 +16,7 @@ description:
   - A GPU or driver that cannot be read is reported in C(gpu_errors) and as a warning.
     The module fails only if that leaves no GPU at all. A host with neither GPUs nor a driver has an empty list.
 extends_documentation_fragment:
+  - slicewise.gpu.audience
   - slicewise.gpu.mig
   - slicewise.gpu.mig.reads
   - slicewise.gpu.shipped

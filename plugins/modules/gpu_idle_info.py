@@ -5,12 +5,13 @@ from __future__ import annotations
 
 DOCUMENTATION = r"""
 module: gpu_idle_info
-short_description: Fail unless every GPU of the host is idle
+short_description: Fail unless every GPU of the host is idle (serves the roles)
 version_added: 1.0.0
 author: The slicewise.gpu contributors (!UNKNOWN)
 description:
   - The guard before a reboot. It covers every vendor, and GPUs that no layout mentions.
 extends_documentation_fragment:
+  - slicewise.gpu.audience.roles
   - slicewise.gpu.mig
   - slicewise.gpu.mig.reads
   - slicewise.gpu.shipped

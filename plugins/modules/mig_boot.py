@@ -24,6 +24,7 @@ options:
       - Required with O(state=present).
     type: raw
 extends_documentation_fragment:
+  - slicewise.gpu.audience
   - slicewise.gpu.mig.changes
   - slicewise.gpu.shipped
 requirements:

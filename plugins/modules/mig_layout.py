@@ -37,6 +37,7 @@ options:
     type: int
     default: 600
 extends_documentation_fragment:
+  - slicewise.gpu.audience
   - slicewise.gpu.mig
   - slicewise.gpu.mig.changes
   - slicewise.gpu.shipped

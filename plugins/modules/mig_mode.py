@@ -23,6 +23,7 @@ options:
     type: bool
     default: false
 extends_documentation_fragment:
+  - slicewise.gpu.audience
   - slicewise.gpu.mig
   - slicewise.gpu.mig.changes
   - slicewise.gpu.mig.gpus

@@ -5,7 +5,7 @@ from __future__ import annotations
 
 DOCUMENTATION = r"""
 module: mig_plan
-short_description: Compare a host with what the mig role wants of it
+short_description: Compare a host with what the mig role wants of it (serves the roles)
 version_added: 1.0.0
 author: The slicewise.gpu contributors (!UNKNOWN)
 description:
@@ -44,6 +44,7 @@ options:
     default: false
     version_added: 1.1.0
 extends_documentation_fragment:
+  - slicewise.gpu.audience.roles
   - slicewise.gpu.mig
   - slicewise.gpu.mig.reads
   - slicewise.gpu.shipped

@@ -5,13 +5,14 @@ from __future__ import annotations
 
 DOCUMENTATION = r"""
 module: monitoring_targets
-short_description: Write Prometheus's GPU targets and planned slice counts
+short_description: Write Prometheus's GPU targets and planned slice counts (serves the roles)
 version_added: 1.0.0
 description:
   - A step of the role C(monitoring). It writes C(prometheus/targets.json) and C(prometheus/rules/layout.yml).
   - What it is told of a host is remembered in C(hosts.json), so a host that is down stays a target.
 author: The slicewise.gpu contributors (!UNKNOWN)
 extends_documentation_fragment:
+  - slicewise.gpu.audience.roles
   - slicewise.gpu.mig.changes
 options:
   path:

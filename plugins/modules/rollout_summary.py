@@ -5,7 +5,7 @@ from __future__ import annotations
 
 DOCUMENTATION = r"""
 module: rollout_summary
-short_description: Print and publish the outcome of a roll-out
+short_description: Print and publish the outcome of a roll-out (serves the roles)
 version_added: 1.0.0
 author: The slicewise.gpu contributors (!UNKNOWN)
 description:
@@ -13,6 +13,7 @@ description:
   - It publishes C(gpu_summary) and C(gpu_previous_layouts) as M(ansible.builtin.set_stats) does.
     After a plan it also publishes C(gpu_plan_digests).
 extends_documentation_fragment:
+  - slicewise.gpu.audience.roles
   - slicewise.gpu.mig.reads
 """
 

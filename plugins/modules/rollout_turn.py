@@ -5,7 +5,7 @@ from __future__ import annotations
 
 DOCUMENTATION = r"""
 module: rollout_turn
-short_description: Keep the record of one host's way through a roll-out
+short_description: Keep the record of one host's way through a roll-out (serves the roles)
 version_added: 1.1.0
 author: The slicewise.gpu contributors (!UNKNOWN)
 description:
@@ -25,6 +25,7 @@ options:
     description: The name of the step that failed.
     type: str
 extends_documentation_fragment:
+  - slicewise.gpu.audience.roles
   - slicewise.gpu.mig.reads
 """
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 
 DOCUMENTATION = r"""
 module: slurm_gres_controller
-short_description: The steps of the slurm_gres role on Slurm's controller
+short_description: The steps of the slurm_gres role on Slurm's controller (serves the roles)
 description:
-  - A part of the role C(slicewise.gpu.slurm_gres), which calls it in the order that is safe. Use the role.
+  - A part of the role C(slicewise.gpu.slurm_gres).
   - It does not fail for what it finds. Each host gets a verdict in RV(hosts), and must act on that.
 version_added: 1.0.0
 author: The slicewise.gpu contributors (!UNKNOWN)
@@ -28,6 +28,7 @@ options:
     elements: dict
     required: true
 extends_documentation_fragment:
+  - slicewise.gpu.audience.roles
   - slicewise.gpu.mig.changes
 """
 

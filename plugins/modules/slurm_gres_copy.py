@@ -5,9 +5,9 @@ from __future__ import annotations
 
 DOCUMENTATION = r"""
 module: slurm_gres_copy
-short_description: Bring a host's copy of slicewise.conf up to date
+short_description: Bring a host's copy of slicewise.conf up to date (serves the roles)
 description:
-  - A part of the role C(slicewise.gpu.slurm_gres). Use the role.
+  - A part of the role C(slicewise.gpu.slurm_gres).
   - It writes the file where the host has a C(slurm.conf) of its own, and reloads a running slurmd.
     A configless slurmd is restarted, so that it fetches the file.
 version_added: 1.0.0
@@ -26,6 +26,7 @@ options:
     type: bool
     default: false
 extends_documentation_fragment:
+  - slicewise.gpu.audience.roles
   - slicewise.gpu.mig.changes
 """
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 
 DOCUMENTATION = r"""
 module: slurm_gres_host
-short_description: The steps of the slurm_gres role on a GPU node
+short_description: The steps of the slurm_gres role on a GPU node (serves the roles)
 description:
-  - A part of the role C(slicewise.gpu.slurm_gres), which calls it in the order that is safe. Use the role.
+  - A part of the role C(slicewise.gpu.slurm_gres).
 version_added: 1.0.0
 author: The slicewise.gpu contributors (!UNKNOWN)
 options:
@@ -73,6 +73,7 @@ options:
     description: The controller's C(slicewise.conf), for a node that needs its own copy.
     type: str
 extends_documentation_fragment:
+  - slicewise.gpu.audience.roles
   - slicewise.gpu.mig.changes
   - slicewise.gpu.shipped
 """

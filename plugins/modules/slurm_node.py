@@ -48,6 +48,7 @@ options:
     description: With O(gres), count only a slurmd that started at or after this Unix time, by its own clock.
     type: int
 extends_documentation_fragment:
+  - slicewise.gpu.audience
   - slicewise.gpu.mig.changes
 """
 

@@ -9,15 +9,6 @@ BALANCED = ["2g.12gb@0", "1g.6gb@2", "1g.6gb@3"]
 
 
 @pytest.fixture
-def add(fleet, make_host):
-    def add_host(name, model="a30", **variables):
-        defaults = {"mig_layout": "all-balanced", "mig_services": [], "mig_persist": False}
-        return fleet.add(name, make_host(model), **{**defaults, **variables})
-
-    return add_host
-
-
-@pytest.fixture
 def lost(tmp_path):
     """The variables of a host whose ssh always fails to connect."""
     ssh = tmp_path / "ssh"
@@ -28,10 +19,6 @@ def lost(tmp_path):
 
 def sizes(host):
     return sorted(instance.split("@")[0] for instance in host.layout(0))
-
-
-def summary(run):
-    return re.search(r"^\d+ (changed|differs), .*$", run.output, re.MULTILINE)[0]
 
 
 def site_file(fleet, name, tasks):
@@ -50,7 +37,7 @@ def test_a_layout_that_is_invalid_anywhere_stops_every_host(fleet, add, layout):
     good, bad = add("good"), add("bad", mig_layout=layout)
     run = fleet.play("slicewise.gpu.apply")
     assert run.returncode != 0
-    assert summary(run) == "0 changed, 0 unchanged, 0 deferred, 1 failed, 1 not reached"
+    assert run.summary == "0 changed, 0 unchanged, 0 deferred, 1 failed, 1 not reached"
     assert good.journal() == bad.journal() == []
 
 
@@ -73,7 +60,7 @@ def test_hosts_that_cannot_be_changed_are_set_aside(fleet, add, lost, install_sy
 
     run = fleet.play("slicewise.gpu.apply")
 
-    assert summary(run) == "1 changed, 1 unchanged, 3 deferred, 0 failed, 0 not reached"
+    assert run.summary == "1 changed, 1 unchanged, 3 deferred, 0 failed, 0 not reached"
     assert {name for name, counts in run.recap.items() if counts["failed"]} == {"lost", "busy", "broken"}
     assert re.search(r"^busy deferred: .*trainer", run.output, re.MULTILINE)
     assert sizes(due) == ["1g.6gb", "1g.6gb", "2g.12gb"]
@@ -87,7 +74,7 @@ def test_a_failed_first_batch_stops_the_rest_and_still_sums_up(fleet, add):
     after = site_file(fleet, "after.yml", [log_task(fleet, "after")])
     run = fleet.play("slicewise.gpu.apply", gpu_after_change=after)
     assert run.returncode != 0
-    assert summary(run) == "0 changed, 0 unchanged, 0 deferred, 1 failed, 1 not reached"
+    assert run.summary == "0 changed, 0 unchanged, 0 deferred, 1 failed, 1 not reached"
     assert first.layout(0) is None
     assert second.journal() == []
     assert not (fleet.folder / "log").exists()
@@ -98,7 +85,7 @@ def test_a_host_that_is_lost_during_its_change_fails_and_the_run_sums_up(fleet, 
     before = site_file(fleet, "before.yml", [{"ansible.builtin.set_fact": lost}])
     run = fleet.play("slicewise.gpu.apply", gpu_before_change=before)
     assert run.returncode != 0
-    assert summary(run) == "0 changed, 0 unchanged, 0 deferred, 1 failed, 1 not reached"
+    assert run.summary == "0 changed, 0 unchanged, 0 deferred, 1 failed, 1 not reached"
     assert first.journal() == second.journal() == []
 
 
@@ -109,7 +96,7 @@ def test_a_host_that_may_not_reboot_yet_is_deferred_with_no_mode_pending(fleet, 
     host.start_job(1)
     found = host.shape()
     run = fleet.play("slicewise.gpu.apply")
-    assert summary(run) == "0 changed, 0 unchanged, 1 deferred, 0 failed, 0 not reached"
+    assert run.summary == "0 changed, 0 unchanged, 1 deferred, 0 failed, 0 not reached"
     assert [entry["action"] for entry in host.journal()] == ["set_mode", "set_mode"]
     assert host.shape() == found
 
@@ -146,7 +133,7 @@ def test_a_wait_that_times_out_defers_only_that_host(fleet, add):
     busy, due = add("busy", mig_on_busy="wait", mig_busy_timeout=1), add("due")
     busy.start_job(0)
     run = fleet.play("slicewise.gpu.apply")
-    assert summary(run) == "1 changed, 0 unchanged, 1 deferred, 0 failed, 0 not reached"
+    assert run.summary == "1 changed, 0 unchanged, 1 deferred, 0 failed, 0 not reached"
     assert busy.journal() == []
     assert len(due.layout(0)) == 3
 
@@ -156,7 +143,7 @@ def test_plan_writes_nothing_and_fails_on_drift_when_asked(fleet, add, answer, f
     host = add("due")
     run = fleet.play("slicewise.gpu.plan", gpu_fail_on_drift=answer)
     assert (run.returncode != 0) == fails
-    assert summary(run) == "1 differs, 0 unchanged, 0 deferred, 0 failed"
+    assert run.summary == "1 differs, 0 unchanged, 0 deferred, 0 failed"
     assert re.search(r"^  \+ GPU 0 .*2g\.12gb", run.output, re.MULTILINE)
     assert host.journal() == []
 
@@ -165,7 +152,7 @@ def test_check_mode_goes_through_every_batch_and_writes_nothing(fleet, add):
     hosts = [add("first"), add("second")]
     run = fleet.play("slicewise.gpu.apply", "--check")
     assert run.returncode == 0, run.output
-    assert summary(run) == "2 changed, 0 unchanged, 0 deferred, 0 failed, 0 not reached"
+    assert run.summary == "2 changed, 0 unchanged, 0 deferred, 0 failed, 0 not reached"
     assert [host.journal() for host in hosts] == [[], []]
 
 
@@ -188,7 +175,7 @@ def test_teardown_goes_from_compute_instances_to_the_mode_and_spares_busy_hosts(
     assert idle.journal() == []
     run = fleet.play("slicewise.gpu.teardown", gpu_hosts="idle,busy")
 
-    assert summary(run) == "1 changed, 0 unchanged, 1 deferred, 0 failed, 0 not reached"
+    assert run.summary == "1 changed, 0 unchanged, 1 deferred, 0 failed, 0 not reached"
     assert [entry["action"] for entry in idle.journal()] == ["destroy_ci"] * 3 + ["destroy_gi"] * 3 + ["set_mode"]
     assert idle.layout(0) is None
     assert busy.journal() == other.journal() == []

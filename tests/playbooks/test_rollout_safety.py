@@ -1,28 +1,12 @@
 """What must fail a host and stop a roll-out, although it looks like success or like a harmless refusal."""
 
-import re
-
-import pytest
 from amdsim import AmdHost, mi300x
 
 STOPPED = "0 changed, 0 unchanged, 0 deferred, 1 failed, 1 not reached"
 
 
-@pytest.fixture
-def add(fleet, make_host):
-    def add_host(name, **variables):
-        defaults = {"mig_layout": "all-4g", "mig_services": [], "mig_persist": False}
-        return fleet.add(name, make_host("a30"), **{**defaults, **variables})
-
-    return add_host
-
-
-def summary(run):
-    return re.search(r"^\d+ changed, .*$", run.output, re.MULTILINE)[0]
-
-
 def test_a_host_that_differs_again_after_its_change_fails(fleet, add, install_systemd):
-    first, second = add("first", mig_services=["rival"]), add("second")
+    first, second = add("first", mig_layout="all-4g", mig_services=["rival"]), add("second")
     # Every step succeeds. Then the service comes back and imposes its own layout.
     install_systemd(first).add("rival", seeds=[(0, "2g@0")])
 
@@ -32,12 +16,12 @@ def test_a_host_that_differs_again_after_its_change_fails(fleet, add, install_sy
     assert made == [("set_mode", False), ("create_gi", False), ("create_ci", False)]
     assert first.layout(0) == ["2g.12gb@0"]
     assert second.journal() == []
-    assert summary(run) == STOPPED
+    assert run.summary == STOPPED
     assert run.recap["first"]["failed"]
 
 
 def test_a_change_that_is_refused_midway_as_in_use_stops_later_batches(fleet, add):
-    first, second = add("first"), add("second")
+    first, second = add("first", mig_layout="all-4g"), add("second")
     first.seed(0, "2g@0", "2g@2")
     first.hold(0, start=2, ci=0)  # In no process list, so the plan finds the host idle.
     found = first.shape()
@@ -48,7 +32,7 @@ def test_a_change_that_is_refused_midway_as_in_use_stops_later_batches(fleet, ad
     assert any(refusals[1:]) and not refusals[0]
     assert first.shape() == found
     assert second.journal() == []
-    assert summary(run) == STOPPED
+    assert run.summary == STOPPED
     assert run.recap["first"]["failed"]
 
 

@@ -91,7 +91,7 @@ class Course:
         if failures := self.turn.failures_in(Phase.FORWARD):
             return failures[0]
         unmet = self._unmet()
-        if not unmet.plans or unmet.status is Status.BUSY and not unmet.summary_of(Status.DIFFERS):
+        if not unmet.plans or (unmet.status is Status.BUSY and not unmet.summary_of(Status.DIFFERS)):
             return None
         status = Status.DIFFERS if unmet.status is Status.BUSY else unmet.status
         summary = f"Still short of its layout after the change: {unmet.summary_of(status)}"

@@ -1,15 +1,19 @@
 ---
 argument_specs:
   main:
-    short_description: The steps of the playbooks apply, plan and teardown
+    short_description: The steps that every change of a host goes through
     description:
-      - The playbooks call this role's task files in turn, so it is not run alone. These are their variables.
+      - The playbooks and the roles that change devices call this role's task files, so it is not run alone. These are
+        their variables.
     options:
       gpu_hosts:
         description: An extra var with the pattern of hosts. The default is V(all), and teardown has none.
         type: raw
       gpu_serial:
         description: An extra var with the sizes of the batches. The default is one host, then 10% at a time.
+        type: raw
+      gpu_wave:
+        description: How many hosts of a batch have their services stopped at the same time. The default is 5.
         type: raw
       gpu_fail_on_drift:
         description: Whether plan fails for a host that differs or cannot be planned.
@@ -25,9 +29,10 @@ argument_specs:
         type: bool
         default: false
       gpu_slurm:
-        description: Whether the node is drained around a change, and its GRES kept equal to its devices.
+        description:
+          - Whether the node is drained around a change, and its GRES kept equal to its devices.
+          - Unset, it is off, except in a play that lists the slurm_gres role.
         type: bool
-        default: false
       gpu_max_unavailable:
         description: The most Slurm nodes that are drained by the collection at once. The default is 10.
         type: raw

@@ -15,6 +15,7 @@ from gpusim.host import Host
 PROJECT = Path(__file__).resolve().parents[3]
 LIBRARIES = PROJECT / ".build" / "sim"
 COLLECTIONS = PROJECT / ".build" / "collections"
+SUMMARY = re.compile(r"^\d+ (?:changed|differs), .*$", re.MULTILINE)
 RECAP = re.compile(r"^(\S+)\s+: (ok=.*)$", re.MULTILINE)
 
 
@@ -29,6 +30,11 @@ class Run(NamedTuple):
             host: {name: int(count) for name, count in re.findall(r"(\w+)=(\d+)", counts)}
             for host, counts in RECAP.findall(self.output)
         }
+
+    @property
+    def summary(self) -> str:
+        """The line in which apply, plan or teardown counts its hosts."""
+        return "".join(SUMMARY.findall(self.output))
 
 
 def host_variables(host: Host) -> dict[str, Any]:
@@ -78,9 +84,10 @@ class Fleet:
         env: dict[str, str] | None = None,
         **extra_vars: Any,
     ) -> Run:
-        """Run a playbook given by name or path, or a list of tasks, on every host."""
+        """Run a playbook given by name or path, a list of plays, or a list of tasks for every host."""
         if isinstance(playbook, list):
-            plays = [{"hosts": "all", "gather_facts": False, "tasks": playbook}]
+            are_plays = {"hosts", "ansible.builtin.import_playbook"} & set(playbook[0])
+            plays = playbook if are_plays else [{"hosts": "all", "gather_facts": False, "tasks": playbook}]
             playbook = self.folder / "tasks.json"
             playbook.write_text(json.dumps(plays))
         command = [str(Path(sys.executable).with_name("ansible-playbook")), "-i", str(self.inventory()), str(playbook)]

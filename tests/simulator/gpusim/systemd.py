@@ -84,6 +84,11 @@ class Systemd:
         """Every request other than a query, in order, such as "stop nvsm.service"."""
         return self._log.read_text().splitlines()
 
+    def log_to(self, shared: Path) -> None:
+        """Write the requests to a file that other hosts write to, which shows their order across hosts."""
+        self._log.unlink()
+        self._log.symlink_to(shared)
+
     def _set_active(self, name: str, unit: dict[str, Any], active: bool) -> None:
         self.host.release(unit["pid"])
         unit["active"] = active

@@ -1,13 +1,20 @@
-from ansible_collections.slicewise.gpu.plugins.plugin_utils._rollout import triage
+from types import SimpleNamespace
+
+from ansible_collections.slicewise.gpu.plugins.plugin_utils._rollout.triage import triage
+from ansible_collections.slicewise.gpu.plugins.plugin_utils._variables import Variables
 
 
 def slurm_node(held=False, disruptive=True, mig="differs"):
-    plan = {"status": "differs", "summary": "", "disruptive": disruptive, "held": held, "most_drained": 3}
-    return {"gpu_slurm": True, "_gpu_plan_slurm": plan, "_gpu_plan_mig": {"status": mig, "waitable": True}}
+    return {
+        "_gpu_turn": {"members": ["mig", "slurm"]},
+        "_gpu_plan_mig": {"status": mig, "waitable": True, "chains": True},
+        "_gpu_plan_slurm": {"status": "differs", "disruptive": disruptive, "held": held, "most_drained": 3},
+    }
 
 
-def choose(hosts, **variables):
-    return triage(list(hosts), {"hostvars": hosts, **variables})
+def choose(hosts):
+    templar = SimpleNamespace(template=lambda value: value)
+    return triage(Variables({"hostvars": hosts, "ansible_play_hosts_all": list(hosts)}, templar))
 
 
 def test_no_batch_drains_more_than_gpu_max_unavailable():
