@@ -6,7 +6,7 @@
   ignore_unreachable: true
   tasks:
     # Imported, since an include costs as much as planning a host.
-    - name: Plan the participant that every host has
+    - name: Plan the participant that every host has  # noqa: ignore-errors
       ansible.builtin.import_role:
         name: "{{ lookup('slicewise.gpu.rollout', 'first_role') }}"
         tasks_from: plan

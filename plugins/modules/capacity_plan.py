@@ -5,7 +5,7 @@ from __future__ import annotations
 
 DOCUMENTATION = r"""
 module: capacity_plan
-short_description: Write the layouts that meet the fleet's demand (serves the roles)
+short_description: Serves the roles. Write the layouts that meet the fleet's demand
 version_added: 1.0.0
 author: The slicewise.gpu contributors (!UNKNOWN)
 description:

@@ -5,7 +5,7 @@ from __future__ import annotations
 
 DOCUMENTATION = r"""
 module: clock_info
-short_description: Measure a host's clock against the controller's (serves the roles)
+short_description: Serves the roles. Measure a host's clock against the controller's
 version_added: 1.0.0
 description:
   - Warns if the host's clock is surely off by more than O(tolerance). The time that the question takes is allowed for.

@@ -5,7 +5,7 @@ from __future__ import annotations
 
 DOCUMENTATION = r"""
 module: dcgm_install_info
-short_description: Choose the DCGM packages and repository for a host (serves the roles)
+short_description: Serves the roles. Choose the DCGM packages and repository for a host
 version_added: 1.0.0
 description:
   - The first step of the role C(dcgm). It refuses, before anything is installed, what cannot work on this host.

@@ -5,7 +5,7 @@ from __future__ import annotations
 
 DOCUMENTATION = r"""
 module: dcgm_setup
-short_description: Set DCGM's groups and health watches, and verify the exporter (serves the roles)
+short_description: Serves the roles. Set DCGM's groups and health watches, and verify the exporter
 version_added: 1.0.0
 description:
   - The last step of the role C(dcgm). It sets the groups and health watches, restarts the exporter if its files are

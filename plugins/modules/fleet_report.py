@@ -5,7 +5,7 @@ from __future__ import annotations
 
 DOCUMENTATION = r"""
 module: fleet_report
-short_description: Write the fleet's report (serves the roles)
+short_description: Serves the roles. Write the fleet's report
 version_added: 1.0.0
 author: The slicewise.gpu contributors (!UNKNOWN)
 description:

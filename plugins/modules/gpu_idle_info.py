@@ -5,7 +5,7 @@ from __future__ import annotations
 
 DOCUMENTATION = r"""
 module: gpu_idle_info
-short_description: Fail unless every GPU of the host is idle (serves the roles)
+short_description: Serves the roles. Fail unless every GPU of the host is idle
 version_added: 1.0.0
 author: The slicewise.gpu contributors (!UNKNOWN)
 description:

@@ -5,7 +5,7 @@ from __future__ import annotations
 
 DOCUMENTATION = r"""
 module: mig_plan
-short_description: Compare a host with what the mig role wants of it (serves the roles)
+short_description: Serves the roles. Compare a host with what the mig role wants of it
 version_added: 1.0.0
 author: The slicewise.gpu contributors (!UNKNOWN)
 description:

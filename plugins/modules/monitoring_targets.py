@@ -5,7 +5,7 @@ from __future__ import annotations
 
 DOCUMENTATION = r"""
 module: monitoring_targets
-short_description: Write Prometheus's GPU targets and planned slice counts (serves the roles)
+short_description: Serves the roles. Write Prometheus's GPU targets and planned slice counts
 version_added: 1.0.0
 description:
   - A step of the role C(monitoring). It writes C(prometheus/targets.json) and C(prometheus/rules/layout.yml).

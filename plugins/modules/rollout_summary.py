@@ -5,7 +5,7 @@ from __future__ import annotations
 
 DOCUMENTATION = r"""
 module: rollout_summary
-short_description: Print and publish the outcome of a roll-out (serves the roles)
+short_description: Serves the roles. Print and publish the outcome of a roll-out
 version_added: 1.0.0
 author: The slicewise.gpu contributors (!UNKNOWN)
 description:

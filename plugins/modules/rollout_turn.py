@@ -5,7 +5,7 @@ from __future__ import annotations
 
 DOCUMENTATION = r"""
 module: rollout_turn
-short_description: Keep the record of one host's way through a roll-out (serves the roles)
+short_description: Serves the roles. Keep the record of one host's way through a roll-out
 version_added: 1.1.0
 author: The slicewise.gpu contributors (!UNKNOWN)
 description:

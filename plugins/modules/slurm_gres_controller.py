@@ -5,7 +5,7 @@ from __future__ import annotations
 
 DOCUMENTATION = r"""
 module: slurm_gres_controller
-short_description: The steps of the slurm_gres role on Slurm's controller (serves the roles)
+short_description: Serves the roles. The steps of the slurm_gres role on Slurm's controller
 description:
   - A part of the role C(slicewise.gpu.slurm_gres).
   - It does not fail for what it finds. Each host gets a verdict in RV(hosts), and must act on that.

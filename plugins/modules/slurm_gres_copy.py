@@ -5,7 +5,7 @@ from __future__ import annotations
 
 DOCUMENTATION = r"""
 module: slurm_gres_copy
-short_description: Bring a host's copy of slicewise.conf up to date (serves the roles)
+short_description: Serves the roles. Bring a host's copy of slicewise.conf up to date
 description:
   - A part of the role C(slicewise.gpu.slurm_gres).
   - It writes the file where the host has a C(slurm.conf) of its own, and reloads a running slurmd.

@@ -5,7 +5,7 @@ from __future__ import annotations
 
 DOCUMENTATION = r"""
 module: slurm_gres_host
-short_description: The steps of the slurm_gres role on a GPU node (serves the roles)
+short_description: Serves the roles. The steps of the slurm_gres role on a GPU node
 description:
   - A part of the role C(slicewise.gpu.slurm_gres).
 version_added: 1.0.0

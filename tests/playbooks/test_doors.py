@@ -4,6 +4,7 @@ import json
 
 import pytest
 import yaml
+from gpusim import files
 
 MIG = "slicewise.gpu.mig"
 
@@ -58,13 +59,16 @@ def test_a_role_plans_again_and_goes_back_as_apply_does(fleet, add, install_syst
     assert (good.layout(0), busy.journal()) == (["4g.24gb@0"], [])
 
 
-def test_a_role_changes_no_device_behind_a_scheduler_that_it_cannot_ask(fleet, add):
-    listed, switched_off = add("listed"), add("switched_off", gpu_slurm=False)
+def test_a_role_changes_no_device_behind_a_scheduler_that_it_cannot_ask(fleet, add, install_systemd):
+    listed, switched_off, new = add("listed"), add("switched_off", gpu_slurm=False), add("new")
+    for host in (listed, switched_off):
+        install_systemd(host).add("slurmd")
+        files.write_script(host.bin / "slurmd", "#!/bin/sh\nexit 1\n")
 
     fleet.play(play(roles=[MIG, "slicewise.gpu.slurm_gres"]))
 
     assert listed.journal() == []
-    assert len(switched_off.layout(0)) == 3
+    assert len(switched_off.layout(0)) == len(new.layout(0)) == 3
 
 
 def test_a_role_can_be_called_again_and_from_the_sites_own_tasks(fleet, add):

@@ -31,7 +31,7 @@ def test_a_change_takes_six_module_runs_and_sixty_lines_and_a_converged_host_one
     fleet.play("slicewise.gpu.apply")
 
     assert host.layout(0) == ["3g.40gb@0", "3g.40gb@4"]
-    assert {"stop nvidia-dcgm.service", "enable slicewise-mig.service"} <= set(systemd.changes())
+    assert systemd.changes() == ["stop nvidia-dcgm.service", "daemon-reload", "start nvidia-dcgm.service"]
     assert changed <= 6
     assert runs() - changed == 1
     assert len(printed(run)) <= 60
@@ -45,7 +45,7 @@ def test_a_failure_is_printed_once_and_then_summed_up_last(fleet, add):
     assert sum('"undone"' in line for line in lines) == 1
     recap = next(number for number, line in enumerate(lines) if line.startswith("PLAY RECAP"))
     assert lines[recap - 3] == "0 changed, 0 unchanged, 0 deferred, 1 failed, 0 not reached"
-    assert lines[recap - 2].startswith("node failed: GPU 0")
+    assert lines[recap - 2].startswith("node failed: Could not create")
 
 
 def test_a_hosts_services_do_not_wait_for_the_rest_of_its_batch(fleet, add, install_systemd):

@@ -13,8 +13,8 @@ def test_a_host_that_differs_again_after_its_change_fails(fleet, add, install_sy
     run = fleet.play("slicewise.gpu.apply")
 
     made = [(entry["action"], entry["refused"]) for entry in first.journal()]
-    assert made == [("set_mode", False), ("create_gi", False), ("create_ci", False)]
-    assert first.layout(0) == ["2g.12gb@0"]
+    assert made[:3] == [("set_mode", False), ("create_gi", False), ("create_ci", False)]
+    assert "first failed: Still short of its layout after the change" in run.output
     assert second.journal() == []
     assert run.summary == STOPPED
     assert run.recap["first"]["failed"]

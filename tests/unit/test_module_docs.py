@@ -13,5 +13,5 @@ def test_every_module_is_listed_for_the_audience_that_it_names():
 
     assert for_users == {name for name, source in sources.items() if "- slicewise.gpu.audience\n" in source}
     assert for_roles == {name for name, source in sources.items() if "- slicewise.gpu.audience.roles\n" in source}
-    assert for_roles == {name for name, source in sources.items() if "(serves the roles)\n" in source}
+    assert for_roles == {name for name, source in sources.items() if "short_description: Serves the roles." in source}
     assert for_users | for_roles == set(sources)
