@@ -120,3 +120,16 @@ def test_the_boot_unit_is_drift_of_its_own(stored):
     for options in ({"persist": False}, {"shipped": {"digest": "newer"}}):
         plan = survey(stored, **options)
         assert (plan["status"], plan["drift"], plan["disruptive"]) == ("differs", ["boot"], False)
+
+
+def test_the_job_does_not_switch_a_gpu_whose_render_node_is_open(stored):
+    descriptors = stored.host.root / "proc/900/fd"
+    descriptors.mkdir(parents=True)
+    (descriptors / "5").symlink_to("/dev/dri/renderD129")  # GPU 0, since GPU 3 is probed first.
+
+    job = stored.boot()
+    errors = job.communicate()[1]
+
+    assert stored.host.modes == ["SPX", "DPX", "CPX", None]
+    assert job.returncode == 1
+    assert "process 900" in errors
