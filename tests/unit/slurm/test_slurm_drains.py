@@ -188,3 +188,11 @@ def test_record_version_1_is_still_released(slurm):
     slurm.put("var/lib/slicewise/slurm-drains.json", f'{{"version": 1, "nodes": {{"n1": {hold}}}}}')
     node("undrained")
     assert slurm.state("n1") == ("IDLE", "")
+
+
+def test_a_node_that_an_administrator_sets_to_fail_under_our_reason_is_not_released(slurm):
+    node("drained")
+    slurm.add("n1", "IDLE+FAIL", OURS)
+    slurm.changes.clear()
+    node("undrained")
+    assert (slurm.state("n1"), slurm.changes) == (("IDLE+FAIL", OURS), [])
