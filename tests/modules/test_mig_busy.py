@@ -128,3 +128,10 @@ def test_cancelling_a_pending_mode_does_not_forget_what_is_protected(host, run_m
     host.set_mode(0, True, pending=False)
     converges(run_module, host, "mig_layout", layout={"2g": 1, "1g": 5}, protect=[host.uuid(0, start=start)])
     assert f"1g.10gb@{start}" in host.layout(0)
+
+
+def test_a_process_whose_compute_instance_is_unknown_holds_its_whole_gpu_instance(host, run_module):
+    pid = host.start_job(1, 4)
+    with host.edit() as state:
+        state.clients[0].ci = -1
+    refused(run_module, host, "mig_layout", "busy", "GPU 1", str(pid), layout="all-7g")
