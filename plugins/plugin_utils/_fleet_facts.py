@@ -35,9 +35,4 @@ def _gpus(host: str, value: Any) -> Sequence[Entry] | None:
         value = value.get("ansible_facts", value).get("gpus")
     if value is not None and not isinstance(value, (list, tuple)):
         raise Invalid(f"The GPUs of {host} must be the list from the gpu_facts module, not {shown(value)}.")
-    return None if value is None else list(map(_unwrapped, value))
-
-
-def _unwrapped(entry: Any) -> Entry:
-    """From 2.19 Ansible looks for a template in each value as it is read. Facts have none, and it is 4 times slower."""
-    return entry._non_lazy_copy() if hasattr(entry, "_non_lazy_copy") else entry
+    return None if value is None else list(value)
