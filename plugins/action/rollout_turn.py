@@ -7,7 +7,7 @@ from typing import Any, Callable
 
 from ansible.plugins.action import ActionBase
 
-from ..module_utils._core.errors import GpuError
+from ..module_utils._core.errors import Busy, GpuError
 from ..module_utils._core.plans import Status
 from ..plugin_utils._rollout.cast import DOOR, invited
 from ..plugin_utils._rollout.course import Course
@@ -28,6 +28,7 @@ class ActionModule(ActionBase):
         events: dict[str, Callable[[Variables], dict[str, Any]]] = {
             "begin": self._begin,
             "open": self._open,
+            "admit": self._admit,
             "fail": self._fail,
             "close": self._close,
             "judge": self._judge,
@@ -42,6 +43,12 @@ class ActionModule(ActionBase):
 
     def _open(self, variables: Variables) -> dict[str, Any]:
         return opened(variables, None if DOOR in variables else stored_triage(variables)["run"]).stored()
+
+    def _admit(self, variables: Variables) -> dict[str, Any]:
+        blocked = Course(variables.as_given).latest.blocked
+        if blocked.plans:
+            raise Busy(blocked.summary)
+        return {}
 
     def _fail(self, variables: Variables) -> dict[str, Any]:
         # A task that runs once fails every host, and tells only the one that it ran on.

@@ -15,11 +15,12 @@ options:
     description:
       - V(begin) chooses the participants to plan.
       - V(open) keeps their plans as the change begins.
+      - V(admit) fails a host that is still busy after its drain.
       - V(fail) notes the failure of O(step).
       - V(close) decides what became of the host.
       - V(judge) fails a host that is short of its layout.
     type: str
-    choices: [begin, open, fail, close, judge]
+    choices: [begin, open, admit, fail, close, judge]
     required: true
   step:
     description: The name of the step that failed.

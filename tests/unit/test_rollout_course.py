@@ -12,11 +12,12 @@ BROKE, BUSY = {"msg": "It broke."}, {"msg": "A job runs.", "reason": "busy"}
 SYNCS = ["sync containers", "sync dcgm", "sync slurm"]
 
 
-def take_turn(failures=(), second_plans=()):
+def take_turn(failures=(), second_plans=(), **other_first_plans):
     """Do as the rollout role does. Give the steps that were taken forward and back, and the closed turn."""
     failures, second_plans = dict(failures), dict(second_plans)
-    host = {f"_gpu_plan_{name}": plan for name, plan in FIRST_PLANS.items()}
-    host["_gpu_turn"] = Turn(list(FIRST_PLANS), first_plans=FIRST_PLANS).stored()
+    first_plans = {**FIRST_PLANS, **other_first_plans}
+    host = {f"_gpu_plan_{name}": plan for name, plan in first_plans.items()}
+    host["_gpu_turn"] = Turn(list(first_plans), first_plans=first_plans).stored()
     taken = {Phase.FORWARD: [], Phase.BACK: []}
     for phase, names in taken.items():
         for step in Course(host).route(phase):
@@ -68,6 +69,12 @@ def test_a_second_plan_that_is_not_converged_goes_back_before_the_release(plan):
 def test_a_drain_that_times_out_defers_the_host_and_changes_nothing():
     forward, back, turn = take_turn({"forward drain slurm": BUSY})
     assert (forward, back, turn.outcome) == (["drain slurm"], ["release slurm"], "deferred")
+
+
+def test_no_state_changes_while_another_is_still_busy_after_the_drain():
+    forward, back, turn = take_turn({"forward admit": BUSY}, amd={**DISRUPTIVE, "status": "busy", "waitable": True})
+    assert forward == ["drain slurm", "replan amd", "admit"]
+    assert (back, turn.outcome) == (["sync slurm", "release slurm"], "deferred")
 
 
 def test_a_node_whose_devices_cannot_go_back_stays_out_of_service():

@@ -54,7 +54,8 @@ class Course:
         route = steps(phase, PARTICIPANTS if is_longest else taking_part)
         if phase is Phase.SURVEY and self.door is None:
             return [step for step in route if step.participant is not FIRST]  # The playbook has planned that one.
-        return [step for step in route if is_longest or step.participant or self._is_needed(step)]
+        usual = [step for step in route if step.participant and step.action is not Action.REPLAN]
+        return [step for step in route if is_longest or step in usual or self._is_needed(step)]
 
     def is_due(self, step: Step) -> bool:
         if step.phase is Phase.SURVEY:
@@ -116,6 +117,8 @@ class Course:
     def _is_needed(self, step: Step) -> bool:
         """Whether a step on the way forward has work on this host."""
         participant = step.participant
+        if step.action is Action.ADMIT:
+            return not self.check_mode and bool(self.first.blocked.plans)
         if participant is None:
             return step.action.value in self.turn.site_files
         if participant.name not in (*self.turn.members, *self.turn.bystanders):
@@ -126,6 +129,7 @@ class Course:
         follows_devices = participant.kind is Kind.FOLLOWER and self.first.changes_devices
         return {
             Action.DRAIN: plan.disruptive,
+            Action.REPLAN: participant.name in self.first.blocked.plans and not self.check_mode,
             Action.CHANGE: plan.status is not Status.CONVERGED,
             Action.SYNC: plan.status is not Status.CONVERGED or follows_devices,
             Action.PLAN: participant.name in self.turn.members,

@@ -46,6 +46,12 @@ class Finding:
         return will_wait and all(plan.waitable for plan in plans if plan.status is Status.BUSY)
 
     @property
+    def blocked(self) -> Finding:
+        """The states that are busy, and will not wait for their jobs themselves."""
+        busy = {name: plan for name, plan in self.plans.items() if plan.status is Status.BUSY and not plan.waits}
+        return Finding({name: plan for name, plan in busy.items() if BY_NAME[name].kind is Kind.STATE})
+
+    @property
     def owes_services(self) -> bool:
         return any("services" in plan.drift for plan in self.plans.values())
 

@@ -9,12 +9,12 @@ from .._variables import Variables
 from .cast import DOOR
 from .course import Course
 from .registry import FIRST
-from .steps import Phase, Step
+from .steps import Action, Phase, Step
 from .summary import Summary
 from .triage import follows_failure, stored_triage, triage
 from .turn import Turn, surveyed
 
-_SITE_TASKS = {"role": "slicewise.gpu.rollout", "file": "site_tasks"}
+_TASK_FILES = {Action.BEFORE: "site_tasks", Action.AFTER: "site_tasks", Action.REPLAN: "plan"}
 
 
 def _route(variables: Variables, phase: str) -> list[dict[str, Any]]:
@@ -27,7 +27,8 @@ def _route(variables: Variables, phase: str) -> list[dict[str, Any]]:
 
 
 def _task_file(step: Step) -> dict[str, str]:
-    return {"role": step.participant.role, "file": step.action.value} if step.participant else _SITE_TASKS
+    role = step.participant.role if step.participant else "slicewise.gpu.rollout"
+    return {"role": role, "file": _TASK_FILES.get(step.action, step.action.value)}
 
 
 def _may_change(variables: Variables) -> bool:

@@ -17,10 +17,12 @@ class Phase(str, Enum):
 
 
 class Action(str, Enum):
-    """The name of a participant's task file, or of the variable that names one of the site's."""
+    """Most are the name of a task file. The site's are the variables that name its files."""
 
     PLAN = "plan"
     DRAIN = "drain"
+    REPLAN = "replan"  # The `plan` of a state that was busy, once the host is drained.
+    ADMIT = "admit"  # The roll-out's own: no state changes while another is still busy.
     CHANGE = "change"
     SYNC = "sync"
     REVERT = "revert"
@@ -40,6 +42,8 @@ _ORDER: dict[Phase, Sequence[tuple[Action, Sequence[Kind]]]] = {
     Phase.FORWARD: [
         (Action.BEFORE, ()),
         (Action.DRAIN, _SCHEDULERS),
+        (Action.REPLAN, (Kind.STATE,)),
+        (Action.ADMIT, ()),
         (Action.CHANGE, (Kind.STATE,)),
         (Action.SYNC, _CONSUMERS),
         (Action.PLAN, _ALL),
@@ -59,7 +63,7 @@ _ORDER: dict[Phase, Sequence[tuple[Action, Sequence[Kind]]]] = {
 class Step(NamedTuple):
     phase: Phase
     action: Action
-    participant: Participant | None = None  # None for the site's tasks.
+    participant: Participant | None = None  # None for the site's tasks and the roll-out's own.
 
     @property
     def name(self) -> str:
@@ -74,7 +78,7 @@ class Step(NamedTuple):
 def steps(phase: Phase, participants: Sequence[Participant]) -> list[Step]:
     found = []
     for action, kinds in _ORDER[phase]:
-        if action in SITE_ACTIONS:
+        if not kinds:
             found.append(Step(phase, action))
         takers = [participant for kind in kinds for participant in participants if participant.kind is kind]
         found += [Step(phase, action, taker) for taker in (takers[::-1] if action is Action.REVERT else takers)]

@@ -16,7 +16,7 @@
     timeout: "{{ mig_busy_timeout }}"
   register: _mig_admitted
   failed_when: _mig_admitted.status not in ['converged', 'differs']
-  when: not ansible_check_mode and (_gpu_step.plan.waits or _gpu_step.plan.status == 'busy' or _gpu_teardown | default(false))
+  when: not ansible_check_mode and (_gpu_step.plan.waits or _gpu_teardown | default(false))
 
 - name: Change the layout
   ansible.builtin.import_tasks: reach.yml
