@@ -62,7 +62,7 @@ def add_badged(add, fleet):
 
 
 def test_a_new_follower_is_planned_synced_and_taken_back_with_the_rest(fleet, add_badged, with_badge):
-    (_, new), (stale_host, stale) = add_badged("new"), add_badged("stale")
+    (_new_host, new), (stale_host, stale) = add_badged("new"), add_badged("stale")
     stale_host.seed(0, "2g@0", "1g@2", "1g@3")
     cramped_host, cramped = add_badged("cramped", badge_room=2)
     cramped_host.seed(0, "2g@0", "2g@2")

@@ -70,7 +70,7 @@ class Site:
     def amd_agent_stops(self):
         return len(self.node.journal("UNIT=gpuagent.service", "JOB_TYPE=stop", "JOB_RESULT=done"))
 
-    def invocations(self, units=SERVICES):
+    def invocations(self, units=tuple(SERVICES)):
         """These differ once a service has been restarted."""
         return self.node.output(f"systemctl show --property=Id,InvocationID {' '.join(units)}")
 
