@@ -1,7 +1,9 @@
 ---
 # docs/architecture.md follows one host through these plays.
 - name: Plan on every host
-  hosts: &fleet "{{ gpu_hosts if gpu_hosts | default('', true) | string | trim else 'all' }}"
+  # Teardown has no default. Its own refusal is a task, which --start-at-task would pass over.
+  hosts: &fleet >-
+    {{ gpu_hosts if gpu_hosts | default('', true) | string | trim else '!all' if _gpu_teardown is defined else 'all' }}
   gather_facts: false
   ignore_unreachable: true
   tasks:

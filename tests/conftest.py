@@ -49,14 +49,19 @@ def host(make_host):
 
 
 @pytest.fixture(scope="session")
-def run_module():
-    """run_module(host, "mig_layout", layout=..., check=False, diff=False, env=None) gives the module's result."""
+def module_server():
     from gpusim.fleet import COLLECTIONS
     from module_server import ModuleServer
 
     server = ModuleServer(COLLECTIONS)
-    yield server.run
+    yield server
     server.close()
+
+
+@pytest.fixture(scope="session")
+def run_module(module_server):
+    """run_module(host, "mig_layout", layout=..., check=False, diff=False, env=None) gives the module's result."""
+    return module_server.run
 
 
 @pytest.fixture

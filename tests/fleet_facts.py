@@ -5,6 +5,7 @@ import random
 from datetime import datetime, timezone
 from functools import lru_cache
 
+from ansible_collections.slicewise.gpu.plugins.module_utils._core.holders.holder import Holder, Kind
 from ansible_collections.slicewise.gpu.plugins.module_utils._core.mig import facts, model
 from ansible_collections.slicewise.gpu.plugins.plugin_utils._fleet_reading import reading
 from ansible_collections.slicewise.gpu.plugins.plugin_utils._report.data import fleet_report
@@ -12,7 +13,7 @@ from ansible_collections.slicewise.gpu.plugins.plugin_utils._report.files import
 from brute_force import Existing, Part, all_fillings, all_layouts, profiles
 from gpusim import MIG_MODELS, MODELS
 
-JOB = ("a job",)
+JOB = (Holder(Kind.PROCESS, "4000", "python"),)
 
 
 @lru_cache(maxsize=None)

@@ -1,6 +1,8 @@
 """Assertions that the MIG tests share. They judge by the simulator, not by what a module says of itself."""
 
+import threading
 from collections import Counter
+from contextlib import contextmanager
 
 
 def counts(host, gpu=0):
@@ -63,3 +65,37 @@ def refused(run_module, host, module, reason, *words, **options):
         assert len(result["msg"]) < 1500
         assert host.journal() == []
     return result
+
+
+def refused_unless_prepared(run_module, host, module, words, **options):
+    """A run is refused. Check mode warns, since an earlier task of the play may not have done its part."""
+    host.clear_journal()
+    predicted, result = (run_module(host, module, check=check, **options) for check in (True, False))
+    assert (predicted["failed"], predicted["changed"], predicted["provisional"]) == (False, True, True)
+    assert words in predicted["warnings"][0]
+    assert (result["reason"], host.journal()) == ("invalid", [])
+    assert words in result["msg"]
+
+
+@contextmanager
+def before_write(host, number, action):
+    """Hold the driver before a write, the second at the earliest, and call `action` if a run gets that far."""
+    host.clear_journal()
+    host.inject("pause", write=number)
+    over = threading.Event()
+
+    def wait():
+        try:
+            while not over.wait(0.005):
+                if len(host.journal()) == number - 1:
+                    return action()
+        finally:
+            host.inject("none")
+
+    waiter = threading.Thread(target=wait)
+    waiter.start()
+    try:
+        yield
+    finally:
+        over.set()
+        waiter.join()

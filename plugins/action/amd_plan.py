@@ -2,27 +2,14 @@
 
 from __future__ import annotations
 
-from typing import Any, Mapping
+from ..plugin_utils._boot_program import BootProgram
+from ..plugin_utils._plan_action import PlanAction
 
-from ..plugin_utils._boot_program import BootPlanAction, BootProgram
 
-
-class ActionModule(BootPlanAction):
-    """Give every outcome a status, and leave pynvml behind."""
-
+class ActionModule(PlanAction):
     program = BootProgram("amd")
+    applied = "_amd_partition_applied"
 
     def shipped(self) -> dict[str, str]:
+        """Leave pynvml behind."""
         return {"digest": super().shipped()["digest"]}
-
-    def arguments(self, task_vars: Mapping[str, Any]) -> dict[str, Any]:
-        arguments = super().arguments(task_vars)
-        if arguments.get("layout", "") is None:
-            arguments["layout"] = ""  # On the host, a null could not be told from no layout at all.
-        return arguments
-
-    def run(self, tmp: None = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
-        result = super().run(tmp, task_vars)
-        if result.get("failed"):
-            result.update(status="broken", summary=result.get("msg"))
-        return result

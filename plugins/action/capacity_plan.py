@@ -8,7 +8,7 @@ from typing import Any, Mapping
 from ansible.errors import AnsibleError
 
 from ..module_utils._core.errors import Invalid
-from ..module_utils._core.values import text_list
+from ..module_utils._core.values import name_list
 from ..plugin_utils._capacity.planning import plan_fleet
 from ..plugin_utils._capacity.request import shared_demand
 from ..plugin_utils._capacity.review import absence, caveats, inventory_text, refuse_to_overwrite, summary
@@ -31,7 +31,7 @@ class ActionModule(ControllerAction):
         fleet = {found.host: found.gpus for found in readings if found.host not in left_out}
         published = {"demand": demand, "left_out": left_out, "short": {}, "fits": demand, "layouts": {}, "destroyed": 0}
         allow_split = {host: _setting(settings, host, "mig_allow_split") for host in fleet}
-        protect = [uuid for host in fleet for uuid in text_list(_setting(settings, host, "mig_protect"))]
+        protect = [uuid for host in fleet for uuid in name_list(_setting(settings, host, "mig_protect"))]
         try:
             plan = plan_fleet(fleet, demand, allow_split, protect)
         except Invalid as error:

@@ -6,4 +6,4 @@ from ..plugin_utils._shipping import NvmlAction
 
 
 class ActionModule(NvmlAction):
-    pass
+    filled_in = ("exclude", "change_timeout", "turn")

@@ -7,3 +7,4 @@ from ..plugin_utils._boot_program import BootAction, BootProgram
 
 class ActionModule(BootAction):
     program = BootProgram("mig")
+    filled_in = ("exclude", "turn")

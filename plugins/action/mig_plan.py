@@ -8,63 +8,60 @@ from typing import Any, Mapping
 import yaml
 from ansible.errors import AnsibleError
 
-from ..module_utils._core.errors import DriverError, Invalid
-from ..module_utils._core.plans import refusal
-from ..module_utils._core.values import boolean
-from ..plugin_utils._boot_program import BootPlanAction, BootProgram
-from ..plugin_utils._layout_text import layout_from_text
+from ..module_utils._core.errors import Invalid
+from ..module_utils._core.values import boolean, folded, shown
+from ..plugin_utils._boot_program import BootProgram
+from ..plugin_utils._layout_text import layout_from_text, refuse_oversized
+from ..plugin_utils._plan_action import PlanAction
 from ..plugin_utils._rollout.participant import TEARDOWN
 from ..plugin_utils._rollout.registry import has_company
-from ..plugin_utils._variables import Variables
+from ..plugin_utils._variables import Variables, change_timeout
 
-_OPTIONS = ("on_busy", "persist", "protect", "services")
+_OPTIONS = ("persist", "protect", "services")
+_ON_BUSY = ("fail", "wait", "skip")
 
 
-class ActionModule(BootPlanAction):
-    """Settle on the controller what is wanted, and give every outcome a status."""
+class ActionModule(PlanAction):
+    """Settle on the controller what is wanted."""
 
     program = BootProgram("mig")
+    applied = "_mig_applied"
 
     def arguments(self, task_vars: Mapping[str, Any]) -> dict[str, Any]:
         arguments = super().arguments(task_vars)
         if boolean(arguments.pop("from_variables", False), "`from_variables`"):
             variables = Variables(task_vars, self._templar)
+            change_timeout(variables)  # A wrong one must show before any host changes.
             self._chains = has_company(variables)
             describe = self._chains and not boolean(arguments.get("brief", False), "`brief`")
             arguments = {"describe": describe, **arguments, **self._from_variables(variables)}
-        if arguments.get("layout", "") is None:
-            arguments["layout"] = ""  # On the host, a null could not be told from no layout at all.
         return arguments
 
     def run(self, tmp: None = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
         self._chains = False
-        result = self._with_status(tmp, task_vars)
+        result = super().run(tmp, task_vars)
         return {**result, "chains": self._chains and not result.get("unreachable")}
-
-    def _with_status(self, tmp: None, task_vars: dict[str, Any] | None) -> dict[str, Any]:
-        try:
-            result = super().run(tmp, task_vars)
-        except Invalid as error:
-            return refusal(error)
-        if result.get("failed"):
-            message = " ".join(str(result.get(key) or "") for key in ("msg", "module_stderr")).strip()
-            return refusal(DriverError(message))
-        return result
 
     def _from_variables(self, variables: Variables) -> dict[str, Any]:
         """Read the mig role's variables."""
         options = {option: variables[f"mig_{option}"] for option in _OPTIONS if f"mig_{option}" in variables}
+        if "mig_on_busy" in variables:
+            options["on_busy"] = folded(variables["mig_on_busy"])
+            if options["on_busy"] not in _ON_BUSY:
+                raise Invalid(f"`mig_on_busy` must be one of {', '.join(_ON_BUSY)}, not {shown(options['on_busy'])}.")
         if variables.get(TEARDOWN):
             # Skipping would leave the busy GPU's slices without their boot unit.
             on_busy = "wait" if options.get("on_busy") == "wait" else "fail"
             return {**options, "layout": "all-disabled", "persist": False, "on_busy": on_busy}
+        refuse_oversized([variables.as_given.get(name) for name in ("mig_layout_override", "mig_layout")])
         if variables.text("mig_layout_override"):
             return {**options, "layout": layout_from_text(variables["mig_layout_override"])}
         file, label = variables.text("mig_parted_file"), variables.text("mig_parted_label")
         if "mig_layout" in variables:
             if file:
                 raise Invalid("Both `mig_layout` and `mig_parted_file` are set for this host. Keep one.")
-            return {**options, "layout": layout_from_text(variables["mig_layout"])}
+            layout = layout_from_text(variables["mig_layout"])
+            return {**options, "layout": "" if layout is None else layout}
         if file:
             return {**options, "layout": self._parted_layout(file, label)}
         if label:

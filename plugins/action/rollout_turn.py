@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from typing import Any, Callable
+from typing import Any, Callable, Mapping
 
 from ansible.plugins.action import ActionBase
 
@@ -11,10 +11,11 @@ from ..module_utils._core.errors import Busy, GpuError
 from ..module_utils._core.plans import Status
 from ..plugin_utils._rollout.cast import DOOR, invited
 from ..plugin_utils._rollout.course import Course
+from ..plugin_utils._rollout.finding import unmatched
 from ..plugin_utils._rollout.steps import Phase, Step
 from ..plugin_utils._rollout.summary import Summary, words
 from ..plugin_utils._rollout.triage import stored_triage
-from ..plugin_utils._rollout.turn import Turn, opened
+from ..plugin_utils._rollout.turn import Outcome, Turn, opened
 from ..plugin_utils._variables import Variables
 
 
@@ -72,10 +73,20 @@ class ActionModule(ActionBase):
             summary, name = Summary(variables), variables["inventory_hostname"]
             message = f"{words(summary.verdict(name)['outcome'])}: see the summary."
             return {"failed": True, "msg": message} if summary.is_short(name) else {}
+        self._warn_of_unmatched(variables.as_given)
         if turn.failures:
             return {"failed": True, "reason": turn.failures[0]["reason"], "msg": turn.summary}
+        if turn.outcome == Outcome.DEFERRED and not any(plan.skips for plan in turn.found.plans.values()):
+            return {"failed": True, "reason": Busy.reason, "msg": turn.summary}
         if turn.found.needs_turn or turn.found.status is Status.CONVERGED:
             return {}
         status = turn.found.status
         reason = status.value if status in (Status.INVALID, Status.BUSY) else "driver"
         return {"failed": True, "status": status.value, "reason": reason, "msg": turn.found.summary}
+
+    def _warn_of_unmatched(self, given: Mapping[str, Any]) -> None:
+        """A role has no summary, so the play's last host speaks for all."""
+        if given["inventory_hostname"] == given["ansible_play_hosts"][-1]:
+            turns = (Turn.read(given["hostvars"][name]) for name in given["ansible_play_hosts_all"])
+            for note in unmatched(turn.found for turn in turns):
+                self._display.warning(note)

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections import ChainMap
 from typing import Any, Mapping
 
-from ..module_utils._core.errors import Invalid
 from ..module_utils._core.values import as_list, boolean, clean
 from ..plugin_utils._boot_program import BootAction, BootProgram
 from ..plugin_utils._variables import Variables, parameters_in_play
@@ -19,13 +18,11 @@ class ActionModule(BootAction):
     """Read the variables of the slurm_gres role, also while another role has brought it along."""
 
     program = BootProgram("slurm")
+    filled_in = ("exclude", "turn")
 
     def run(self, tmp: None = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
         self._for_tasks: dict[str, Any] = {}
-        try:
-            return {**super().run(tmp, task_vars), **self._for_tasks}
-        except Invalid as error:
-            return {"failed": True, "reason": error.reason, "msg": str(error)}
+        return {**super().run(tmp, task_vars), **self._for_tasks}
 
     def arguments(self, task_vars: Mapping[str, Any]) -> dict[str, Any]:
         arguments = super().arguments(task_vars)

@@ -60,7 +60,7 @@ def slurm_gres(gpus: Any, types: Any = None, autodetect: Any = True) -> str:
         with as_filter_errors():
             devices = gres.typed_devices(list(gpus), gres.parse_renames(types), boolean(autodetect, "autodetect"))
             return gres.gres_value(devices)
-    except (KeyError, TypeError) as error:
+    except (AttributeError, KeyError, TypeError) as error:
         raise AnsibleFilterError(f"slurm_gres takes ansible_facts.gpus, as gpu_facts gathers it ({error!r}).") from None
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import base64
+import os
 import sys
 import types
 import zlib
@@ -10,9 +11,14 @@ from typing import Any, Callable, Mapping
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ._core.errors import GpuError
+from ._core import exclusion, runs
+from ._core.errors import GpuError, host_fault
+from ._core.host import UMASK
 
-SHIPPED = {"shipped": {"type": "dict", "default": {}, "no_log": True}}
+EXCLUDE = {"exclude": {"type": "raw"}}
+SHIPPED = {"shipped": {"type": "dict", "default": {}, "no_log": True}, **EXCLUDE}
+TURN = {"turn": {"type": "dict"}}
+WRITES = {"change_timeout": {"type": "int", "default": 900}, **TURN}
 GPUS = {"gpus": {"type": "raw"}}
 BUSY = {
     "protect": {"type": "list", "elements": "str", "default": []},
@@ -28,14 +34,14 @@ def run_module(
     shipped = module.params.get("shipped") or {}
     if "pynvml" in shipped:
         _load_pynvml(shipped["pynvml"])
+    os.umask(UMASK)
+    runs.join(module.params.get("turn"))
     try:
+        exclusion.exclude(module.params.get("exclude"))
         result = operation(module)
-    except GpuError as error:
-        failure = {"msg": str(error), "reason": error.reason, **error.details}
-    except PermissionError as error:
-        failure = {"msg": f"{error}. This needs root: run it with `become: true`.", "reason": "driver"}
-    except OSError as error:
-        failure = {"msg": str(error), "reason": "driver"}
+    except (GpuError, OSError) as error:
+        fault = host_fault(error)
+        failure = {"msg": str(fault), "reason": fault.reason, **fault.details}
     else:
         for warning in result.pop("warnings", ()):
             module.warn(warning)

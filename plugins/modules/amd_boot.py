@@ -28,6 +28,8 @@ extends_documentation_fragment:
   - slicewise.gpu.audience
   - slicewise.gpu.mig.changes
   - slicewise.gpu.shipped
+  - slicewise.gpu.run
+  - slicewise.gpu.run.exclude
 requirements:
   - systemd
 """
@@ -54,11 +56,12 @@ reload_deferred:
   type: bool
 """
 
-from ..module_utils._ansible import SHIPPED, run_module
+from ..module_utils._ansible import SHIPPED, TURN, run_module
 from ..module_utils._core.amd.boot import persist
 
 ARGUMENTS = {
     **SHIPPED,
+    **TURN,
     "state": {"type": "str", "choices": ["present", "absent"], "default": "present"},
     "layout": {"type": "raw"},
 }

@@ -41,6 +41,9 @@ extends_documentation_fragment:
   - slicewise.gpu.audience
   - slicewise.gpu.amd
   - slicewise.gpu.mig.changes
+  - slicewise.gpu.run
+  - slicewise.gpu.run.exclude
+  - slicewise.gpu.run.writes
 notes:
   - This module has run only against a simulated driver, never on AMD hardware.
 """
@@ -82,10 +85,16 @@ provisional:
   returned: success
   type: bool
 holders:
-  description: The processes, containers and protected GPUs in the way.
+  description: Who is in the way, each in words.
   returned: when busy
   type: list
   elements: str
+reached_layout:
+  description: The modes that the GPUs have now. Those that were switched before the job came stay switched.
+  returned: when a job arrived during the change
+  version_added: 1.1.0
+  type: list
+  elements: dict
 undone:
   description: Whether every GPU was put back as it was found.
   returned: after a failed switch
@@ -102,11 +111,13 @@ reason:
   choices: [invalid, busy, driver]
 """
 
-from ..module_utils._ansible import BUSY, run_module
+from ..module_utils._ansible import BUSY, EXCLUDE, WRITES, run_module
 from ..module_utils._core.amd.converge import partition
 
 ARGUMENTS = {
     **BUSY,
+    **EXCLUDE,
+    **WRITES,
     "gpus": {"type": "raw", "default": "all"},
     "compute": {"type": "str"},
     "layout": {"type": "raw"},

@@ -35,6 +35,8 @@ extends_documentation_fragment:
   - slicewise.gpu.amd
   - slicewise.gpu.mig.reads
   - slicewise.gpu.shipped
+  - slicewise.gpu.run
+  - slicewise.gpu.run.exclude
 """
 
 EXAMPLES = r"""
@@ -56,7 +58,7 @@ summary:
   returned: always
   type: str
 drift:
-  description: Which of V(layout), V(boot) and V(services) differ.
+  description: Which of V(layout), V(boot) and V(services) differ, and V(interrupted) after a run that was.
   returned: success
   type: list
   elements: str
@@ -94,12 +96,13 @@ previous_layout:
   elements: dict
 """
 
-from ..module_utils._ansible import BUSY, SHIPPED, run_module
+from ..module_utils._ansible import BUSY, SHIPPED, TURN, run_module
 from ..module_utils._core.amd.survey import survey
 
 ARGUMENTS = {
     **BUSY,
     **SHIPPED,
+    **TURN,
     "layout": {"type": "raw"},
     "persist": {"type": "bool", "default": True},
     "teardown": {"type": "bool", "default": False},

@@ -11,6 +11,8 @@ author: The slicewise.gpu contributors (!UNKNOWN)
 description:
   - Manages the compute instances of one profile inside existing GPU instances. Others stay where they are.
   - Each compute instance is one device that a job can be given. A failed change is undone.
+  - Where the GPU instance is missing, check mode assumes that an earlier task makes it, warns, and sets
+    RV(provisional).
 options:
   state:
     description:
@@ -41,6 +43,9 @@ extends_documentation_fragment:
   - slicewise.gpu.mig.changes
   - slicewise.gpu.mig.gpus
   - slicewise.gpu.shipped
+  - slicewise.gpu.run
+  - slicewise.gpu.run.exclude
+  - slicewise.gpu.run.writes
 seealso:
   - module: slicewise.gpu.gpu_instance
   - module: slicewise.gpu.mig_layout
@@ -92,18 +97,14 @@ left:
   elements: str
 """
 
-from typing import Any
-
-from ansible.module_utils.basic import AnsibleModule
-
-from ..module_utils._ansible import BUSY, GPUS, SHIPPED, run_module
-from ..module_utils._core.mig.converge import apply_request
-from ..module_utils._core.mig.requests import compute_request
+from ..module_utils._ansible import BUSY, GPUS, SHIPPED, WRITES, run_module
+from ..module_utils._core.mig.single_steps import set_compute_instances
 
 ARGUMENTS = {
     **GPUS,
     **BUSY,
     **SHIPPED,
+    **WRITES,
     "state": {"type": "str", "choices": ["present", "absent"], "default": "present"},
     "gpu_instance": {"type": "raw", "default": "all"},
     "profile": {"type": "raw"},
@@ -112,12 +113,8 @@ ARGUMENTS = {
 }
 
 
-def operation(module: AnsibleModule) -> dict[str, Any]:
-    return apply_request(compute_request(module.params), module.params, module.check_mode)
-
-
 def main() -> None:
-    run_module(ARGUMENTS, operation)
+    run_module(ARGUMENTS, lambda module: set_compute_instances(module.params, module.check_mode))
 
 
 if __name__ == "__main__":

@@ -18,6 +18,7 @@ extends_documentation_fragment:
   - slicewise.gpu.audience
   - slicewise.gpu.shipped
   - slicewise.gpu.mig.changes
+  - slicewise.gpu.run.exclude
 options:
   docker:
     description: Configure Docker, if it is installed.

@@ -16,6 +16,7 @@ extends_documentation_fragment:
   - slicewise.gpu.audience
   - slicewise.gpu.mig.changes
   - slicewise.gpu.shipped
+  - slicewise.gpu.run.exclude
 options:
   name:
     description: The name of the group.

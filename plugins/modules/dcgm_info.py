@@ -15,6 +15,7 @@ extends_documentation_fragment:
   - slicewise.gpu.audience
   - slicewise.gpu.mig.reads
   - slicewise.gpu.shipped
+  - slicewise.gpu.run.exclude
 options:
   diagnostics:
     description:

@@ -14,6 +14,7 @@ extends_documentation_fragment:
   - slicewise.gpu.audience.roles
   - slicewise.gpu.mig.reads
   - slicewise.gpu.shipped
+  - slicewise.gpu.run.exclude
 options:
   version:
     description: The major version of DCGM.

@@ -17,6 +17,7 @@ extends_documentation_fragment:
   - slicewise.gpu.audience
   - slicewise.gpu.mig.changes
   - slicewise.gpu.shipped
+  - slicewise.gpu.run.exclude
 options:
   timeout:
     description: Seconds for a restarted exporter to show the host's devices.

@@ -40,6 +40,7 @@ options:
 extends_documentation_fragment:
   - slicewise.gpu.audience
   - slicewise.gpu.mig.changes
+  - slicewise.gpu.run
 requirements:
   - systemd
 """
@@ -78,19 +79,20 @@ from typing import Any
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils._ansible import BUSY, run_module
-from ..module_utils._core.services import set_state
+from ..module_utils._ansible import BUSY, TURN, run_module
+from ..module_utils._core.services import take_step
 
 ARGUMENTS = {
     "state": {"type": "str", "choices": ["stopped", "restored", "started"], "required": True},
     "units": {"type": "list", "elements": "str"},
     **BUSY,
+    **TURN,
 }
 
 
 def operation(module: AnsibleModule) -> dict[str, Any]:
     units = module.params["services"] if module.params["units"] is None else module.params["units"]
-    return set_state(module.params["state"], units, module.check_mode)
+    return take_step(module.params["state"], units, module.check_mode)
 
 
 def main() -> None:

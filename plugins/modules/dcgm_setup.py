@@ -17,6 +17,7 @@ extends_documentation_fragment:
   - slicewise.gpu.audience.roles
   - slicewise.gpu.mig.changes
   - slicewise.gpu.shipped
+  - slicewise.gpu.run.exclude
 options:
   groups:
     description: Groups, each with the options C(name), C(gpus) and C(devices) of M(slicewise.gpu.dcgm_group).

@@ -20,6 +20,7 @@ extends_documentation_fragment:
   - slicewise.gpu.mig
   - slicewise.gpu.mig.reads
   - slicewise.gpu.shipped
+  - slicewise.gpu.run.exclude
 notes:
   - Only root can list the profiles, instances and processes of a GPU in MIG mode.
   - The requirements hold only for NVIDIA GPUs. The AMD facts have been read only from a simulated driver.
@@ -53,6 +54,7 @@ ansible_facts:
         index: {description: The position among the GPUs of that vendor., type: int}
         uuid: {description: The identifier of the GPU. Some AMD cards have none., type: str}
         name: {description: The product name., type: str}
+        excluded: {description: Whether O(exclude) names it., type: bool, version_added: 1.1.0}
         pci_address: {description: The address as sysfs spells it., type: str, sample: "0000:07:00.0"}
         pci_id: {description: The device id followed by the vendor id., type: str, sample: "0x20B210DE"}
         pci_subsystem_id: {description: The subsystem id in the same form., type: str}
@@ -129,15 +131,30 @@ ansible_facts:
               sample: /dev/dri/renderD128
             selector: {description: The name that Docker takes. It can shift with any change., type: str, sample: "0:1"}
             memory_mib: {description: The memory. Compute instances of one GPU instance share it., type: int}
-            busy: {description: Whether a process or container holds it or it is protected., type: bool}
+            busy: {description: Whether it has a holder. Null if that cannot be told., type: bool}
+            holders:
+              description:
+                - Who holds it. C(kind) is V(process), V(container), V(slurm_job), V(pod) or V(protect).
+                - Each has an C(id), C(name) and C(user), and the times C(since) and C(until) in UTC. What is not known
+                  is null. An entry without an C(id) stands for evidence that could not be read.
+              type: list
+              elements: dict
+              version_added: 1.1.0
+              sample:
+                - kind: slurm_job
+                  id: "4711"
+                  name: train
+                  user: ml
+                  since: "2026-01-05T09:00:00Z"
+                  until: "2026-01-05T21:00:00Z"
             gpu: {description: The index of its GPU., type: int}
             gpu_instance_id: {description: The id of its GPU instance., type: int}
             compute_instance_id: {description: The id of its compute instance., type: int}
 """
 
 from ..module_utils._ansible import BUSY, SHIPPED, run_module
+from ..module_utils._core.holders.rule import BusyRule
 from ..module_utils._core.inventory import facts_result
-from ..module_utils._core.mig.holders import BusyRule
 
 ARGUMENTS = {**BUSY, **SHIPPED}
 

@@ -15,6 +15,7 @@ extends_documentation_fragment:
   - slicewise.gpu.mig
   - slicewise.gpu.mig.reads
   - slicewise.gpu.shipped
+  - slicewise.gpu.run.exclude
 """
 
 EXAMPLES = r"""
@@ -33,8 +34,8 @@ reason:
 """
 
 from ..module_utils._ansible import BUSY, SHIPPED, run_module
+from ..module_utils._core.holders.rule import BusyRule
 from ..module_utils._core.inventory import require_idle
-from ..module_utils._core.mig.holders import BusyRule
 
 ARGUMENTS = {**BUSY, **SHIPPED}
 

@@ -11,6 +11,7 @@ author: The slicewise.gpu contributors (!UNKNOWN)
 description:
   - Manages the GPU instances of one profile. Instances of other profiles stay where they are.
   - A new instance goes where it leaves room for the largest further one. A failed change is undone.
+  - Where MIG is off, check mode assumes that an earlier task turns it on, warns, and sets RV(provisional).
 options:
   state:
     description:
@@ -47,6 +48,9 @@ extends_documentation_fragment:
   - slicewise.gpu.mig.changes
   - slicewise.gpu.mig.gpus
   - slicewise.gpu.shipped
+  - slicewise.gpu.run
+  - slicewise.gpu.run.exclude
+  - slicewise.gpu.run.writes
 seealso:
   - module: slicewise.gpu.compute_instance
   - module: slicewise.gpu.mig_layout
@@ -84,6 +88,13 @@ devices:
   returned: success
   type: list
   elements: dict
+created:
+  description: The GPU instances that this call made. Check mode cannot know their C(id), and gives null.
+  returned: success
+  version_added: 1.1.0
+  type: list
+  elements: dict
+  sample: [{gpu: 0, id: 2, profile: 3g.40gb, start: 4}]
 provisional:
   description: Whether check mode had to assume something that the driver confirms only during the change.
   returned: success
@@ -100,18 +111,14 @@ left:
   elements: str
 """
 
-from typing import Any
-
-from ansible.module_utils.basic import AnsibleModule
-
-from ..module_utils._ansible import BUSY, GPUS, SHIPPED, run_module
-from ..module_utils._core.mig.converge import apply_request
-from ..module_utils._core.mig.requests import instance_request
+from ..module_utils._ansible import BUSY, GPUS, SHIPPED, WRITES, run_module
+from ..module_utils._core.mig.single_steps import set_instances
 
 ARGUMENTS = {
     **GPUS,
     **BUSY,
     **SHIPPED,
+    **WRITES,
     "state": {"type": "str", "choices": ["present", "absent"], "default": "present"},
     "profile": {"type": "raw"},
     "count": {"type": "raw"},
@@ -122,12 +129,8 @@ ARGUMENTS = {
 }
 
 
-def operation(module: AnsibleModule) -> dict[str, Any]:
-    return apply_request(instance_request(module.params), module.params, module.check_mode)
-
-
 def main() -> None:
-    run_module(ARGUMENTS, operation)
+    run_module(ARGUMENTS, lambda module: set_instances(module.params, module.check_mode))
 
 
 if __name__ == "__main__":

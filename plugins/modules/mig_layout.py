@@ -41,6 +41,9 @@ extends_documentation_fragment:
   - slicewise.gpu.mig
   - slicewise.gpu.mig.changes
   - slicewise.gpu.shipped
+  - slicewise.gpu.run
+  - slicewise.gpu.run.exclude
+  - slicewise.gpu.run.writes
 notes:
   - The module stops no service and stores nothing for the next boot. The C(slicewise.gpu.mig) role does both.
 """
@@ -67,7 +70,7 @@ EXAMPLES = r"""
 RETURN = r"""
 previous_layout:
   description: The layout of the host as it was found, with positions. Valid as O(layout).
-  returned: success, and when undoing failed
+  returned: success, and when a failure has left changes
   type: list
   elements: dict
 skipped_gpus:
@@ -77,7 +80,7 @@ skipped_gpus:
   elements: int
 busy_gpus:
   description: Indexes of the GPUs on which something busy is in the way.
-  returned: when the plan was refused as busy
+  returned: when it failed as busy, also if a job arrived after other GPUs were finished
   type: list
   elements: int
 reboot_required:
@@ -120,12 +123,13 @@ left:
   elements: str
 """
 
-from ..module_utils._ansible import BUSY, SHIPPED, run_module
+from ..module_utils._ansible import BUSY, SHIPPED, WRITES, run_module
 from ..module_utils._core.mig.converge import apply_layout
 
 ARGUMENTS = {
     **BUSY,
     **SHIPPED,
+    **WRITES,
     "layout": {"type": "raw", "required": True},
     "on_busy": {"type": "str", "choices": ["fail", "wait", "skip"], "default": "fail"},
     "timeout": {"type": "int", "default": 600},

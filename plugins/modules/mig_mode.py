@@ -28,6 +28,9 @@ extends_documentation_fragment:
   - slicewise.gpu.mig.changes
   - slicewise.gpu.mig.gpus
   - slicewise.gpu.shipped
+  - slicewise.gpu.run
+  - slicewise.gpu.run.exclude
+  - slicewise.gpu.run.writes
 notes:
   - Hopper and later GPUs boot with MIG off. The C(slicewise.gpu.mig) role installs a unit that restores the mode.
 seealso:
@@ -86,29 +89,21 @@ left:
   elements: str
 """
 
-from typing import Any
-
-from ansible.module_utils.basic import AnsibleModule
-
-from ..module_utils._ansible import BUSY, GPUS, SHIPPED, run_module
-from ..module_utils._core.mig.converge import apply_request
-from ..module_utils._core.mig.requests import mode_request
+from ..module_utils._ansible import BUSY, GPUS, SHIPPED, WRITES, run_module
+from ..module_utils._core.mig.single_steps import set_mode
 
 ARGUMENTS = {
     **GPUS,
     **BUSY,
     **SHIPPED,
+    **WRITES,
     "state": {"type": "str", "choices": ["enabled", "disabled"], "default": "enabled"},
     "force": {"type": "bool", "default": False},
 }
 
 
-def operation(module: AnsibleModule) -> dict[str, Any]:
-    return apply_request(mode_request(module.params), module.params, module.check_mode, leave_pending=True)
-
-
 def main() -> None:
-    run_module(ARGUMENTS, operation)
+    run_module(ARGUMENTS, lambda module: set_mode(module.params, module.check_mode))
 
 
 if __name__ == "__main__":

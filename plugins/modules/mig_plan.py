@@ -48,6 +48,8 @@ extends_documentation_fragment:
   - slicewise.gpu.mig
   - slicewise.gpu.mig.reads
   - slicewise.gpu.shipped
+  - slicewise.gpu.run
+  - slicewise.gpu.run.exclude
 """
 
 EXAMPLES = r"""
@@ -73,7 +75,7 @@ summary:
   returned: always
   type: str
 drift:
-  description: Which of V(layout), V(boot) and V(services) differ.
+  description: Which of V(layout), V(boot) and V(services) differ, and V(interrupted) after a run that was.
   returned: when the host was planned
   type: list
   elements: str
@@ -131,12 +133,13 @@ planned_gpus:
   elements: dict
 """
 
-from ..module_utils._ansible import BUSY, SHIPPED, run_module
+from ..module_utils._ansible import BUSY, SHIPPED, TURN, run_module
 from ..module_utils._core.mig.survey import survey
 
 ARGUMENTS = {
     **BUSY,
     **SHIPPED,
+    **TURN,
     "layout": {"type": "raw"},
     "from_variables": {"type": "bool", "default": False},  # The action plugin acts on it.
     "persist": {"type": "bool", "default": True},

@@ -76,6 +76,8 @@ extends_documentation_fragment:
   - slicewise.gpu.audience.roles
   - slicewise.gpu.mig.changes
   - slicewise.gpu.shipped
+  - slicewise.gpu.run
+  - slicewise.gpu.run.exclude
 """
 
 EXAMPLES = r"""
@@ -104,7 +106,7 @@ from typing import Any
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils._ansible import SHIPPED, run_module
+from ..module_utils._ansible import SHIPPED, TURN, run_module
 from ..module_utils._core.slurm import node
 
 
@@ -129,6 +131,7 @@ def main() -> None:
         "planned_gpus": {"type": "list", "elements": "dict"},
         "include_text": {"type": "str"},
         **SHIPPED,
+        **TURN,
     }
     run_module(argument_spec, set_state, required_if=[("state", "planned", ["host"])], required_by={"state": "name"})
 

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import ast
+import re
 from functools import lru_cache
 from importlib.util import resolve_name
 from pathlib import Path, PurePosixPath
-from typing import Iterable, Iterator
 
 _MODULE_UTILS = Path(__file__).parent.parent / "module_utils"
+_IMPORT = re.compile(rb"^ *(from [\w.]+ import (?:\([^)]*\)|.*))", re.MULTILINE)
 
 
 def imported_sources(script: bytes) -> dict[str, bytes]:
@@ -24,21 +25,15 @@ def imported_sources(script: bytes) -> dict[str, bytes]:
 
 @lru_cache(maxsize=None)
 def _imported_files(source: bytes, package: str) -> frozenset[str]:
-    modules = set(_imported_names(ast.parse(source), package))
-    return frozenset(path for module in modules if module.split(".")[0] == "_core" for path in _files(module))
-
-
-def _imported_names(node: ast.AST, package: str) -> Iterator[str]:
-    """Imports inside functions count. Those that only a type checker follows do not."""
-    if isinstance(node, ast.ImportFrom):
-        module = resolve_name("." * node.level + (node.module or ""), package)
-        yield from (f"{module}.{alias.name}" for alias in node.names)
-    children: Iterable[ast.AST] = ast.iter_child_nodes(node)
-    if isinstance(node, ast.If) and isinstance(node.test, ast.Name) and node.test.id == "TYPE_CHECKING":
-        children = node.orelse
-    for child in children:
-        if not isinstance(child, ast.expr):  # Expressions are most of the tree, and hold no import.
-            yield from _imported_names(child, package)
+    """Imports inside functions count. Only they are parsed, since this runs at the start of every play."""
+    statements = ast.parse(b"\n".join(_IMPORT.findall(source))).body
+    names = {
+        f"{resolve_name('.' * node.level + (node.module or ''), package)}.{alias.name}"
+        for node in statements
+        if isinstance(node, ast.ImportFrom)
+        for alias in node.names
+    }
+    return frozenset(path for name in names if name.split(".")[0] == "_core" for path in _files(name))
 
 
 def _files(name: str) -> list[str]:

@@ -7,6 +7,9 @@ from typing import Any, Iterator, Mapping
 from ansible.errors import AnsibleError
 
 from ..module_utils._core.errors import Invalid
+from ..module_utils._core.values import MAX_SECONDS, whole_number
+
+DEFAULT_CHANGE_TIMEOUT = 900
 
 
 class Variables(Mapping[str, Any]):
@@ -35,6 +38,12 @@ class Variables(Mapping[str, Any]):
     def text(self, name: str) -> str:
         """Blank for a variable that is unset or null."""
         return str(self.get(name) or "").strip()
+
+
+def change_timeout(variables: Variables) -> int:
+    given = variables.get("gpu_change_timeout")
+    is_blank = given is None or not str(given).strip()
+    return DEFAULT_CHANGE_TIMEOUT if is_blank else whole_number(given, "`gpu_change_timeout`", MAX_SECONDS, least=1)
 
 
 def parameters_in_play(task: Any, role: str) -> dict[str, Any]:

@@ -53,6 +53,7 @@ class AmdHost:
         host = cls(root)
         host._state.parent.mkdir(parents=True, exist_ok=True)
         host._journal.write_text("")
+        (host.root / "proc").mkdir(exist_ok=True)
         host._save(state)
         return host
 

@@ -8,10 +8,11 @@ from statistics import median
 
 import brute_force
 from ansible_collections.slicewise.gpu.plugins.module_utils._core.errors import Invalid
-from ansible_collections.slicewise.gpu.plugins.module_utils._core.mig.converge import HostPlan
+from ansible_collections.slicewise.gpu.plugins.module_utils._core.holders.rule import BusyRule
 from ansible_collections.slicewise.gpu.plugins.module_utils._core.mig.driver import Driver
 from ansible_collections.slicewise.gpu.plugins.module_utils._core.mig.goals import layout_goals
-from ansible_collections.slicewise.gpu.plugins.module_utils._core.mig.holders import BusyRule
+from ansible_collections.slicewise.gpu.plugins.module_utils._core.mig.holders import mark
+from ansible_collections.slicewise.gpu.plugins.module_utils._core.mig.host_plan import HostPlan
 from ansible_collections.slicewise.gpu.plugins.module_utils._core.mig.layout import parse_layout
 from ansible_collections.slicewise.gpu.plugins.module_utils._core.mig.nvml import session
 from brute_force import Existing
@@ -59,7 +60,7 @@ def _fill_at_random(host, model, rng):
 
 def _planning_seconds(bench, layout):
     with session() as nvml:
-        gpus = BusyRule().mark(Driver(nvml).snapshot())
+        gpus = mark(Driver(nvml).snapshot(), BusyRule())
 
     def plan():
         with suppress(Invalid):

@@ -50,12 +50,17 @@ class Bench:
         return time.perf_counter() - started
 
     def ratio(self, work, baseline):
-        """The median of work's time over baseline's, in pairs of alternating order after one to warm up."""
-        ratios = []
+        return statistics.median(own / base for own, base in self._pairs(work, baseline))
+
+    def extra_seconds(self, work, baseline):
+        return statistics.median(own - base for own, base in self._pairs(work, baseline))
+
+    def _pairs(self, work, baseline):
+        """The times of both, in pairs of alternating order after one to warm up."""
         for pair in range(self.pairs + 1):
             times = {run: self.seconds(run) for run in ((work, baseline) if pair % 2 else (baseline, work))}
-            ratios.append(times[work] / times[baseline])
-        return statistics.median(ratios[1:])
+            if pair:
+                yield times[work], times[baseline]
 
     def report(self, name, value, *, at_most=None, at_least=None, exactly=None):
         """Print a figure, and note it if it misses its target."""

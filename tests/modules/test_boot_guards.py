@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 from ansible_collections.slicewise.gpu.plugins.plugin_utils._boot_program import BootProgram
-from gpusim import files
+from gpusim.workloads import add_container
 from mig_checks import succeeds
 
 SHIPPED = {"digest": "d1gest", "program": "ZDFnZXN0"}
@@ -30,9 +30,7 @@ def store(host, systemd, run_module):
 
 @pytest.mark.parametrize(("node", "requests"), [("/dev/nvidia0", []), ("/dev/null", ["daemon-reload"])])
 def test_systemd_is_not_reloaded_under_a_container_that_would_lose_its_gpu(host, systemd, store, node, requests):
-    (host.root / "run/docker").mkdir()
-    files.add_process(host.root, 500, "sleep", f"docker-{'ab' * 32}.scope", [])
-    (host.root / "proc/500/mountinfo").write_text(f"1 0 0:1 / /proc/sys ro\n2 0 0:2 / {node} ro\n")
+    add_container(host, [], mounts=["/proc/sys", node])
     succeeds(store())
     assert systemd.changes() == requests
     assert (host.root / "etc/systemd/system/multi-user.target.wants/slicewise-mig.service").is_symlink()

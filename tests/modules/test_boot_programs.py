@@ -12,6 +12,7 @@ from ansible_collections.slicewise.gpu.plugins.plugin_utils import _core_imports
 from ansible_collections.slicewise.gpu.plugins.plugin_utils._boot_program import BootProgram
 from dcgmsim.engine import Engine
 from gpusim import files
+from gpusim.workloads import add_container
 from source_tree import PROJECT
 
 JOBS = ("amd", "containers", "dcgm", "mig", "slurm")
@@ -49,9 +50,11 @@ def test_an_edit_is_drift_only_for_the_jobs_that_run_the_file(tmp_path, monkeypa
     assert {job for job, digest in digests().items() if digest != before[job]} == drifting
 
 
-@pytest.mark.parametrize(("package", "holders"), [("dcgm", {"dcgm"}), ("slurm", {"slurm"}), ("amd", {"amd", "slurm"})])
-def test_a_neighbours_code_stays_out_of_the_other_programs(package, holders):
-    assert {job for job in JOBS if f"_core/{package}/__init__.py" in BootProgram(job).sources} == holders
+@pytest.mark.parametrize(("package", "jobs"), [("dcgm", {"dcgm"}), ("slurm", {"slurm"}), ("amd", {"amd", "slurm"})])
+def test_a_neighbours_code_stays_out_of_the_other_programs(package, jobs):
+    reads_gres_conf = {"_core/slurm/__init__.py", "_core/slurm/conf.py"}  # To tell the devices of a Slurm job.
+    sources = {job: set(BootProgram(job).sources) - reads_gres_conf for job in JOBS}
+    assert {job for job in JOBS if any(name.startswith(f"_core/{package}/") for name in sources[job])} == jobs
 
 
 @pytest.mark.parametrize(
@@ -75,10 +78,9 @@ def test_each_action_ships_its_own_job(action, job):
 def host(make_host):
     """It runs a container, so that the jobs reach the code that they import only then."""
     host = make_host("a100-80gb")
-    files.add_process(host.root, 500, "sleep", f"docker-{'ab' * 32}.scope", [])
-    for path in ("run/docker/netns", "proc/500/root/dev/nvidia7", "dev/nvidia0", "dev/nvidia-uvm"):
+    add_container(host, ["/dev/nvidia7"])
+    for path in ("dev/nvidia0", "dev/nvidia-uvm"):
         put(host, path, "")
-    put(host, "proc/500/mountinfo", "1 0 0:1 / /proc/sys ro\n")
     put(host, "proc/driver/nvidia-caps/mig-minors", host.mig_minors())
     return host
 

@@ -2,6 +2,7 @@
 
 import pytest
 from gpusim import files
+from gpusim.workloads import add_container
 
 NOT_AT_BOOT = {"persist": False}
 
@@ -35,13 +36,11 @@ def test_the_base_package_alone_is_not_enough(host, run_module):
 
 
 def test_a_new_release_waits_for_containers_that_its_install_would_rob(host, run_module):
-    (host.root / "run/docker").mkdir()
-    files.add_process(host.root, 500, "sleep", f"docker-{'ab' * 32}.scope", [])
-    (host.root / "proc/500/mountinfo").write_text("1 0 0:1 / /proc/sys ro\n2 0 0:2 / /dev/nvidia0 ro\n")
+    container = add_container(host, [], mounts=["/proc/sys", "/dev/nvidia0"])
     options = {"toolkit_version": "1.19.0", **NOT_AT_BOOT}
     refusal = run_module(host, "container_runtime", **options)
     assert refusal["reason"] == "busy"
-    assert "container abababababab" in refusal["msg"]
+    assert f"container {container[:12]}" in refusal["msg"]
     assert run_module(host, "container_runtime", allow_restart=True, **options)["install_required"]
 
 

@@ -168,3 +168,12 @@ def test_a_vgpu_guest_cannot_change_its_gpu_instance_but_can_split_it(host, run_
     refused(run_module, host, "mig_layout", "invalid", "vGPU", layout={"1g": 3})
     succeeds(run_module(host, "mig_layout", layout={"1c.3g.40gb": 3}))
     assert host.layout(0) == ["3g.40gb@0:1c,1c,1c"]
+
+
+@pytest.mark.parametrize(
+    ("selector", "advice"),
+    [({"model": "A100"}, '"*a100*"'), ({"gpus": "GPU-0badc0de", "optional": True}, "whole UUID")],
+)
+def test_a_selector_that_would_miss_its_gpu_does_not_fall_through(partitioned, run_module, selector, advice):
+    layout = [{"mig": False}, {**selector, "instances": {"3g": 2}}]
+    refused(run_module, partitioned, "mig_layout", "invalid", advice, layout=layout)

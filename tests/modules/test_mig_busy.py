@@ -102,26 +102,6 @@ def test_wait_gives_up_at_the_timeout(host, run_module):
     assert host.journal() == []
 
 
-def test_a_job_that_starts_in_the_middle_of_a_change_is_left_running_and_the_change_undone(host, run_module):
-    before = host.shape()
-    host.inject("pause", write=2)
-
-    def start_job():
-        deadline = time.monotonic() + 100
-        while not host.journal() and time.monotonic() < deadline:
-            time.sleep(0.01)
-        host.start_job(1, 4, name="latecomer")
-        host.inject("none")
-
-    job = threading.Thread(target=start_job)
-    job.start()
-    result = run_module(host, "mig_layout", layout="all-7g")
-    job.join()
-    assert result["reason"] == "busy"
-    assert "latecomer" in result["msg"]
-    assert host.shape() == before
-
-
 @pytest.mark.parametrize("start", range(7))
 def test_cancelling_a_pending_mode_does_not_forget_what_is_protected(host, run_module, start):
     host.seed(0, *(f"1g@{position}" for position in range(7)))

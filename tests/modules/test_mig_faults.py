@@ -64,7 +64,7 @@ def test_a_failure_leaves_the_host_as_it_was(make_changing_host, run_module, fau
 def test_a_kill_is_healed_by_the_next_run(make_changing_host, run_module, fault, write):
     host = make_changing_host()
     host.inject(fault, write)
-    assert run_module(host, "mig_layout", layout=LAYOUT) == {"killed": True}
+    assert "was killed when asked to" in run_module(host, "mig_layout", layout=LAYOUT)["msg"]
     succeeds(run_module(host, "mig_layout", layout=LAYOUT))
     assert_converged(host)
     assert len(host.journal()) == WRITES + (fault == "kill_before")

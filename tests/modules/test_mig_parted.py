@@ -55,6 +55,13 @@ def test_spellings_of_a_device_filter(host, run_module, device_filter):
     assert host.layouts() == [None, None, [], None, None]
 
 
+@pytest.mark.parametrize("device_filter", ["0x2335", 0x2335, "0x10DE2335"])
+def test_a_device_filter_that_can_never_match_is_refused_with_its_full_form(device_filter):
+    config = config_of({**ON, "device-filter": device_filter, "mig-devices": {"1g.18gb": 7}})
+    with pytest.raises(AnsibleError, match="0x233510DE"):
+        from_mig_parted(config, "only")
+
+
 @pytest.mark.parametrize("device_filter", ["", []])
 def test_an_empty_device_filter_matches_all(host, run_module, device_filter):
     layout = from_mig_parted(config_of({**ON, "device-filter": device_filter, "mig-devices": {}}))

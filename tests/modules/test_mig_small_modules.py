@@ -1,7 +1,7 @@
 """mig_mode, gpu_instance and compute_instance."""
 
 import pytest
-from mig_checks import converges, counts, refused, succeeds, unchanged, writes
+from mig_checks import converges, counts, refused, refused_unless_prepared, succeeds, unchanged, writes
 
 
 def devices(run_module, host):
@@ -112,7 +112,7 @@ class TestGpuInstance:
         refused(run_module, host, "gpu_instance", "invalid", "GPU 0", **options)
 
     def test_it_needs_mig_on(self, host, run_module):
-        refused(run_module, host, "gpu_instance", "invalid", "GPU 0", gpus=0, profile="1g")
+        refused_unless_prepared(run_module, host, "gpu_instance", "GPU 0 ", gpus=0, profile="1g")
 
     def test_absent_needs_gpus(self, host, run_module):
         host.seed(0, "1g@0:none")
@@ -188,10 +188,12 @@ class TestComputeInstance:
         host.start_job(0, 0, 1, name="trainer")
         refused(run_module, host, "compute_instance", "busy", "trainer", gpus=0, state="absent")
 
-    @pytest.mark.parametrize(
-        "options",
-        [{"profile": "3c"}, {"profile": "2c", "count": 2}, {}, {"gpu_instance": 9}, {"gpu_instance": "2g"}],
-    )
+    @pytest.mark.parametrize("options", [{"profile": "3c"}, {"profile": "2c", "count": 2}, {}])
     def test_what_cannot_be_made_is_refused(self, host, run_module, options):
         host.seed(0, "4g@0:1c")
         refused(run_module, host, "compute_instance", "invalid", **options)
+
+    @pytest.mark.parametrize("parent", [9, "2g"])
+    def test_it_needs_its_gpu_instance(self, host, run_module, parent):
+        host.seed(0, "4g@0:1c")
+        refused_unless_prepared(run_module, host, "compute_instance", "no GPU instance", gpu_instance=parent)

@@ -54,8 +54,19 @@ class ModuleServer:
         result["warnings"] = [_warning_text(warning) for warning in result.get("warnings", [])]
         return {"changed": False, "failed": False, **result}
 
+    def signal(self, number):
+        """Send a signal to the module that is running and to the processes that it has started."""
+        for pid in _descendants(self._process.pid):
+            os.kill(pid, number)
+
     def close(self):
         self._process.communicate()
+
+
+def _descendants(pid):
+    with open(f"/proc/{pid}/task/{pid}/children") as file:
+        children = [int(child) for child in file.read().split()]
+    return [one for child in children for one in (child, *_descendants(child))]
 
 
 def _warning_text(warning):

@@ -88,12 +88,16 @@ def test_four_vega_cards(amd):
                 "selector": "1",
                 "memory_mib": 8176,
                 "busy": True,
+                "holders": [
+                    {"kind": "process", "id": "4100", "name": "trainer", "user": None, "since": None, "until": None}
+                ],
                 "gpu": 1,
                 "gpu_instance_id": None,
                 "compute_instance_id": None,
                 "render_node": "/dev/dri/renderD129",
             }
         ],
+        "excluded": False,
     }
 
 

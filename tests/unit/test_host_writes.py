@@ -12,7 +12,7 @@ from ansible_collections.slicewise.gpu.plugins.module_utils._core.mig.converge i
 def test_a_second_run_writes_nothing_until_the_first_has_let_go(host, enter_host, monkeypatch):
     enter_host(host)
     monkeypatch.setattr(records, "LOCK_WAIT_SECONDS", 0)
-    options = {"layout": "all-7g", "protect": [], "services": [], "on_busy": "fail", "timeout": 0}
+    options = {"layout": "all-7g", "protect": [], "services": [], "on_busy": "fail", "timeout": 0, "change_timeout": 60}
 
     with records.host_lock(), pytest.raises(Busy, match="Another run"):
         apply_layout(options, check_mode=False)

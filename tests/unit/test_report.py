@@ -102,3 +102,9 @@ def test_facts_from_a_cache_do_not_hide_an_unreachable_host():
     cached = {"ansible_facts": {"gpus": [gpu(A100, 0)]}, "_fleet_facts": {"unreachable": True, "msg": "down"}}
     totals = json.loads(report_of({"a": cached})["report.json"])["totals"]
     assert (totals["unreachable"], totals["gpus"]) == (["a"], 0)
+
+
+def test_an_excluded_gpus_devices_are_not_counted_as_idle():
+    gpus = [gpu("a30", 0), {**gpu("a30", 1), "excluded": True}]
+    totals = json.loads(report_of({"node": host_results(gpus)})["report.json"])["totals"]
+    assert (totals["gpus"], totals["idle"]) == (2, 1)

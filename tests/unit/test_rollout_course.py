@@ -36,7 +36,7 @@ def take_turn(failures=(), second_plans=(), **other_first_plans):
 def test_a_clean_change():
     forward, back, turn = take_turn()
     plans = [f"plan {name}" for name in FIRST_PLANS]
-    assert forward == ["drain slurm", "change mig", "change amd", *SYNCS, *plans, "release slurm"]
+    assert forward == ["drain slurm", "change mig", "change amd", *SYNCS, *plans, "release slurm", "settle"]
     assert (back, turn.outcome) == ([], "changed")
 
 
@@ -54,7 +54,7 @@ def test_a_clean_change():
 def test_a_failure_reverts_in_reverse_order_then_syncs_and_releases(step, reverts):
     forward, back, turn = take_turn({f"forward {step}": BROKE})
     assert forward[-1] == step
-    assert back == [*(f"revert {name}" for name in reverts), *SYNCS, "release slurm"]
+    assert back == [*(f"revert {name}" for name in reverts), *SYNCS, "release slurm", "settle"]
     assert (turn.outcome, turn.summary) == ("failed", "It broke. (The host is back as it was.)")
 
 
@@ -62,38 +62,48 @@ def test_a_failure_reverts_in_reverse_order_then_syncs_and_releases(step, revert
 def test_a_second_plan_that_is_not_converged_goes_back_before_the_release(plan):
     forward, back, turn = take_turn(second_plans={"dcgm": plan})
     assert "release slurm" not in forward
-    assert back == ["revert slurm", "revert amd", "revert mig", *SYNCS, "release slurm"]
+    assert back == ["revert slurm", "revert amd", "revert mig", *SYNCS, "release slurm", "settle"]
     assert turn.outcome == "failed"
 
 
 def test_a_drain_that_times_out_defers_the_host_and_changes_nothing():
     forward, back, turn = take_turn({"forward drain slurm": BUSY})
-    assert (forward, back, turn.outcome) == (["drain slurm"], ["release slurm"], "deferred")
+    assert (forward, back, turn.outcome) == (["drain slurm"], ["release slurm", "settle"], "deferred")
 
 
 def test_no_state_changes_while_another_is_still_busy_after_the_drain():
     forward, back, turn = take_turn({"forward admit": BUSY}, amd={**DISRUPTIVE, "status": "busy", "waitable": True})
     assert forward == ["drain slurm", "replan amd", "admit"]
-    assert (back, turn.outcome) == (["sync slurm", "release slurm"], "deferred")
+    assert (back, turn.outcome) == (["sync slurm", "release slurm", "settle"], "deferred")
 
 
 def test_a_node_whose_devices_cannot_go_back_stays_out_of_service():
     _forward, back, turn = take_turn({"forward sync dcgm": BROKE, "back revert mig": {"msg": "The driver is gone."}})
-    assert back[-1] == "hold slurm"
+    assert back[-2] == "hold slurm"
     assert turn.summary == "It broke. (Going back failed too, so the node stays out of service: The driver is gone.)"
 
 
 def test_a_follower_that_fails_again_does_not_keep_jobs_away():
     _forward, back, turn = take_turn({"forward sync dcgm": BROKE, "back sync dcgm": BROKE})
-    assert (back[-1], turn.outcome) == ("release slurm", "failed")
+    assert (back[-2], turn.outcome) == ("release slurm", "failed")
 
 
 def test_devices_stay_under_a_scheduler_that_cannot_let_go_of_them():
     _forward, back, _turn = take_turn({"forward sync slurm": BROKE, "back revert slurm": BROKE})
     assert not {"revert mig", "revert amd", "sync slurm"} & set(back)
-    assert back[-1] == "hold slurm"
+    assert back[-2] == "hold slurm"
 
 
 def test_a_release_that_fails_leaves_the_new_devices_since_jobs_may_have_them():
     _forward, back, turn = take_turn({"forward release slurm": BROKE})
     assert (back, turn.outcome) == ([], "failed")
+
+
+def test_nothing_more_is_asked_of_a_hung_driver_and_its_node_stays_out_of_service():
+    _forward, back, turn = take_turn({"forward change mig": {**BROKE, "hung": True}})
+    assert (back, turn.summary) == (["hold slurm"], "It broke. (The node stays out of service.)")
+
+
+def test_a_host_that_another_run_has_taken_is_left_to_it():
+    _forward, back, turn = take_turn({"forward sync dcgm": {**BUSY, "overtaken": True}})
+    assert (back, turn.outcome) == ([], "deferred")

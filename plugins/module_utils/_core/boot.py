@@ -10,10 +10,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Mapping, Sequence
 
-from .containers.claims import legacy_gpu_containers
+from . import exclusion
 from .errors import DriverError
 from .host import host_path, read_text, run, write_atomically
 from .records import Record
+from .selection import Identified
 
 UNIT_FOLDER = "/etc/systemd/system"
 
@@ -60,6 +61,7 @@ class BootUnit:
             link: link.is_symlink(),
             unit: read_text(unit) == self._text().strip(),
             record: self.record.read() == content,
+            exclusion.RECORD.path: (exclusion.RECORD.read() or {}).get("gpus", []) == exclusion.excluded_names(),
             # The controller ends the archive with the digest of its sources.
             program: program.exists() and program.read_bytes().endswith(shipped["digest"].encode()),
         }
@@ -82,7 +84,12 @@ class BootUnit:
         else:
             if str(program) in stale:
                 write_atomically(program, base64.b64decode(shipped["program"]))
-            self.record.write(content)
+            if not exclusion.excluded_names():
+                exclusion.RECORD.remove()
+            elif str(exclusion.RECORD.path) in stale:
+                exclusion.RECORD.write({"gpus": exclusion.excluded_names()})
+            if str(record) in stale:
+                self.record.write(content)
             if str(unit) in stale:
                 write_atomically(unit, self._text().encode())
             # This is all that `systemctl enable` does, apart from reloading.
@@ -93,13 +100,15 @@ class BootUnit:
             result.update(self._reload())
         return result
 
-    def refuse_lost_gpus(self, addresses: Sequence[str], stored: Mapping[str, Any] | None) -> None:
-        """Compare the PCI addresses that the driver sees with the record's `gpus`."""
-        if stored and len(addresses) < len(stored["gpus"]):
-            missing = ", ".join(sorted(set(stored["gpus"]) - set(addresses)))
+    def refuse_lost_gpus(self, gpus: Sequence[Identified], stored: Mapping[str, Any] | None) -> None:
+        """Compare the GPUs that the driver sees with the record's `gpus`."""
+        recorded = stored["gpus"] if stored else []
+        missing = sorted(set(recorded).difference(gpu.pci_address for gpu in gpus))
+        if len(gpus) + exclusion.may_be_missing(missing, gpus) < len(recorded):
             raise DriverError(
-                f"The driver sees {len(addresses)} of the {len(stored['gpus'])} GPUs on record; missing: {missing}. "
-                f"Repair the host or, if they were taken out for good, delete {self.record.path}."
+                f"The driver sees {len(gpus)} of the {len(recorded)} GPUs on record; missing: {', '.join(missing)}. "
+                "Repair the host, or add those addresses to `gpu_exclude`. "
+                f"If they were taken out for good, delete {self.record.path}."
             )
 
     def _files(self) -> tuple[Path, Path, Path, Path]:
@@ -122,6 +131,8 @@ class BootUnit:
         )
 
     def _reload(self) -> dict[str, Any]:
+        from .containers.running import legacy_gpu_containers  # A host compiles what it imports on every run.
+
         exposed = legacy_gpu_containers()
         if exposed:
             warning = (

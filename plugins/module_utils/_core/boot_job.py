@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import os
 import sys
 import time
 from typing import Any, Callable, TextIO, TypeVar
 
+from . import exclusion
 from .errors import DriverError, GpuError
+from .host import UMASK
 from .records import Record
 
 DRIVER_WAIT_SECONDS = 60
@@ -33,7 +36,9 @@ def wait_for(attempt: Callable[[], Result], seconds: float = DRIVER_WAIT_SECONDS
 
 def run_job(record: Record, job: Callable[[dict[str, Any]], None]) -> int:
     """Be the boot program: run the job on its record, if there is one, and return the exit status."""
+    os.umask(UMASK)
     try:
+        exclusion.exclude((exclusion.RECORD.read() or {}).get("gpus"))
         content = record.read()
         if content is not None:
             job(content)

@@ -37,3 +37,10 @@ class DriverError(GpuError):
     """The driver, or another part of the host, is missing, broken or refused."""
 
     reason = "driver"
+
+
+def host_fault(error: GpuError | OSError) -> GpuError:
+    """Put what the operating system refused in the operator's terms."""
+    if isinstance(error, PermissionError):
+        return DriverError(f"{error}. This needs root: run it with `become: true`.")
+    return error if isinstance(error, GpuError) else DriverError(str(error))

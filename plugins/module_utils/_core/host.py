@@ -10,6 +10,9 @@ from typing import Sequence
 
 from .errors import DriverError
 
+# Ours and that of the programs that we run, since Slurm, Docker and their users must read what we write.
+UMASK = 0o022
+
 
 def host_path(path: str) -> Path:
     """Locate an absolute path of the host, whose root may be mounted at `SLICEWISE_ROOT`."""
@@ -26,7 +29,23 @@ def read_text(path: Path) -> str | None:
 
 def write_atomically(path: Path, content: bytes, mode: int = 0o644) -> None:
     """Replace a file so that a kill or a power cut leaves the old content or the new."""
-    path.parent.mkdir(mode=0o755, parents=True, exist_ok=True)
+    try:
+        make_folder(path.parent)
+        _replace(path, content, mode)
+    except OSError as error:
+        # A full disk names no file, and other errors name the draft.
+        raise OSError(error.errno, error.strerror, str(path)) from None
+
+
+def make_folder(path: Path) -> None:
+    """Make a folder and its missing parents, open to all whatever the umask."""
+    if not path.is_dir():
+        make_folder(path.parent)
+        path.mkdir(exist_ok=True)
+        path.chmod(0o755)
+
+
+def _replace(path: Path, content: bytes, mode: int) -> None:
     descriptor, draft = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name}.")
     try:
         with os.fdopen(descriptor, "wb") as file:

@@ -7,9 +7,9 @@ from typing import Any, Callable
 
 from .amd.inventory import amd_facts
 from .errors import Busy, DriverError
-from .mig.holders import BusyRule
+from .holders.holder import described
+from .holders.rule import BusyRule
 from .mig.inventory import nvidia_facts
-from .processes import describe_process
 
 
 def gather(rule: BusyRule | None = None) -> tuple[list[dict[str, Any]], list[dict[str, str]]]:
@@ -17,7 +17,7 @@ def gather(rule: BusyRule | None = None) -> tuple[list[dict[str, Any]], list[dic
     rule = rule or BusyRule()
     readers: dict[str, Callable[[], list[dict[str, Any]]]] = {
         "nvidia": partial(nvidia_facts, rule),
-        "amd": partial(amd_facts, rule.protected, rule.units),
+        "amd": partial(amd_facts, rule),
     }
     gpus, errors = [], []
     for vendor, read in readers.items():
@@ -44,9 +44,9 @@ def require_idle(rule: BusyRule) -> dict[str, Any]:
         raise DriverError(f"Cannot tell whether the GPUs are idle. {' '.join(error['message'] for error in errors)}")
     findings = []
     for gpu in gpus:
-        if any(part["busy"] is not False for part in (*gpu["devices"], *(gpu["mig"]["instances"] or ()))):
-            jobs = ", ".join(describe_process(process["pid"]) for process in gpu["processes"] or ())
-            findings.append(f"GPU {gpu['index']} ({gpu['name']}) is held by {jobs or 'a container or `protect`'}")
+        if any(part["busy"] is not False for part in (*(gpu["devices"] or ()), *(gpu["mig"]["instances"] or ()))):
+            holders = described(holder for device in gpu["devices"] or () for holder in device["holders"])
+            findings.append(f"GPU {gpu['index']} ({gpu['name']}) is held by {holders or 'a process'}")
     if findings:
         raise Busy(f"The host is not idle: {'; '.join(findings)}. Run again once that has ended.")
     return {"changed": False}

@@ -26,11 +26,11 @@ class _HostsRecord(Record):
 
     def __init__(self, folder: Path) -> None:
         super().__init__("hosts", version=1)
-        self._folder = folder
+        self._on_controller = folder
 
     @property
     def path(self) -> Path:
-        return self._folder / "hosts.json"
+        return self._on_controller / "hosts.json"
 
 
 def update(

@@ -6,9 +6,11 @@ from dataclasses import dataclass, field, fields
 from enum import Enum
 from typing import Any, Callable, Mapping, Sequence
 
+from . import exclusion
 from .errors import Busy, GpuError, Invalid
 from .host import host_path
 from .records import STATE_FOLDER
+from .selection import Identified
 
 
 class Status(str, Enum):
@@ -31,13 +33,18 @@ class Plan:
     disruptive: bool = False  # No job may live through the change.
     waitable: bool = False  # It is busy only until jobs end.
     waits: bool = False  # The site wants a busy host waited for.
+    skips: bool = False  # The site accepts that busy GPUs are left out.
     absent: bool = False  # The participant has not been set up on this host.
     drift: Sequence[str] = ()  # What differs. `services` means that a killed run left some stopped.
     records: Sequence[str] = ()  # The boot records on the host, also those of other participants.
+    notes: Sequence[str] = ()  # What the summary says of the host even if it is converged.
+    selectors: Mapping[str, bool] = field(default_factory=dict)  # Whether each of the site's matches anything here.
+    stamp: str | None = None  # The last that any run had left on the host.
 
     # Of a state.
     entries: Sequence[Any] = ()  # What is wanted. An approval binds it.
     previous_layout: Sequence[Any] | None = None
+    interrupted_layout: Sequence[Any] | None = None  # From before a change that an earlier run did not see through.
     coming_gpus: Sequence[Mapping[str, Any]] = ()  # The keys of the facts that the change gives a new value.
     diff: Mapping[str, str] = field(default_factory=dict)
     provisional: bool = False
@@ -70,6 +77,18 @@ def refusal(error: GpuError) -> dict[str, Any]:
 
 def boot_records() -> list[str]:
     return sorted(path.stem for path in host_path(f"{STATE_FOLDER}/boot").glob("*.json"))
+
+
+def exclusions(
+    gpus: Sequence[Identified], stored: Mapping[str, Any] | None, selectors: Mapping[str, bool]
+) -> dict[str, Any]:
+    """A plan's `notes`, and its `selectors` with those of `gpu_exclude`."""
+    matched = exclusion.matches(gpus, stored["gpus"] if stored else ()) if gpus else {}
+    names = [name for name, is_here in matched.items() if is_here]
+    return {
+        "notes": [f"excludes GPU {', '.join(names)}"] if names else [],
+        "selectors": {**selectors, **{f"`gpu_exclude` entry {name}": is_here for name, is_here in matched.items()}},
+    }
 
 
 def drift_status(differences: Any) -> str:

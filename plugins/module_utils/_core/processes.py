@@ -1,13 +1,42 @@
-"""Who a process is, from /proc."""
+"""The host's processes, from /proc."""
 
 from __future__ import annotations
 
 import os
+import pwd
 import re
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from .host import host_path, read_text
+
+_STAT_BYTES = 1024
+# Positions in /proc/PID/stat, counted from the field after the name.
+_PARENT, _START = 1, 19
+
+
+class Process(NamedTuple):
+    pid: int
+    name: str
+    parent: int
+    mount_namespace: str | None  # None where the kernel does not tell this user.
+
+
+def process_table() -> dict[int, Process]:
+    """Two small reads for each process, neither of which can hang on a process that does."""
+    proc = str(host_path("/proc"))
+    table = {}
+    for pid in sorted(int(entry) for entry in os.listdir(proc) if entry.isdigit()):
+        stat = _stat(f"{proc}/{pid}/stat")
+        if stat:
+            table[pid] = Process(pid, stat[0], int(stat[1][_PARENT]), _target(f"{proc}/{pid}/ns/mnt"))
+    return table
+
+
+def own_mount_namespaces() -> set[str | None]:
+    """The host's, and ours, which a login may have made another."""
+    return {_target(host_path(f"/proc/{pid}/ns/mnt")) for pid in ("1", "self")} - {None}
 
 
 def process_name(pid: int) -> str | None:
@@ -19,16 +48,42 @@ def process_unit(pid: int) -> str | None:
 
     The outermost one counts: users name the cgroups below their own manager as they like.
     """
-    match = re.search(r"/([^/\n]+\.service)(?:/|$)", _cgroups(pid), re.MULTILINE)
+    match = re.search(r"/([^/]+\.service)(?:/|$)", process_cgroup(pid))
     return match[1] if match else None
 
 
-def describe_process(pid: int) -> str:
-    """Say what an operator needs to find it: "process 812 (python, container 1a2b3c4d5e6f)"."""
-    container = re.search(r"[/-]([0-9a-f]{12})[0-9a-f]{52}", _cgroups(pid))
-    home = f"container {container[1]}" if container else process_unit(pid)
-    known = ", ".join(part for part in (process_name(pid), home) if part)
-    return f"process {pid} ({known})" if known else f"process {pid}"
+def process_cgroup(pid: int) -> str:
+    """Under cgroup v1 there are several, and the longest says the most."""
+    lines = (read_text(host_path(f"/proc/{pid}/cgroup")) or "").splitlines()
+    return max((line.split(":", 2)[-1] for line in lines), key=len, default="")
+
+
+def process_user(pid: int) -> str | None:
+    """The owner of a user's own manager counts, since a rootless container runs under ids that nobody knows."""
+    status = read_text(host_path(f"/proc/{pid}/status")) or ""
+    match = re.search(r"/user@(\d+)\.service", process_cgroup(pid)) or re.search(r"^Uid:\s+(\d+)", status, re.MULTILINE)
+    if match is None:
+        return None
+    try:
+        return pwd.getpwuid(int(match[1])).pw_name
+    except KeyError:
+        return match[1]
+
+
+def process_start(pid: int) -> int | None:
+    """In seconds since the epoch."""
+    stat, boot = _stat(str(host_path(f"/proc/{pid}/stat"))), boot_time()
+    return boot + int(stat[1][_START]) // os.sysconf("SC_CLK_TCK") if stat and boot else None
+
+
+def boot_time() -> int | None:
+    match = re.search(r"^btime (\d+)", read_text(host_path("/proc/stat")) or "", re.MULTILINE)
+    return int(match[1]) if match else None
+
+
+def process_words(pid: int, file: str) -> list[str]:
+    """Read `cmdline` or `environ`."""
+    return (read_text(host_path(f"/proc/{pid}/{file}")) or "").split("\0")
 
 
 def pids_with_open(*nodes: str) -> set[int]:
@@ -41,11 +96,17 @@ def pids_with_open(*nodes: str) -> set[int]:
     return pids - {os.getpid()}
 
 
-def _target(link: Path) -> str | None:
-    with suppress(OSError):
+def _stat(path: str) -> tuple[str, list[str]] | None:
+    try:
+        with open(path, "rb", buffering=0) as file:
+            head, _bracket, rest = file.read(_STAT_BYTES).decode(errors="replace").rpartition(")")
+    except OSError:
+        return None
+    return (head.partition("(")[2], rest.split()) if head else None
+
+
+def _target(link: Path | str) -> str | None:
+    try:
         return os.readlink(link)
-    return None
-
-
-def _cgroups(pid: int) -> str:
-    return read_text(host_path(f"/proc/{pid}/cgroup")) or ""
+    except OSError:
+        return None

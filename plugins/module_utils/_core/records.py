@@ -22,8 +22,11 @@ Migration = Callable[[Dict[str, Any]], Dict[str, Any]]
 class Record:
     """A JSON file whose `version` names its format. `migrations[n]` turns the content of version n into n + 1."""
 
-    def __init__(self, name: str, version: int, migrations: Mapping[int, Migration] | None = None) -> None:
+    def __init__(
+        self, name: str, version: int, migrations: Mapping[int, Migration] | None = None, folder: str = STATE_FOLDER
+    ) -> None:
         self.name = name
+        self._folder = folder
         self.version = version
         self._migrations = migrations or {}
         if set(self._migrations) != set(range(1, version)):
@@ -31,7 +34,7 @@ class Record:
 
     @property
     def path(self) -> Path:
-        return host_path(f"{STATE_FOLDER}/{self.name}.json")
+        return host_path(f"{self._folder}/{self.name}.json")
 
     def read(self) -> dict[str, Any] | None:
         """Return the content in the current format, or None if nothing is recorded. The file stays as it is."""
@@ -64,24 +67,30 @@ class Record:
 
 
 @contextmanager
-def host_lock() -> Iterator[None]:
+def host_lock(reading: bool = False) -> Iterator[None]:
     """Keep two runs, or a run and a boot unit, from changing the host at once. A kill releases it."""
     path = host_path(LOCK_FILE)
     try:
-        path.parent.mkdir(exist_ok=True)
-        path.touch(mode=0o600)
-    except PermissionError:
-        # Without root there is nothing to guard, and the driver's own refusal explains more.
+        if not reading:
+            path.parent.mkdir(exist_ok=True)
+            path.touch(mode=0o600)
+        file = path.open("rb")
+    except (PermissionError, FileNotFoundError):
+        file = None  # There is nothing to guard. Without root, the driver's own refusal explains more.
+    if file is None:
         yield
         return
-    with path.open("rb") as file:
+    with file:
         deadline = time.monotonic() + LOCK_WAIT_SECONDS
         while True:
             try:
-                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                fcntl.flock(file, (fcntl.LOCK_SH if reading else fcntl.LOCK_EX) | fcntl.LOCK_NB)
                 break
             except BlockingIOError:
                 if time.monotonic() > deadline:
                     raise Busy(f"Another run has held {path} for {LOCK_WAIT_SECONDS} seconds. Let it end.") from None
                 time.sleep(0.2)
-        yield
+        try:
+            yield
+        finally:
+            fcntl.flock(file, fcntl.LOCK_UN)  # A child that hangs in the driver has the file open too.

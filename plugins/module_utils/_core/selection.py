@@ -7,9 +7,10 @@ from dataclasses import dataclass
 from typing import Any, Protocol, Sequence, TypeVar
 
 from .errors import Invalid
-from .values import as_list, folded, shown, text_list, whole_number
+from .values import as_list, folded, name_list, shown, whole_number
 
 MAX_INDEX = 1023
+_UUID_LENGTHS = (16, 32)  # In digits: AMD's and NVIDIA's.
 
 
 class Identified(Protocol):
@@ -39,12 +40,12 @@ class Selection:
         """Return the selected GPUs in the host's order. A name that matches none is an error unless `optional`."""
         if self.names is None:
             return list(gpus)
-        absent = set(self.names).difference(*map(_names_of, gpus))
+        absent = set(self.names).difference(*map(names_of, gpus))
         if absent and not optional:
             missing = ", ".join(name for name in dict.fromkeys(self.names) if name in absent)
             present = ", ".join(f"{gpu.index} ({gpu.pci_address})" for gpu in gpus) or "none"
             raise Invalid(f"This host has no GPU {missing[:200]}. Its GPUs: {present}. Correct `gpus`.")
-        return [gpu for gpu in gpus if not _names_of(gpu).isdisjoint(self.names)]
+        return [gpu for gpu in gpus if not names_of(gpu).isdisjoint(self.names)]
 
 
 def parse_selection(value: Any) -> Selection:
@@ -55,7 +56,7 @@ def parse_selection(value: Any) -> Selection:
                 f"`gpus` holds the number {item}, which is how YAML reads a PCI address without quotes. "
                 'Put it in quotes, as in "0000:07:00.0".'
             )
-    words = text_list([re.sub(r"\s*-\s*", "-", folded(item)) for item in items])
+    words = name_list([re.sub(r"\s*-\s*", "-", folded(item)) for item in items])
     if not words:
         raise Invalid("`gpus` is empty. Give `all`, or indexes, UUIDs or PCI addresses.")
     if words == ["all"]:
@@ -79,6 +80,8 @@ def _expand(word: str) -> list[str]:
     if address:
         return [address]
     if re.fullmatch(r"(gpu-|0x)?[0-9a-f][0-9a-f-]{7,}", word):
+        if len(re.sub(r"^(gpu-|0x)|-", "", word)) not in _UUID_LENGTHS:
+            raise Invalid(f"`gpus` holds {shown(word)}, which is cut short or too long. Give the whole UUID.")
         return [_uuid(word)]
     raise Invalid(
         f"`gpus` holds {shown(word)}, which names no GPU. "
@@ -90,5 +93,5 @@ def _uuid(text: str) -> str:
     return re.sub(r"^(gpu-|0x)?", "GPU-", text.lower())
 
 
-def _names_of(gpu: Identified) -> set[str]:
+def names_of(gpu: Identified) -> set[str]:
     return {str(gpu.index), gpu.pci_address, _uuid(gpu.uuid or "")}

@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
-from contextlib import nullcontext
+import shutil
 from typing import Any, Sequence
 
+from . import runs
 from .errors import DriverError, Invalid
 from .host import run
-from .records import Record, host_lock
+from .records import Record
 from .units import unit_names
 
 RECORD = Record("services", version=1)
+
+# A timer that starts the stopped units if the run that stopped them never does.
+FALLBACK = "slicewise-restore"
 
 _JOB_SECONDS = 600
 _RUNNING = ("active", "activating", "reloading")
@@ -24,11 +28,17 @@ def left_stopped() -> list[str]:
     return (RECORD.read() or {}).get("stopped", [])
 
 
+def take_step(state: str, units: Any, check_mode: bool) -> dict[str, Any]:
+    """Return the result of `dcgm_service`. Restoring the services is the last step of a role's change."""
+    result = set_state(state, units, check_mode)
+    is_settled = state == "restored" and not check_mode and runs.settle()
+    return {**result, "changed": result["changed"] or is_settled}
+
+
 def set_state(state: str, units: Any, check_mode: bool) -> dict[str, Any]:
-    """Carry out one state of `dcgm_service` and return its result."""
     names = unit_names(units)
     warnings = []
-    with nullcontext() if check_mode else host_lock():
+    with runs.changing_host(check_mode):
         record = RECORD.read() or {}
         recorded, unsteady = record.get("stopped", []), record.get("unsteady", [])
         if state == "stopped":
@@ -56,8 +66,13 @@ def set_state(state: str, units: Any, check_mode: bool) -> dict[str, Any]:
     }
 
 
+def postpone_fallback(seconds: int) -> None:
+    _arm_fallback(left_stopped(), seconds)
+
+
 def _stop(units: list[str], recorded: list[str], unsteady: list[str]) -> None:
     _record(recorded, unsteady)  # First, so that a kill loses nothing.
+    _arm_fallback(recorded)
     failed = _each("stop", units)
     if failed:
         raise DriverError(f"Could not stop {_listed(failed)} Use state=restored to start the rest.", changed=True)
@@ -69,6 +84,8 @@ def _start(units: list[str], recorded: list[str], unsteady: list[str]) -> list[s
     complaints = _each("start", units)
     failed = {unit: complaint for unit, complaint in complaints.items() if unit not in unsteady}
     _record(recorded + [unit for unit in owed if unit in failed and unit not in recorded], unsteady)
+    if owed and not recorded:
+        _disarm_fallback()
     if failed:
         raise DriverError(
             f"Could not start {_listed(failed)} See `journalctl -u UNIT`, then run again. "
@@ -76,6 +93,26 @@ def _start(units: list[str], recorded: list[str], unsteady: list[str]) -> list[s
             changed=len(failed) < len(units),
         )
     return [f"Not up before it was stopped, and not now: {_listed(complaints)}"] if complaints else []
+
+
+def _arm_fallback(units: list[str], extra_seconds: int = 0) -> None:
+    seconds, systemctl = runs.patience(), shutil.which("systemctl")
+    if units and seconds and systemctl and shutil.which("systemd-run"):
+        _disarm_fallback()
+        timer = [
+            f"--on-active={seconds + extra_seconds}",
+            "--timer-property=AccuracySec=1",
+            "--timer-property=RemainAfterElapse=no",
+        ]
+        name = [f"--unit={FALLBACK}", "--description=Start the services that an interrupted slicewise.gpu run stopped"]
+        answer = run(["systemd-run", "--collect", *name, *timer, systemctl, "start", *reversed(units)])
+        if answer.returncode != 0:
+            raise DriverError(f"Could not set the timer {FALLBACK}: {answer.stderr.strip()}")
+
+
+def _disarm_fallback() -> None:
+    if shutil.which("systemd-run"):
+        run(["systemctl", "stop", f"{FALLBACK}.timer"])  # It may have elapsed, or never have been set.
 
 
 def _each(verb: str, units: list[str]) -> dict[str, str]:

@@ -6,7 +6,7 @@ import re
 from typing import Any
 
 from .errors import Invalid
-from .values import shown, text_list
+from .values import name_list, shown
 
 # In the order in which they are stopped: clients before the host engine.
 DEFAULT_UNITS = (
@@ -28,7 +28,7 @@ def unit_names(value: Any) -> list[str]:
     """Read a `units` or `services` option; None stands for the default list."""
     if value is None:
         return list(DEFAULT_UNITS)
-    names = text_list(value)
+    names = name_list(value)
     for name in names:
         if not re.fullmatch(r"\w[\w:.@\\-]{0,240}", name, re.ASCII):
             raise Invalid(f"{shown(name)} is not the name of a systemd unit. Name each unit in full, with no pattern.")

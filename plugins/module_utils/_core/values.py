@@ -7,6 +7,8 @@ from typing import Any, Collection, Mapping
 
 from .errors import Invalid
 
+MAX_SECONDS = 30 * 24 * 3600
+
 _BOOLEANS = {"true": True, "yes": True, "on": True, "1": True, "false": False, "no": False, "off": False, "0": False}
 
 
@@ -53,6 +55,11 @@ def text_list(value: Any) -> list[str]:
     """Read a list, or text with commas or spaces between its items."""
     items = [] if value is None else as_list(value)
     return [word for item in items for word in clean(item).replace(",", " ").split()]
+
+
+def name_list(value: Any) -> list[str]:
+    """Read names that have no brackets or quotes of their own. `-e names=[a,b]` gives them as one text with those."""
+    return text_list([re.sub(r"""[\[\]'"]""", " ", word) for word in text_list(value)])
 
 
 def check_keys(value: Any, allowed: Collection[str], what: str) -> dict[str, Any]:

@@ -6,11 +6,12 @@ import gc
 from collections import Counter
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from typing import Any, Collection, Iterator, Mapping, NamedTuple, Sequence
+from typing import Any, Iterator, Mapping, NamedTuple, Sequence
 
 from ...module_utils._core.errors import Invalid
+from ...module_utils._core.holders.claim import Claim
+from ...module_utils._core.holders.protection import protections
 from ...module_utils._core.mig.facts import from_facts
-from ...module_utils._core.mig.holders import PROTECTED, BusyRule
 from ...module_utils._core.mig.layout import describe_layout
 from ...module_utils._core.mig.model import Gpu, Profile
 from ...module_utils._core.mig.names import ProfileName
@@ -20,6 +21,7 @@ from ...module_utils._core.selection import Selection
 from .._fleet_facts import Entry, Fleet, gpus_by_host, reading_facts_of
 from .choice import Choice, fewest_new
 from .moves import Board, Effect, Kind, Recipe
+from .protection import Protection
 from .request import parse_demand, parse_splitting
 
 SEARCH_SECONDS = 120
@@ -71,7 +73,7 @@ def plan_fleet(fleet: Any, demand: Any, allow_split: Any = False, protect: Any =
     """Raise Invalid, with `short` and `fits` by profile, if the demand cannot be met."""
     counts = {name: count for name, count in parse_demand(demand).items() if count}
     facts = gpus_by_host(fleet)
-    hosts = _candidates(facts, list(counts), parse_splitting(allow_split, facts), BusyRule(protect).protected)
+    hosts = _candidates(facts, list(counts), parse_splitting(allow_split, facts), protections(protect))
     everywhere = [candidate for candidates in hosts.values() for candidate in candidates]
     supply: Counter[Kind] = Counter()
     for gpu, board, _obstacle, _moves in everywhere:
@@ -96,16 +98,17 @@ def plan_fleet(fleet: Any, demand: Any, allow_split: Any = False, protect: Any =
 
 
 def _candidates(
-    fleet: Fleet, demand: Sequence[ProfileName], splittable: Mapping[str, Selection], protected: Collection[str]
+    fleet: Fleet, demand: Sequence[ProfileName], splittable: Mapping[str, Selection], protected: Sequence[Claim]
 ) -> dict[str, list[Candidate]]:
     read = {host: _read(host, fleet[host]) for host in sorted(fleet)}
     listed = {_model(gpu): gpu.profiles for gpus in read.values() for gpu, _is_known in gpus if gpu.profiles}
     boards: dict[tuple[Profile, ...], Board] = {}
+    protection = Protection(protected)
     hosts: dict[str, list[Candidate]] = {host: [] for host in read}
     for host, gpus in read.items():
         for gpu, is_known in gpus:
             if protected:
-                gpu = _with_protection(gpu, protected)
+                gpu = protection.applied(gpu)
             if not gpu.profiles:
                 gpu = replace(gpu, profiles=listed.get(_model(gpu), ()))
             board = boards.get(gpu.profiles) or boards.setdefault(gpu.profiles, Board(gpu, demand))
@@ -117,23 +120,12 @@ def _candidates(
 def _read(host: str, entries: Sequence[Entry]) -> list[tuple[Gpu, bool]]:
     """Give each MIG GPU, and whether enough is known to change it. A layout has to describe its neighbours too."""
     with reading_facts_of(host):
-        capable = [entry for entry in entries if entry["mig"]["supported"]]
+        capable = [entry for entry in entries if entry["mig"]["supported"] and not entry.get("excluded")]
         is_described = all(entry["devices"] is not None for entry in capable)
         return [
             (from_facts(entry), is_described and all(device["busy"] is not None for device in entry["devices"]))
             for entry in capable
         ]
-
-
-def _with_protection(gpu: Gpu, protected: Collection[str]) -> Gpu:
-    def names(uuid: str | None) -> bool:
-        return uuid is not None and uuid.lower() in protected
-
-    instances = tuple(
-        replace(instance, holders=(PROTECTED,)) if any(names(part.uuid) for part in instance.compute) else instance
-        for instance in gpu.instances
-    )
-    return replace(gpu, instances=instances, holders=(PROTECTED,) if names(gpu.uuid) else gpu.holders)
 
 
 def _model(gpu: Gpu) -> tuple[object, ...]:

@@ -21,7 +21,8 @@ VERSION = 1
 def fleet_report(readings: Sequence[Reading], time: datetime) -> dict[str, Any]:
     hosts = [_host(found) for found in sorted(readings, key=lambda found: _natural(found.host))]
     gpus = [gpu for host in hosts for gpu in host["gpus"]]
-    states = Counter(state_of(device) for gpu in gpus for device in gpu["devices"] or ())
+    in_service = [gpu for gpu in gpus if not gpu.get("excluded")]
+    states = Counter(state_of(device) for gpu in in_service for device in gpu["devices"] or ())
     totals = {
         "hosts": len(hosts),
         "gpus": len(gpus),
@@ -36,7 +37,7 @@ def fleet_report(readings: Sequence[Reading], time: datetime) -> dict[str, Any]:
                 "unreachable": ("unreachable",),
             }.items()
         },
-        "profiles": _profiles(gpus),
+        "profiles": _profiles(in_service),
     }
     return {"version": VERSION, "time": time.isoformat(timespec="seconds"), "totals": totals, "hosts": hosts}
 
@@ -44,7 +45,8 @@ def fleet_report(readings: Sequence[Reading], time: datetime) -> dict[str, Any]:
 def _host(found: Reading) -> dict[str, Any]:
     wanted = {**_wanted_mig(found.mig_plan), **_wanted_amd(found.amd_plan)}
     gpus = [{**gpu, "wanted": wanted.get(gpu["pci_address"])} for gpu in found.gpus]
-    return {"name": found.host, "status": found.status, "summary": found.summary, "gpus": gpus}
+    summary = "; ".join([found.summary, *found.mig_plan.get("notes", ())])
+    return {"name": found.host, "status": found.status, "summary": summary, "gpus": gpus}
 
 
 def _wanted_mig(plan: Mapping[str, Any]) -> dict[str, dict[str, Any]]:

@@ -11,7 +11,7 @@ from .finding import Finding
 from .participant import Kind, Participant
 from .registry import FIRST, PARTICIPANTS
 from .steps import Action, Phase, Step, steps
-from .turn import Failure, Outcome, Turn
+from .turn import Failure, Outcome, Turn, failure_of
 
 _FORWARD = steps(Phase.FORWARD, PARTICIPANTS)
 _LAST_PLAN = [step for step in _FORWARD if step.action is Action.PLAN][-1]
@@ -32,6 +32,7 @@ class Brief(TypedDict):
     going_back: bool
     failed_in: str | None  # Its own step that failed, if that is why the host goes back.
     stuck: str | None  # Why `release` must keep the host out of service.
+    turn: dict[str, Any] | None  # For the modules that change the host, so that they know this run from another.
 
 
 class Course:
@@ -85,6 +86,7 @@ class Course:
             going_back=step.phase is Phase.BACK,
             failed_in=failed.action.value if failed and is_own else None,
             stuck=stuck[0]["summary"] if stuck else None,
+            turn=self._turn_option(step),
         )
 
     def cause(self) -> Failure | None:
@@ -96,7 +98,7 @@ class Course:
             return None
         status = Status.DIFFERS if unmet.status is Status.BUSY else unmet.status
         summary = f"Still short of its layout after the change: {unmet.summary_of(status)}"
-        return Failure(step=_LAST_PLAN.name, summary=summary, reason="driver", is_refusal=False, is_undone=False)
+        return failure_of(_LAST_PLAN, {"msg": summary})
 
     def closed(self) -> Turn:
         cause, unmet = self.cause(), self._unmet()
@@ -114,11 +116,29 @@ class Course:
         failures = self.turn.failures if self.turn.failures_in(Phase.FORWARD) or not cause else [cause]
         return replace(self.turn, outcome=outcome.value, summary=summary, failures=failures)
 
+    def _turn_option(self, step: Step) -> dict[str, Any] | None:
+        if step.phase is Phase.SURVEY or not (step.participant or step.action is Action.SETTLE):
+            return None
+        seen = next((plan.stamp for plan in self.first.plans.values() if plan.stamp is not None), None)
+        return {
+            "seen": seen,
+            "patience": self.turn.task_seconds,
+            "going_back": step.phase is Phase.BACK,
+            "settles": step.action is Action.SETTLE or not self._settles_last(),
+        }
+
+    def _settles_last(self) -> bool:
+        """Where one state's change is all there is, its last task settles, and saves a module run."""
+        has_record = any(plan.disruptive or plan.interrupted_layout for plan in self.first.of_kind(Kind.STATE))
+        return has_record and bool(self.turn.members[1:] or self.turn.site_files) and not self.check_mode
+
     def _is_needed(self, step: Step) -> bool:
         """Whether a step on the way forward has work on this host."""
         participant = step.participant
         if step.action is Action.ADMIT:
             return not self.check_mode and bool(self.first.blocked.plans)
+        if step.action is Action.SETTLE:
+            return self._settles_last()
         if participant is None:
             return step.action.value in self.turn.site_files
         if participant.name not in (*self.turn.members, *self.turn.bystanders):
@@ -143,17 +163,30 @@ class Course:
 
     def _goes_back(self) -> bool:
         cause = self.cause()
-        return cause is not None and Step.named(cause["step"]).action not in (Action.RELEASE, Action.AFTER)
+        if any(failure["is_overtaken"] for failure in self.turn.failures):
+            return False
+        return cause is not None and Step.named(cause["step"]).action not in (
+            Action.RELEASE,
+            Action.AFTER,
+            Action.SETTLE,
+        )
 
     def _is_due_on_way_back(self, step: Step) -> bool:
         cause, participant = self.cause(), step.participant
-        assert cause is not None
+        if cause is None or not self._goes_back():
+            return False
+        if any(failure["is_hung"] for failure in self.turn.failures) and step.action is not Action.RELEASE:
+            return False
         if participant is None:
-            return self._is_needed(step) and cause["is_refusal"] and len(self.turn.failures) == 1
+            is_unharmed = cause["is_refusal"] and len(self.turn.failures) == 1
+            return self._is_needed(step) and (is_unharmed or step.action is Action.SETTLE)
         if self.check_mode:
             return False
         scheduler_failed = any(_kind(failure) is Kind.SCHEDULER for failure in self.turn.failures_in(Phase.BACK))
         if participant.kind is Kind.STATE:
+            refused = Step.named(cause["step"])
+            if cause["is_refusal"] and refused.action is Action.CHANGE and refused.participant is not participant:
+                return False  # A job on one vendor's GPUs is no reason to undo the other's.
             # A scheduler that could not let go may have jobs on the new devices.
             return self._has_touched(participant) and not scheduler_failed
         if participant.kind is Kind.FOLLOWER:
@@ -182,7 +215,8 @@ class Course:
     def _stuck(self) -> list[Failure]:
         """A follower that stays stale is no reason to keep jobs away from devices that their scheduler knows."""
         failures = self.turn.failures_in(Phase.BACK)
-        return [failure for failure in failures if _kind(failure) in (Kind.STATE, Kind.SCHEDULER)]
+        hung = [failure for failure in self.turn.failures_in(Phase.FORWARD) if failure["is_hung"]]
+        return hung + [failure for failure in failures if _kind(failure) in (Kind.STATE, Kind.SCHEDULER)]
 
     def _unmet(self) -> Finding:
         plans = {} if self.check_mode else self.latest.plans
@@ -195,6 +229,9 @@ class Course:
         )
 
     def _account(self, cause: Failure) -> str:
+        if cause["is_hung"]:
+            is_drained = any(plan.disruptive for plan in self.first.of_kind(Kind.SCHEDULER))
+            return cause["summary"] + (" (The node stays out of service.)" if is_drained else "")
         later = self._stuck() or self.turn.failures_in(Phase.BACK)
         if later:
             is_held = self._stuck() and self.first.of_kind(Kind.SCHEDULER)

@@ -58,5 +58,16 @@ class Finding:
     @property
     def way_back(self) -> dict[str, Any]:
         """The variables that return the host to the layouts that it has now."""
-        variables = {BY_NAME[name].way_back: plan for name, plan in self.plans.items() if plan.disruptive}
-        return {name: plan.previous_layout for name, plan in variables.items() if name and plan.previous_layout}
+        layouts = {
+            BY_NAME[name].way_back: plan.interrupted_layout or (plan.disruptive and plan.previous_layout)
+            for name, plan in self.plans.items()
+        }
+        return {variable: layout for variable, layout in layouts.items() if variable and layout}
+
+
+def unmatched(findings: Iterable[Finding]) -> list[str]:
+    """Name the site's selectors that match nothing on any host. One host alone cannot tell, as groups share them."""
+    matched: dict[str, bool] = {}
+    for plan in (plan for found in findings for plan in found.plans.values()):
+        matched.update({text: is_here or matched.get(text, False) for text, is_here in plan.selectors.items()})
+    return [f"{text} matches nothing on any host that was read" for text, is_met in matched.items() if not is_met]

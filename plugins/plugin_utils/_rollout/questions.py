@@ -14,6 +14,8 @@ from .summary import Summary
 from .triage import follows_failure, stored_triage, triage
 from .turn import Turn, surveyed
 
+# The others wait for jobs, or are the site's.
+_TIMED = (Action.PLAN, Action.REPLAN, Action.CHANGE, Action.SYNC, Action.REVERT)
 _TASK_FILES = {Action.BEFORE: "site_tasks", Action.AFTER: "site_tasks", Action.REPLAN: "plan"}
 
 
@@ -23,7 +25,7 @@ def _route(variables: Variables, phase: str) -> list[dict[str, Any]]:
     route = Course(variables.as_given).route(Phase(phase))
     # Ansible merges the equal items of different hosts, and would then lose the order of one of them.
     mark = zlib.crc32(",".join(step.name for step in route).encode())
-    return [{"name": step.name, "route": mark, **_task_file(step)} for step in route]
+    return [{"name": step.name, "route": mark, "is_timed": step.action in _TIMED, **_task_file(step)} for step in route]
 
 
 def _task_file(step: Step) -> dict[str, str]:

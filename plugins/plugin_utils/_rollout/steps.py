@@ -27,6 +27,7 @@ class Action(str, Enum):
     SYNC = "sync"
     REVERT = "revert"
     RELEASE = "release"
+    SETTLE = "settle"  # The roll-out's own: the host forgets its layouts from before the change.
     SHARE = "share"
     BEFORE = "gpu_before_change"
     AFTER = "gpu_after_change"
@@ -49,12 +50,14 @@ _ORDER: dict[Phase, Sequence[tuple[Action, Sequence[Kind]]]] = {
         (Action.PLAN, _ALL),
         (Action.RELEASE, _SCHEDULERS),
         (Action.AFTER, ()),
+        (Action.SETTLE, ()),
     ],
     Phase.BACK: [
         (Action.REVERT, (Kind.STATE, Kind.SCHEDULER)),
         (Action.SYNC, _CONSUMERS),
         (Action.RELEASE, _SCHEDULERS),
         (Action.AFTER, ()),
+        (Action.SETTLE, ()),
     ],
     Phase.CLOSING: [(Action.SHARE, _SCHEDULERS)],
 }

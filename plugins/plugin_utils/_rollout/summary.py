@@ -69,7 +69,13 @@ class Summary:
                     lines += _drawing(plan)
             if len(names) > MOST_LISTED:
                 lines.append(f"and {len(names) - MOST_LISTED} more {words(outcome)}")
-        published = {"gpu_summary": {**hosts, "reasons": reasons}, "gpu_previous_layouts": self.previous_layouts()}
+        notes = self.triage["notes"]
+        lines += notes[:MOST_LISTED] + ([f"and {len(notes) - MOST_LISTED} more notes"] if notes[MOST_LISTED:] else [])
+        published = {
+            "gpu_summary": {**hosts, "reasons": reasons},
+            "gpu_previous_layouts": self.previous_layouts(),
+            **({"gpu_notes": notes} if notes else {}),
+        }
         return lines, {**published, **(plan_digests(findings) if self._plan_only else {})}
 
 

@@ -11,6 +11,7 @@ from ...module_utils._core.plans import Status
 from ...module_utils._core.values import shown, text_list
 from .._variables import Variables
 from .approval import Approval
+from .finding import unmatched
 from .participant import PLAN_ONLY
 from .turn import Outcome, Turn, surveyed, wave_size
 
@@ -29,6 +30,7 @@ class Triage(TypedDict):
     queue: list[str]
     batches: list[int]
     sharing: list[str]
+    notes: list[str]
 
 
 def triage(variables: Variables) -> Triage:
@@ -55,6 +57,7 @@ def triage(variables: Variables) -> Triage:
     queue.sort(key=lambda name: not any(plan.held for plan in plans[name]))
     caps = {plan.most_drained for name in queue for plan in plans[name] if plan.disruptive and plan.most_drained}
     may_change = not plan_only and all(found.status is not Status.INVALID for found in findings.values())
+    notes = (f"{name} {note}" for name in plans for plan in plans[name] for note in plan.notes)
     return Triage(
         run=uuid.uuid4().hex,
         verdicts=verdicts,
@@ -62,6 +65,7 @@ def triage(variables: Variables) -> Triage:
         queue=queue if may_change else [],
         batches=[min([size, *caps]) for size in batch_sizes(variables.get("gpu_serial"), len(queue))],
         sharing=[name for name in plans if may_change and any(plan.shares for plan in plans[name])],
+        notes=[*unmatched(findings.values()), *dict.fromkeys(notes)],
     )
 
 

@@ -8,7 +8,7 @@ from typing import Any, Mapping, TypedDict
 
 from ...module_utils._core.plans import Plan, Status
 from ...module_utils._core.values import clean, whole_number
-from .._variables import Variables
+from .._variables import DEFAULT_CHANGE_TIMEOUT, Variables, change_timeout
 from . import cast
 from .finding import Finding
 from .registry import BY_NAME, FIRST
@@ -18,6 +18,8 @@ VARIABLE = "_gpu_turn"
 IN_SITE_TASKS = "_rollout_in_site_tasks"
 DEFAULT_WAVE = 5
 MOST_HOSTS = 100_000
+# A module that gives up on the driver can say more than Ansible does when it gives up on the module.
+GRACE_SECONDS = 60
 
 
 class Outcome(str, Enum):
@@ -35,6 +37,21 @@ class Failure(TypedDict):
     reason: str
     is_refusal: bool  # The step met a job, and had changed nothing.
     is_undone: bool  # The step has taken its own changes back, and says so.
+    is_hung: bool  # The driver has stopped answering, so nothing can go back.
+    is_overtaken: bool  # Another run has the host now.
+
+
+def failure_of(step: Step, result: Mapping[str, Any]) -> Failure:
+    cause = next((item for item in result.get("results", ()) if item.get("failed")), result)
+    return Failure(
+        step=step.name,
+        summary=" ".join(str(cause.get("msg") or "A task failed.").split()),
+        reason=cause.get("reason") or "driver",
+        is_refusal=cause.get("reason") == "busy" and "undone" not in cause,
+        is_undone=bool(cause.get("undone")),
+        is_hung=bool(cause.get("hung")),
+        is_overtaken=bool(cause.get("overtaken")),
+    )
 
 
 @dataclass(frozen=True)
@@ -48,6 +65,7 @@ class Turn:
     bystanders: list[str] = field(default_factory=list)
     site_files: dict[str, str] = field(default_factory=dict)
     wave: int = 0
+    task_seconds: int = DEFAULT_CHANGE_TIMEOUT + GRACE_SECONDS
 
     # Set when it closes. Until then it reads as a failure.
     outcome: str = Outcome.FAILED.value
@@ -67,15 +85,7 @@ class Turn:
         return Finding({name: Plan.read(plan, name) for name, plan in self.first_plans.items()})
 
     def with_failure(self, step: Step, result: Mapping[str, Any]) -> Turn:
-        cause = next((item for item in result.get("results", ()) if item.get("failed")), result)
-        failure = Failure(
-            step=step.name,
-            summary=" ".join(str(cause.get("msg") or "A task failed.").split()),
-            reason=cause.get("reason") or "driver",
-            is_refusal=cause.get("reason") == "busy" and "undone" not in cause,
-            is_undone=bool(cause.get("undone")),
-        )
-        return replace(self, failures=[*self.failures, failure])
+        return replace(self, failures=[*self.failures, failure_of(step, result)])
 
     def failures_in(self, phase: Phase) -> list[Failure]:
         return [failure for failure in self.failures if Step.named(failure["step"]).phase is phase]
@@ -90,8 +100,7 @@ def surveyed(host: Mapping[str, Any], is_role: bool = False) -> Finding:
     if not turn.members:
         plans[FIRST.name] = Plan(Status.BROKEN, "The host's other participants were not planned.")
     for failure in turn.failures_in(Phase.SURVEY):
-        participant = Step.named(failure["step"]).participant
-        assert participant is not None
+        participant = Step.named(failure["step"]).participant or FIRST
         plans[participant.name] = Plan(Status.BROKEN, failure["summary"])
     return Finding(plans)
 
@@ -111,6 +120,7 @@ def opened(variables: Variables, run: str | None) -> Turn:
         bystanders=cast.bystanders(found),
         site_files={action: file for action, file in files.items() if file},
         wave=list(host["ansible_play_batch"]).index(host["inventory_hostname"]) // wave_size(variables),
+        task_seconds=change_timeout(variables) + GRACE_SECONDS,
     )
 
 

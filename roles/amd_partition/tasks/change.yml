@@ -6,6 +6,7 @@
       disruptive: "{{ _gpu_step.plan.disruptive }}"
       boot_state: "{{ _gpu_step.plan.boot_state if 'boot' in _gpu_step.plan.drift else none }}"
     _amd_partition_applied: {reason: not begun}
+    _amd_partition_stored: {}
 
 - name: Switch in waves
   ansible.builtin.include_tasks: modes.yml

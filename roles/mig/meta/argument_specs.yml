@@ -22,9 +22,8 @@ argument_specs:
         type: raw
         default: ""
       mig_on_busy:
-        description: Whether a busy slice in the way fails the host, is waited for, or leaves only its GPU unchanged.
+        description: With a busy slice in the way, V(fail) the host, V(wait) for it, or V(skip) only its GPU.
         type: str
-        choices: [fail, wait, skip]
         default: fail
       mig_busy_timeout:
         description: Seconds to wait with O(mig_on_busy=wait).

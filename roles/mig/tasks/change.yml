@@ -8,6 +8,7 @@
       persist: "{{ mig_persist | bool }}"
       through_reboot: true
     _mig_applied: {reason: not begun}
+    _mig_stored: {}
 
 - name: Plan afresh, and wait for busy slices
   slicewise.gpu.mig_plan:
@@ -15,7 +16,8 @@
     brief: true
     timeout: "{{ mig_busy_timeout }}"
   register: _mig_admitted
-  failed_when: _mig_admitted.status not in ['converged', 'differs']
+  timeout: "{{ mig_busy_timeout | int + _gpu_turn.task_seconds }}"
+  failed_when: _mig_admitted.status | default('') not in ['converged', 'differs']
   when: not ansible_check_mode and (_gpu_step.plan.waits or _gpu_teardown | default(false))
 
 - name: Change the layout

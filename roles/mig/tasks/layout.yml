@@ -11,13 +11,16 @@
           slicewise.gpu.mig_layout:
             layout: "{{ _mig_goal.layout }}"
             on_busy: "{{ _mig_goal.on_busy }}"
-            timeout: 0
+            timeout: "{{ mig_busy_timeout }}"
             protect: "{{ mig_protect }}"
             services: "{{ mig_services | default(omit) }}"
           register: _mig_applied
+          timeout: 0  # The module keeps gpu_change_timeout itself.
           failed_when:
             - _mig_applied is failed
             - not (_mig_applied.reboot_required | default(false) and _mig_goal.through_reboot)
+            # After a late job, what was reached is stored, and the second plan defers the host.
+            - not (_mig_applied is changed and _mig_applied.busy_gpus is defined)
 
     - name: Store the layout
       ansible.builtin.import_tasks: persist.yml
@@ -26,3 +29,5 @@
     - name: Restore the services
       slicewise.gpu.dcgm_service:
         state: restored
+      # A layout that cannot be stored goes back. The disk may have no room to record a second stop.
+      when: not (_mig_stored is failed and _mig_applied is changed and not _gpu_step.going_back)

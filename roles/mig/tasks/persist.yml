@@ -4,4 +4,5 @@
   slicewise.gpu.mig_boot:
     state: "{{ 'present' if _mig_goal.persist else 'absent' }}"
     layout: "{{ _gpu_step.plan.entries }}"
+  register: _mig_stored
   when: _gpu_step.plan.entries | length > 0 or not _mig_goal.persist

@@ -6,6 +6,7 @@
   ansible.builtin.reboot:
     msg: slicewise.gpu is rebooting this host to change the MIG mode
     reboot_timeout: "{{ mig_reboot_timeout }}"
+  timeout: 0
   when: _mig_idle is reachable
 
 - name: Stop the services again

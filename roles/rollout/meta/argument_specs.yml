@@ -15,6 +15,12 @@ argument_specs:
       gpu_wave:
         description: How many hosts of a batch have their services stopped at the same time. The default is 5.
         type: raw
+      gpu_exclude:
+        description: The host's GPUs that are out of service, as indexes, UUIDs or PCI addresses.
+        type: raw
+      gpu_change_timeout:
+        description: Seconds that a task of a host's change may take, without waits for jobs and reboots. The default is 900.
+        type: raw
       gpu_fail_on_drift:
         description: Whether plan fails for a host that differs or cannot be planned.
         type: bool

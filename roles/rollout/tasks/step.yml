@@ -6,6 +6,9 @@
       ansible.builtin.include_role:
         name: "{{ _rollout_step.role }}"
         tasks_from: "{{ _rollout_step.file }}"
+        apply:
+          # A task that waits for jobs or for a reboot sets its own.
+          timeout: "{{ _gpu_turn.task_seconds if _rollout_step.is_timed else 0 }}"
       vars:
         _gpu_step: "{{ lookup('slicewise.gpu.rollout', 'brief', _rollout_step.name) }}"
       when: lookup('slicewise.gpu.rollout', 'is_due', _rollout_step.name)

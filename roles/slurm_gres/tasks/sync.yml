@@ -37,6 +37,7 @@
     timeout: "{{ _slurm_gres_own.pacing.slurm_gres_register_timeout }}"
   delegate_to: "{{ _slurm_gres_own.cluster.controller }}"
   register: _slurm_gres_confirmed
+  timeout: 0
   when: (_gpu_step.plan.disruptive or _gpu_step.plan.held) and _slurm_gres_started is reachable
 
 - name: Count a lost connection as a failure

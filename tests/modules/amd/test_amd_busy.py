@@ -2,6 +2,7 @@
 
 import pytest
 from amdsim import mi300x
+from gpusim.workloads import add_container, add_pod, add_slurm_job, slurm_gpus
 
 EXPORTER = "amd-metrics-exporter.service"
 
@@ -32,17 +33,45 @@ def test_a_job_with_only_a_render_node_open_holds_its_own_gpu(amd):
 
 def test_an_idle_container_holds_the_gpu_that_it_was_given(amd):
     host = amd(mi300x(compute="DPX"), mi300x(compute="DPX"))
-    process = host.root / "proc/950"
-    (host.root / "run/docker").mkdir()
-    (process / "root/dev/dri").mkdir(parents=True)
-    (process / "root/dev/dri/renderD137").touch()
-    (process / "cgroup").write_text(f"0::/system.slice/docker-{'ab' * 32}.scope\n")
-    (process / "mountinfo").write_text("1 0 0:1 /sys /proc/sys ro - proc proc rw\n")
+    container = add_container(host.machine, ["/dev/dri/renderD137"])
 
-    assert host.call(compute="SPX")["holders"] == ["container abababababab"]
+    assert host.call(compute="SPX")["holders"] == [f"container {container[:12]} (user root)"]
     devices = host.call(compute="SPX", gpus=0)["devices"]
     assert host.journal == [(0, "SPX", "ok")]
     assert [device["selector"] for device in devices if device["busy"]] == ["1:1"]
+
+
+def test_a_container_that_is_unconfined_and_not_privileged_holds_its_gpu(amd):
+    host = amd(mi300x(), mi300x())
+    add_container(host.machine, ["/dev/kfd", "/dev/dri/renderD128"], mounts=[])
+    assert (host.call(compute="CPX")["reason"], host.journal) == ("busy", [])
+
+
+def test_an_idle_pod_holds_the_gpu_at_its_address(amd):
+    host = amd(mi300x(), mi300x())
+    add_pod(host.machine, "notebook", "amd.com/gpu", ["0000:3d:00.0"])
+
+    assert host.call(compute="CPX")["holders"] == ["pod ml/notebook"]
+    assert not host.call(compute="CPX", gpus=0)["failed"]
+    assert host.journal == [(0, "CPX", "ok")]
+
+
+def test_a_slurm_jobs_number_tells_no_amd_gpu_beside_nvidia_gpus_that_slurm_detects(amd):
+    host = amd(mi300x(), mi300x(), nvidia=["l40s"])
+    (host.root / "etc/slurm").mkdir()
+    (host.root / "etc/slurm/gres.conf").write_text("AutoDetect=nvml\nName=gpu File=/dev/dri/renderD[128,136]\n")
+    add_slurm_job(host.machine, 12, slurm_gpus((1, "0")))
+
+    assert "Slurm job 12" in host.call(compute="CPX", gpus=0)["msg"]
+    assert host.journal == []
+
+
+def test_an_excluded_gpu_without_a_driver_blocks_no_other(amd):
+    host = amd(mi300x(), mi300x(driver=None))
+
+    assert "gpu_exclude" in host.call(compute="CPX")["msg"]
+    assert not host.call(compute="CPX", exclude="0000:3d:00.0")["failed"]
+    assert host.journal == [(0, "CPX", "ok")]
 
 
 def test_a_protected_gpu_is_busy(amd):

@@ -68,7 +68,7 @@ def test_a_failed_undo_says_what_is_left(amd, fault, left):
 def test_the_run_after_a_kill_converges(amd):
     host = amd(mi300x(), mi300x(), mi300x())
     host.fail(1, "kill")
-    assert host.call(compute="QPX") == {"killed": True}
+    assert "killed when asked to switch AMD GPU 1" in host.call(compute="QPX")["msg"]
     assert host.modes == ["QPX", "SPX", "SPX"]
 
     assert [action["gpu"] for action in host.call(compute="QPX")["actions"]] == [1, 2]

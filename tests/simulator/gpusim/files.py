@@ -4,10 +4,13 @@ from __future__ import annotations
 
 import shlex
 import shutil
+import time
 from pathlib import Path
+from typing import Mapping
 
 GPU_MAJOR = 195
 CAPS_MAJOR = 508
+FIRST_NAMESPACE = 4026531840
 LIBRARY = "libnvidia-ml.so.1"
 
 INTERPRETER = """\
@@ -54,15 +57,47 @@ def capability_node(minor: int) -> str:
     return f"/dev/nvidia-caps/nvidia-cap{minor}"
 
 
-def add_process(root: Path, pid: int, name: str, unit: str | None, nodes: list[str]) -> None:
+def add_process(
+    root: Path,
+    pid: int,
+    name: str,
+    unit: str | None,
+    nodes: list[str],
+    cgroup: str | None = None,
+    namespace: int = 1,
+    parent: int = 1,
+    title: str | None = None,
+    environment: Mapping[str, str] | None = None,
+) -> None:
+    """`namespace` is the pid of the first process in its mount namespace. Root runs it."""
     process = root / "proc" / str(pid)
-    (process / "fd").mkdir(parents=True, exist_ok=True)
-    (process / "comm").write_text(name[:15] + "\n", encoding="utf-8")
-    (process / "cmdline").write_text(name + "\0", encoding="utf-8")
-    group = f"system.slice/{unit}" if unit else "user.slice/user-1000.slice/session-1.scope"
-    (process / "cgroup").write_text(f"0::/{group}\n")
+    for folder in ("fd", "ns"):
+        (process / folder).mkdir(parents=True, exist_ok=True)
+    group = cgroup or (f"/system.slice/{unit}" if unit else "/user.slice/user-1000.slice/session-1.scope")
+    texts = {
+        "comm": f"{name[:15]}\n",
+        "cmdline": f"{title or name}\0",
+        "environ": "".join(f"{key}={value}\0" for key, value in (environment or {}).items()),
+        "cgroup": f"0::{group}\n",
+        "status": f"Name:\t{name[:15]}\nUid:\t0\t0\t0\t0\n",
+    }
+    for file, text in texts.items():
+        (process / file).write_text(text, encoding="utf-8")
+    (process / "ns/mnt").unlink(missing_ok=True)
+    (process / "ns/mnt").symlink_to(f"mnt:[{FIRST_NAMESPACE + namespace}]")
     for number, node in enumerate(nodes, 3 + len(list((process / "fd").iterdir()))):
         (process / "fd" / str(number)).symlink_to(node)
+    # Last, since it makes the process visible. Its start, in ticks since boot, is its pid.
+    (process / "stat").write_text(f"{pid} ({name[:15]}) S {parent} {'0 ' * 17}{pid} 0 0\n", encoding="utf-8")
+
+
+def boot(root: Path) -> None:
+    """End every process, clear /run/slicewise, and start the first process."""
+    for process in (root / "proc").glob("[0-9]*"):
+        shutil.rmtree(process)
+    shutil.rmtree(root / "run/slicewise", ignore_errors=True)
+    (root / "proc/stat").write_text(f"btime {int(time.time()) - 1}\n")
+    add_process(root, 1, "systemd", "init.scope", [], parent=0)
 
 
 def remove_process(root: Path, pid: int) -> None:
@@ -74,3 +109,12 @@ def write_modules(root: Path, extra: list[str]) -> None:
     users = [*extra, "nvidia_uvm"]
     lines.append(f"nvidia 14381056 {len(users)} {','.join(users)}, Live 0x0000000000000000 (OE)")
     (root / "proc" / "modules").write_text("\n".join(lines) + "\n")
+
+
+def write_cards(root: Path, uuids: Mapping[str, str]) -> None:
+    """The kernel module keeps these for a card that has fallen off the bus."""
+    folder = root / "proc/driver/nvidia/gpus"
+    shutil.rmtree(folder, ignore_errors=True)
+    for address, uuid in uuids.items():
+        (folder / address).mkdir(parents=True)
+        (folder / address / "information").write_text(f"GPU UUID: \t {uuid}\nBus Location: \t {address}\n")

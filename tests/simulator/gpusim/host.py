@@ -35,10 +35,12 @@ class Host:
         (host.folder / "journal").write_text("")
         (host.folder / "journal").chmod(0o666)
         files.write_modules(host.root, [])
+        files.boot(host.root)
         with host.edit() as current:
             state.assign(current, {"cpus": os.cpu_count(), "gpu_count": len(models), **settings})
             for slot, model in enumerate(models):
                 current.gpus[slot] = cards.build(model, slot, f"{os.uname().nodename} {host.folder} {slot}")
+        host._publish_cards()
         if library:
             host.use_library(library)
             host.use_python(HOST_PYTHON, "-E", "-S")
@@ -97,6 +99,7 @@ class Host:
                 cards.clear(gpu)
                 if RESETS[gpu.reset] != "never":
                     gpu.current = gpu.pending = gpu.pending and gpu.needs_reset
+        files.boot(self.root)
 
     def replace_gpu(self, gpu: int, model: str | None = None) -> None:
         """Put a new card, with a new UUID and MIG off, at the same PCI address."""
@@ -106,6 +109,7 @@ class Host:
             new = cards.build(model or old.model.decode(), gpu, old.uuid.decode())
             new.pci_bus, new.minor = old.pci_bus, old.minor
             current.gpus[gpu] = new
+        self._publish_cards()
 
     def remove_gpu(self, gpu: int) -> None:
         """Take a card out. Those after it keep their addresses and move down one index."""
@@ -117,6 +121,10 @@ class Host:
             del remaining[gpu]
             current.gpus = type(current.gpus)(*remaining)
             current.gpu_count -= 1
+        self._publish_cards()
+
+    def _publish_cards(self) -> None:
+        files.write_cards(self.root, {gpu["pci_address"]: gpu["uuid"] for gpu in self.gpus()})
 
     # Seeding, which the journal does not record
 

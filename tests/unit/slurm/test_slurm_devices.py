@@ -4,6 +4,7 @@ import os
 
 import pytest
 from amdsim import AmdHost, mi300x, mi308x
+from ansible_collections.slicewise.gpu.plugins.module_utils._core import exclusion
 from ansible_collections.slicewise.gpu.plugins.module_utils._core.boot_job import wait_for
 from ansible_collections.slicewise.gpu.plugins.module_utils._core.errors import DriverError
 from ansible_collections.slicewise.gpu.plugins.module_utils._core.slurm import boot_job
@@ -201,3 +202,25 @@ def test_two_vendors_on_a_node_need_confinement_unless_one_is_left_out(site):
         ["AutoDetect=nvml", "#"],
         ["Name=gpu", "Type=mi300x"],
     ]
+
+
+@pytest.fixture
+def exclude():
+    yield exclusion.exclude
+    exclusion.exclude(None)
+
+
+def test_an_excluded_gpu_is_not_offered_and_only_that_ends_autodetect(site, exclude):
+    exclude("0000:99:00.0")
+    site.apply(settings={"allow_unconfined": True})
+    assert "AutoDetect=nvml" in site.slurm.read("gres.conf")
+
+    exclude(1)
+    site.apply(settings={"allow_unconfined": True})
+    assert "AutoDetect=nvml" not in site.slurm.read("gres.conf")
+    assert "Gres=gpu:a100:1\n" in site.slurm.read("slicewise.conf")
+
+
+def test_a_plan_tells_which_renames_match(site):
+    plan = site.plan(settings={"types": {"1g.10gb": "a100_1g.10gb", "1g.1gb": "typo"}})
+    assert list(plan["selectors"].values()) == [True, False]

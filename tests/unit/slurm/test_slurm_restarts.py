@@ -2,7 +2,9 @@
 
 import pytest
 from ansible_collections.slicewise.gpu.plugins.module_utils._core.errors import Busy
+from ansible_collections.slicewise.gpu.plugins.module_utils._core.host import host_path
 from ansible_collections.slicewise.gpu.plugins.module_utils._core.slurm import copies, node
+from gpusim import files
 from slurmsim import Killed
 
 
@@ -25,7 +27,7 @@ def test_the_gres_of_a_node_in_use_is_never_published(site, state, jobs):
 
 
 def test_slurmd_is_not_stopped_under_a_job_step(site):
-    site.slurm.put("proc/77/cmdline", "slurmstepd: [12.batch]\0")
+    files.add_process(host_path("/"), 77, "slurmstepd", None, [], title="slurmstepd: [12.batch]")
     with pytest.raises(Busy, match="jobs 12"):
         node.stop(site.request(), False)
     assert "slurmd" in site.slurm.active

@@ -1,8 +1,10 @@
 """On the host that Molecule converged: GPU 0 has two 3g slices and GPU 1 is whole."""
 
 import json
+import re
 
 import pytest
+from lab.commands import wait_until
 
 IMAGE = "localhost/busybox"
 SPEC = "/run/cdi/nvidia.yaml"
@@ -90,6 +92,21 @@ def test_idle_containers_keep_their_slices(lab, host):
     assert host.simulator.journal() == []
 
 
+def test_a_container_that_no_engine_knows_keeps_its_slice(lab, host):
+    gpu = host.simulator.gpus()[0]
+    first = 3 + 135 * gpu["minor"] + 9 * gpu["instances"][1]["id"]
+    nodes = [f"nvidia{gpu['minor']}", *(f"nvidia-caps/nvidia-cap{minor}" for minor in (first, first + 1))]
+    devices = " ".join(f"--device /dev/{node}" for node in nodes)
+    host.run("install -D /usr/bin/busybox /srv/trainer/bin/sleep")
+    host.run(f"ctr run --detach --null-io --cpu-shares 0 {devices} --rootfs /srv/trainer trainer /bin/sleep 1d")
+    try:
+        run = apply(lab, fails=True, mig_layout=[{"gpus": [0], "instances": {"7g": 1}}])
+    finally:
+        host.run("ctr task rm --force trainer; ctr container rm trainer")
+    assert re.search(r"converged deferred: .*3g.40gb at 4 .*container trainer \(/default/trainer", run.output)
+    assert host.simulator.journal() == []
+
+
 def test_a_second_run_disturbs_no_container(lab, host):
     start(host, """docker run --gpus '"device=0:0"'""", "notebook")
     before = reloads(host), host.unit("docker")["InvocationID"], host.unit("docker")["ExecReload"]
@@ -132,6 +149,22 @@ def test_a_gpu_is_split_under_the_exporter_and_the_spec_follows(lab, host):
     assert host.run(f"podman run --rm --device nvidia.com/gpu=1 {IMAGE} true", check=False).returncode != 0
     assert host.exists("/etc/cdi/nvidia.yaml.stale")
     assert lab.playbook("role.yml", limit="converged").recap["converged"]["changed"] == 0
+
+
+def test_a_container_that_starts_during_a_change_keeps_its_slice(lab, host):
+    host.simulator.inject("pause", write=2)
+    layout = {"3g": 1, "1g": 1}
+    run = lab.start_playbook("../system_mig/module.yml", limit="converged", variables={"mig_layout": layout})
+    try:
+        wait_until(lambda: host.simulator.journal() or run.returncode is not None, "the change to begin")
+        doomed = host.simulator.journal()[0]["start"]  # Both GPUs have the same slices, and so the same plan.
+        start(host, f"docker run --gpus device={host.simulator.uuid(1, doomed)}", "latecomer")
+    finally:
+        host.simulator.inject("none")
+
+    assert run.wait().returncode == 0, run.output
+    destroyed = [(one["gpu"], one["start"]) for one in host.simulator.journal() if one["action"] == "destroy_gi"]
+    assert destroyed == [(0, doomed), (1, 4 - doomed)]
 
 
 def test_a_container_keeps_its_slice_after_the_indexes_shift(lab, host):

@@ -1,5 +1,7 @@
 """Services around a change, through failures and kills, and batches over real hosts."""
 
+import re
+
 import pytest
 from lab.commands import wait_until
 
@@ -83,7 +85,8 @@ def test_a_kill_after_the_layout_is_reached_is_made_good_by_the_next_run(lab, ap
     module = kill_controller_at_write(lab, host, WRITES)
     host.simulator.inject("none")
     wait_until(lambda: not host.exists(f"/proc/{module}"), "the orphaned module to finish")
-    assert (host.simulator.layout(0), host.active(*SERVICES)) == (AFTER, [])
+    assert host.simulator.layout(0) == AFTER
+    wait_until(lambda: host.active(*SERVICES) == SERVICES, "the orphaned module to start the services", timeout=20)
 
     host.simulator.clear_journal()
     apply("node1", mig_layout=WANTED)
@@ -91,6 +94,34 @@ def test_a_kill_after_the_layout_is_reached_is_made_good_by_the_next_run(lab, ap
     assert host.active(*SERVICES) == SERVICES
     host.reboot()
     assert host.simulator.layout(0) == AFTER
+
+
+def test_a_timer_starts_the_services_of_a_run_that_never_comes_back(lab):
+    (host,) = lab.renew("node1")
+    writer = kill_controller_at_write(lab, host, 3)
+    host.run(f"kill -KILL $(ps -o ppid= -p {writer}) {writer}")
+    assert host.active(*SERVICES, "slicewise-restore.timer") == ["slicewise-restore.timer"]
+
+    host.run("systemctl start slicewise-restore.service")  # As the timer does, 16 minutes later.
+    wait_until(lambda: host.active(*SERVICES) == SERVICES, "the services")
+
+
+def test_a_full_disk_leaves_the_layout_that_is_stored(lab, apply):
+    (host,) = lab.renew("node1")
+    host.run("mkdir /var/lib/slicewise; mount -t tmpfs -o size=1m none /var/lib/slicewise")
+    lab.playbook("store.yml", limit="node1")
+    stored = host.read(BOOT_FILE)
+    host.simulator.inject("pause", write=2)
+    run = lab.start_playbook("slicewise.gpu.apply", limit="node1", variables={"mig_layout": WANTED})
+    try:
+        wait_until(lambda: host.simulator.journal() or run.returncode is not None, "the change to begin")
+        host.run("cat /dev/zero >/var/lib/slicewise/filler", check=False)
+    finally:
+        host.simulator.inject("none")
+
+    assert re.search(f"node1 failed: .*{BOOT_FILE}", run.wait().output), run.output
+    assert (host.simulator.layout(0), host.read(BOOT_FILE)) == (BEFORE, stored)
+    assert host.active(*SERVICES, "slicewise-restore.timer") == SERVICES
 
 
 def test_services_come_back_after_a_kill_even_if_the_host_has_become_busy(lab, apply):
@@ -112,7 +143,7 @@ def test_busy_and_unreachable_hosts_do_not_block_the_rest(lab, apply):
     assert starts_and_stops(free, "dcgm") == starts_and_stops(free, "nvidia-dcgm") == ["start", "stop", "start"]
     assert busy.simulator.journal() == []
     assert starts_and_stops(busy, "nvsm") == ["start"]
-    assert f"process {pid} (train, train.service)" in run.output
+    assert f"process {pid} (train, user root, train.service)" in run.output
     assert run.recap["node2"]["failed"] == 0
     assert run.recap["node1"]["failed"] == run.recap["node3"]["failed"] == 1
 

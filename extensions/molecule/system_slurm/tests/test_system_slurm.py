@@ -101,6 +101,35 @@ def test_partitions_and_limits_hold(cluster):
     assert "QOSMaxGRESPerUser" in refused.stderr
 
 
+def test_a_job_that_has_not_opened_its_slice_holds_it_while_the_controller_is_down(lab, cluster):
+    node = lab["node2"]
+    script = "printenv CUDA_VISIBLE_DEVICES >/tmp/given; sleep 600"
+    options = "--parsable --job-name=loading --time=10 --nodelist=node2 --gres=gpu:1g.10gb:1"
+    number = cluster.as_user(f"sbatch {options} --wrap={shlex.quote(script)}").stdout.strip()
+    wait_until(lambda: node.run("test -s /tmp/given", check=False).returncode == 0, "the job to start")
+    node.simulator.clear_journal()
+    cluster.head.run("systemctl kill --signal=STOP slurmctld")
+    try:
+        variables = {"mig_layout": "all-7g"}
+        run = lab.playbook("../system_mig/module.yml", limit="node2", variables=variables, fails=True)
+    finally:
+        cluster.head.run("systemctl kill --signal=CONT slurmctld")
+    assert node.simulator.journal() == []
+    assert f"Slurm job {number} (loading, user tester" in run.output
+
+    # The layout has room for one of its two slices, so only the job's can stay.
+    layout = {"3g": 1, "1g.10gb+me": 1, "1g": 1}
+    run = lab.playbook("../system_mig/module.yml", "--check", "-v", limit="node2", variables={"mig_layout": layout})
+    (held,) = (
+        one for one in node.simulator.gpus()[0]["instances"] if one["compute"][0]["uuid"] in node.read("/tmp/given")
+    )
+    destroyed = re.findall(r'"destroy_gpu_instance", "gpu": 0, "profile": "1g.10gb", "start": (\d)', run.output)
+    assert len(destroyed) == 1
+    assert int(destroyed[0]) != held["start"]
+    cluster.head.run(f"scancel {number}")
+    wait_until(lambda: cluster.state("node2") == "idle", "the job to end")
+
+
 def test_a_second_run_changes_and_restarts_nothing(lab, cluster, job):
     before = cluster.snapshot()
     run = lab.playbook(APPLY)

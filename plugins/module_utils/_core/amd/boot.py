@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any, Collection, Mapping, Sequence
 
+from .. import exclusion, runs
 from ..boot import BootUnit
 from ..errors import Invalid
 from . import driver
@@ -37,6 +38,8 @@ def boot_content(
     modes = {}
     for card in sorted(cards, key=lambda card: card.load_order):
         address = card.pci_address
+        if exclusion.is_excluded(card):
+            continue
         if card.partitionable and card.compute and not card.is_short:
             if address in covered or address in recorded:
                 modes[address] = card.compute
@@ -47,15 +50,16 @@ def boot_content(
 
 def persist(options: Mapping[str, Any], check_mode: bool) -> dict[str, Any]:
     """Return the result of `amd_boot`."""
-    content = None
-    if options["state"] == "present":
-        entries = parse_layout(options["layout"])
-        cards, stored = driver.snapshot(), UNIT.record.read()
-        UNIT.refuse_lost_gpus([card.pci_address for card in cards], stored)
-        plan = make_plan(entries, cards)
-        if plan.switches and not check_mode:
-            raise Invalid(
-                f"Only a layout that is in force is stored. First switch {', '.join(map(str, plan.switches))}."
-            )
-        content = boot_content(plan.outcome(cards), plan.modes, stored)
-    return UNIT.converge(content, options["shipped"], check_mode)
+    with runs.changing_host(check_mode):
+        content = _wanted(options["layout"], check_mode) if options["state"] == "present" else None
+        return UNIT.converge(content, options["shipped"], check_mode)
+
+
+def _wanted(layout: Any, check_mode: bool) -> dict[str, Any] | None:
+    entries = parse_layout(layout)
+    cards, stored = driver.snapshot(), UNIT.record.read()
+    UNIT.refuse_lost_gpus(cards, stored)
+    plan = make_plan(entries, cards)
+    if plan.switches and not check_mode:
+        raise Invalid(f"Only a layout that is in force is stored. First switch {', '.join(map(str, plan.switches))}.")
+    return boot_content(plan.outcome(cards), plan.modes, stored)

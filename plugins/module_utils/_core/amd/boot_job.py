@@ -10,7 +10,7 @@ from ..errors import DriverError, GpuError
 from ..records import Record, host_lock
 from . import driver
 from .executor import execute
-from .holders import Holders
+from .holders import amd_rule
 from .layout import parse_layout
 from .planner import make_plan
 
@@ -50,6 +50,5 @@ def _restore(address: str, mode: str) -> None:
     if all(card.pci_address != address for card in cards):
         raise DriverError(f"The GPU at {address} is missing, so it was not set to {mode}.")
     plan = make_plan(parse_layout({"gpus": [address], "compute": mode}), cards)
-    Holders().refuse_if_busy(plan.switches)
-    execute(plan.switches)
+    execute(plan.switches, cards, amd_rule())
     log(f"{address}: {mode}")

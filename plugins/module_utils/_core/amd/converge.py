@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from contextlib import nullcontext
 from typing import Any, Mapping, Sequence
 
-from ..records import host_lock
+from .. import runs
+from ..holders.rule import BusyRule
 from . import driver
 from .executor import execute
-from .holders import Holders
+from .holders import amd_rule, refuse_if_busy
 from .inventory import DeviceFacts
 from .layout import as_layout, parse_layout
 from .model import Card
@@ -17,18 +17,25 @@ from .planner import Plan, make_plan
 
 def partition(options: Mapping[str, Any], check_mode: bool) -> dict[str, Any]:
     """Return the result of `amd_partition`."""
+    # A host compiles what it imports on every run, and a plan changes nothing.
+    from ..supervision import Announce, supervised
+
     single = {"gpus": options["gpus"], "compute": options["compute"]}
     entries = parse_layout(options["layout"] if options["compute"] is None else single)
-    holders = Holders(options["protect"], options["services"])
-    with nullcontext() if check_mode else host_lock():
+    rule = amd_rule(options["protect"], options["services"], runs.holders_before_change("amd"))
+
+    def converge(announce: Announce) -> dict[str, Any]:
         cards = driver.snapshot()
         plan = make_plan(entries, cards)
-        holders.refuse_if_busy(plan.switches)
+        refuse_if_busy(plan.switches, cards, rule)
         result = report(plan, cards)
-        if check_mode:
-            return {**result, "devices": _devices(plan.outcome(cards), holders)}
-        execute(plan.switches)
-        return {**result, "devices": _devices(driver.snapshot(), holders), "provisional": False}
+        if check_mode or not plan.switches:
+            return {**result, "devices": _devices(plan.outcome(cards), rule)}
+        with runs.writing_devices("amd", result["previous_layout"], rule.known):
+            execute(plan.switches, cards, rule, announce)
+        return {**result, "devices": _devices(driver.snapshot(), rule), "provisional": False}
+
+    return supervised(converge, options, check_mode)
 
 
 def report(plan: Plan, cards: Sequence[Card]) -> dict[str, Any]:
@@ -51,6 +58,6 @@ def _picture(rows: Sequence[tuple[Card, str | None, int | None]]) -> str:
     )
 
 
-def _devices(cards: Sequence[Card], holders: Holders) -> list[dict[str, Any]]:
-    facts = DeviceFacts(holders.protected, holders.units)
+def _devices(cards: Sequence[Card], rule: BusyRule) -> list[dict[str, Any]]:
+    facts = DeviceFacts(cards, rule)
     return [device for card in cards for device in facts.of(card)]

@@ -5,25 +5,52 @@ from __future__ import annotations
 import errno
 import time
 from dataclasses import replace
-from typing import Sequence
+from functools import partial
+from typing import Callable, Sequence
 
 from ..errors import Busy, DriverError, GpuError, Invalid
-from ..processes import describe_process
+from ..holders.holder import process_holder
+from ..holders.rule import BusyRule
 from . import driver, kfd
+from .holders import refuse_if_busy
+from .layout import as_layout
 from .model import Card
 from .planner import Switch, shortfall
 
 
-def execute(switches: Sequence[Switch]) -> None:
-    attempted = []
-    try:
-        for switch in sorted(switches, key=lambda switch: switch.card.load_order):
-            attempted.append(switch)
+def execute(
+    switches: Sequence[Switch], cards: Sequence[Card], rule: BusyRule, announce: Callable[[str], None] = lambda _: None
+) -> None:
+    """Make every switch, or raise. A job that arrives stops the rest, and undoes none that were made."""
+    attempted: list[Switch] = []
+    for switch in sorted(switches, key=lambda switch: switch.card.load_order):
+        check = partial(_refuse_late_job, switch, attempted[:], cards, rule)
+        check()
+        attempted.append(switch)
+        try:
+            announce(f"switch {switch}")
             _switch(switch)
-    except GpuError as error:
-        if isinstance(error, Busy) and len(attempted) == 1:
-            raise  # A plain refusal, before anything changed.
-        raise _undone(error, _undo(attempted)) from None
+        except GpuError as error:
+            if isinstance(error, Busy):
+                check()
+                if len(attempted) == 1:
+                    raise  # A plain refusal, before anything changed.
+            raise _undone(error, _undo(attempted, cards, rule, announce)) from None
+
+
+def _refuse_late_job(switch: Switch, made: Sequence[Switch], cards: Sequence[Card], rule: BusyRule) -> None:
+    try:
+        refuse_if_busy([switch], cards, rule)
+    except Busy as error:
+        modes = {card.pci_address: card.compute for card in cards if card.partitionable}
+        error.details.update(
+            changed=bool(made),
+            actions=[one.action() for one in made],
+            busy_gpus=[switch.card.index],
+            previous_layout=as_layout(modes),
+            reached_layout=as_layout({**modes, **{one.card.pci_address: one.mode for one in made}}),
+        )
+        raise
 
 
 def _undone(error: GpuError, left: Sequence[tuple[Switch, str]]) -> GpuError:
@@ -46,14 +73,19 @@ def _switch(switch: Switch) -> None:
         raise DriverError(shortfall(now))
 
 
-def _undo(attempted: Sequence[Switch]) -> list[tuple[Switch, str]]:
+def _undo(
+    attempted: Sequence[Switch], cards: Sequence[Card], rule: BusyRule, announce: Callable[[str], None]
+) -> list[tuple[Switch, str]]:
     """Return what stays changed. The order is that of switching, since ROCm numbers GPUs as they rejoin KFD."""
     left = []
     for switch in attempted:
         before, mode, complaint = switch.card, switch.mode, ""
         try:
             # A write that fails may have switched the hardware all the same, so ask.
-            if _reread(before).compute != before.compute:
+            back = Switch(_reread(before), str(before.compute))
+            if back.card.compute != back.mode:
+                refuse_if_busy([back], cards, rule)
+                announce(f"switch {back}")
                 _write(before, str(before.compute))
         except GpuError as error:
             complaint = f" {error}"
@@ -84,7 +116,7 @@ def _write(card: Card, mode: str) -> None:
 def _refusal(card: Card, mode: str, error: OSError) -> GpuError:
     refused = f"The driver refused {mode} for {card.label}: {error.strerror}."
     if error.errno == errno.EBUSY:
-        holders = [describe_process(client.pid) for client in kfd.clients()]
+        holders = [str(process_holder(client.pid)) for client in kfd.clients()]
         remedy = f"In use by {', '.join(holders)}. Try again when they have ended." if holders else "Try again later."
         return Busy(f"{refused} {remedy}", holders=holders)
     if error.errno == errno.EINVAL:

@@ -2,29 +2,33 @@
 
 from __future__ import annotations
 
-from typing import Any, Collection, Sequence
+from typing import Any, Sequence
 
-from ..containers.claims import gpu_containers
+from .. import exclusion
 from ..errors import DriverError
+from ..holders.holder import Holder, usage
+from ..holders.rule import BusyRule, holders_of
 from ..host import host_path
 from ..processes import process_name, process_unit
 from . import attributes, driver, kfd, names, sensors
-from .model import EXPORTER_UNITS, Card, Device
+from .holders import all_devices, amd_rule, devices_of
+from .model import EXPORTER_UNITS, Card
 
 MIB = 1024**2
 
 
-def amd_facts(protected: Collection[str] = (), units: Sequence[str] = ()) -> list[dict[str, Any]]:
+def amd_facts(rule: BusyRule | None = None) -> list[dict[str, Any]]:
     """One entry for each GPU. If some have no driver, the error carries the entries of the others as `gpus`."""
     cards = driver.snapshot()
     if not cards:
         return []
     working = [card for card in cards if card.has_driver]
-    devices = DeviceFacts(protected, units)
+    devices = DeviceFacts(cards, rule or amd_rule())
     product_names = names.product_names([card.pci_address for card in working])
     entries = [_entry(card, product_names[card.pci_address], devices) for card in working]
-    if len(working) < len(cards):
-        raise DriverError(_missing_driver([card for card in cards if not card.has_driver]), gpus=entries)
+    dead = [card for card in cards if not card.has_driver and not exclusion.is_excluded(card)]
+    if dead:
+        raise DriverError(_missing_driver(dead), gpus=entries)
     return entries
 
 
@@ -37,16 +41,13 @@ def _missing_driver(cards: Sequence[Card]) -> str:
 
 
 class DeviceFacts:
-    """Describes the devices of GPUs, against one look at the processes and containers that use them."""
+    """Describes the devices of GPUs, against one look at their holders."""
 
-    def __init__(self, protected: Collection[str] = (), units: Sequence[str] = ()) -> None:
-        """`protected` has UUIDs in lower case. What runs in `units`, or in AMD's exporter, makes no device busy."""
-        units = [*units, *EXPORTER_UNITS]
-        self._protected = protected
+    def __init__(self, cards: Sequence[Card], rule: BusyRule) -> None:
+        self._rule = rule
+        self._everywhere = all_devices(cards)
+        self._claims = rule.claims() if cards else []
         self.clients = kfd.clients()
-        jobs = [client for client in self.clients if process_unit(client.pid) not in units]
-        self._in_use = {kfd_id for job in jobs for kfd_id in job.memory_by_device}
-        self._given_away = {node for container in gpu_containers(units) for node in container.nodes}
 
     def of(self, card: Card) -> list[dict[str, Any]]:
         whole = card.profile is None
@@ -59,18 +60,18 @@ class DeviceFacts:
                 "profile": card.profile,
                 "selector": str(card.index) if whole else f"{card.index}:{device.partition}",
                 "memory_mib": _mib(vram or device.memory_bytes),
-                "busy": self._is_busy(card, device),
+                **usage([*self._running(device.kfd_id), *holders_of(given, self._everywhere, self._claims)]),
                 "gpu": card.index,
                 "gpu_instance_id": None,
                 "compute_instance_id": None,
                 "render_node": device.render_node,
             }
-            for device in card.devices
+            for device, given in zip(card.devices, devices_of(card))
         ]
 
-    def _is_busy(self, card: Card, device: Device) -> bool:
-        protected = any(uuid and uuid.lower() in self._protected for uuid in (card.uuid, device.uuid))
-        return protected or device.kfd_id in self._in_use or device.render_node in self._given_away
+    def _running(self, kfd_id: int | None) -> list[Holder]:
+        pids = (client.pid for client in self.clients if kfd_id in client.memory_by_device)
+        return self._rule.processes(pid for pid in pids if process_unit(pid) not in EXPORTER_UNITS)
 
 
 def _entry(card: Card, name: str | None, devices: DeviceFacts) -> dict[str, Any]:
@@ -107,6 +108,7 @@ def _entry(card: Card, name: str | None, devices: DeviceFacts) -> dict[str, Any]
             "expected_devices": card.expected_devices,
         },
         "devices": devices.of(card),
+        "excluded": exclusion.is_excluded(card),
     }
 
 
@@ -114,7 +116,7 @@ def planned_entries(cards: Sequence[Card]) -> list[dict[str, Any]]:
     """The part of their entries that tells what predicted GPUs will offer."""
     if not cards:
         return []
-    devices = DeviceFacts()
+    devices = DeviceFacts(cards, amd_rule())
     return [{"pci_address": card.pci_address, "mig": _no_mig(), "devices": devices.of(card)} for card in cards]
 
 

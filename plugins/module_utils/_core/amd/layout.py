@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any, Mapping, Sequence
 
 from ..errors import Invalid
+from ..exclusion import in_service
 from ..selection import Selection, parse_selection
 from ..values import as_list, boolean, check_keys, clean, shown
 from .model import MODES, Card
@@ -44,7 +45,7 @@ def as_layout(modes: Mapping[str, str | None]) -> list[dict[str, Any]]:
 
 def deciding_entries(entries: Sequence[Entry], cards: Sequence[Card]) -> list[tuple[Card, Entry]]:
     """Pair each GPU with the last entry that matches it. GPUs that none matches are left out."""
-    last = {card.index: entry for entry in entries for card in entry.gpus.pick(cards, entry.optional)}
+    last = {card.index: entry for entry in entries for card in in_service(entry.gpus, cards, entry.optional)}
     return [(card, last[card.index]) for card in cards if card.index in last]
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any, Mapping, Sequence
 
 from ..errors import DriverError, Invalid
+from ..exclusion import is_excluded
 from .layout import Entry, deciding_entries
 from .model import WHOLE, Card
 
@@ -74,7 +75,7 @@ def make_plan(entries: Sequence[Entry], cards: Sequence[Card]) -> Plan:
 
 def plan_teardown(cards: Sequence[Card]) -> Plan:
     """Make whole every GPU whose memory mode lets it be."""
-    split = [card for card in cards if card.partitionable and card.compute != WHOLE]
+    split = [card for card in cards if card.partitionable and card.compute != WHOLE and not is_excluded(card)]
     for card in split:
         _check_answers(card)
     switches = tuple(Switch(card, WHOLE) for card in split if WHOLE in card.valid_modes)
@@ -98,7 +99,7 @@ def _applies(card: Card, entry: Entry) -> bool:
     if not card.has_driver:
         raise DriverError(
             f"No driver is bound to {card.label}, so it cannot be set to {entry.compute}. "
-            "Load amdgpu, see in dmesg why it failed, or leave the GPU out of `gpus`."
+            "Load amdgpu, see in dmesg why it failed, or add the GPU to `gpu_exclude`."
         )
     if card.partitionable:
         return True

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 from typing import Any, Mapping
 
+from .. import runs
 from ..errors import GpuError
-from ..plans import boot_records, drift_status, refusal
+from ..holders.rule import BusyRule
+from ..plans import boot_records, drift_status, exclusions, refusal
 from ..services import left_stopped
 from . import driver
 from .boot import UNIT, boot_content
 from .converge import report
-from .holders import Holders
+from .holders import all_devices, amd_rule, refuse_if_busy
 from .inventory import planned_entries
 from .layout import as_layout, parse_layout
 from .planner import Plan, make_plan, plan_teardown
@@ -20,23 +22,23 @@ def survey(options: Mapping[str, Any]) -> dict[str, Any]:
     """Return the result of `amd_plan`. What is wrong with the host is a status, not a failure."""
     result: dict[str, Any] = {"disruptive": False, "waitable": False, "drift": [], "actions": [], "entries": []}
     try:
-        holders = Holders(options["protect"], options["services"])
+        rule = amd_rule(options["protect"], options["services"])
+        result.update(stamp=runs.last_stamp())
         # First, so that a host that is refused gets its exporter back too.
-        result["drift"] = ["services"] if set(left_stopped()).intersection(holders.units) else []
-        plan = _compare(options, result)
-        holders.refuse_if_busy(plan.switches)
+        result["drift"] = ["services"] if set(left_stopped()).intersection(rule.units) else []
+        plan = _compare(options, rule, result)
     except GpuError as error:
         return {**result, **error.details, **refusal(error)}
     return {**result, "status": drift_status(result["drift"]), "summary": _summary(plan, result)}
 
 
-def _compare(options: Mapping[str, Any], result: dict[str, Any]) -> Plan:
+def _compare(options: Mapping[str, Any], rule: BusyRule, result: dict[str, Any]) -> Plan:
     """Make the plan, and put into `result` what differs."""
     teardown, has_layout = options["teardown"], options["layout"] is not None and not options["teardown"]
     entries = parse_layout(options["layout"]) if has_layout else []
     cards = driver.snapshot() if teardown or has_layout else []
     stored = UNIT.record.read() if has_layout and options["persist"] else None
-    UNIT.refuse_lost_gpus([card.pci_address for card in cards], stored)
+    UNIT.refuse_lost_gpus(cards, stored)
     plan = plan_teardown(cards) if teardown else make_plan(entries, cards)
 
     wants_unit = options["persist"] and not teardown
@@ -46,7 +48,8 @@ def _compare(options: Mapping[str, Any], result: dict[str, Any]) -> Plan:
         boot = UNIT.drift(boot_content(plan.outcome(cards), plan.modes, stored), options["shipped"])
     else:
         boot = []
-    drift = {"layout": plan.switches, "boot": boot, "services": result["drift"]}
+    interrupted = runs.interrupted_layout("amd")
+    drift = {"layout": plan.switches, "boot": boot, "services": result["drift"], "interrupted": interrupted}
     planned = planned_entries(plan.outcome([switch.card for switch in plan.switches]))
     result.update(
         report(plan, cards),
@@ -56,9 +59,12 @@ def _compare(options: Mapping[str, Any], result: dict[str, Any]) -> Plan:
         boot_state="present" if wants_unit else "absent",
         entries=as_layout(plan.modes),
         records=boot_records(),
+        interrupted_layout=interrupted,
+        **exclusions(cards, stored, rule.matches(all_devices(cards), "amd_partition_protect")),
         coming_gpus=[{**gpu, "devices": [{"profile": one["profile"]} for one in gpu["devices"]]} for gpu in planned],
         **({} if options["brief"] else {"planned_gpus": planned}),
     )
+    refuse_if_busy(plan.switches, cards, rule)
     return plan
 
 
@@ -73,4 +79,6 @@ def _summary(plan: Plan, result: Mapping[str, Any]) -> str:
         parts.append("AMD boot unit")
     if "services" in result["drift"]:
         parts.append("AMD exporter left stopped")
+    if "interrupted" in result["drift"]:
+        parts.append("an earlier run was interrupted")
     return "; ".join(parts) or "no drift"

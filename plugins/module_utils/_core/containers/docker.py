@@ -16,7 +16,7 @@ from ..errors import DriverError
 from ..host import host_path, read_text, run, write_atomically
 from ..records import Record
 from . import daemon_json
-from .running import DOCKER, PID_FILE, docker_pid
+from .engines import DOCKER, PID_FILE, docker_pid
 
 HOOK = "nvidia-container-runtime-hook"
 DEFAULT_CONFIG = "/etc/docker/daemon.json"

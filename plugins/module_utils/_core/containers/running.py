@@ -1,130 +1,202 @@
 """Running containers and their GPU device nodes, read from /proc.
 
-The nodes are what a container really has. Its request is not: "0:1" names another slice after a repartition.
-Engines are asked only for names, so rootless containers count, and so do those that outlive a stopped dockerd.
+A container is a mount namespace other than the host's, whichever runtime made it. The nodes in it are what it really
+has. Its request is not: "0:1" names another slice after a repartition. Engines are asked only for names.
 """
 
 from __future__ import annotations
 
-import fnmatch
 import os
 import re
+import stat
+from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import Any, Sequence
+from typing import Iterator, Mapping, NamedTuple, Sequence
 
-from ..errors import DriverError
-from ..host import host_path, read_text, run
-from ..processes import process_name
-
-DOCKER = ("docker", "--host", "unix:///run/docker.sock")
-PID_FILE = "/run/docker.pid"
-
-_CONTAINER_CGROUP = re.compile(
-    r"^[^:]*:[^:]*:(.*/(?:docker-|libpod-|libpod-payload-|nerdctl-)?([0-9a-f]{64})(?:\.scope)?)(?:/|$)", re.MULTILINE
+from ..holders.holder import Holder, Kind
+from ..holders.pods import pod_holder, pod_uid
+from ..host import host_path, read_text
+from ..processes import (
+    Process,
+    own_mount_namespaces,
+    process_cgroup,
+    process_start,
+    process_table,
+    process_unit,
+    process_user,
 )
-_NODE_PATTERNS = ("nvidia[0-9]*", "nvidia-caps/nvidia-cap*", "dri/renderD*")
-_NAMING_SECONDS = 15
+from .engines import names_and_images
+
+_ENGINE_ID = re.compile(r"[/-]([0-9a-f]{64})(?:\.scope)?(?:/|$)")
+_NODE = re.compile(r"/dev/(nvidia\d+|nvidia-caps/nvidia-cap\d+|dri/renderD\d+)")
+# The kernel cuts a program's name to 15 letters.
+_MONITOR = re.compile(
+    r"dcgm[-_]exporter|device-metrics-exporter|nv-hostengine|nvidia[-_]gpu[-_]expo"
+    r"|(nvidia|k8s|amdgpu)-device-p|gpu-feature-dis"
+)
+_KUBELET_SOCKETS = re.compile(r"/kubelet/(device-plugins|pod-resources)(/|$)")
+
+
+class _Mount(NamedTuple):
+    device: str
+    source: str  # Within its file system.
+    point: str
 
 
 @dataclass(frozen=True)
 class Container:
-    id: str
+    pid: int
     cgroup: str
-    nodes: frozenset[str]
-    loses_gpus_on_reload: bool
+    nodes: frozenset[str] | None  # None if this user may not see them.
     program: str
+    pod: str | None = None
+    serves_kubelet: bool = False
+    loses_gpus_on_reload: bool = False
     name: str = ""
     image: str = ""
 
     @property
-    def label(self) -> str:
-        return f"container {self.name} ({self.id[:12]})" if self.name else f"container {self.id[:12]}"
+    def engine_id(self) -> str | None:
+        match = _ENGINE_ID.search(self.cgroup)
+        return match[1] if match else None
 
     @property
-    def is_exporter(self) -> bool:
-        """NVIDIA's and AMD's exporters are given every GPU, and run no job."""
-        words = f"{self.name} {self.image} {self.program}"
-        return re.search(r"dcgm[-_]exporter|device-metrics-exporter", words) is not None
+    def holder(self) -> Holder:
+        """Without an engine's id, its cgroup stands for it: `ctr` puts the container `x` in /default/x."""
+        name = self.name or (None if self.engine_id else self.cgroup.rpartition("/")[2] or self.program)
+        found_by = self.engine_id or self.cgroup or f"pid {self.pid}"
+        return Holder(Kind.CONTAINER, found_by, name, process_user(self.pid), process_start(self.pid))
 
-    def belongs_to(self, units: Sequence[str]) -> bool:
-        """Whether it is named after one of the units, or runs inside one as a Podman quadlet does."""
-        return any(unit in (self.name, f"{self.name}.service") or f"/{unit}/" in self.cgroup for unit in units)
-
-
-def docker_pid() -> int | None:
-    """Find a running dockerd without touching its socket, which would start it."""
-    pid = read_text(host_path(PID_FILE)) or ""
-    return int(pid) if pid.isdigit() and process_name(int(pid)) == "dockerd" else None
-
-
-def containers_with_gpus() -> list[Container]:
-    """Without root, this misses the nodes that are no mounts in other users' containers."""
-    examined = (_examine(*container, pids) for container, pids in _container_processes().items())
-    found = [container for container in examined if container and container.nodes]
-    names = _names(found)
-    return [replace(container, **names.get(container.id, {})) for container in found]
+    def runs_job(self, stopped_units: Sequence[str]) -> bool:
+        """It has a GPU, and is no monitor and none of the units, by its name or by running inside one."""
+        pod = pod_holder(self.pod).name if self.pod and self.nodes else ""
+        is_monitor = self.serves_kubelet or _MONITOR.search(
+            f"{self.name} {self.image} {self.program} {self.cgroup} {pod}"
+        )
+        if self.nodes == frozenset() or is_monitor:
+            return False
+        return {self.name, f"{self.name}.service", process_unit(self.pid)}.isdisjoint(stopped_units)
 
 
-def _container_processes() -> dict[tuple[str, str], list[int]]:
-    """Map each container's id and cgroup to its processes."""
-    proc = host_path("/proc")
-    processes: dict[tuple[str, str], list[int]] = {}
-    for pid in sorted(int(entry) for entry in os.listdir(proc) if entry.isdigit()):
-        match = _CONTAINER_CGROUP.search(read_text(proc / f"{pid}/cgroup") or "")
-        # Kubernetes gives every GPU to pods that no drain removes, such as its device plugin.
-        if match and "kubepods" not in match[1]:
-            processes.setdefault((match[2], match[1]), []).append(pid)
-    return processes
+def running_containers(table: Mapping[int, Process], known_names: dict[str, tuple[str, str]]) -> list[Container]:
+    """`known_names` is added to, so that an engine is asked about each container once."""
+    namespaces: dict[str, list[Process]] = {}
+    own = own_mount_namespaces()
+    for process in table.values():
+        if process.mount_namespace not in own:
+            namespaces.setdefault(process.mount_namespace or process_cgroup(process.pid), []).append(process)
+    host = _Host(table)
+    found = [container for processes in namespaces.values() for container in host.examine(processes)]
+    unnamed = [one for one in found if one.nodes and not one.pod and not _is_rootless(one.cgroup)]
+    known_names.update(
+        names_and_images(
+            {one.engine_id: one.cgroup for one in unnamed if one.engine_id and one.engine_id not in known_names}
+        )
+    )
+    names = (known_names.get(one.engine_id or "", ("", "")) for one in found)
+    plugins = {one.pod for one in found if one.pod and one.serves_kubelet}  # Their sidecars have every GPU too.
+    return [
+        replace(one, name=name, image=image, serves_kubelet=one.serves_kubelet or one.pod in plugins)
+        for one, (name, image) in zip(found, names)
+    ]
 
 
-def _examine(container_id: str, cgroup: str, pids: list[int]) -> Container | None:
-    for pid in pids:
-        listed, shares_dev = _look_into_dev(pid)
-        # Read last: it proves that the process lived while its nodes were listed.
-        mounts = [line.split()[4] for line in (read_text(host_path(f"/proc/{pid}/mountinfo")) or "").splitlines()]
-        if not mounts:
-            continue
-        privileged = "/proc/sys" not in mounts
-        has_driver = any("/libnvidia-ml.so" in mount for mount in mounts)
-        if (privileged or shares_dev) and not has_driver:
-            return None  # It sees every node of the host, but nobody gave it a GPU.
-        mounted = {node for name in _NODE_PATTERNS for node in fnmatch.filter(mounts, f"/dev/{name}")}
+def legacy_gpu_containers() -> list[str]:
+    """Name the containers that `systemctl daemon-reload` would rob of their GPUs."""
+    containers = running_containers(process_table(), {})
+    return [str(one.holder) for one in containers if one.loses_gpus_on_reload and one.runs_job(())]
+
+
+class _Host:
+    """What the host itself has, against which a namespace is read."""
+
+    def __init__(self, table: Mapping[int, Process]) -> None:
+        self._table = table
+        self._mounts = _mounts("self")
+        devices = _character_devices(str(host_path("/")).rstrip("/"))
+        self._node_names = {number: name for name, number in devices if number and _NODE.fullmatch(name)}
+        self._gpu_nodes = {name for name, _number in devices if _NODE.fullmatch(name) and "-caps/" not in name}
+
+    def examine(self, processes: Sequence[Process]) -> Iterator[Container]:
+        for process in processes:
+            listed, shares_dev = self._look_into_dev(process.pid)
+            # Read last: it proves that the process lived while its nodes were listed.
+            mounts = _mounts(process.pid)
+            if mounts:
+                yield self._container(process, listed, shares_dev, mounts)
+                return
+
+    def _container(
+        self, process: Process, listed: set[str] | None, shares_dev: bool, mounts: list[_Mount]
+    ) -> Container:
+        cgroup = process_cgroup(process.pid)
+        own = [mount for mount in mounts if mount not in self._mounts]
+        pod = pod_uid(cgroup, " ".join(mount.source for mount in own))
+        serves_kubelet = any(_KUBELET_SOCKETS.search(mount.point) for mount in own)
+        bare = Container(process.pid, cgroup, frozenset(), process.name, pod, serves_kubelet)
+        # A mount's source is the node's name on the host, which a container may know by another.
+        mounted = {
+            next(name for name in (f"/dev{mount.source}", mount.point) if _NODE.fullmatch(name))
+            for mount in own
+            if _NODE.fullmatch(mount.point)
+        }
+        is_unconfined = all(mount.point != "/proc/sys" for mount in mounts)
+        # An engine copies all nodes into a privileged container. LXC and its like mount those that were asked for.
+        is_privileged = is_unconfined and (not mounted or bare.engine_id is not None)
+        sees_all = shares_dev or (is_privileged and (bool(pod) or self._gpu_nodes <= (listed or set()) | mounted))
+        has_driver = any("/libnvidia-ml.so" in mount.point for mount in own)
+        if sees_all and (not has_driver or pod or self._is_in_slurm_job(process)):
+            return bare  # Nobody gave it a GPU, or its scheduler says which.
+        if listed is None and not mounted and os.geteuid() != 0 and any(mount.point == "/" for mount in own):
+            return replace(bare, nodes=None)
         # The legacy hook mounts the nodes behind the runtime's back, so systemd's device rules for the scope lack them.
-        hooked = any(node.startswith("/dev/nvidia") for node in mounted)
-        at_risk = hooked and not privileged and cgroup.endswith(".scope") and not _is_rootless(cgroup)
-        return Container(container_id, cgroup, frozenset(listed | mounted), at_risk, process_name(pid) or "")
-    return None
+        is_hooked = any(node.startswith("/dev/nvidia") for node in mounted) and not is_unconfined
+        return replace(
+            bare,
+            nodes=frozenset((listed or set()) | mounted),
+            loses_gpus_on_reload=is_hooked and ".scope" in cgroup and not _is_rootless(cgroup),
+        )
+
+    def _look_into_dev(self, pid: int) -> tuple[set[str] | None, bool]:
+        """List the GPU nodes that a process sees, and tell whether its /dev is the host's own.
+
+        A rootless container on FUSE refuses even root. Its nodes are all mounts, and are found among those.
+        """
+        root = host_path(f"/proc/{pid}/root")
+        try:
+            shares_dev = (root / "dev").samefile(host_path("/dev"))
+        except PermissionError:
+            return None, False
+        except OSError:
+            shares_dev = False
+        names = (self._node_names.get(number, name) for name, number in _character_devices(str(root)))
+        return {name for name in names if _NODE.fullmatch(name)}, shares_dev
+
+    def _is_in_slurm_job(self, process: Process | None) -> bool:
+        for _generation in self._table:
+            if process is None or process.name == "slurmstepd":
+                break
+            process = self._table.get(process.parent)
+        return process is not None and process.name == "slurmstepd"
 
 
-def _look_into_dev(pid: int) -> tuple[set[str], bool]:
-    """List the GPU nodes that a process sees, and tell whether its /dev is the host's own.
+def _character_devices(root: str) -> list[tuple[str, int]]:
+    """The entries that could be a GPU's, each with its device number, or 0 if it has none."""
+    found = []
+    for folder in ("/dev", "/dev/nvidia-caps", "/dev/dri"):
+        with suppress(OSError), os.scandir(root + folder) as entries:
+            for entry in entries:
+                if not entry.name.startswith(("tty", "vcs", "loop")):
+                    with suppress(OSError):
+                        status = entry.stat(follow_symlinks=False)
+                        found.append((f"{folder}/{entry.name}", status.st_rdev if stat.S_ISCHR(status.st_mode) else 0))
+    return found
 
-    A rootless container on FUSE refuses even root. Its nodes are all mounts, and are found among those.
-    """
-    dev = host_path(f"/proc/{pid}/root/dev")
-    try:
-        nodes = {f"/dev/{node.relative_to(dev)}" for name in _NODE_PATTERNS for node in dev.glob(name)}
-        return nodes, dev.samefile(host_path("/dev"))
-    except OSError:
-        return set(), False
+
+def _mounts(pid: int | str) -> list[_Mount]:
+    lines = (read_text(host_path(f"/proc/{pid}/mountinfo")) or "").split("\n")
+    return [_Mount(*line.split(" ", 5)[2:5]) for line in lines if line]
 
 
 def _is_rootless(cgroup: str) -> bool:
     return "/user@" in cgroup
-
-
-def _names(containers: list[Container]) -> dict[str, dict[str, Any]]:
-    """A container whose engine does not answer keeps its claim, under its id."""
-    ours = [container for container in containers if not _is_rootless(container.cgroup)]
-    podman = [container.id for container in ours if "libpod" in container.cgroup]
-    docker = [container.id for container in ours if container.id not in podman] if docker_pid() else []
-    names = {}
-    for engine, ids in ((DOCKER, docker), (("podman",), podman)):
-        command = [*engine, "container", "inspect", "--format", "{{.Id}} {{.Name}} {{.Config.Image}}", *ids]
-        try:
-            answer = run(command, _NAMING_SECONDS).stdout if ids else ""
-        except DriverError:
-            continue
-        for container_id, name, image in re.findall(r"^(\w{64}) /?(\S+) (\S*)$", answer, re.MULTILINE):
-            names[container_id] = {"name": name, "image": image}
-    return names

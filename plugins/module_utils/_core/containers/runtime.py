@@ -16,10 +16,10 @@ from ..records import host_lock
 from ..values import clean, shown
 from .boot import UNIT
 from .cdi import SPEC_FILE, CdiChange, plan_cdi
-from .claims import legacy_gpu_containers
 from .devices import Device, live_devices
 from .docker import HOOK, DockerChange, note_hookless_daemon, plan_docker
-from .running import docker_pid
+from .engines import docker_pid
+from .running import legacy_gpu_containers
 
 INSTALL = "install the NVIDIA Container Toolkit"
 

@@ -9,7 +9,7 @@ import time
 from dataclasses import dataclass
 from typing import Sequence
 
-from ..containers.claims import legacy_gpu_containers
+from ..containers.running import legacy_gpu_containers
 from ..errors import Busy, DriverError, Invalid
 from ..host import host_path, read_text, run
 from ..mig.model import Gpu

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any, Sequence
 
+from ..holders.holder import named
 from ..mig.model import Gpu
 from . import output
 from .dcgmi import attempt, dcgmi, failure, said
@@ -33,7 +34,7 @@ def reason_to_skip(level: int, gpus: Sequence[Gpu], selected: Sequence[Gpu]) -> 
     partitioned = [gpu.label for gpu in gpus if gpu.enabled]
     if partitioned:
         return f"DCGM cannot run diagnostics on a host with MIG on, as it is on {', '.join(partitioned)}."
-    busy = [f"{gpu.label} is used by {', '.join(gpu.all_holders)}" for gpu in selected if gpu.all_holders]
+    busy = [f"{gpu.label} is used by {named(gpu.all_holders)}" for gpu in selected if gpu.all_holders]
     if busy and level > 1:
         return f"Level {level} would disturb jobs: {'; '.join(busy)}."
     return None

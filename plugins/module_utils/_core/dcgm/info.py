@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from typing import Any, Mapping, Sequence
 
+from ..holders.rule import BusyRule
 from ..mig.driver import read_gpus
-from ..mig.holders import BusyRule
+from ..mig.holders import mark
 from ..mig.model import Gpu
 from ..selection import parse_selection
 from ..values import whole_number
@@ -37,7 +38,7 @@ def describe(diagnostics: Any, selection: Any, check_mode: bool) -> dict[str, An
         "health": health.read_health(),
     }
     if level is not None:
-        reason = health.reason_to_skip(level, gpus, BusyRule().mark(selected))
+        reason = health.reason_to_skip(level, gpus, parse_selection(selection).pick(mark(gpus, BusyRule())))
         if reason or check_mode:
             result["diagnostics"] = health.skipped(reason or "Diagnostics do not run in check mode.")
         else:

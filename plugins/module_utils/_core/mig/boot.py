@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any, Collection, Mapping, Sequence
 
 from ..boot import BootUnit
+from ..exclusion import is_excluded
 from ..units import DEFAULT_UNITS
 from .boot_job import RECORD
 from .layout import describe_layout
@@ -42,6 +43,6 @@ def boot_content(
     kept = [
         replace(gpu, enabled=gpu.pending)
         for gpu in gpus
-        if gpu.supported and (gpu.index in covered or gpu.pci_address in known)
+        if gpu.supported and not is_excluded(gpu) and (gpu.index in covered or gpu.pci_address in known)
     ]
     return {"gpus": [gpu.pci_address for gpu in gpus], "layout": describe_layout(kept)} if kept else None

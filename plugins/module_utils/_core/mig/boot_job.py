@@ -5,12 +5,14 @@ from __future__ import annotations
 from functools import partial
 from typing import Any, Mapping, Sequence
 
+from .. import exclusion
 from ..boot_job import log, wait_for
 from ..errors import DriverError, GpuError
+from ..holders.rule import BusyRule
 from ..records import Record, host_lock
 from .driver import Driver
 from .goals import layout_goals
-from .holders import BusyRule
+from .holders import Watch
 from .layout import parse_layout
 from .model import Gpu
 from .nvml import session
@@ -22,22 +24,13 @@ RECORD = Record("boot/mig", version=1)
 def main(stored: Mapping[str, Any]) -> None:
     """Restore each GPU on its own, so that one that is missing or broken does not stop the others."""
     wait_for(_probe)
-    problems = []
     with host_lock(), session() as nvml:
         driver = Driver(nvml)
-        found = {}
-        for index in driver.indexes():
-            try:
-                gpu = driver.read(index)
-                found[gpu.pci_address] = gpu
-            except GpuError as error:
-                problems.append(str(error))
+        gpus, errors = driver.readable()
+        problems = list(map(str, errors))
         for entry in stored["layout"]:
-            (address,) = entry["gpus"]
             try:
-                if address not in found:
-                    raise DriverError(f"The GPU at {address} is missing, so its layout was not restored.")
-                _restore(driver, BusyRule().mark(list(found.values())), address, entry)
+                _restore(driver, gpus, entry)
             except GpuError as error:
                 problems.append(str(error))
     if problems:
@@ -50,15 +43,21 @@ def _probe() -> None:
             raise DriverError("The driver sees no GPU.")
 
 
-def _restore(driver: Driver, gpus: Sequence[Gpu], address: str, entry: Mapping[str, Any]) -> None:
+def _restore(driver: Driver, gpus: Sequence[Gpu], entry: Mapping[str, Any]) -> None:
     from .executor import Execution  # Not needed, and so not compiled, when a run only compares the record.
 
-    gpu = next(gpu for gpu in gpus if gpu.pci_address == address)
-    replan = partial(_plan, entry)
-    if gpu.supported or "instances" in entry:
+    (address,) = entry["gpus"]
+    gpu = next((gpu for gpu in gpus if gpu.pci_address == address), None)
+    if gpu is None:
+        if not exclusion.may_be_missing([address], gpus):
+            raise DriverError(f"The GPU at {address} is missing, so its layout was not restored.")
+    elif (gpu.supported or "instances" in entry) and not exclusion.is_excluded(gpu):
+        replan = partial(_plan, entry)
         plan = replan(gpu)
-        execution = Execution(driver, leave_pending=False)
-        execution.run([plan] if plan.steps else [], replan)
+        execution = Execution(driver, Watch(driver, BusyRule(), gpus), replan)
+        execution.run([plan] if plan.steps else [])
+        for error in execution.busy.values():
+            raise error
         log(f"{gpu.label}: restored in {len(execution.done)} steps")
 
 

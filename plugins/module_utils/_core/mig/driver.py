@@ -6,6 +6,7 @@ from ctypes import byref, c_uint
 from dataclasses import replace
 from typing import Any, Iterator
 
+from .. import exclusion
 from ..errors import DriverError
 from ..selection import pci_address
 from .model import Compute, ComputeProfile, Gpu, Instance, Process, Profile
@@ -63,7 +64,21 @@ class Driver:
         return self._nvml.call("DeviceGetHandleByIndex", index)
 
     def snapshot(self) -> list[Gpu]:
-        return [self.read(index) for index in self.indexes()]
+        gpus, errors = self.readable()
+        if errors:
+            raise errors[0]
+        return gpus
+
+    def readable(self) -> tuple[list[Gpu], list[NvmlError]]:
+        """Return the GPUs that can be read, and why each other one cannot, unless it is excluded."""
+        gpus, errors = [], {}
+        for index in self.indexes():
+            try:
+                gpus.append(self.read(index))
+            except NvmlError as error:
+                is_its_own = error.code not in (NO_PERMISSION, FUNCTION_NOT_FOUND)
+                errors[index] = NvmlError(f"{error} {exclusion.ADVICE}", error.code) if is_its_own else error
+        return gpus, [errors[index] for index in exclusion.unexcused(errors, gpus)]
 
     def read(self, index: int) -> Gpu:
         try:

@@ -7,9 +7,10 @@ from dataclasses import replace
 from typing import Callable, Sequence
 
 from ..errors import Busy, DriverError, GpuError, Invalid, RebootRequired
+from ..holders.holder import named, unique
 from .driver import Driver
 from .fitting import place_compute
-from .holders import explain_in_use
+from .holders import Watch, explain_in_use
 from .model import Gpu, Instance
 from .nvml import IN_USE, NvmlError
 from .planner import Plan
@@ -24,53 +25,97 @@ from .steps import (
     steps_between,
 )
 
+# How often a GPU is planned anew because jobs go on arriving in the middle of its writes.
+MOST_ATTEMPTS = 3
+
 
 class Execution:
-    """One attempt at a host's plans."""
+    """One attempt at a host's plans. `replan` plans a freshly read GPU."""
 
-    def __init__(self, driver: Driver, leave_pending: bool) -> None:
+    def __init__(
+        self,
+        driver: Driver,
+        watch: Watch,
+        replan: Callable[[Gpu], Plan],
+        leave_pending: bool = False,
+        announce: Callable[[str], None] = lambda _write: None,
+    ) -> None:
         self._driver = driver
+        self._watch = watch
+        self._replan = replan
         self._leave_pending = leave_pending
+        self._announce = announce
         self._touched: dict[int, Gpu] = {}  # The undo log: each GPU as it was before its first write.
         self._created: dict[tuple[int, int], Instance] = {}
         self.done: list[Step] = []
         self.pending: dict[int, str] = {}  # Why each GPU's mode did not take effect.
+        self.busy: dict[int, Busy] = {}  # The GPUs that became busy. Each is as it was found.
 
-    def run(self, plans: Sequence[Plan], replan: Callable[[Gpu], Plan]) -> None:
-        """Reach every plan's goal or raise, having undone the work. `replan` plans a freshly read GPU."""
+    def run(self, plans: Sequence[Plan], stop_at_busy: bool = False) -> None:
+        """Reach every plan's goal or raise, having undone the work. A GPU that becomes busy undoes no other."""
+        # Enabling destroys nothing and is the step most likely to be refused, so it goes first everywhere.
+        enabling = [plan.before.index for plan in plans if plan.steps[0].action == ENABLE]
+        rest = [plan.before.index for plan in sorted(plans, key=lambda plan: plan.after.enabled)]
+
+        def is_due(index: int) -> bool:
+            is_held_back = stop_at_busy and self.busy and index not in self._touched
+            return not (is_held_back or index in self.busy or index in self.pending)
+
         try:
-            self._run(plans, replan)
+            for index in filter(is_due, enabling):
+                self._advance(index, only=ENABLE)
+            self._refuse_pending()
+            for index in filter(is_due, enabling):
+                self._replan(self._driver.read(index))  # Its profiles may show only now, and refuse the layout.
+            for index in filter(is_due, rest):
+                self._advance(index)
+                self._refuse_pending()
+            for index in sorted(self._touched.keys() - self.pending.keys() - self.busy.keys()):
+                left = self._replan(self._driver.read(index)).steps
+                if left:
+                    raise DriverError(f"The driver reported success, but it remains to {left[0]}.")
         except GpuError as error:
             raise self._undone(error) from None
 
-    def _run(self, plans: Sequence[Plan], replan: Callable[[Gpu], Plan]) -> None:
-        # Enabling destroys nothing and is the step most likely to be refused, so it goes first everywhere.
-        remaining = []
-        for plan in plans:
-            first = plan.steps[0]
-            if first.action == ENABLE:
-                self._perform(plan.before, [first])
-                if plan.before.index not in self.pending:
-                    remaining.append(replan(self._driver.read(plan.before.index)))
-            else:
-                # Never planned again: only the first snapshot knows what is busy.
-                remaining.append(plan)
-        self._refuse_pending()
-        for plan in sorted(remaining, key=lambda plan: plan.after.enabled):
-            self._perform(plan.before, plan.steps)
-            self._refuse_pending()
-        for index in sorted(self._touched.keys() - self.pending.keys()):
-            left = replan(self._driver.read(index)).steps
-            if left:
-                raise DriverError(f"The driver reported success, but it remains to {left[0]}.")
+    def _advance(self, index: int, only: str | None = None) -> None:
+        """Plan one GPU around the holders that it has at this moment, and carry that out."""
+        gpu = self._watch.read(index)
+        for _attempt in range(MOST_ATTEMPTS):
+            try:
+                steps = [step for step in self._replan(gpu).steps if only in (None, step.action)]
+            except Busy as error:
+                self._give_up(index, error)
+                return
+            refusal = self._perform(gpu, steps)
+            if refusal is None and index not in self.pending:
+                return
+            earlier, gpu = gpu, self._watch.read(index)
+            if set(gpu.all_holders) <= set(earlier.all_holders):
+                # No job has come, so it is a client that cannot be seen, or a reset that the host does not allow.
+                if refusal:
+                    raise refusal
+                return
+            self.pending.pop(index, None)
+        self._give_up(index, Busy(f"Jobs keep arriving on {gpu.label}: {named(gpu.all_holders)}."))
 
-    def _perform(self, before: Gpu, steps: Sequence[Step]) -> None:
+    def _perform(self, before: Gpu, steps: Sequence[Step]) -> Busy | None:
+        self._created.clear()
         for step in steps:
             self._touched.setdefault(before.index, before)
-            self._write(step)
+            try:
+                self._write(step)
+            except Busy as refusal:
+                return refusal
             self.done.append(step)
+        return None
+
+    def _give_up(self, index: int, error: Busy) -> None:
+        if index in self._touched and self._restore(self._touched[index])[1]:
+            raise DriverError(f"{error} That GPU could not be put back.")
+        self.busy[index] = error
 
     def _write(self, step: Step) -> None:
+        self._announce(str(step))
         try:
             if step.instance is None:
                 self._set_mode(step)
@@ -155,7 +200,12 @@ class Execution:
         """Walk back from what the driver reports now, since a failed write may have taken effect."""
         target = replace(before, pending=before.enabled)
         self._created.clear()
-        for step in steps_between(self._driver.read(before.index), target):
+        found = self._watch.read(before.index, newcomers_only=True)
+        steps = steps_between(found, target)
+        in_the_way = unique(holder for step in steps for holder in step.disturbs)
+        if in_the_way:
+            return found, [f"put {before.label} back once it is no longer held by {named(in_the_way)}"]
+        for step in steps:
             with suppress(GpuError):  # The later steps may still work, and the read below tells.
                 self._write(step)
         now = self._driver.read(before.index)

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from typing import Any, Mapping
 
+from ..holders.holder import Holder, Kind, is_busy, usage
 from .model import ENGINES, Compute, ComputeProfile, Gpu, Instance, Profile
 
-_HELD = ("a job",)  # The facts say that a device is busy, not who holds it.
+_HELD = (Holder(Kind.PROCESS, "of a job"),)  # Code on the controller asks only whether a device is busy.
 
 
 def gpu_entry(gpu: Gpu) -> dict[str, Any]:
@@ -38,7 +39,7 @@ def devices(gpu: Gpu) -> list[dict[str, Any]]:
     if not gpu.enabled:
         whole = {"uuid": gpu.uuid, "profile": None, "selector": str(gpu.index), "memory_mib": gpu.memory_mib}
         ids = {"gpu": gpu.index, "gpu_instance_id": None, "compute_instance_id": None}
-        return [{**whole, "busy": _busy(gpu, gpu.holders), **ids}]
+        return [{**whole, **usage(gpu.holders), **ids}]
     parts = [(instance, part) for instance in gpu.instances for part in instance.compute]
     return [
         {
@@ -46,7 +47,7 @@ def devices(gpu: Gpu) -> list[dict[str, Any]]:
             "profile": instance.profile.compute_name(part.slices),
             "selector": None if part.device_index is None else f"{gpu.index}:{part.device_index}",
             "memory_mib": instance.profile.memory_mib,
-            "busy": _busy(gpu, gpu.holders + instance.holders + part.holders),
+            **usage(gpu.holders + instance.holders + part.holders),
             "gpu": gpu.index,
             "gpu_instance_id": instance.id,
             "compute_instance_id": part.id,
@@ -78,10 +79,6 @@ def from_facts(entry: Mapping[str, Any]) -> Gpu:
     )
 
 
-def _busy(gpu: Gpu, holders: tuple[str, ...]) -> bool | None:
-    return None if gpu.processes is None and not holders else bool(holders)
-
-
 def _profile_entry(profile: Profile) -> dict[str, Any]:
     return {
         **_shape_entry(profile.name, profile),
@@ -111,7 +108,7 @@ def _instance_entry(gpu: Gpu, instance: Instance) -> dict[str, Any]:
         "profile_id": profile.id,
         "start": instance.start,
         "size": profile.size,
-        "busy": _busy(gpu, gpu.holders + instance.all_holders),
+        "busy": is_busy(gpu.holders + instance.all_holders),
         "compute_instances": [
             {
                 "id": part.id,
@@ -120,7 +117,7 @@ def _instance_entry(gpu: Gpu, instance: Instance) -> dict[str, Any]:
                 "slices": part.slices,
                 "start": part.start,
                 "uuid": part.uuid,
-                "busy": _busy(gpu, gpu.holders + instance.holders + part.holders),
+                "busy": is_busy(gpu.holders + instance.holders + part.holders),
             }
             for part in instance.compute
         ],

@@ -8,6 +8,7 @@ from itertools import product
 from typing import Iterator, Sequence
 
 from ..errors import Invalid
+from ..exclusion import in_service
 from ..selection import Selection
 from .fitting import compute_profiles, fits, place_compute
 from .layout import Entry, Item
@@ -27,7 +28,7 @@ def deciding_entries(entries: Sequence[Entry], gpus: Sequence[Gpu]) -> list[tupl
     last = {
         gpu.index: (gpu, entry)
         for entry in entries
-        for gpu in entry.selection.pick(gpus, entry.optional)
+        for gpu in in_service(entry.selection, gpus, entry.optional)
         if entry.admits(gpu)
     }
     return [(gpu, entry) for gpu, entry in last.values() if takes_part(gpu, entry.selection, needs_mig=entry.mig)]

@@ -1,64 +1,91 @@
-"""Who is using a GPU: the one definition of "busy", and the search for holders that the driver does not list."""
+"""The holders of NVIDIA GPUs and slices, and the search for clients that the driver does not list."""
 
 from __future__ import annotations
 
-import re
 from dataclasses import replace
-from typing import Any, Mapping, Sequence
+from typing import Sequence
 
-from ..errors import Invalid
+from ..containers.devices import slice_nodes
+from ..holders.claim import Claim, Device
+from ..holders.holder import Holder, Kind, process_holder
+from ..holders.rule import BusyRule, holders_of
 from ..host import host_path, read_text
-from ..processes import describe_process, pids_with_open, process_unit
-from ..units import unit_names
-from ..values import shown, text_list
-from .claims import container_claims
-from .model import Gpu, Instance, Process
+from ..processes import pids_with_open
+from .driver import Driver
+from .model import Compute, Gpu, Instance
 
-PROTECTED = "`protect`"
+_UNLISTED = Holder(Kind.PROCESS, remark="the driver does not list this GPU's processes")
 
 
-class BusyRule:
-    """Busy means a process, a container's claim or `protect`. The services that we stop do not count."""
+class Watch:
+    """Looks at a host's GPUs with their holders: all at first, and then one at a time while they change."""
 
-    def __init__(self, protect: Any = None, services: Any = None) -> None:
-        self.units = unit_names(services)
-        self.protected = {uuid.lower() for uuid in text_list(protect)}
-        for uuid in text_list(protect):
-            if not re.fullmatch(r"(mig|gpu)-[\w/-]+", uuid.lower()):
-                raise Invalid(f"`protect` holds {shown(uuid)}. Give UUIDs, which start with MIG- or GPU-.")
+    def __init__(self, driver: Driver, rule: BusyRule, gpus: Sequence[Gpu]) -> None:
+        self._driver, self._rule = driver, rule
+        claims = rule.claims() if gpus else []
+        self.first = mark(gpus, rule, claims)
+        self._known = {claim.holder for claim in claims}
 
-    def mark(self, gpus: Sequence[Gpu]) -> list[Gpu]:
-        claims = container_claims(gpus, self.units)
-        return [self._mark_gpu(gpu, claims) for gpu in gpus]
+    def read(self, index: int, newcomers_only: bool = False) -> Gpu:
+        """A claim from before the change cannot mean a slice that the change has made, however wide it is."""
+        claims = [claim for claim in self._rule.claims() if not (newcomers_only and claim.holder in self._known)]
+        gpus = [self._driver.read(index) if gpu.index == index else gpu for gpu in self.first]
+        return next(gpu for gpu in mark(gpus, self._rule, claims) if gpu.index == index)
 
-    def _mark_gpu(self, gpu: Gpu, claims: Mapping[str, list[str]]) -> Gpu:
-        jobs = [process for process in gpu.processes or () if process_unit(process.pid) not in self.units]
-        instances = tuple(
-            self._mark_instance(instance, [job for job in jobs if job.instance_id == instance.id], claims)
-            for instance in gpu.instances
+
+def mark(gpus: Sequence[Gpu], rule: BusyRule, claims: Sequence[Claim] | None = None) -> list[Gpu]:
+    """Give all GPUs of a host their holders. The claims are read now unless they are given."""
+    claims = rule.claims() if claims is None and gpus else claims or ()
+    # Only a container's claim needs the table of the slices' nodes, which a host may lack.
+    has_nodes = any("nvidia-cap" in node for claim in claims for node in claim.nodes)
+    everywhere = devices_of(gpus, has_nodes)
+
+    def marked(gpu: Gpu) -> Gpu:
+        running = gpu.processes or ()
+        ids = {instance.id for instance in gpu.instances}
+        jobs = rule.processes(job.pid for job in running if job.instance_id not in ids)
+        unlisted = [_UNLISTED] if gpu.processes is None else []
+        instances = tuple(marked_instance(gpu, instance) for instance in gpu.instances)
+        return replace(
+            gpu, instances=instances, holders=(*jobs, *unlisted, *holders_of(_whole(gpu), everywhere, claims))
         )
-        ids = {instance.id for instance in instances}
-        holders = self._holders(gpu.uuid, [job for job in jobs if job.instance_id not in ids], claims)
-        return replace(gpu, instances=instances, holders=holders)
 
-    def _mark_instance(self, instance: Instance, jobs: list[Process], claims: Mapping[str, list[str]]) -> Instance:
-        compute = tuple(
-            replace(part, holders=self._holders(part.uuid, [job for job in jobs if job.compute_id == part.id], claims))
-            for part in instance.compute
-        )
+    def marked_instance(gpu: Gpu, instance: Instance) -> Instance:
+        running = [job for job in gpu.processes or () if job.instance_id == instance.id]
+        compute = []
+        for part in instance.compute:
+            jobs = rule.processes(job.pid for job in running if job.compute_id == part.id)
+            given = holders_of(_slice(gpu, instance, part, has_nodes), everywhere, claims)
+            compute.append(replace(part, holders=(*jobs, *given)))
         ids = {part.id for part in compute}
-        holders = self._holders(None, [job for job in jobs if job.compute_id not in ids], claims)
-        return replace(instance, compute=compute, holders=holders)
+        jobs = rule.processes(job.pid for job in running if job.compute_id not in ids)
+        return replace(instance, compute=tuple(compute), holders=tuple(jobs))
 
-    def _holders(self, uuid: str | None, jobs: list[Process], claims: Mapping[str, list[str]]) -> tuple[str, ...]:
-        protected = [PROTECTED] if uuid and uuid.lower() in self.protected else []
-        return (*(describe_process(job.pid) for job in jobs), *claims.get(uuid or "", ()), *protected)
+    return list(map(marked, gpus))
+
+
+def devices_of(gpus: Sequence[Gpu], has_nodes: bool = False) -> list[Device]:
+    slices = [_slice(gpu, one, part, has_nodes) for gpu in gpus for one in gpu.instances for part in one.compute]
+    return [*map(_whole, gpus), *slices]
+
+
+def _whole(gpu: Gpu) -> Device:
+    model = None if gpu.enabled else gpu.name
+    return Device(
+        "nvidia", gpu.index, (gpu.uuid,), (f"/dev/nvidia{gpu.minor}",), not gpu.enabled, model, gpu.pci_address
+    )
+
+
+def _slice(gpu: Gpu, instance: Instance, part: Compute, has_nodes: bool) -> Device:
+    nodes = slice_nodes(gpu.minor, instance.id, part.id) if has_nodes else ()
+    return Device("nvidia", gpu.index, (part.uuid,), nodes, place=(gpu.uuid, instance.id, part.id))
 
 
 def explain_in_use(gpu: Gpu) -> str:
     """Name what may be behind the driver's "in use", with the remedy."""
     pids = {process.pid for process in gpu.processes or ()} | pids_with_open(f"/dev/nvidia{gpu.minor}")
-    holders = [*map(describe_process, sorted(pids)), *(f"kernel module {name}" for name in _client_modules())]
+    processes = (str(process_holder(pid)) for pid in sorted(pids))
+    holders = [*processes, *(f"kernel module {name}" for name in _client_modules())]
     if not holders:
         return (
             f"No process or kernel module shows as the holder of GPU {gpu.index}. "

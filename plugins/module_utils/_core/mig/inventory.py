@@ -6,13 +6,15 @@ import os
 from ctypes import c_ulong, sizeof
 from typing import Any
 
+from .. import exclusion
 from ..errors import DriverError
+from ..holders.rule import BusyRule
 from ..host import host_path, read_text
 from ..processes import process_name
 from ..selection import pci_address
 from .driver import MIB, Driver
 from .facts import gpu_entry
-from .holders import BusyRule
+from .holders import mark
 from .model import Gpu
 from .nvml import Nvml, NvmlError, means_no_gpus, session, text
 
@@ -36,21 +38,21 @@ def nvidia_facts(rule: BusyRule | None = None) -> list[dict[str, Any]]:
 
 def _entries(nvml: Nvml, rule: BusyRule) -> list[dict[str, Any]]:
     driver = Driver(nvml)
-    gpus, refused, problems = [], set(), []
+    gpus, problems = [], {}
     for index in driver.indexes():
         try:
             gpus.append(driver.identify(index))
-            refused.add(index)
             gpus[-1] = driver.with_contents(gpus[-1])
-            refused.remove(index)
         except DriverError as error:
-            problems.append(f"GPU {index}: {error}")
+            problems[index] = f"GPU {index}: {error}"
     entries = []
-    for gpu in rule.mark(gpus):
-        entry = {**gpu_entry(gpu), **_readings(nvml, driver.handle(gpu.index), gpu)}
-        entries.append(_without_contents(entry) if gpu.index in refused else entry)
-    if problems:
-        raise DriverError(" ".join(problems), gpus=entries)
+    for gpu in mark(gpus, rule):
+        readings = _readings(nvml, driver.handle(gpu.index), gpu)
+        entry = {**gpu_entry(gpu), **readings, "excluded": exclusion.is_excluded(gpu)}
+        entries.append(_without_contents(entry) if gpu.index in problems else entry)
+    faulty = exclusion.unexcused(problems, [gpu for gpu in gpus if gpu.index not in problems])
+    if faulty:
+        raise DriverError(" ".join(problems[index] for index in faulty), gpus=entries)
     return entries
 
 

@@ -17,6 +17,7 @@ from .names import ProfileName, parse_compute, parse_instance_profile, parse_pro
 MAX_COUNT = 64
 MAX_ENTRIES = 512
 
+_NVIDIA = 0x10DE
 _ENTRY_KEYS = ("gpus", "model", "pci_id", "optional", "mig", "instances")
 _ITEM_KEYS = ("profile", "count", "start", "compute")
 _FORMS = "all-disabled, all-enabled, all-balanced or all-<profile>, counts such as {3g: 1, 1g: 4}, or a list of entries"
@@ -46,6 +47,13 @@ class Entry:
     def admits(self, gpu: Gpu) -> bool:
         """Apply the `model` and `pci_id` filters."""
         by_name = not self.models or any(fnmatchcase(gpu.name.lower(), model) for model in self.models)
+        for model in () if by_name else self.models:
+            # The driver's names begin with a brand.
+            if not model.startswith(("*", "?", "[")) and fnmatchcase(gpu.name.lower().partition(" ")[2], f"{model}*"):
+                raise Invalid(
+                    f"`model: {model}` is matched against the whole name, so it misses {gpu.label}. "
+                    f'Write "*{model.rstrip("*")}*".'
+                )
         by_id = not self.pci_ids or any(
             device == gpu.pci_id and subsystem in (None, gpu.pci_subsystem_id) for device, subsystem in self.pci_ids
         )
@@ -92,7 +100,15 @@ def parse_pci_id(value: Any) -> tuple[int, int | None]:
     match = re.fullmatch(rf"{number}(?::{number})?", folded(value))
     if match is None:
         raise Invalid(f'{shown(value)} is not a PCI id. Write the device, then the vendor, as in "0x20B710DE".')
-    return int(match[1], 0), int(match[2], 0) if match[2] else None
+    pci_id, subsystem = int(match[1], 0), int(match[2], 0) if match[2] else None
+    device, vendor = divmod(pci_id, 0x10000)
+    if vendor != _NVIDIA or not 0 < device <= 0xFFFF:
+        likely = vendor if device in (0, _NVIDIA) and vendor != _NVIDIA else 0x20B7
+        raise Invalid(
+            f"The PCI id 0x{pci_id:X} can match no NVIDIA GPU. "
+            f'Write the device, then the vendor, as in "0x{likely:04X}{_NVIDIA:04X}".'
+        )
+    return pci_id, subsystem
 
 
 def _describe_instance(instance: Instance) -> dict[str, Any]:

@@ -5,6 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Callable, Dict, Sequence
 
+from ..holders.holder import Holder, unique
+
 ENGINES = ("decoders", "encoders", "jpeg", "ofa")
 
 
@@ -47,7 +49,7 @@ class Compute:
     id: int | None = None
     uuid: str | None = None
     device_index: int | None = None
-    holders: tuple[str, ...] = ()
+    holders: tuple[Holder, ...] = field(default=(), compare=False)
 
 
 @dataclass(frozen=True)
@@ -59,7 +61,7 @@ class Instance:
     compute: tuple[Compute, ...] = ()
     id: int | None = None
     compute_profiles: tuple[ComputeProfile, ...] = ()
-    holders: tuple[str, ...] = ()  # Those of the instance itself, not of its compute instances.
+    holders: tuple[Holder, ...] = field(default=(), compare=False)  # Not those of its compute instances.
 
     @property
     def place(self) -> tuple[int, int]:
@@ -70,8 +72,8 @@ class Instance:
         return f"{self.profile.name} at {self.start}"
 
     @property
-    def all_holders(self) -> tuple[str, ...]:
-        return tuple(dict.fromkeys(self.holders + tuple(name for part in self.compute for name in part.holders)))
+    def all_holders(self) -> tuple[Holder, ...]:
+        return unique((*self.holders, *(holder for part in self.compute for holder in part.holders)))
 
 
 @dataclass(frozen=True)
@@ -100,15 +102,15 @@ class Gpu:
     profiles: tuple[Profile, ...] = ()  # Some drivers list none while MIG is off.
     instances: tuple[Instance, ...] = ()
     processes: tuple[Process, ...] | None = ()  # None where the driver does not list them.
-    holders: tuple[str, ...] = ()  # Those of the whole GPU, which forbid any change to it.
+    holders: tuple[Holder, ...] = field(default=(), compare=False)  # These forbid any change to the GPU.
 
     @property
     def label(self) -> str:
         return f"GPU {self.index} ({self.name})"
 
     @property
-    def all_holders(self) -> tuple[str, ...]:
-        return tuple(dict.fromkeys(self.holders + tuple(name for part in self.instances for name in part.all_holders)))
+    def all_holders(self) -> tuple[Holder, ...]:
+        return unique((*self.holders, *(holder for part in self.instances for holder in part.all_holders)))
 
 
 @dataclass(frozen=True)

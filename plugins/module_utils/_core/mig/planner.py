@@ -8,6 +8,7 @@ from itertools import combinations
 from typing import Iterable, Iterator, Mapping, Sequence
 
 from ..errors import Busy, Invalid
+from ..holders.holder import Holder, Kind, named
 from .fitting import (
     addable,
     arrangements,
@@ -173,11 +174,11 @@ def _matches(pattern: Compute, part: Compute) -> bool:
     )
 
 
-def without_holders(gpu: Gpu, keep: str | None = None) -> Gpu:
-    """Picture the GPU once every holder but `keep` has let go."""
+def without_holders(gpu: Gpu, keep: Kind | None = None) -> Gpu:
+    """Picture the GPU once every holder but those of one kind has let go."""
 
-    def staying(holders: tuple[str, ...]) -> tuple[str, ...]:
-        return tuple(holder for holder in holders if holder == keep)
+    def staying(holders: tuple[Holder, ...]) -> tuple[Holder, ...]:
+        return tuple(holder for holder in holders if holder.kind is keep)
 
     instances = tuple(
         replace(
@@ -192,7 +193,14 @@ def without_holders(gpu: Gpu, keep: str | None = None) -> Gpu:
 
 def _busy(gpu: Gpu, goal: Goal) -> Busy:
     held = [("the GPU", gpu.holders), *((instance.label, instance.all_holders) for instance in gpu.instances)]
-    finding = "; ".join(f"{what} is held by {', '.join(holders)}" for what, holders in held if holders)
+    parts: dict[tuple[Holder, ...], list[str]] = {}
+    for what, holders in held:
+        parts.setdefault(holders, []).append(what)
+    finding = "; ".join(
+        f"{', '.join(labels)} {'are' if labels[1:] else 'is'} held by {named(holders)}"
+        for holders, labels in parts.items()
+        if holders
+    )
     return Busy(
         f"{gpu.label} cannot reach {goal.asked} without disturbing what is busy: {finding}. "
         "Wait until it is free, or choose a layout that keeps it."

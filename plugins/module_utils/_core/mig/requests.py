@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any, Mapping, Sequence
 
 from ..errors import Invalid
+from ..exclusion import in_service
 from ..selection import Selection, parse_selection
 from ..values import folded, whole_number
 from .goals import takes_part
@@ -14,11 +15,19 @@ from .model import Compute, Goal, Gpu, Instance, Request, Want
 from .names import parse_compute, parse_instance_profile
 
 
+class Unprepared(Invalid):
+    """The request needs something that an earlier task could have made."""
+
+    def __init__(self, message: str, gpus: Sequence[int] = ()) -> None:
+        super().__init__(message)
+        self.gpus = gpus
+
+
 def mode_request(options: Mapping[str, Any]) -> Request:
     enabled = options["state"] == "enabled"
     selection = _selection(options)
     goal = Goal("MIG on" if enabled else "MIG off", enabled=enabled, force=options["force"])
-    return lambda gpus: {gpu.index: goal for gpu in selection.pick(gpus) if takes_part(gpu, selection, enabled)}
+    return lambda gpus: {gpu.index: goal for gpu in in_service(selection, gpus) if takes_part(gpu, selection, enabled)}
 
 
 def instance_request(options: Mapping[str, Any]) -> Request:
@@ -60,6 +69,10 @@ def compute_request(options: Mapping[str, Any]) -> Request:
     count, compute_id = _numbers(options, "count", "id")
     pattern, parent = (None, None) if options["profile"] is None else parse_compute(options["profile"])
     target = folded(options["gpu_instance"])
+    if target in ("", "none"):
+        # In check mode, the gpu_instance module has no id to pass on.
+        kind = Unprepared if present else Invalid
+        raise kind("`gpu_instance` is empty. Give the id of a GPU instance, a profile or `all`.")
     name = None if target == "all" else parse_instance_profile(options["gpu_instance"])
 
     def targets(gpu: Gpu) -> list[Instance]:
@@ -94,9 +107,9 @@ def compute_request(options: Mapping[str, Any]) -> Request:
                 wants = [want(instance) if instance in chosen else _as_it_is(instance) for instance in gpu.instances]
                 goals[gpu.index] = Goal("the requested compute instances", choices=(tuple(wants),))
             elif present and not selection.is_all:
-                raise Invalid(f"{gpu.label} has {lacking}. Create one with the gpu_instance module.")
+                raise Unprepared(f"{gpu.label} has {lacking}. Create one with the gpu_instance module.")
         if present and not goals and any(gpu.supported for gpu in gpus):
-            raise Invalid(f"This host has {lacking}. Create one with the gpu_instance module.")
+            raise Unprepared(f"This host has {lacking}. Create one with the gpu_instance module.")
         return goals
 
     return request
@@ -117,11 +130,12 @@ def _numbers(options: Mapping[str, Any], *keys: str) -> list[int | None]:
 
 
 def _partitioned(gpus: Sequence[Gpu], selection: Selection, must_be: bool) -> list[Gpu]:
-    chosen = [gpu for gpu in selection.pick(gpus) if takes_part(gpu, selection, must_be)]
-    for gpu in chosen:
-        if must_be and not gpu.enabled:
-            remedy = "It is pending: reboot the host" if gpu.pending else "Enable it with the mig_mode module"
-            raise Invalid(f"{gpu.label} has MIG off, so it cannot hold instances. {remedy}.")
+    chosen = [gpu for gpu in in_service(selection, gpus) if takes_part(gpu, selection, must_be)]
+    off = [gpu for gpu in chosen if not gpu.enabled]
+    if must_be and off:
+        remedy = "It is pending: reboot the host" if off[0].pending else "Enable it with the mig_mode module"
+        message = f"{off[0].label} has MIG off, so it cannot hold instances. {remedy}."
+        raise Unprepared(message, [gpu.index for gpu in off])
     return [gpu for gpu in chosen if gpu.enabled]
 
 

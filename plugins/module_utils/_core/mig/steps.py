@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any, Sequence
 
+from ..holders.holder import Holder
 from .model import Compute, Gpu, Instance
 
 ENABLE = "enable_mig"
@@ -22,6 +23,15 @@ class Step:
     gpu: Gpu
     instance: Instance | None = None
     compute: Compute | None = None
+
+    @property
+    def disturbs(self) -> tuple[Holder, ...]:
+        """The holders that would lose a device by it."""
+        if self.instance is None:
+            return () if self.action == CANCEL else self.gpu.all_holders
+        if self.action == DESTROY_INSTANCE:
+            return self.instance.all_holders
+        return self.instance.holders + self.compute.holders if self.compute and self.action == DESTROY_COMPUTE else ()
 
     def as_dict(self) -> dict[str, Any]:
         entry: dict[str, Any] = {"action": self.action, "gpu": self.gpu.index}

@@ -5,17 +5,20 @@ from __future__ import annotations
 from functools import partial
 from typing import Any, Mapping, Sequence
 
+from .. import exclusion, runs
 from ..errors import Busy, GpuError
+from ..holders.holder import named, unique
+from ..holders.rule import BusyRule
 from ..host import host_path
-from ..plans import boot_records, drift_status, refusal
+from ..plans import boot_records, drift_status, exclusions, refusal
 from ..services import left_stopped
-from ..values import whole_number
+from ..values import MAX_SECONDS, whole_number
 from .boot import UNIT, boot_content
-from .converge import MAX_TIMEOUT_SECONDS, HostPlan, predicted, retry_while_busy
 from .driver import read_gpus
 from .facts import devices, gpu_entry
 from .goals import deciding_entries, layout_goals
-from .holders import BusyRule
+from .holders import devices_of, mark
+from .host_plan import HostPlan, predicted, retry_while_busy
 from .layout import describe_layout, layout_entries, parse_layout
 from .model import Gpu
 from .steps import CREATE_INSTANCE, DESTROY_INSTANCE, DISABLE, ENABLE
@@ -29,44 +32,53 @@ def survey(options: Mapping[str, Any]) -> dict[str, Any]:
     """Return the result of `mig_plan`. What is wrong with the host is a status, not a failure."""
     owed: list[str] = []
     waits = options["on_busy"] == "wait"
+    stance: dict[str, Any] = {"waits": waits, "skips": options["on_busy"] == "skip"}
     try:
+        stance["stamp"] = runs.last_stamp()
         owed = ["services"] if left_stopped() else []
-        timeout = whole_number(options["timeout"], "`timeout`", MAX_TIMEOUT_SECONDS)
+        timeout = whole_number(options["timeout"], "`timeout`", MAX_SECONDS)
         result = retry_while_busy(partial(_survey, options), timeout if waits else 0)
     except GpuError as error:
         blank = {"disruptive": False, "waitable": False, "drift": owed, "actions": []}
         result = {**blank, **error.details, **refusal(error)}
-    return {**{key: result[key] for key in result if not (options["brief"] and key in _DETAILS)}, "waits": waits}
+    return {**{key: result[key] for key in result if not (options["brief"] and key in _DETAILS)}, **stance}
 
 
 def persist(options: Mapping[str, Any], check_mode: bool) -> dict[str, Any]:
     """Return the result of `mig_boot`."""
     content = None
-    if options["state"] == "present":
-        entries = parse_layout(options["layout"])
-        gpus, stored = read_gpus(), UNIT.record.read()
-        UNIT.refuse_lost_gpus([gpu.pci_address for gpu in gpus], stored)
-        covered = [gpu.index for gpu, _entry in deciding_entries(entries if gpus else [], gpus)]
-        content = boot_content(gpus, covered, stored)
-    return UNIT.converge(content, options["shipped"], check_mode)
+    with runs.changing_host(check_mode):
+        if options["state"] == "present":
+            entries = parse_layout(options["layout"])
+            gpus, stored = read_gpus(), UNIT.record.read()
+            UNIT.refuse_lost_gpus(gpus, stored)
+            covered = [gpu.index for gpu, _entry in deciding_entries(entries if gpus else [], gpus)]
+            content = boot_content(gpus, covered, stored)
+        return UNIT.converge(content, options["shipped"], check_mode)
 
 
 def _survey(options: Mapping[str, Any]) -> dict[str, Any]:
     rule = BusyRule(options["protect"], options["services"])
     has_layout = options["layout"] is not None
     entries = parse_layout(options["layout"]) if has_layout else []
-    gpus = rule.mark(read_gpus()) if has_layout else []
+    gpus = read_gpus() if has_layout else []
     stored = UNIT.record.read() if has_layout and options["persist"] else None
-    UNIT.refuse_lost_gpus([gpu.pci_address for gpu in gpus], stored)
-    host = HostPlan(gpus, partial(layout_goals, entries if gpus else []))
+    UNIT.refuse_lost_gpus(gpus, stored)
+    request = partial(layout_goals, entries if gpus else [])
+    host = HostPlan(gpus, request)
+    if host.plans or options["describe"]:  # Holders cannot be in the way of no change.
+        gpus = mark(gpus, rule)
+        host = HostPlan(gpus, request)
 
     later = host.once_free() if host.busy else None
     is_blocked = bool(host.busy) and not (options["on_busy"] == "skip" and host.plans)
     plans = (later or host.plans) if is_blocked else host.plans
+    interrupted = runs.interrupted_layout("mig")
     drift = {
         "layout": bool(host.plans or host.busy),
         "boot": _boot_differs(options, host, stored, has_layout),
         "services": bool(left_stopped()),
+        "interrupted": interrupted is not None,
     }
     prediction = predicted(gpus, plans)
     result = {
@@ -81,6 +93,8 @@ def _survey(options: Mapping[str, Any]) -> dict[str, Any]:
         "busy_gpus": list(host.busy),
         "entries": layout_entries(options["layout"]) if has_layout else [],
         "previous_layout": describe_layout(gpus) if drift["layout"] else None,
+        "interrupted_layout": interrupted,
+        **exclusions(gpus, stored, rule.matches(devices_of(gpus), "mig_protect") if has_layout else {}),
         "planned_layout": _planned_layout(host, options["layout"]) if drift["layout"] else None,
         "mode_changes": {
             state: [plan.before.pci_address for plan in plans if any(step.action == action for step in plan.steps)]
@@ -94,7 +108,7 @@ def _survey(options: Mapping[str, Any]) -> dict[str, Any]:
         result["planned_gpus"] = [gpu_entry(after.get(gpu.index, gpu)) for gpu in gpus]
     if is_blocked:
         raise Busy(str(host.busy_error()), **result)
-    return {**result, "summary": _summary(result)}
+    return {**result, "summary": _summary(result, gpus)}
 
 
 def _coming(gpu: Gpu) -> dict[str, Any]:
@@ -128,7 +142,7 @@ def _warnings(host: HostPlan) -> list[str]:
     warnings = []
     if not host.gpus:
         warnings.append("This host has a MIG layout, and neither an NVIDIA card nor the driver. It is passed over.")
-    if not host.goals and any(gpu.supported for gpu in host.gpus):
+    if not host.goals and any(gpu.supported and not exclusion.is_excluded(gpu) for gpu in host.gpus):
         warnings.append("The layout matches none of this host's MIG GPUs, so it changes nothing.")
     if host.goals and any(host_path("/etc/systemd/system").glob(f"*.wants/{RIVAL_UNIT}")):
         warnings.append(
@@ -137,11 +151,11 @@ def _warnings(host: HostPlan) -> list[str]:
     return warnings
 
 
-def _summary(result: Mapping[str, Any]) -> str:
+def _summary(result: Mapping[str, Any], gpus: Sequence[Gpu]) -> str:
     actions: Sequence[Mapping[str, Any]] = result["actions"]
     parts = []
     if actions:
-        gpus = ", ".join(map(str, dict.fromkeys(action["gpu"] for action in actions)))
+        indexes = ", ".join(map(str, dict.fromkeys(action["gpu"] for action in actions)))
         destroyed, created = (
             sum(step["action"] == kind for step in actions) for kind in (DESTROY_INSTANCE, CREATE_INSTANCE)
         )
@@ -149,11 +163,14 @@ def _summary(result: Mapping[str, Any]) -> str:
             f"MIG {state} on {len(addresses)}, " for state, addresses in result["mode_changes"].items() if addresses
         )
         noun = "instance" if destroyed == 1 else "instances"
-        parts.append(f"GPU {gpus}: {modes}{destroyed} {noun} destroyed, {created} created")
+        parts.append(f"GPU {indexes}: {modes}{destroyed} {noun} destroyed, {created} created")
     if result["busy_gpus"]:
-        parts.append(f"GPU {', '.join(map(str, result['busy_gpus']))} skipped as busy")
+        held = unique(holder for gpu in gpus if gpu.index in result["busy_gpus"] for holder in gpu.all_holders)
+        parts.append(f"GPU {', '.join(map(str, result['busy_gpus']))} skipped as busy: {named(held)}")
     if "boot" in result["drift"]:
         parts.append("boot unit")
     if "services" in result["drift"]:
         parts.append("services left stopped")
+    if "interrupted" in result["drift"]:
+        parts.append("an earlier run was interrupted")
     return "; ".join(parts) or "no drift"

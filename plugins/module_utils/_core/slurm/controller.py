@@ -35,7 +35,7 @@ def converge(reports: Sequence[Report], state: str, check_mode: bool) -> dict[st
     """Give every host a verdict. A fault is a verdict too, since each host must deal with it for itself."""
     result = _converge(reports, state, check_mode)
     for report in reports:
-        result["hosts"][report["host"]]["absent"] = report.get("absent", False)
+        result["hosts"][report["host"]].update(absent=report.get("absent", False), selectors=report.get("selectors"))
     return result
 
 

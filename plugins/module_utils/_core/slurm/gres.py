@@ -83,7 +83,7 @@ def parse_renames(value: Any) -> dict[str, Any]:
 def typed_devices(gpus: Sequence[Facts], renames: Mapping[str, Any], autodetect: bool) -> list[Device]:
     """Name every device, in the driver's order, so that Slurm gives each name to the right one."""
     devices, left_out = [], []
-    for gpu in gpus:
+    for gpu in (gpu for gpu in gpus if not gpu.get("excluded")):
         if gpu["devices"] is None:
             raise DriverError(f"The driver did not list the devices of {label(gpu)}. Gather the facts as root.")
         for facts in gpu["devices"]:
@@ -102,6 +102,13 @@ def typed_devices(gpus: Sequence[Facts], renames: Mapping[str, Any], autodetect:
         type_name(device.type, f"The type of a device of {label(device.gpu)}")
     refuse_twins(device.type for device in devices)
     return devices
+
+
+def matched_renames(gpus: Sequence[Facts], renames: Mapping[str, Any]) -> dict[str, bool]:
+    """Say of each key whether it is the type or the full name of a device, as a plan's `selectors` do."""
+    devices = [Device(gpu, facts, _default_type(gpu, facts)) for gpu in gpus for facts in gpu["devices"] or ()]
+    names = {name for device in devices for name in (device.type, device.detected_name)}
+    return {f"`slurm_gres_types` entry {key}": key in names for key in renames}
 
 
 def gres_value(devices: Sequence[Device]) -> str:

@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
-import re
 import shutil
 import socket
 import time
 from dataclasses import asdict
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any, Mapping, Sequence
 
+from .. import exclusion, runs
 from ..errors import Busy, DriverError, GpuError, Invalid
-from ..host import host_path, read_text, run
+from ..holders.slurm_jobs import running_steps
+from ..host import host_path, run
 from ..plans import refusal
-from ..records import Record, host_lock
+from ..processes import process_table
+from ..records import Record
 from ..values import clean
 from . import commands, conf, copies, devices, gres, settings
 from .boot import UNIT
@@ -82,6 +85,13 @@ class GpuNode:
         mode = self.settings["mode"]
         if mode == "static" or not any(gpu["vendor"] == "nvidia" for gpu in gpus):
             return False
+        nvidia = [SimpleNamespace(**gpu) for gpu in gpus if gpu["vendor"] == "nvidia"]
+        if any(exclusion.matches(nvidia).values()):
+            if mode == "auto":
+                return False
+            raise DriverError(
+                "With AutoDetect=nvml, slurmd would offer the GPUs of `gpu_exclude`. Set slurm_gres_mode: auto."
+            )
         if not _has_nvml_plugin(host_path(copies.CONFIGLESS_CACHE) if self.configless else self.folder):
             if mode == "auto":
                 return False
@@ -119,7 +129,7 @@ def stop(request: Mapping[str, Any], check_mode: bool) -> dict[str, Any]:
             f"This host still runs steps of jobs {', '.join(_jobs_here())}, though Slurm has none on "
             f"{request['name']}. Is slurm_gres_node_name right?"
         )
-    with host_lock():
+    with runs.changing_host():
         was_active = commands.is_active("slurmd")
         RECORD.write({**(RECORD.read() or {}), "stopped": True})
         commands.control("stop", "slurmd")
@@ -138,7 +148,7 @@ def start(request: Mapping[str, Any], check_mode: bool) -> dict[str, Any]:
     result = {"changed": result["changed"] or stopped, "started": None, "warnings": result.get("warnings", [])}
     if check_mode:
         return result
-    with host_lock():
+    with runs.changing_host():
         if not stopped:
             RECORD.write({**record, "settings": node.settings})
             return result
@@ -154,13 +164,13 @@ def start(request: Mapping[str, Any], check_mode: bool) -> dict[str, Any]:
 
 
 def _describe(request: Mapping[str, Any]) -> dict[str, Any]:
-    gpus = live_gpus()
-    if not gpus:
+    found = live_gpus()
+    if not found:
         return {}
     planned = {gpu["pci_address"]: gpu for gpu in request["planned_gpus"] or ()}
     # A driver that lists no profiles while MIG is off leaves the slices to come unknown.
     known = {address: gpu for address, gpu in planned.items() if gpu["mig"]["profiles"] or not gpu["mig"]["enabled"]}
-    gpus = [{**gpu, **known.get(gpu["pci_address"], {})} for gpu in gpus]
+    gpus = [{**gpu, **known.get(gpu["pci_address"], {})} for gpu in found]
     node = GpuNode(request, gpus)
     if not node.configless:
         _check_local_files(node)
@@ -171,6 +181,7 @@ def _describe(request: Mapping[str, Any]) -> dict[str, Any]:
         "cluster": node.cluster,
         "pacing": settings.pacing(request["pacing"]),
         "gres": gres.gres_value(node.devices),
+        "selectors": gres.matched_renames([*found, *gpus], node.settings["types"]),
         "gres_is_final": not changing or 0 < len(planned) == len(known),
         "hardware": {**({"NodeHostname": own_hostname} if own_hostname != node.name else {}), **node.hardware},
         "options": node.settings["node_options"],
@@ -189,9 +200,9 @@ def _describe(request: Mapping[str, Any]) -> dict[str, Any]:
         "previous_settings": (RECORD.read() or {}).get("settings"),
     }
     if not changing and not node.style.central:
-        found = devices.own_lines(conf.read(node.folder / "gres.conf") or "", node.name)
+        present = devices.own_lines(conf.read(node.folder / "gres.conf") or "", node.name)
         before, after = (
-            "".join(f"{line}\n" for line in lines) for lines in (found, devices.gres_lines(node.devices, node.style))
+            "".join(f"{line}\n" for line in lines) for lines in (present, devices.gres_lines(node.devices, node.style))
         )
         report["diff"] = [{"before": before, "after": after, "after_header": str(node.folder / "gres.conf")}]
     return report
@@ -241,5 +252,4 @@ def _has_nvml_plugin(folder: Path) -> bool:
 
 
 def _jobs_here() -> list[str]:
-    titles = (read_text(path) or "" for path in host_path("/proc").glob("[0-9]*/cmdline"))
-    return sorted({match[1] for match in (re.match(r"slurmstepd: \[([0-9]+)\.", title) for title in titles) if match})
+    return sorted({step.job for step in running_steps(process_table())})

@@ -1,0 +1,36 @@
+"""What Docker and Podman call their containers."""
+
+from __future__ import annotations
+
+import re
+from contextlib import suppress
+from typing import Mapping
+
+from ..errors import DriverError
+from ..host import host_path, read_text, run
+from ..processes import process_name
+
+DOCKER = ("docker", "--host", "unix:///run/docker.sock")
+PID_FILE = "/run/docker.pid"
+
+_NAMING_SECONDS = 15
+
+
+def docker_pid() -> int | None:
+    """Find a running dockerd without touching its socket, which would start it."""
+    pid = read_text(host_path(PID_FILE)) or ""
+    return int(pid) if pid.isdigit() and process_name(int(pid)) == "dockerd" else None
+
+
+def names_and_images(cgroups: Mapping[str, str]) -> dict[str, tuple[str, str]]:
+    """Ask about containers, given by id. Both are blank where no engine answers."""
+    podman = [container_id for container_id, cgroup in cgroups.items() if "libpod" in cgroup]
+    docker = [container_id for container_id in cgroups if container_id not in podman] if docker_pid() else []
+    found = dict.fromkeys(cgroups, ("", ""))
+    for engine, ids in ((DOCKER, docker), (("podman",), podman)):
+        command = [*engine, "container", "inspect", "--format", "{{.Id}} {{.Name}} {{.Config.Image}}", *ids]
+        with suppress(DriverError):
+            answer = run(command, _NAMING_SECONDS).stdout if ids else ""
+            for container_id, name, image in re.findall(r"^(\w{64}) /?(\S+) (\S*)$", answer, re.MULTILINE):
+                found[container_id] = name, image
+    return found

@@ -1,0 +1,104 @@
+"""The devices that the kubelet has allocated to pods, from its files. It need not be running."""
+
+from __future__ import annotations
+
+import json
+import re
+import time
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Collection, Iterator, Mapping
+
+from ..host import host_path
+from ..processes import Process, boot_time, process_cgroup, process_words
+from .claim import VENDORS, Claim, by_ids
+from .holder import Holder, Kind
+
+CHECKPOINT = "device-plugins/kubelet_internal_checkpoint"
+
+# The usual folder, then those of MicroK8s and k0s.
+_KUBELET_FOLDERS = ("/var/lib/kubelet", "/var/snap/microk8s/common/var/lib/kubelet", "/var/lib/k0s/kubelet")
+_STARTING_SECONDS = 600  # By then a pod has its volumes or its sandbox.
+_GPU_RESOURCE = re.compile(r"gpu|/mig-|^amd\.com/.px", re.IGNORECASE)
+_UID = r"[0-9a-f]{8}(?:[-_]?[0-9a-f]{4}){3}[-_]?[0-9a-f]{12}"
+
+
+def pod_uid(cgroup: str, mount_sources: str = "") -> str | None:
+    """The kubelet names a pod's cgroup after it, and gives its containers files from the pod's folder."""
+    match = re.search(rf"[/-]pod({_UID})", cgroup) or re.search(
+        rf"/pods/({_UID})/(etc-hosts|containers/)", mount_sources
+    )
+    return match[1].replace("_", "-") if match else None
+
+
+def pod_holder(uid: str) -> Holder:
+    logs = next(host_path("/var/log/pods").glob(f"*_*_{uid}"), None)
+    return Holder(Kind.POD, uid, name="/".join(logs.name.split("_")[:2]) if logs else None)
+
+
+class Kubelet:
+    def __init__(self, table: Mapping[int, Process], pods_with_containers: Collection[str]) -> None:
+        self._table = table
+        self._pods_with_containers = pods_with_containers
+        self._folders = list(dict.fromkeys(map(host_path, (*_KUBELET_FOLDERS, *self._root_options()))))
+
+    def claims(self) -> list[Claim]:
+        claims = []
+        for checkpoint in (folder / CHECKPOINT for folder in self._folders):
+            try:
+                # The pods of an earlier boot are gone, and the slices must be back before the kubelet starts them anew.
+                if checkpoint.stat().st_mtime < (boot_time() or 0) and not self._pods_with_containers:
+                    continue
+                entries = json.loads(checkpoint.read_bytes())["Data"]["PodDeviceEntries"] or ()
+                claims += [claim for entry in entries for claim in self._claims(entry)]
+            except (FileNotFoundError, NotADirectoryError):
+                continue
+            except (OSError, ValueError, LookupError, TypeError, AttributeError):
+                claims.append(Claim(Holder(Kind.POD, remark=f"{checkpoint} cannot be read"), all_of=VENDORS))
+        return claims
+
+    def _claims(self, entry: Mapping[str, Any]) -> Iterator[Claim]:
+        """The checkpoint keeps a pod's entry long after its end."""
+        uid, resource, by_numa_node = entry["PodUID"], entry["ResourceName"], entry["DeviceIDs"]
+        if not self._is_live(uid):
+            return
+        # A shared device's id has the number of the share after it.
+        ids = [one.partition("::")[0] for ids in by_numa_node.values() for one in ids]
+        nodes = {one: _render_nodes(one) for one in ids}
+        vendors = frozenset(vendor for vendor in VENDORS if resource.startswith(f"{vendor}.com/")) or VENDORS
+        could_have = vendors if _GPU_RESOURCE.search(resource) else frozenset()
+        yield by_ids(pod_holder(uid), [one for one in ids if not nodes[one]], could_have)
+        yield Claim(pod_holder(uid), nodes=frozenset().union(*nodes.values()))
+
+    def _is_live(self, uid: str) -> bool:
+        """A pod is over once it has no process, and the kubelet has taken its volumes away."""
+        folders = [folder / "pods" / uid for folder in self._folders]
+        if any(_may_start(folder) for folder in folders if folder.is_dir()):
+            return True
+        if not any((folder / "pods").is_dir() for folder in self._folders):
+            return True  # The kubelet keeps its pods elsewhere.
+        return uid in self._pods_with_containers or uid in self._pods_with_processes
+
+    @cached_property
+    def _pods_with_processes(self) -> set[str | None]:
+        """A pod whose container waits for a restart still has its sandbox."""
+        one_of_each = {process.mount_namespace or pid: pid for pid, process in self._table.items()}
+        return {pod_uid(process_cgroup(pid)) for pid in one_of_each.values()}
+
+    def _root_options(self) -> list[str]:
+        kubelets = (pid for pid, process in self._table.items() if process.name == "kubelet")
+        commands = "\n".join(" ".join(process_words(pid, "cmdline")) for pid in kubelets)
+        return re.findall(r"--root-dir[= ](/\S+)", commands)
+
+
+def _may_start(pod: Path) -> bool:
+    is_new = not any(pod.glob("containers/*/*")) and time.time() - pod.stat().st_mtime < _STARTING_SECONDS
+    return is_new or any(pod.glob("volumes/*/*"))
+
+
+def _render_nodes(device_id: str) -> frozenset[str]:
+    """AMD's plugin names a GPU's further partitions after their platform devices."""
+    if not re.fullmatch(r"amdgpu_xcp[_.]\d+", device_id):
+        return frozenset()
+    found = host_path(f"/sys/devices/platform/{device_id}/drm").glob("renderD*")
+    return frozenset(f"/dev/dri/{node.name}" for node in found)

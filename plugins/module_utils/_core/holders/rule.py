@@ -1,0 +1,50 @@
+"""The one definition of "busy", for every vendor."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any, Collection, Iterable, Sequence
+
+from ..processes import process_unit
+from ..units import unit_names
+from .claim import Claim, Device
+from .holder import Holder, process_holder, unique
+from .protection import protections
+
+
+class BusyRule:
+    """A device is busy while it has a holder. Monitors, and the services that the caller stops, hold nothing."""
+
+    def __init__(self, protect: Any = None, services: Any = None, earlier: Collection[str] = ()) -> None:
+        """`earlier` is for going back: what `known` was before the change that is being taken back."""
+        self._earlier = earlier
+        self.known: list[str] | None = None  # Who had a claim at the first look.
+        self.units = unit_names(services)
+        self.protections = protections(protect)
+        self._container_names: dict[str, tuple[str, str]] = {}
+
+    def claims(self) -> list[Claim]:
+        """Read afresh what was given to whom. The driver tells only of processes."""
+        from .workloads import given_devices  # A host compiles what it imports, and a converged one reads none.
+
+        claims = [*given_devices(self.units, self._container_names), *self.protections]
+        if self.known is None:
+            self.known = [claim.holder.key for claim in claims if claim.holder.id]
+        # However wide a claim is, it cannot mean a device that was made after it.
+        return [
+            replace(one, all_of=frozenset(), positions=()) if one.holder.key in self._earlier else one for one in claims
+        ]
+
+    def processes(self, pids: Iterable[int]) -> list[Holder]:
+        return [process_holder(pid) for pid in pids if process_unit(pid) not in self.units]
+
+    def matches(self, devices: Sequence[Device], variable: str) -> dict[str, bool]:
+        """Say of each entry of `protect` whether it names one of the devices, as a plan's `selectors` do."""
+        return {
+            f"`{variable}` entry {claim.holder.id}": any(claim.covers(device, devices) for device in devices)
+            for claim in self.protections
+        }
+
+
+def holders_of(device: Device, everywhere: Sequence[Device], claims: Sequence[Claim]) -> tuple[Holder, ...]:
+    return unique(claim.holder for claim in claims if claim.covers(device, everywhere))

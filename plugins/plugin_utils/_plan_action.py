@@ -1,0 +1,48 @@
+"""The action plugin of a state's plan."""
+
+from __future__ import annotations
+
+from typing import Any, ClassVar, Mapping
+
+from ..module_utils._core.plans import Status
+from ._boot_program import BootPlanAction
+from ._variables import Variables
+
+
+class PlanAction(BootPlanAction):
+    """Give every outcome a status."""
+
+    filled_in = ("exclude", "turn")
+    # Where the role's `change` leaves the result of the module that changes the devices.
+    applied: ClassVar[str]
+
+    def arguments(self, task_vars: Mapping[str, Any]) -> dict[str, Any]:
+        arguments = super().arguments(task_vars)
+        if arguments.get("layout", "") is None:
+            arguments["layout"] = ""  # On the host, a null could not be told from no layout at all.
+        return arguments
+
+    def run(self, tmp: None = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
+        result = super().run(tmp, task_vars)
+        if result.get("overtaken"):
+            return {**result, "failed": True}
+        if result.get("failed"):
+            status = Status.INVALID if result.get("reason") == "invalid" else Status.BROKEN
+            message = " ".join(str(result.get(key) or "") for key in ("msg", "module_stderr")).strip()
+            return {
+                "status": status.value,
+                "summary": message,
+                "msg": message,
+                "reason": result.get("reason", "driver"),
+            }
+        return {**result, **self._put_off(result, Variables(task_vars or {}, self._templar))}
+
+    def _put_off(self, result: Mapping[str, Any], variables: Variables) -> dict[str, Any]:
+        """A job that kept the change from a GPU may have ended since. The host is then short, but has not failed."""
+        is_second = "_gpu_step" in variables and variables["_gpu_step"]["name"].startswith("forward plan ")
+        applied = variables.as_given.get(self.applied, {}) if is_second else {}
+        gpus = applied.get("busy_gpus") or applied.get("skipped_gpus")
+        if not gpus or result.get("status") != Status.DIFFERS:
+            return {}
+        summary = applied["msg"] if "busy_gpus" in applied else f"GPU {', '.join(map(str, gpus))} skipped as busy"
+        return {"status": Status.BUSY.value, "summary": summary}
