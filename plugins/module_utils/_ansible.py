@@ -14,11 +14,12 @@ from ansible.module_utils.basic import AnsibleModule
 from ._core import exclusion, runs
 from ._core.errors import GpuError, host_fault
 from ._core.host import UMASK
+from ._core.values import DEFAULT_CHANGE_TIMEOUT
 
 EXCLUDE = {"exclude": {"type": "raw"}}
 SHIPPED = {"shipped": {"type": "dict", "default": {}, "no_log": True}, **EXCLUDE}
 TURN = {"turn": {"type": "dict"}}
-WRITES = {"change_timeout": {"type": "int", "default": 900}, **TURN}
+WRITES = {"change_timeout": {"type": "int", "default": DEFAULT_CHANGE_TIMEOUT}, **TURN}
 GPUS = {"gpus": {"type": "raw"}}
 BUSY = {
     "protect": {"type": "list", "elements": "str", "default": []},

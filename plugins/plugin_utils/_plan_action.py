@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from typing import Any, ClassVar, Mapping
 
-from ..module_utils._core.plans import Status
+from ..module_utils._core.errors import DriverError, Invalid
+from ..module_utils._core.plans import Status, refusal
 from ._boot_program import BootPlanAction
 from ._variables import Variables
 
@@ -27,14 +28,8 @@ class PlanAction(BootPlanAction):
         if result.get("overtaken"):
             return {**result, "failed": True}
         if result.get("failed"):
-            status = Status.INVALID if result.get("reason") == "invalid" else Status.BROKEN
-            message = " ".join(str(result.get(key) or "") for key in ("msg", "module_stderr")).strip()
-            return {
-                "status": status.value,
-                "summary": message,
-                "msg": message,
-                "reason": result.get("reason", "driver"),
-            }
+            kind = Invalid if result.get("reason") == Invalid.reason else DriverError
+            return refusal(kind(" ".join(str(result.get(key) or "") for key in ("msg", "module_stderr")).strip()))
         return {**result, **self._put_off(result, Variables(task_vars or {}, self._templar))}
 
     def _put_off(self, result: Mapping[str, Any], variables: Variables) -> dict[str, Any]:

@@ -7,9 +7,7 @@ from typing import Any, Iterator, Mapping
 from ansible.errors import AnsibleError
 
 from ..module_utils._core.errors import Invalid
-from ..module_utils._core.values import MAX_SECONDS, whole_number
-
-DEFAULT_CHANGE_TIMEOUT = 900
+from ..module_utils._core.values import DEFAULT_CHANGE_TIMEOUT, MAX_SECONDS, whole_number
 
 
 class Variables(Mapping[str, Any]):

@@ -52,6 +52,8 @@ def may_be_missing(addresses: Collection[str], gpus: Sequence[Identified]) -> in
     if _excluded.is_all:
         return len(addresses)
     spare = set(unseen(gpus))
+    if not spare:
+        return 0
     bound = set().union(*(names for names in _nvidia_cards() if names & spare))
     named = (spare | bound).intersection(addresses)
     return len(named) + sum(name.isdigit() and int(name) < len(gpus) + len(addresses) for name in spare)

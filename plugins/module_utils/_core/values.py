@@ -8,6 +8,7 @@ from typing import Any, Collection, Mapping
 from .errors import Invalid
 
 MAX_SECONDS = 30 * 24 * 3600
+DEFAULT_CHANGE_TIMEOUT = 900
 
 _BOOLEANS = {"true": True, "yes": True, "on": True, "1": True, "false": False, "no": False, "off": False, "0": False}
 

@@ -7,8 +7,8 @@ from enum import Enum
 from typing import Any, Mapping, TypedDict
 
 from ...module_utils._core.plans import Plan, Status
-from ...module_utils._core.values import clean, whole_number
-from .._variables import DEFAULT_CHANGE_TIMEOUT, Variables, change_timeout
+from ...module_utils._core.values import DEFAULT_CHANGE_TIMEOUT, clean, whole_number
+from .._variables import Variables, change_timeout
 from . import cast
 from .finding import Finding
 from .registry import BY_NAME, FIRST

@@ -11,11 +11,11 @@ from ..plans import boot_records, drift_status, exclusions, refusal
 from ..services import left_stopped
 from . import driver
 from .boot import UNIT, boot_content
-from .converge import report
 from .holders import all_devices, amd_rule, refuse_if_busy
 from .inventory import planned_entries
 from .layout import as_layout, parse_layout
 from .planner import Plan, make_plan, plan_teardown
+from .report import report
 
 
 def survey(options: Mapping[str, Any]) -> dict[str, Any]:

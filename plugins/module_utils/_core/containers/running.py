@@ -140,10 +140,11 @@ class _Host:
             for mount in own
             if _NODE.fullmatch(mount.point)
         }
+        nodes = frozenset((listed or set()) | mounted)
         is_unconfined = all(mount.point != "/proc/sys" for mount in mounts)
         # An engine copies all nodes into a privileged container. LXC and its like mount those that were asked for.
         is_privileged = is_unconfined and (not mounted or bare.engine_id is not None)
-        sees_all = shares_dev or (is_privileged and (bool(pod) or self._gpu_nodes <= (listed or set()) | mounted))
+        sees_all = shares_dev or (is_privileged and (bool(pod) or self._gpu_nodes <= nodes))
         has_driver = any("/libnvidia-ml.so" in mount.point for mount in own)
         if sees_all and (not has_driver or pod or self._is_in_slurm_job(process)):
             return bare  # Nobody gave it a GPU, or its scheduler says which.
@@ -153,7 +154,7 @@ class _Host:
         is_hooked = any(node.startswith("/dev/nvidia") for node in mounted) and not is_unconfined
         return replace(
             bare,
-            nodes=frozenset((listed or set()) | mounted),
+            nodes=nodes,
             loses_gpus_on_reload=is_hooked and ".scope" in cgroup and not _is_rootless(cgroup),
         )
 

@@ -24,7 +24,8 @@ def describe(diagnostics: Any, selection: Any, check_mode: bool) -> dict[str, An
     """Return the result of `dcgm_info`."""
     level = None if diagnostics is None else whole_number(diagnostics, "`diagnostics`", most=4, least=1)
     gpus = required(read_gpus())
-    selected = parse_selection(selection).pick(gpus)
+    wanted = parse_selection(selection)
+    selected = wanted.pick(gpus)
     entities = read_entities()
     result = {
         "changed": False,
@@ -38,7 +39,7 @@ def describe(diagnostics: Any, selection: Any, check_mode: bool) -> dict[str, An
         "health": health.read_health(),
     }
     if level is not None:
-        reason = health.reason_to_skip(level, gpus, parse_selection(selection).pick(mark(gpus, BusyRule())))
+        reason = health.reason_to_skip(level, gpus, wanted.pick(mark(gpus, BusyRule())))
         if reason or check_mode:
             result["diagnostics"] = health.skipped(reason or "Diagnostics do not run in check mode.")
         else:

@@ -67,8 +67,9 @@ class Kubelet:
         nodes = {one: _render_nodes(one) for one in ids}
         vendors = frozenset(vendor for vendor in VENDORS if resource.startswith(f"{vendor}.com/")) or VENDORS
         could_have = vendors if _GPU_RESOURCE.search(resource) else frozenset()
-        yield by_ids(pod_holder(uid), [one for one in ids if not nodes[one]], could_have)
-        yield Claim(pod_holder(uid), nodes=frozenset().union(*nodes.values()))
+        holder = pod_holder(uid)
+        yield by_ids(holder, [one for one in ids if not nodes[one]], could_have)
+        yield Claim(holder, nodes=frozenset().union(*nodes.values()))
 
     def _is_live(self, uid: str) -> bool:
         """A pod is over once it has no process, and the kubelet has taken its volumes away."""
