@@ -131,7 +131,8 @@ class Slurm:
 
     def _squeue(self, *words):
         if words[-1].startswith("--nodelist="):
-            return "\n".join(self.nodes[words[-1].split("=")[1]].jobs)
+            form = words[-2].partition("=")[2].replace("%u", "ml").replace("%l", "UNLIMITED").replace("%e", "NONE")
+            return "\n".join(form.replace("%i", job) for job in self.nodes[words[-1].split("=")[1]].jobs)
         return "\n".join(self.waiting_in)
 
     def _sacctmgr(self, *words):

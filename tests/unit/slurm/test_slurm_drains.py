@@ -119,8 +119,9 @@ def test_return_to_service_frees_only_a_node_that_slurm_itself_set_down(slurm, r
 @pytest.mark.parametrize(("state", "jobs"), [("MIXED", ["7"]), ("IDLE", ["7"]), ("IDLE+COMPLETING", [])])
 def test_running_suspended_and_completing_jobs_are_waited_for(slurm, state, jobs):
     slurm.add("n1", state, jobs=jobs)
-    with pytest.raises(Busy, match="After 60 seconds"):
+    with pytest.raises(Busy, match="After 60 seconds") as refusal:
         node("empty")
+    assert str(refusal.value).endswith("jobs 7 (user ml)." if jobs else "jobs that are completing.")
     assert slurm.state("n1") == (f"{state}+DRAIN", OURS)
 
 

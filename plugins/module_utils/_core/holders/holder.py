@@ -40,7 +40,7 @@ class Holder:
 
     def as_dict(self) -> dict[str, Any]:
         texts = {"kind": self.kind.value, "id": self.id, "name": _printable(self.name), "user": _printable(self.user)}
-        return {**texts, "since": _moment(self.since), "until": _moment(self.until)}
+        return {**texts, "since": moment(self.since), "until": moment(self.until)}
 
     def __str__(self) -> str:
         noun = "Slurm job" if self.kind is Kind.SLURM_JOB else self.kind.value
@@ -52,7 +52,7 @@ class Holder:
         if self.kind in (Kind.CONTAINER, Kind.POD):
             short = re.sub(r"^([0-9a-f]{12})[0-9a-f]{52}$", r"\1", self.id)
             first, second = (self.name, short if self.kind is Kind.CONTAINER else None) if self.name else (short, None)
-        user, until = self.user and f"user {self.user}", self.until and f"until {_moment(self.until)}"
+        user, until = self.user and f"user {self.user}", self.until and f"until {moment(self.until)}"
         known = ", ".join(str(_printable(part)) for part in (second, user, until, self.remark) if part)
         return f"{noun} {_printable(first)}" + (f" ({known})" if known else "")
 
@@ -94,7 +94,7 @@ def described(entries: Iterable[Mapping[str, Any]]) -> str:
     return named(unique(map(holder, entries)))
 
 
-def _moment(seconds: int | None) -> str | None:
+def moment(seconds: int | None) -> str | None:
     return None if seconds is None else time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(seconds))
 
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Callable
 
 from ..errors import DriverError
+from ..holders.holder import moment
 from ..host import run
 from . import conf
 
@@ -79,6 +80,15 @@ def update_node(name: str, state: str | None = None, reason: str | None = None) 
 def jobs_on(name: str) -> list[str]:
     """A suspended job counts: its node looks idle, but it keeps its GPUs."""
     return ask("squeue", "--all", "--noheader", "--format=%i", f"--nodelist={name}").split()
+
+
+def described_jobs_on(name: str) -> list[str]:
+    """Each job as a message names it. Slurm gives a job without a limit an end a year away."""
+    lines = ask("squeue", "--all", "--noheader", "--format=%i|%u|%l|%e", f"--nodelist={name}").splitlines()
+    return [
+        f"{job} (user {user}{f', until {moment(int(end))}' if limit[:1].isdigit() and end.isdigit() else ''})"
+        for job, user, limit, end in (line.split("|") for line in lines)
+    ]
 
 
 def partitions_in_use() -> set[str]:

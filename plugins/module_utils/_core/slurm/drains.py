@@ -110,7 +110,7 @@ def empty(name: str, reason: str, most: int | None, timeout: int, check_mode: bo
         return not result["jobs"] and not node.has("ALLOCATED", "MIXED", "COMPLETING")
 
     if not check_mode and not commands.wait_until(is_empty, timeout, _JOB_POLL_SECONDS):
-        jobs = ", ".join(result["jobs"][:10]) or "that are completing"
+        jobs = ", ".join(commands.described_jobs_on(name)[:10]) or "that are completing"
         raise Busy(f"After {timeout} seconds {name} still runs jobs {jobs}.", **result)
     return result
 
