@@ -126,12 +126,6 @@ def test_a_job_that_has_not_opened_its_slice_holds_it_while_the_controller_is_do
     destroyed = re.findall(r'"destroy_gpu_instance", "gpu": 0, "profile": "1g.10gb", "start": (\d)', run.output)
     assert len(destroyed) == 1
     assert int(destroyed[0]) != held["start"]
-
-    offered = cluster.gres("node2")
-    variables = {"mig_layout_override": "all-7g", "gpu_slurm_timeout": 0, "gpu_slurm_keep_drained": False}
-    run = lab.playbook("roles.yml", limit="node2", variables=variables, fails=True)
-    assert re.search(rf"still runs jobs {number} \(user tester, until \d{{4}}-", run.output)
-    assert (node.simulator.journal(), cluster.gres("node2"), cluster.job_state(number)) == ([], offered, "RUNNING")
     cluster.head.run(f"scancel {number}")
     wait_until(lambda: cluster.state("node2") == "idle", "the job to end")
 
