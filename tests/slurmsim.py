@@ -24,7 +24,10 @@ class Slurm:
 
         self.root = Path(root)
         self.folder = self.root / "etc/slurm"
-        self.nodes, self.qos, self.waiting_in = {}, {}, []
+        self.nodes, self.partitions, self.qos = {}, {}, {}
+        self.waiting_in, self.waiting_for = [], {}
+        self.tres = []
+        self.environments = []  # For each of Slurm's programs that ran, its name and what `env` gave it.
         self.active = {"slurmctld", "slurmd"}
         self.changes = []
         self.memory = 512000
@@ -40,6 +43,7 @@ class Slurm:
         clock = types.SimpleNamespace(now=0, monotonic=lambda: clock.now)
         clock.sleep = lambda seconds: setattr(clock, "now", clock.now + seconds)
         monkeypatch.setattr(commands, "time", clock)
+        monkeypatch.setattr(commands, "_ENVIRONMENT", {})
 
     def put(self, path, text):
         file = self.root / path
@@ -53,6 +57,7 @@ class Slurm:
     def add(self, name, state="IDLE", reason="", gres="", jobs=()):
         base, *flags = state.split("+")
         node = types.SimpleNamespace(base=base, flags=flags, reason=reason, gres=gres, jobs=list(jobs), started=1000)
+        node.fields = {}
         self.nodes[name] = node
         return node
 
@@ -75,8 +80,11 @@ class Slurm:
 
     def _run(self, argv, **_options):
         argv = list(argv)
+        given = []
         while argv[0] == "env" or "=" in argv[0]:
-            argv.pop(0)
+            given.append(argv.pop(0))
+        if argv[0] in ("scontrol", "squeue", "sacctmgr", "slurmd"):
+            self.environments.append((argv[0], dict(word.split("=", 1) for word in given[1:])))
         self.before_call(argv)
         program = getattr(self, f"_{argv[0]}", None)
         if program is None:
@@ -96,7 +104,7 @@ class Slurm:
             self.changes.append(" ".join(words))
             return self._update(**dict(word.split("=", 1) for word in words[1:]))
         if words[1] == "partitions":
-            return ""
+            return "".join(f"PartitionName={name}\n   {_row(fields)}\n\n" for name, fields in self.partitions.items())
         if not set(words[2:]) <= set(self.nodes):
             raise RuntimeError(f"Node {words[2]} not found")
         return "\n".join(self._shown(name) for name in words[2:] or self.nodes)
@@ -106,7 +114,7 @@ class Slurm:
         lines = [
             f"NodeName={name} Arch=x86_64",
             f"Gres={node.gres or '(null)'}",
-            f"State={self.state(name)[0]} Weight=1",
+            f"State={self.state(name)[0]} {_row(node.fields)}",
         ]
         lines.append(f"BootTime=900 SlurmdStartTime={node.started}")
         if node.reason:
@@ -130,12 +138,16 @@ class Slurm:
             node.reason = ""
 
     def _squeue(self, *words):
+        if "--states=PENDING" in words:
+            return "".join(f"{job}|ml|N/A|gres/{wish}|N/A|N/A|\n" for job, wish in self.waiting_for.items())
         if words[-1].startswith("--nodelist="):
             form = words[-2].partition("=")[2].replace("%u", "ml").replace("%l", "UNLIMITED").replace("%e", "NONE")
             return "\n".join(form.replace("%i", job) for job in self.nodes[words[-1].split("=")[1]].jobs)
         return "\n".join(self.waiting_in)
 
     def _sacctmgr(self, *words):
+        if "tres" in words:
+            return "".join(f"{'|'.join(name.split('/'))}|{number}\n" for number, name in enumerate(self.tres, 1001))
         if "show" in words:
             return "".join(
                 f"{name}|{','.join(f'{tres}={count}' for tres, count in qos['limits'].items())}|{qos['flags']}\n"
@@ -145,7 +157,11 @@ class Slurm:
         given = dict(word.split("=", 1) for word in words if "=" in word)
         qos = self.qos.setdefault(given["Name"], {"limits": {}, "flags": ""})
         for tres, count in re.findall(r"([^,=]+)=(-?\d+)", given.get("MaxTRESPerUser", "")):
-            qos["limits"][tres] = count
+            # Like 25.11.0 to 25.11.5, which end a name at its first + or -.
+            name = self.tres[int(tres) - 1001] if tres.isdecimal() else re.split("[+-]", tres)[0]
+            if name not in self.tres:
+                raise RuntimeError(f"no TRES known by type {name}")
+            qos["limits"][name] = count
         qos["limits"] = {tres: count for tres, count in qos["limits"].items() if count != "-1"}
         qos["flags"] = given.get("Flags+", "" if "Flags-" in given else qos["flags"])
         return ""
@@ -169,17 +185,66 @@ class Slurm:
             self.active.discard(daemon)
         if verb == "restart":
             if daemon == "slurmctld":
-                self._load()
+                self.load()
             else:
                 self.invocation += 1
             self.active.add(daemon)
         return ""
 
-    def _load(self):
-        text = self.read("slurm.conf") + self.read("slicewise.conf")
-        if self.fatal and self.fatal in text:
+    def load(self):
+        """Start slurmctld with its files."""
+        statements = list(self._statements("slurm.conf"))
+        if self.fatal and any(self.fatal in text for text in statements):
             raise RuntimeError("Job for slurmctld.service failed")
-        defined = dict(re.findall(r"^NodeName=(\w+) (?!State=FUTURE)(.*)", text, re.MULTILINE))
-        self.nodes = {name: self.nodes.get(name) or self.add(name) for name in defined}
-        for name, keys in defined.items():
-            self.nodes[name].gres = "".join(re.findall(r"\bGres=(\S+)", keys))
+        defaults, defined = {"nodename": {}, "partitionname": {}}, {"nodename": {}, "partitionname": {}}
+        for text in statements:
+            keys = {key.lower(): value.strip('"') for key, value in re.findall(r'(\w+) *= *("[^"]*"|\S+)', text)}
+            self.tres += [name for name in _names(keys.get("accountingstoragetres", "")) if name not in self.tres]
+            kind = next(iter(keys))
+            if kind in defined and keys[kind].upper() == "DEFAULT":
+                defaults[kind].update(keys)
+            elif kind in defined:
+                for position, name in enumerate(_names(keys[kind])):
+                    if name in defined[kind]:
+                        raise RuntimeError(f"Duplicated {kind} {name}")
+                    address = (
+                        _names(keys["nodeaddr"])[position] if "nodeaddr" in keys else keys.get("nodehostname", name)
+                    )
+                    features = [side[key] for side in (keys, defaults[kind]) for key in side if "feature" in key]
+                    defined[kind][name] = {**defaults[kind], **keys, "nodeaddr": address, "features": features}
+        present = {name: keys for name, keys in defined["nodename"].items() if keys.get("state") != "FUTURE"}
+        self.nodes = {name: self.nodes.get(name) or self.add(name) for name in present}
+        for name, keys in present.items():
+            self.nodes[name].gres = keys.get("gres", "")
+            self.nodes[name].fields = _printed(keys, RealMemory="1", Weight="1", NodeAddr=None, CoresPerSocket="1")
+            self.nodes[name].fields["AvailableFeatures"] = next(iter(keys["features"]), "(null)")
+        self.partitions = {
+            name: _printed(keys, State="UP", MaxTime="UNLIMITED", AllowGroups="ALL", DisableRootJobs="NO")
+            for name, keys in defined["partitionname"].items()
+        }
+
+    def _statements(self, name):
+        path = self.folder / name.replace("%c", "test")
+        text = re.sub(r"(?<!\\)#.*", "", path.read_text(encoding="utf-8") if path.exists() else "")
+        for line in re.sub(r"\\ *\n", "", text).replace("\\#", "#").splitlines():
+            if line.lower().split()[:1] == ["include"]:
+                yield from self._statements(line.split()[1])
+            elif line.strip():
+                yield line
+
+
+def _names(hostlist):
+    names = []
+    for prefix, spans in re.findall(r"([^,\[]+)(?:\[(.*?)\])?", hostlist):
+        for first, _dash, last in (span.partition("-") for span in spans.split(",")):
+            numbers = range(int(first), int(last or first) + 1) if first else [""]
+            names += [prefix + str(number).zfill(len(first)) for number in numbers]
+    return names
+
+
+def _printed(keys, **defaults):
+    return {field: keys.get(field.lower(), default) for field, default in defaults.items()}
+
+
+def _row(fields):
+    return " ".join(f"{key}={value}" for key, value in fields.items())

@@ -5,12 +5,11 @@ from __future__ import annotations
 from collections import ChainMap
 from typing import Any, Mapping
 
+from ..module_utils._core.slurm.settings import CLUSTER_KEYS, DEVICE_KEYS
 from ..module_utils._core.values import as_list, boolean, clean
 from ..plugin_utils._boot_program import BootAction, BootProgram
 from ..plugin_utils._variables import Variables, parameters_in_play
 
-_SETTINGS = ("mode", "types", "cores", "links", "allow_unconfined", "node_options")
-_CLUSTER = ("controller", "config_dir", "manage_include", "config_tasks", "other_gres_types", "other_tres", "qos")
 _PACING = ("gpu_max_unavailable", "gpu_slurm_timeout", "gpu_slurm_keep_drained", "slurm_gres_register_timeout")
 
 
@@ -43,8 +42,8 @@ class ActionModule(BootAction):
             "name": variables["slurm_gres_node_name"],
             "host": variables["inventory_hostname"],
             "groups": variables["group_names"],
-            "settings": earlier or {key: variables[f"slurm_gres_{key}"] for key in _SETTINGS},
-            "cluster": {key: variables[f"slurm_gres_{key}"] for key in _CLUSTER},
+            "settings": earlier or {key: variables[f"slurm_gres_{key}"] for key in DEVICE_KEYS},
+            "cluster": {key: variables[f"slurm_gres_{key}"] for key in CLUSTER_KEYS},
             "pacing": {name: variables.get(name) for name in _PACING},
             "shared_config": variables["slurm_gres_shared_config"],
             "partitions": variables["slurm_gres_partitions"],

@@ -25,6 +25,11 @@ options:
     description: Whether the host sees the controller's own folder, so that there is nothing to write.
     type: bool
     default: false
+  take_over:
+    description: Also take out of the host's C(slurm.conf) what the file defines, and add the line that includes it.
+    type: bool
+    default: false
+    version_added: 1.1.0
 extends_documentation_fragment:
   - slicewise.gpu.audience.roles
   - slicewise.gpu.mig.changes
@@ -49,8 +54,9 @@ from ..module_utils._core.slurm import copies
 
 def copy(module: AnsibleModule) -> dict[str, Any]:
     options = module.params
+    folder = host_path(options["config_dir"])
     return copies.converge(
-        options["content"], host_path(options["config_dir"]), options["shared_config"], module.check_mode
+        options["content"], folder, options["shared_config"], options["take_over"], module.check_mode
     )
 
 
@@ -59,6 +65,7 @@ def main() -> None:
         "content": {"type": "str", "required": True},
         "config_dir": {"type": "path", "default": "/etc/slurm"},
         "shared_config": {"type": "bool", "default": False},
+        "take_over": {"type": "bool", "default": False},
     }
     run_module(argument_spec, copy)
 

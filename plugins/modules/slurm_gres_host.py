@@ -15,8 +15,8 @@ options:
     description:
       - V(planned) changes nothing and describes the node for M(slicewise.gpu.slurm_gres_controller).
       - V(stopped) stops slurmd, unless the host still runs a job step.
-      - V(started) installs the boot unit of a static C(gres.conf). After V(stopped) it also writes the node's files
-        and starts slurmd.
+      - V(started) writes the node's lines in C(gres.conf) and installs their boot unit. After V(stopped) it also
+        starts slurmd.
     type: str
     choices: [planned, stopped, started]
     required: true
@@ -39,8 +39,8 @@ options:
     default: {}
   cluster:
     description:
-      - The role's variables C(controller), C(config_dir), C(manage_include), C(config_tasks), C(other_gres_types),
-        C(other_tres) and C(qos), each without its prefix.
+      - The role's variables C(controller), C(config_dir), C(bin_dir), C(manage_include), C(take_over),
+        C(config_tasks), C(other_gres_types), C(other_tres) and C(qos), each without its prefix.
     type: dict
     default: {}
   pacing:

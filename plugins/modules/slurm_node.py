@@ -10,7 +10,8 @@ description:
   - Only a drain that this module made is ever released, also in a later run. A node that somebody else has drained,
     before or meanwhile, stays drained and keeps their reason, even if a failed registration has overwritten it.
   - The module runs C(scontrol) and C(squeue), and records its drains in C(/var/lib/slicewise/slurm-drains.json).
-    Delegate every call for a cluster to the same host, normally its controller.
+    Delegate every call for a cluster to the same host, normally its controller. Without that record, a drain
+    counts as the module's if its reason starts with C(slicewise:).
 version_added: 1.0.0
 author: The slicewise.gpu contributors (!UNKNOWN)
 options:
@@ -47,6 +48,14 @@ options:
   started_after:
     description: With O(gres), count only a slurmd that started at or after this Unix time, by its own clock.
     type: int
+  config_dir:
+    description: The folder of C(slurm.conf), if Slurm's programs do not find it by themselves.
+    type: str
+    version_added: 1.1.0
+  bin_dir:
+    description: The folder of Slurm's programs, if they are not on E(PATH).
+    type: str
+    version_added: 1.1.0
 extends_documentation_fragment:
   - slicewise.gpu.audience
   - slicewise.gpu.mig.changes
@@ -112,6 +121,8 @@ def main() -> None:
         "max_unavailable": {"type": "int"},
         "gres": {"type": "str"},
         "started_after": {"type": "int"},
+        "config_dir": {"type": "str"},
+        "bin_dir": {"type": "str"},
     }
     run_module(argument_spec, set_state, required_if=[("state", "registered", ["gres"])])
 

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, Iterable
+
+MOST_PROBLEMS_TOLD = 10
 
 
 class GpuError(Exception):
@@ -37,6 +39,18 @@ class DriverError(GpuError):
     """The driver, or another part of the host, is missing, broken or refused."""
 
     reason = "driver"
+
+
+def refuse(problems: Iterable[str]) -> None:
+    """Name all that is wrong at once. The message has the first few, and the result has every one."""
+    found = list(dict.fromkeys(problems))
+    more = [f"There are {len(found) - MOST_PROBLEMS_TOLD} more problems."] if found[MOST_PROBLEMS_TOLD:] else []
+    if found:
+        raise Invalid(" ".join([*found[:MOST_PROBLEMS_TOLD], *more]), problems=found)
+
+
+def problems_of(error: GpuError) -> list[str]:
+    return error.details.get("problems") or [str(error)]
 
 
 def host_fault(error: GpuError | OSError) -> GpuError:

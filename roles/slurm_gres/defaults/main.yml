@@ -8,6 +8,8 @@ slurm_gres_links: false
 slurm_gres_allow_unconfined: false
 slurm_gres_node_options: {}
 slurm_gres_config_dir: /etc/slurm
+slurm_gres_bin_dir: ""
+slurm_gres_take_over: false
 slurm_gres_shared_config: false
 slurm_gres_clients: []
 slurm_gres_manage_include: true

@@ -21,7 +21,9 @@ argument_specs:
         type: str
         default: auto
       slurm_gres_types:
-        description: New names for GRES types, by type or by product name. V(false) leaves those devices out.
+        description:
+          - New names for GRES types, by type or by product name. V(false) leaves those devices out, and V(no type)
+            offers them as a bare count.
         type: dict
         default: {}
       slurm_gres_cores:
@@ -37,13 +39,21 @@ argument_specs:
         type: bool
         default: false
       slurm_gres_node_options:
-        description: More keys for the node's line. They win over those of C(slurmd -C), and null removes one.
+        description: More keys for the node's line. They win over the site's and C(slurmd -C), and null removes one.
         type: dict
         default: {}
       slurm_gres_config_dir:
         description: The folder of C(slurm.conf).
         type: path
         default: /etc/slurm
+      slurm_gres_bin_dir:
+        description: The folder of Slurm's commands, if they are not on E(PATH). C(sbin) beside it is searched too.
+        type: str
+        default: ""
+      slurm_gres_take_over:
+        description: Let the role move the site's own lines for its nodes into its files. Each file gets a backup.
+        type: bool
+        default: false
       slurm_gres_shared_config:
         description: Whether the nodes see the controller's own folder, as over NFS.
         type: bool

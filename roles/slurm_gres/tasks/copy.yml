@@ -13,7 +13,8 @@
   slicewise.gpu.slurm_gres_copy:
     content: "{{ _slurm_gres_file.content | b64decode }}"
     config_dir: "{{ _slurm_gres_own.cluster.config_dir }}"
+    take_over: "{{ _slurm_gres_own.cluster.take_over }}"
     shared_config: "{{ _slurm_gres_described.shared_config }}"
   when:
     - _slurm_gres_file.content | default('') | length > 0
-    - _slurm_gres_own.previous_settings is mapping or _slurm_gres_started.started | default(none) is number
+    - _slurm_gres_own.previous_settings is mapping or _slurm_gres_started.started is defined

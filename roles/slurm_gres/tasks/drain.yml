@@ -3,6 +3,8 @@
 - name: Drain the node
   slicewise.gpu.slurm_node:
     name: "{{ _slurm_gres_own.name }}"
+    config_dir: "{{ _gpu_step.plan.config_dir }}"
+    bin_dir: "{{ _gpu_step.plan.bin_dir }}"
     state: drained
     max_unavailable: "{{ _gpu_step.plan.most_drained }}"
   delegate_to: "{{ _slurm_gres_own.cluster.controller }}"
@@ -11,6 +13,8 @@
 - name: Wait for the node's jobs to finish
   slicewise.gpu.slurm_node:
     name: "{{ _slurm_gres_own.name }}"
+    config_dir: "{{ _gpu_step.plan.config_dir }}"
+    bin_dir: "{{ _gpu_step.plan.bin_dir }}"
     state: empty
     max_unavailable: "{{ _gpu_step.plan.most_drained }}"
     timeout: "{{ _slurm_gres_own.pacing.gpu_slurm_timeout }}"

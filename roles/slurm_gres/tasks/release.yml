@@ -2,6 +2,8 @@
 - name: Leave a node that could not go back drained, with the reason
   slicewise.gpu.slurm_node:
     name: "{{ _gpu_step.plan.node }}"
+    config_dir: "{{ _gpu_step.plan.config_dir }}"
+    bin_dir: "{{ _gpu_step.plan.bin_dir }}"
     state: drained
     reason: "slicewise: could not go back: {{ _gpu_step.stuck }}"
   delegate_to: "{{ _gpu_step.plan.controller }}"
@@ -11,6 +13,8 @@
 - name: Give the node back
   slicewise.gpu.slurm_node:
     name: "{{ _slurm_gres_own.name }}"
+    config_dir: "{{ _gpu_step.plan.config_dir }}"
+    bin_dir: "{{ _gpu_step.plan.bin_dir }}"
     state: undrained
     gres: "{{ omit if _gpu_step.failed_in == 'drain' else _slurm_gres_own.gres }}"
     timeout: "{{ _slurm_gres_own.pacing.slurm_gres_register_timeout }}"

@@ -6,6 +6,7 @@
   slicewise.gpu.slurm_gres_copy:
     content: "{{ _slurm_gres_file.content | b64decode }}"
     config_dir: "{{ _slurm_gres_own.cluster.config_dir }}"
+    take_over: "{{ _slurm_gres_own.cluster.take_over }}"
     shared_config: "{{ _slurm_gres_described.shared_config }}"
   vars:
     _slurm_gres_clients: >-

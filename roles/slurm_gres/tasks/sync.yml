@@ -17,6 +17,8 @@
 - name: Keep jobs off the node until it is confirmed
   slicewise.gpu.slurm_node:
     name: "{{ _slurm_gres_own.name }}"
+    config_dir: "{{ _gpu_step.plan.config_dir }}"
+    bin_dir: "{{ _gpu_step.plan.bin_dir }}"
     state: drained
   delegate_to: "{{ _slurm_gres_own.cluster.controller }}"
   when: _gpu_step.plan.disruptive
@@ -31,6 +33,8 @@
 - name: Confirm the registered GRES
   slicewise.gpu.slurm_node:
     name: "{{ _slurm_gres_own.name }}"
+    config_dir: "{{ _gpu_step.plan.config_dir }}"
+    bin_dir: "{{ _gpu_step.plan.bin_dir }}"
     state: registered
     gres: "{{ _slurm_gres_own.gres }}"
     started_after: "{{ _slurm_gres_started.started | default(omit, true) }}"

@@ -10,8 +10,8 @@ SHIPPED = {"digest": "", "program": ""}
 class Site:
     """Calls the steps in the role's order."""
 
-    def __init__(self, host, slurm):
-        self.host, self.slurm = host, slurm
+    def __init__(self, host, slurm, run_module):
+        self.host, self.slurm, self._run_module = host, slurm, run_module
         self.options = {"settings": {}, "cluster": {}, "partitions": None, "groups": [], "shared_config": False}
         self.configure()
         slurm.put("proc/driver/nvidia-caps/mig-minors", host.mig_minors())
@@ -36,6 +36,14 @@ class Site:
     def plan(self, name="n1", **options):
         return controller.converge([self.report(name, **options)], "planned", False)["hosts"][name]
 
+    def coming(self, layout):
+        """The options of a plan that knows of a layout yet to be made."""
+        found = self._run_module(self.host, "mig_plan", layout=layout, persist=False, describe=True)
+        return {"changing": True, "planned_gpus": found["planned_gpus"]}
+
+    def rehearse(self):
+        return controller.converge([self.report()], "planned", True)
+
     def publish(self, *names, **options):
         return controller.converge([self.report(name, **options) for name in names or ["n1"]], "published", False)
 
@@ -51,7 +59,8 @@ class Site:
         node.start(self.request(name, include_text=result["include_text"], **options), False)
         drains.release(name, None, None, 0, False)
         if result["include_text"]:
-            copies.converge(result["include_text"], self.slurm.folder, False, False)
+            take_over = self.request(name, **options)["cluster"].get("take_over", False)
+            copies.converge(result["include_text"], self.slurm.folder, False, take_over, False)
         assert self.plan(name, **options)["status"] == "converged"
         return plan
 
@@ -75,11 +84,11 @@ class Site:
 
 
 @pytest.fixture
-def make_site(make_host, enter_host, monkeypatch):
+def make_site(make_host, enter_host, monkeypatch, run_module):
     def make(*models):
         host = enter_host(make_host(*models))
         monkeypatch.setattr(node.socket, "gethostname", lambda: "n1.example.org")
-        return Site(host, Slurm(host.root, monkeypatch))
+        return Site(host, Slurm(host.root, monkeypatch), run_module)
 
     return make
 

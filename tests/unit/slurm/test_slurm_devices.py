@@ -48,15 +48,11 @@ def test_static_slices_need_confinement(site):
     assert site.plan()["status"] == "differs"
 
 
-def test_the_devices_to_come_are_judged_before_any_change(site, run_module):
-    def planned(layout):
-        found = run_module(site.host, "mig_plan", layout=layout, persist=False, describe=True)
-        return {"changing": True, "planned_gpus": found["planned_gpus"]}
-
-    assert "MIG on and no slices" in site.refusal(**planned([{"instances": {}}]))
-    assert "Gres=gpu:7g.80gb:2" in site.plan(**planned("all-7g.80gb"))["summary"]
+def test_the_devices_to_come_are_judged_before_any_change(site):
+    assert "MIG on and no slices" in site.refusal(**site.coming([{"instances": {}}]))
+    assert "Gres=gpu:7g.80gb:2" in site.plan(**site.coming("all-7g.80gb"))["summary"]
     site.host.configure(no_profiles_while_off=True)
-    assert site.plan(**planned("all-7g.80gb"))["status"] == "differs"
+    assert site.plan(**site.coming("all-7g.80gb"))["status"] == "differs"
 
 
 def test_a_static_list_leaves_out_a_gpu_without_slices(site):

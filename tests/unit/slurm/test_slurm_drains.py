@@ -24,6 +24,7 @@ def slurm(tmp_path, monkeypatch):
 
 def node(state, name="n1", check=False, **options):
     defaults = {"reason": OURS, "timeout": 60, "max_unavailable": None, "gres": None, "started_after": None}
+    defaults.update(config_dir=None, bin_dir=None)
     return drains.set_state({**defaults, "name": name, "state": state, **options}, check)
 
 
@@ -197,3 +198,18 @@ def test_a_node_that_an_administrator_sets_to_fail_under_our_reason_is_not_relea
     slurm.changes.clear()
     node("undrained")
     assert (slurm.state("n1"), slurm.changes) == (("IDLE+FAIL", OURS), [])
+
+
+@pytest.mark.parametrize(
+    ("state", "reason", "left"),
+    [
+        ("IDLE+DRAIN", "slicewise: changing GPUs", "IDLE"),
+        ("DOWN+DRAIN", "slicewise: changing GPUs : Not responding", "IDLE"),
+        ("IDLE+DRAIN", "ask about slicewise: first", "IDLE+DRAIN"),
+        ("DOWN", "slicewise: broke it", "DOWN"),
+    ],
+)
+def test_our_reason_stands_for_a_record_that_is_lost(slurm, state, reason, left):
+    slurm.add("n1", state, reason)
+    node("undrained")
+    assert slurm.state("n1")[0] == left

@@ -2,7 +2,7 @@ import pytest
 from ansible.errors import AnsibleFilterError
 from ansible_collections.slicewise.gpu.plugins.filter.slurm_gres import slurm_gres
 from ansible_collections.slicewise.gpu.plugins.module_utils._core.errors import Invalid
-from ansible_collections.slicewise.gpu.plugins.module_utils._core.slurm import conf, gres
+from ansible_collections.slicewise.gpu.plugins.module_utils._core.slurm import gres, hostlists
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -148,7 +148,7 @@ def test_counts_in_a_gres_value(value, counts):
 
 
 def test_lists_of_nodes():
-    assert conf.expand("gpu[08-10,3],r[1-2]n[1-2], big") == [
+    assert hostlists.expand("gpu[08-10,3],r[1-2]n[1-2], big") == [
         *("gpu08", "gpu09", "gpu10", "gpu3", "r1n1", "r1n2", "r2n1", "r2n2", "big")
     ]
 
@@ -156,4 +156,10 @@ def test_lists_of_nodes():
 @pytest.mark.parametrize("nodes", ["n[1-99999999999]", "n[3-1]", "n[a]"])
 def test_a_wrong_or_endless_list_of_nodes_is_refused(nodes):
     with pytest.raises(Invalid):
-        conf.expand(nodes)
+        hostlists.expand(nodes)
+
+
+def test_devices_without_a_type_are_a_bare_count_and_never_mix_with_others():
+    assert slurm_gres([gpu(A100), gpu(A100)], {"a100": "no type"}) == "gpu:2"
+    with pytest.raises(AnsibleFilterError, match="on all of a node's devices or on none"):
+        slurm_gres([gpu(A100), gpu("NVIDIA H100")], {"a100": "no type"})

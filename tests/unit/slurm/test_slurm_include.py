@@ -45,16 +45,17 @@ def test_lines_that_a_site_moved_in_stay_until_their_nodes_turn(site):
     site.slurm.add("n1", gres="gpu:2")
     site.slurm.add("n2", "MIXED", gres="gpu:2", jobs=["7"])
     site.apply(settings={"node_options": {"NodeAddr": "10.0.0.1"}})
-    assert site.lines()[-1] == "NodeName=n2 CPUs=8 NodeAddr=10.0.0.2 Gres=gpu:2"
+    assert site.lines()[-2] == "NodeName=n2 CPUs=8 NodeAddr=10.0.0.2 Gres=gpu:2"
 
 
-def test_the_keys_of_a_moved_line_are_not_dropped_unasked(site):
-    keys = "Sockets=2 State=UNKNOWN NodeAddr=10.0.0.1 Feature=ib Weight=3 Gres=gpu:2,nvme:1"
-    site.slurm.put("etc/slurm/slicewise.conf", f"NodeName=n1 {keys}\n")
-    assert "lose NodeAddr=10.0.0.1 Feature=ib Weight=3 Gres=nvme:1." in site.refusal()
-    site.apply(settings={"node_options": {"nodeaddr": "10.0.0.1", "Features": "ib", "Weight": None, "Gres": "nvme:1"}})
+def test_the_keys_of_a_moved_line_stay_beneath_the_options(site):
+    keys = "Sockets=2 State=UNKNOWN NodeAddr=10.0.0.1 Feature=ib Weight=3"
+    site.slurm.put("etc/slurm/slicewise.conf", f"NodeName=n1 {keys} Gres=gpu:2,nvme:1\n")
+    gres = "Gres=gpu:a100:1,gpu:1g.10gb:1,gpu:3g.40gb:1,nvme:1"
+    site.apply(settings={"node_options": {"Features": "eth", "Weight": None}})
+    assert site.lines()[-1] == f"NodeName=n1 Sockets=2 State=UNKNOWN NodeAddr=10.0.0.1 {gres} Features=eth"
     site.apply()
-    assert "10.0.0.1" not in site.slurm.read("slicewise.conf")
+    assert site.lines()[-1] == f"NodeName=n1 {keys} {gres}"
 
 
 def test_moved_resources_that_are_not_gpus_stay(site):
@@ -100,7 +101,7 @@ def test_a_slurm_conf_without_the_include_is_refused(site):
 
 
 def test_a_newer_format_is_left_alone(site):
-    site.slurm.put("etc/slurm/slicewise.conf", "# Written by the slicewise.gpu Ansible collection, format 2.\n")
+    site.slurm.put("etc/slurm/slicewise.conf", "# Written by the slicewise.gpu Ansible collection, format 3.\n")
     assert "Upgrade" in site.refusal()
 
 

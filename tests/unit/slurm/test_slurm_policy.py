@@ -77,3 +77,9 @@ def test_hosts_that_disagree_are_refused(site):
     assert statuses(site.report("n1"), {**site.report("n1"), "host": "n1.other.org"}) == ["invalid", "invalid"]
     reports = [site.report(name, partitions=[{"name": "p", "allow_groups": name}]) for name in ("n1", "n2")]
     assert statuses(*reports) == ["invalid", "invalid"]
+
+
+def test_a_limit_reaches_a_type_with_a_sign_in_its_name(site):
+    site.configure(DATABASE)
+    site.apply(cluster={"qos": {"fair": {"max_per_user": {"1g.10gb+me": 1, "a100-sxm4": 2}}}})
+    assert site.slurm.qos["fair"]["limits"] == {"gres/gpu:1g.10gb+me": "1", "gres/gpu:a100-sxm4": "2"}

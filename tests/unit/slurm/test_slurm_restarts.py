@@ -5,7 +5,7 @@ from ansible_collections.slicewise.gpu.plugins.module_utils._core.errors import 
 from ansible_collections.slicewise.gpu.plugins.module_utils._core.host import host_path
 from ansible_collections.slicewise.gpu.plugins.module_utils._core.slurm import copies, node
 from gpusim import files
-from slurmsim import Killed
+from slurmsim import DATABASE, Killed
 
 
 def test_a_new_weight_or_partition_needs_no_drain(site):
@@ -61,7 +61,10 @@ def test_a_configless_node_writes_nothing_and_fetches_by_a_restart(site):
     site.slurm.put("etc/default/slurmd", 'SLURMD_OPTIONS="--conf-server head"\n')
     assert "enable_configless" in site.refusal()
     site.slurm.put("run/slurm/conf/slicewise.conf", "old")
-    assert [copies.converge("new", site.slurm.folder, False, False)["changed"] for _run in range(2)] == [True, False]
+    assert [copies.converge("new", site.slurm.folder, False, False, False)["changed"] for _run in range(2)] == [
+        True,
+        False,
+    ]
     assert (site.slurm.changes, site.slurm.read("slicewise.conf")) == (["restart slurmd"], "")
 
 
@@ -97,3 +100,21 @@ def test_a_stopped_controller_is_started_only_for_a_cluster_without_gpu_nodes(si
     site.apply()
     site.slurm.active.discard("slurmctld")
     assert site.plan()["status"] == "broken"
+
+
+def test_a_node_with_our_reason_and_no_record_is_released(site):
+    site.apply()
+    site.slurm.nodes["n1"].flags, site.slurm.nodes["n1"].reason = ["DRAIN"], "slicewise: changing GPUs"
+    assert site.apply()["awaits_release"]
+    assert site.slurm.state("n1") == ("IDLE", "")
+
+
+def test_every_command_is_told_where_slurm_lives(site):
+    site.configure(DATABASE)
+    site.slurm.folder = site.slurm.folder.replace(site.slurm.put("opt/slurm/bin/sinfo", "").parents[1] / "conf")
+    site.apply(cluster={"config_dir": "/opt/slurm/conf", "bin_dir": "/opt/slurm/bin", "qos": {"fair": {}}})
+    assert {program for program, _given in site.slurm.environments} == {"scontrol", "squeue", "sacctmgr", "slurmd"}
+    for _program, given in site.slurm.environments:
+        assert str(site.slurm.root / "opt/slurm/sbin") in given["PATH"].split(":")
+    files = [given["SLURM_CONF"] for _program, given in site.slurm.environments]
+    assert len([file for file in files if file != str(site.slurm.folder / "slurm.conf")]) == 2  # The two drafts.

@@ -84,15 +84,15 @@ def _holder(job: str, pid: int | None, variables: Mapping[str, str]) -> Holder:
 
 def _listed_files(node: str) -> tuple[str, ...] | None:
     """The files of the node's GPUs in gres.conf, in its order. None if that does not tell how Slurm counts."""
-    from ..slurm import conf  # Few hosts get this far.
+    from ..slurm import conf, hostlists  # Few hosts get this far.
 
     paths = (host_path(f"{folder}/gres.conf") for folder in _CONFIG_FOLDERS)
     try:
         path = next(path for path in paths if path.exists())
-        lines = [line for line in conf.site_lines(path) if node in conf.expand(line.get("NodeName") or node)]
+        lines = [line for line in conf.all_lines(path) if node in hostlists.expand(line.get("NodeName") or node)]
         gpus = (line for line in lines if (line.get("Name") or "").lower() == "gpu")
         files = tuple(
-            file for line in gpus for file in conf.expand(line.get("File") or line.get("MultipleFiles") or "")
+            file for line in gpus for file in hostlists.expand(line.get("File") or line.get("MultipleFiles") or "")
         )
     except (StopIteration, OSError, GpuError):
         return None

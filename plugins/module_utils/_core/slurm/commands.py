@@ -2,19 +2,28 @@
 
 from __future__ import annotations
 
+import os
 import re
+import shutil
+import subprocess
 import time
-from dataclasses import dataclass
-from typing import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Callable, Mapping
 
 from ..errors import DriverError
 from ..holders.holder import moment
-from ..host import run
-from . import conf
+from ..host import host_path, run
+from .hostlists import expand
 
 POLL_SECONDS = 1.0
 _DAEMON_SECONDS = 300
+_NOT_FOUND = 127
+_FIELD = re.compile(r"(?<!\S)(\w+)=(.*?) *(?= \w+=|$)", re.MULTILINE)
 _REASON = re.compile(r"^   Reason=(.*?)(?: \[[^\[\]\n]*@[^\[\]\n]*\])?$((?:\n {10}.*)*)", re.MULTILINE)
+
+# What `locate` adds to the environment of Slurm's programs.
+_ENVIRONMENT: dict[str, str] = {}
 
 
 @dataclass(frozen=True)
@@ -26,6 +35,7 @@ class Node:
     reason: str
     gres: str
     slurmd_started: int | None
+    fields: Mapping[str, str] = field(default_factory=dict)
 
     def has(self, *states: str) -> bool:
         return any(state in self.state for state in states)
@@ -35,9 +45,33 @@ class Node:
         return self.has("DRAIN", "DOWN", "FAIL")
 
 
+def locate(config_dir: str, bin_dir: str) -> None:
+    """Say where this Slurm is installed, for all later calls. A configless host has no slurm.conf to name."""
+    _ENVIRONMENT.clear()
+    if config_dir and host_path(f"{config_dir}/slurm.conf").exists():
+        _ENVIRONMENT["SLURM_CONF"] = str(host_path(f"{config_dir}/slurm.conf"))
+    if bin_dir:
+        folder = host_path(bin_dir)
+        places = (folder, folder.parent / "bin", folder.parent / "sbin")  # The daemons lie apart from the commands.
+        _ENVIRONMENT["PATH"] = os.pathsep.join([*map(str, places), *os.get_exec_path()])
+
+
+def which(program: str) -> Path | None:
+    found = shutil.which(program, path=_ENVIRONMENT.get("PATH"))
+    return Path(found).resolve() if found else None
+
+
+def attempt(*argv: str, **variables: str) -> subprocess.CompletedProcess[str]:
+    """Run one of Slurm's programs, with times in seconds."""
+    environment = {"SLURM_TIME_FORMAT": "%s", **_ENVIRONMENT, **variables}
+    answer = run(["env", *(f"{name}={value}" for name, value in environment.items()), *argv])
+    if answer.returncode == _NOT_FOUND:
+        raise DriverError(f"{argv[0]} cannot be run: {answer.stderr.strip()}. Name its folder in slurm_gres_bin_dir.")
+    return answer
+
+
 def ask(*argv: str) -> str:
-    """Run one of Slurm's programs and return what it printed, with times in seconds."""
-    answer = run(["env", "SLURM_TIME_FORMAT=%s", *argv])
+    answer = attempt(*argv)
     if answer.returncode != 0:
         raise DriverError(f"`{' '.join(argv)}` failed: {answer.stderr.strip() or answer.stdout.strip()}")
     return answer.stdout
@@ -46,8 +80,7 @@ def ask(*argv: str) -> str:
 def parse_nodes(text: str) -> dict[str, Node]:
     nodes = {}
     for block in re.split(r"^(?=NodeName=)", text, flags=re.MULTILINE)[1:]:
-        # Free text comes last, so the first of each key is the real one.
-        fields = dict(reversed(re.findall(r"(?<!\S)(NodeName|State|Gres|SlurmdStartTime)=(\S*)", block)))
+        fields = _fields(block)
         reason = _REASON.search(block)
         started = fields.get("SlurmdStartTime", "")
         nodes[fields["NodeName"]] = Node(
@@ -56,8 +89,14 @@ def parse_nodes(text: str) -> dict[str, Node]:
             reason=reason[1] + reason[2].replace("\n" + " " * 10, "\n") if reason else "",
             gres=fields["Gres"],
             slurmd_started=int(started) if started.isdecimal() else None,
+            fields=fields,
         )
     return nodes
+
+
+def all_partitions() -> dict[str, dict[str, str]]:
+    blocks = re.split(r"^(?=PartitionName=)", ask("scontrol", "--all", "show", "partitions"), flags=re.MULTILINE)
+    return {fields["PartitionName"]: fields for fields in map(_fields, blocks[1:])}
 
 
 def all_nodes() -> dict[str, Node]:
@@ -92,7 +131,19 @@ def described_jobs_on(name: str) -> list[str]:
 
 
 def partitions_in_use() -> set[str]:
-    return set(conf.expand(ask("squeue", "--all", "--noheader", "--format=%P")))
+    return set(expand(ask("squeue", "--all", "--noheader", "--format=%P")))
+
+
+def waiting_jobs_by_type() -> dict[str, list[str]]:
+    """Name the waiting jobs that ask for each type of GPU."""
+    columns = ("JobArrayID", "UserName", "tres-per-job", "tres-per-node", "tres-per-socket", "tres-per-task")
+    form = ",".join(f"{column}:|" for column in columns)
+    jobs: dict[str, list[str]] = {}
+    for line in ask("squeue", "--all", "--noheader", "--states=PENDING", f"--Format={form}").splitlines():
+        job, user, requests = line.split("|", 2)
+        for kind in set(re.findall(r"\bgpu:([^:=,|\s]+)", requests)):
+            jobs.setdefault(kind, []).append(f"{job} (user {user})")
+    return jobs
 
 
 def is_active(daemon: str) -> bool:
@@ -110,6 +161,11 @@ def control(verb: str, daemon: str) -> None:
 def last_errors(daemon: str) -> str:
     journal = run(["journalctl", f"--unit={daemon}.service", "--since=-2min", "--lines=30", "--output=cat"]).stdout
     return " ".join(re.findall(r"\bfatal: .*", journal)[-1:] or re.findall(r"\berror: .*", journal)[-2:])
+
+
+def _fields(block: str) -> dict[str, str]:
+    """Free text comes last, so the first of each key is the real one."""
+    return dict(reversed(_FIELD.findall(block)))
 
 
 def wait_until(condition: Callable[[], bool], seconds: float, pause: float | None = None) -> bool:

@@ -6,18 +6,15 @@ import os
 from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Iterable, Sequence
+from typing import Any, Sequence
 
 from ..containers.devices import slice_nodes
 from ..errors import DriverError, Invalid
 from ..host import host_path, read_text, run
-from . import conf
 from .gres import Device, Facts, label
+from .gres_file import owned
 
 LINK_FOLDER = "/dev/slicewise"
-# Ends each line that we own. The number is the version of the format.
-TAG = "# slicewise.gpu 1"
 
 
 @dataclass(frozen=True)
@@ -56,14 +53,34 @@ def gres_lines(devices: Sequence[Device], style: Style) -> list[str]:
     for position, device in enumerate(static):
         files = list(_links(device, position)) if style.central else device_files(device)
         line = {} if style.autodetect else {"AutoDetect": "off"}
-        line.update({"Name": "gpu", "Type": device.type, "MultipleFiles" if files[1:] else "File": ",".join(files)})
+        line.update({"Name": "gpu", "Type": device.type} if device.type else {"Name": "gpu"})
+        line["MultipleFiles" if files[1:] else "File"] = ",".join(files)
         if style.cores and device.gpu["cpu_affinity"]:
             line["Cores"] = _cores(device, style)
         if style.links and not style.autodetect and device.is_nvidia and not device.is_slice:
             line["Links"] = ",".join(str(_link_count(device, other)) for other in static)
         lines.append({**line, "Flags": flags})
     # Even a node without devices needs a line, against a global AutoDetect.
-    return [f"{conf.render({'NodeName': style.node, **line})} {TAG}" for line in lines or [{"AutoDetect": "off"}]]
+    return [owned(style.node, line) for line in lines or [{"AutoDetect": "off"}]]
+
+
+def listing(
+    gpus: Sequence[Facts], devices: Sequence[Device], style: Style, mode: str, changing: bool = False
+) -> dict[str, Any]:
+    """What decides a node's lines, as plain data, since the controller may keep them. Slices to come have no files."""
+    present = [device for device in devices if not changing or (device.is_nvidia and not device.is_slice)]
+    by_own_name = [device for device in present if not style.central or (style.autodetect and device.is_nvidia)]
+    return {
+        **{key: getattr(style, key) for key in ("node", "autodetect", "cores", "links")},
+        "mode": mode,
+        "lines": None if changing else gres_lines(devices, style),
+        "devices": [
+            {"type": one.type, "files": device_files(one), "vendor": one.gpu["vendor"], "name": one.detected_name}
+            for one in present
+        ],
+        "leaves_out": len(devices) < sum(len(gpu["devices"] or ()) or 1 for gpu in gpus),
+        "lasting_files": [file for device in by_own_name if not device.is_slice for file in device_files(device)],
+    }
 
 
 def device_files(device: Device) -> list[str]:
@@ -77,17 +94,13 @@ def device_files(device: Device) -> list[str]:
     return list(slice_nodes(minor, device.facts["gpu_instance_id"], device.facts["compute_instance_id"]))
 
 
-def drift(devices: Sequence[Device], style: Style, folder: Path) -> bool:
-    """Whether `install` has anything to do."""
-    if _missing_files(devices) or _present_links() != _wanted_links(devices, style):
-        return True
-    return not style.central and own_lines(conf.read(folder / "gres.conf") or "", style.node) != gres_lines(
-        devices, style
-    )
+def files_differ(devices: Sequence[Device], style: Style) -> bool:
+    """Whether `make_files` has anything to do."""
+    return bool(_missing_files(devices)) or _present_links() != _wanted_links(devices, style)
 
 
-def install(devices: Sequence[Device], style: Style, folder: Path) -> None:
-    """Make the files that slurmd will look for, and the node's lines unless the controller keeps those."""
+def make_files(devices: Sequence[Device], style: Style) -> None:
+    """Make the device files and the links that slurmd will look for."""
     if _missing_files(devices):
         with suppress(DriverError):
             run(["nvidia-smi", "-L"])  # The driver's tools make device files on first use.
@@ -100,46 +113,6 @@ def install(devices: Sequence[Device], style: Style, folder: Path) -> None:
     for link, target in wanted.items():
         host_path(LINK_FOLDER).mkdir(mode=0o755, exist_ok=True)
         host_path(link).symlink_to(target)
-    if not style.central:
-        found = conf.read(folder / "gres.conf") or ""
-        text = with_lines(found, style.node, gres_lines(devices, style))
-        if text != found:
-            conf.write(folder / "gres.conf", text)
-
-
-def own_lines(text: str, node: str) -> list[str]:
-    return [line.strip() for line in text.split("\n") if _is_own(line, node)]
-
-
-def with_lines(text: str, node: str, lines: Sequence[str]) -> str:
-    """Put a node's lines in the place of its earlier ones. Every other byte stays."""
-    found = text.split("\n")
-    if not found[-1]:
-        found.pop()
-    place = next((position for position, line in enumerate(found) if _is_own(line, node)), len(found))
-    others = [line for line in found if not _is_own(line, node)]
-    return "".join(f"{line}\n" for line in [*others[:place], *lines, *others[place:]])
-
-
-def foreign_gpu_lines(path: Path) -> list[conf.Line]:
-    """The site's own lines about GPUs. A global AutoDetect is none: a node's line overrides it."""
-    raw = (conf.read(path) or "").split("\n")
-    return [
-        line
-        for line in conf.site_lines(path)
-        if ((line.get("Name") or "").lower() == "gpu" or (line.kind == "nodename" and line.get("AutoDetect")))
-        and not (line.path == path and raw[line.number - 1].rstrip().endswith(TAG))
-    ]
-
-
-def refuse_foreign_lines(lines: Iterable[conf.Line], node: str) -> None:
-    for line in lines:
-        if line.kind != "nodename" or node in conf.expand(line.get("NodeName") or ""):
-            raise Invalid(f"The GPUs of {node} are already defined in {line}. Take the node out of that line.")
-
-
-def _is_own(line: str, node: str) -> bool:
-    return line.startswith(f"NodeName={node} ") and line.rstrip().endswith(TAG)
 
 
 def _missing_files(devices: Sequence[Device]) -> list[str]:

@@ -16,11 +16,12 @@ from ..records import Record, host_lock
 from ..values import clean, shown, whole_number
 from . import commands, gres
 from .commands import Node
-from .conf import MOST_NODES
-from .settings import MOST_WAIT_SECONDS, plain_name
+from .hostlists import MOST_NODES
+from .settings import MOST_WAIT_SECONDS, folder, plain_name
 
 RECORD = Record("slurm-drains", version=1)
 MOST_REASON_LENGTH = 1000
+OUR_MARK = "slicewise: "
 
 _JOB_POLL_SECONDS = 3
 _RESPONSE_SECONDS = 30
@@ -47,6 +48,12 @@ def holds() -> dict[str, Hold]:
     return {name: Hold(**hold) for name, hold in (RECORD.read() or {"nodes": {}})["nodes"].items()}
 
 
+def hold_on(node: Node, recorded: Mapping[str, Hold]) -> Hold | None:
+    """A record can be lost with its controller, or lie on the other of a pair. Our own words then stand for it."""
+    has_our_reason = node.has("DRAIN") and not node.has("FAIL") and node.reason.startswith(OUR_MARK)
+    return recorded.get(node.name, Hold(ours=True, reason=_SILENCE.sub("", node.reason)) if has_our_reason else None)
+
+
 def holder(node: Node, recorded: Hold | None) -> Hold | None:
     """Say who keeps a node out of service now. In doubt it is somebody else."""
     if not node.out_of_service:
@@ -61,6 +68,7 @@ def holder(node: Node, recorded: Hold | None) -> Hold | None:
 def set_state(options: Mapping[str, Any], check_mode: bool) -> dict[str, Any]:
     """Carry out one state of `slurm_node` and return its result."""
     name = plain_name(options["name"], "`name`")
+    commands.locate(folder(options["config_dir"], "`config_dir`"), folder(options["bin_dir"], "`bin_dir`"))
     timeout = whole_number(options["timeout"], "`timeout`", MOST_WAIT_SECONDS)
     most = options["max_unavailable"]
     if most is not None:
@@ -78,7 +86,7 @@ def drain(name: str, reason: str, most: int | None, check_mode: bool) -> dict[st
     reason = _one_line(reason)
     with nullcontext() if check_mode else host_lock():
         node, recorded = commands.show_node(name), holds()
-        hold = holder(node, recorded.get(name))
+        hold = holder(node, hold_on(node, recorded))
         if hold is None:
             _refuse_drain(node, recorded, most)
             hold = Hold(ours=True, reason=reason)
@@ -102,7 +110,7 @@ def empty(name: str, reason: str, most: int | None, timeout: int, check_mode: bo
     def is_empty() -> bool:
         with host_lock():
             node = commands.show_node(name)
-            hold = holder(node, holds().get(name))
+            hold = holder(node, hold_on(node, holds()))
             _record(name, hold)  # An administrator may take the drain over while we wait.
         if hold is None:
             raise Busy(f"Somebody put {name} back in service during the wait.", changed=result["changed"])
@@ -119,7 +127,11 @@ def confirm(name: str, expected: str, started: int | None, timeout: int, check_m
     if not check_mode:
         _await_registration(name, expected, started, timeout)
     node = commands.show_node(name)
-    return {**_result(node, node, holder(node, holds().get(name))), "changed": False, "jobs": commands.jobs_on(name)}
+    return {
+        **_result(node, node, holder(node, hold_on(node, holds()))),
+        "changed": False,
+        "jobs": commands.jobs_on(name),
+    }
 
 
 def release(name: str, expected: str | None, started: int | None, timeout: int, check_mode: bool) -> dict[str, Any]:
@@ -127,7 +139,8 @@ def release(name: str, expected: str | None, started: int | None, timeout: int, 
     if expected is not None and not check_mode:
         _await_registration(name, expected, started, timeout)
     with nullcontext() if check_mode else host_lock():
-        node, recorded = commands.show_node(name), holds().get(name)
+        node = commands.show_node(name)
+        recorded = hold_on(node, holds())
         hold = holder(node, recorded)
         steps = _steps_back(node, hold) if hold is not None and hold == recorded else []
         if steps and node.has("INVALID_REG"):

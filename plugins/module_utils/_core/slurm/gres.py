@@ -12,6 +12,9 @@ from ..values import clean, folded, shown
 
 Facts = Mapping[str, Any]
 
+# As a new name, for a node whose Gres= is a bare count. No real type has a space.
+NO_TYPE = "no type"
+
 _VENDORS = ("nvidia", "amd")
 _BRANDS = ("tesla", "geforce", "quadro", "instinct", "radeon")
 _EDITIONS = ("ti", "super", "ada", "xt", "xtx")
@@ -69,13 +72,16 @@ def type_name(value: Any, what: str) -> str:
 
 
 def parse_renames(value: Any) -> dict[str, Any]:
-    """Map types and full names to a new type, or to False for devices that jobs are not to get."""
+    """Map types and full names to a new type, to NO_TYPE, or to False for devices that jobs are not to get."""
     if not value:
         return {}
     if not isinstance(value, Mapping):
         raise Invalid(f"slurm_gres_types must map types or product names to new names, not be {shown(value)}.")
+    words = {"false": False, NO_TYPE: NO_TYPE}
     return {
-        _underscored(old): False if folded(new) == "false" else type_name(new, f"slurm_gres_types[{shown(old)}]")
+        _underscored(old): words[folded(new)]
+        if folded(new) in words
+        else type_name(new, f"slurm_gres_types[{shown(old)}]")
         for old, new in value.items()
     }
 
@@ -87,18 +93,24 @@ def typed_devices(gpus: Sequence[Facts], renames: Mapping[str, Any], autodetect:
         if gpu["devices"] is None:
             raise DriverError(f"The driver did not list the devices of {label(gpu)}. Gather the facts as root.")
         for facts in gpu["devices"]:
-            device = Device(gpu, facts, _default_type(gpu, facts))
+            device = Device(gpu, facts, default_type(gpu, facts))
             chosen = renames.get(device.detected_name, renames.get(device.type, device.type))
             if chosen:
-                devices.append(replace(device, type=chosen))
+                devices.append(replace(device, type="" if chosen == NO_TYPE else chosen))
             else:
                 left_out.append(device)
+    typed = [device for device in devices if device.type]
+    if 0 < len(typed) < len(devices):
+        raise Invalid(
+            f"Slurm wants a type on all of a node's devices or on none, and {label(typed[0].gpu)} has {typed[0].type}. "
+            f"Take the entries with `{NO_TYPE}` out of slurm_gres_types. Jobs that ask for no type get any device."
+        )
     if autodetect:
-        devices = _matchable(devices, renames.values())
+        devices = _matchable(devices, ["", *renames.values()])
         # Slurm detects these too.
         left_out += [Device(gpu, {"profile": None}, "") for gpu in without_slices(gpus)]
         _refuse_impostors([device for device in left_out if device.is_nvidia], devices)
-    for device in devices:
+    for device in filter(lambda device: device.type, devices):
         type_name(device.type, f"The type of a device of {label(device.gpu)}")
     refuse_twins(device.type for device in devices)
     return devices
@@ -106,25 +118,34 @@ def typed_devices(gpus: Sequence[Facts], renames: Mapping[str, Any], autodetect:
 
 def matched_renames(gpus: Sequence[Facts], renames: Mapping[str, Any]) -> dict[str, bool]:
     """Say of each key whether it is the type or the full name of a device, as a plan's `selectors` do."""
-    devices = [Device(gpu, facts, _default_type(gpu, facts)) for gpu in gpus for facts in gpu["devices"] or ()]
+    devices = [Device(gpu, facts, default_type(gpu, facts)) for gpu in gpus for facts in gpu["devices"] or ()]
     names = {name for device in devices for name in (device.type, device.detected_name)}
     return {f"`slurm_gres_types` entry {key}": key in names for key in renames}
 
 
 def gres_value(devices: Sequence[Device]) -> str:
     ordered = sorted(devices, key=lambda device: (device.facts["profile"] is not None, device.type))
-    return ",".join(f"gpu:{name}:{count}" for name, count in Counter(device.type for device in ordered).items())
+    amounts = Counter(device.type for device in ordered)
+    return ",".join(f"gpu:{name}:{count}" if name else f"gpu:{count}" for name, count in amounts.items())
+
+
+def counts(gres: str | None) -> dict[tuple[str, str], int]:
+    """Count each resource and type in a `Gres=` value as Slurm reads or prints it. No type is ""."""
+    found: Counter[tuple[str, str]] = Counter()
+    for item in filter(None, re.sub(r"\([^)]*\)", "", gres or "").split(",")):
+        name, *rest = [field for field in item.split(":") if field != "no_consume"] or [""]
+        amount = re.fullmatch(r"([0-9]+)(?:([kmgtp])(?:i?b)?)?", rest[-1].lower()) if rest else None
+        count = int(amount[1]) * 1024 ** " kmgtp".index(amount[2] or " ") if amount else 1
+        found[name.lower(), ":".join(rest[:-1] if amount else rest)] += count
+    return dict(+found)
 
 
 def gpu_counts(gres: str | None) -> dict[str, int]:
-    """Count the GPUs of each type in a `Gres=` value as Slurm reads or prints it. No type is ""."""
-    counts: Counter[str] = Counter()
-    for item in re.sub(r"\([^)]*\)", "", gres or "").split(","):
-        name, *rest = [field for field in item.split(":") if field != "no_consume"] or [""]
-        if name.lower() == "gpu":
-            count = int(rest.pop()) if rest and rest[-1].isdecimal() else 1
-            counts[":".join(rest)] += count
-    return dict(+counts)
+    return {kind: count for (name, kind), count in counts(gres).items() if name == "gpu"}
+
+
+def other_resources(gres: str | None) -> list[str]:
+    return [item for item in (gres or "").split(",") if item and item.split(":")[0].lower() != "gpu"]
 
 
 def refuse_twins(types: Iterable[str]) -> None:
@@ -147,7 +168,7 @@ def label(gpu: Facts) -> str:
     return f"GPU {gpu['index']} ({gpu['name'] or gpu['vendor']})"
 
 
-def _default_type(gpu: Facts, facts: Facts) -> str:
+def default_type(gpu: Facts, facts: Facts) -> str:
     if facts["profile"] is None:
         return model_name(gpu)
     # A mode such as cpx says nothing about the device's size without the model.

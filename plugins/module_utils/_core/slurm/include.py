@@ -9,21 +9,20 @@ from typing import Any, Collection, Iterable, Mapping
 
 from ..errors import Invalid
 from . import conf, gres
+from .config import is_default, node_defaults, node_definitions
+from .hostlists import expand, in_order
 
-VERSION = 1
+# Format 2 adds the site's keys and a DEFAULT line. A file that has neither is written as format 1.
+VERSION = 2
 PLACEHOLDER = {"State": "FUTURE"}
-HARDWARE_KEYS = ("CPUs", "Boards", "SocketsPerBoard", "CoresPerSocket", "ThreadsPerCore", "RealMemory")
 
-_HEADER = f"""\
-# Written by the slicewise.gpu Ansible collection, format {VERSION}.
+_HEADER = """\
+# Written by the slicewise.gpu Ansible collection, format {}.
 # A node's line stays until the role next runs on that node. To retire a node, drain it and delete it here.
 """
-_KINDS = ("grestypes", "accountingstoragetres", "nodename", "partitionname")
-_DERIVED_KEYS = (*map(str.lower, HARDWARE_KEYS), "sockets", "procs", "nodehostname", "state")
-_FEATURE_KEYS = {"feature", "features"}
-# The memory that a kernel leaves free moves a little between boots. A node that reports too little is drained.
-_MEMORY_MARGIN = 0.99
-_MEMORY_TOLERANCE = 0.97
+_SITE_KEYS = "# The site's keys: "
+_DEFAULTS = "# For the nodes that slurm.conf defines below the Include."
+_SETTINGS = ("GresTypes", "AccountingStorageTRES")
 
 
 @dataclass(frozen=True)
@@ -38,6 +37,9 @@ class Include:
     tres: tuple[str, ...] = ()
     nodes: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
     partitions: Mapping[str, Partition] = field(default_factory=dict)
+    # The line that the site had for a node. It takes the place of `slurmd -C`.
+    site_keys: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
+    defaults: Mapping[str, str] = field(default_factory=dict)
 
     def defines(self, node: str) -> bool:
         return self.nodes.get(node, PLACEHOLDER) != PLACEHOLDER
@@ -48,71 +50,63 @@ class Include:
     def gpu_types(self) -> set[str]:
         return {name for keys in self.nodes.values() for name in gres.gpu_counts(conf.lookup(keys, "Gres")) if name}
 
+    def settings(self) -> dict[str, str]:
+        return dict(zip(_SETTINGS, map(",".join, (self.gres_types, self.tres))))
+
     def text(self) -> str:
-        lines = [{"GresTypes": ",".join(self.gres_types)}]
-        if self.tres:
-            lines.append({"AccountingStorageTRES": ",".join(self.tres)})
-        lines += [{"NodeName": name, **self.nodes[name]} for name in _in_order(self.nodes)]
-        for name in _in_order(self.partitions):
-            partition = self.partitions[name]
-            lines.append({"PartitionName": name, "Nodes": ",".join(_in_order(partition.nodes)), **partition.keys})
-        return _HEADER + "".join(f"{conf.render(line)}\n" for line in lines)
+        lines = [conf.render({key: value}) for key, value in self.settings().items() if value]
+        for name in in_order(self.nodes):
+            if name in self.site_keys:
+                lines.append(_SITE_KEYS + conf.render({"NodeName": name, **self.site_keys[name]}))
+            lines.append(conf.render({"NodeName": name, **self.nodes[name]}))
+        if self.defaults:
+            lines += [_DEFAULTS, conf.render({"NodeName": "DEFAULT", **self.defaults})]
+        for name in in_order(self.partitions):
+            nodes, keys = in_order(self.partitions[name].nodes), self.partitions[name].keys
+            lines.append(conf.render({"PartitionName": name, "Nodes": ",".join(nodes), **keys}))
+        return _HEADER.format(VERSION if self.site_keys or self.defaults else 1) + "".join(f"{one}\n" for one in lines)
 
 
 def parse(text: str, path: Path) -> Include:
     """Read our own file, or the lines that a site has moved into it."""
     version = re.match(r"#.* slicewise\.gpu .* format ([0-9]+)", text)
-    if version and int(version[1]) != VERSION:
+    if version and int(version[1]) > VERSION:
         raise Invalid(f"{path} has format {version[1]}, and this release reads {VERSION}. Upgrade the collection.")
     lines = list(conf.parse(text, path))
-    partitions = {}
     for line in lines:
-        name, nodes = line.get("PartitionName") or "", conf.expand(line.get("Nodes") or "")
-        if line.kind not in _KINDS or name.upper() == "DEFAULT":
+        if not _belongs(line):
             raise Invalid(f"{line} would be lost when the role writes that file. Move it to slurm.conf.")
-        if "ALL" in map(str.upper, nodes):
-            raise Invalid(f"The role cannot add nodes to {line}. Name its nodes, or move it to slurm.conf.")
-        if name:
-            keys = conf.overlay(line.pairs, {"PartitionName": None, "Nodes": None})
-            partitions[name] = Partition(frozenset(nodes), keys)
+    nodes = {name: found.keys for name, found in node_definitions(lines)}
+    noted = "\n".join(row[len(_SITE_KEYS) :] for row in text.split("\n") if row.startswith(_SITE_KEYS))
+    site_keys = {name: found.keys for name, found in node_definitions(conf.parse(noted, path))} if version else nodes
     return Include(
-        gres_types=tuple(conf.expand(conf.setting(lines, "GresTypes") or "")),
-        tres=tuple(conf.expand(conf.setting(lines, "AccountingStorageTRES") or "")),
-        nodes={name: keys for name, keys, _line in conf.node_definitions(lines)},
-        partitions=partitions,
+        gres_types=tuple(expand(conf.setting(lines, "GresTypes") or "")),
+        tres=tuple(expand(conf.setting(lines, "AccountingStorageTRES") or "")),
+        nodes=nodes,
+        partitions={
+            line.get("PartitionName") or "": partition_from(line.pairs, line)
+            for line in lines
+            if line.kind == "partitionname"
+        },
+        site_keys={name: keys for name, keys in site_keys.items() if nodes.get(name, PLACEHOLDER) != PLACEHOLDER},
+        defaults=node_defaults(lines),
     )
 
 
-def node_keys(report: Mapping[str, Any], earlier: Mapping[str, str]) -> dict[str, str]:
-    """The keys of a node's line: its hardware, the site's own keys and its GRES."""
-    found = int(report["hardware"]["RealMemory"])
-    memory = conf.lookup(earlier, "RealMemory") or ""
-    if not (memory.isdecimal() and found * _MEMORY_TOLERANCE <= int(memory) <= found):
-        memory = str(int(found * _MEMORY_MARGIN))
-    keys = conf.overlay({**report["hardware"], "RealMemory": memory}, report["options"])
-    return conf.overlay(keys, {"Gres": ",".join(filter(None, (report["gres"], conf.lookup(keys, "Gres")))) or None})
+def partition_from(keys: Mapping[str, str], line: conf.Line) -> Partition:
+    nodes = expand(conf.lookup(keys, "Nodes") or "")
+    if "ALL" in map(str.upper, nodes):
+        raise Invalid(f"The role cannot add nodes to {line}. Name its nodes, or keep it in slurm.conf alone.")
+    return Partition(frozenset(nodes), conf.overlay(keys, {"PartitionName": None, "Nodes": None}))
 
 
-def unclaimed(keys: Mapping[str, str], options: Iterable[str]) -> dict[str, str]:
-    """The site's own keys in a node's line that `options` says nothing about."""
-    claimed = {*_DERIVED_KEYS, *(key.lower() for key in options)}
-    if claimed & _FEATURE_KEYS:
-        claimed |= _FEATURE_KEYS
-    resources = [item for item in (conf.lookup(keys, "Gres") or "").split(",") if not gres.gpu_counts(item)]
-    own = conf.overlay(keys, {"Gres": ",".join(resources) or None})
-    return {key: value for key, value in own.items() if key.lower() not in claimed}
-
-
-def with_nodes(include: Include, reports: Iterable[Mapping[str, Any]]) -> Include:
-    """Put in the reporting nodes' entries. Those of all other nodes stay."""
-    nodes = dict(include.nodes)
-    members = {name: set(partition.nodes) for name, partition in include.partitions.items()}
+def with_partitions(include: Include, reports: Collection[Mapping[str, Any]]) -> Include:
+    """Put the reporting nodes in their partitions. All other nodes stay in theirs."""
+    reporting = {report["name"] for report in reports}
+    members = {name: set(partition.nodes) - reporting for name, partition in include.partitions.items()}
     stated: dict[str, tuple[str, Mapping[str, str]]] = {}
     for report in reports:
         node = report["name"]
-        nodes[node] = node_keys(report, nodes.get(node, {}))
-        for names in members.values():
-            names.discard(node)
         for name, keys in report["partitions"].items():
             members.setdefault(name, set()).add(node)
             first, first_keys = stated.setdefault(name, (node, keys))
@@ -122,7 +116,7 @@ def with_nodes(include: Include, reports: Iterable[Mapping[str, Any]]) -> Includ
         name: Partition(frozenset(names), stated[name][1] if name in stated else include.partitions[name].keys)
         for name, names in members.items()
     }
-    return replace(include, nodes=nodes, partitions=partitions)
+    return replace(include, partitions=partitions)
 
 
 def completed(
@@ -145,5 +139,7 @@ def completed(
     )
 
 
-def _in_order(names: Iterable[str]) -> list[str]:
-    return sorted(names, key=lambda name: (re.sub(r"[0-9]+", lambda digits: digits[0].zfill(20), name), name))
+def _belongs(line: conf.Line) -> bool:
+    if line.kind == "partitionname":
+        return not is_default(line)
+    return line.kind == "nodename" or (bool(line.pairs) and not conf.overlay(line.pairs, dict.fromkeys(_SETTINGS)))

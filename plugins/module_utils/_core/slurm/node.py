@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import shutil
 import socket
 import time
 from dataclasses import asdict
@@ -18,10 +17,13 @@ from ..plans import refusal
 from ..processes import process_table
 from ..records import Record
 from ..values import clean
-from . import commands, conf, copies, devices, gres, settings
+from . import commands, conf, copies, devices, edits, forecast, gres, gres_changes, include, settings, takeover
 from .boot import UNIT
-from .include import HARDWARE_KEYS
+from .config import Config, with_options
+from .gres_file import GresFile
+from .hostlists import compress
 from .inventory import live_gpus
+from .node_lines import HARDWARE_KEYS, states_hardware
 
 # The settings and devices that slurmd was last started with, and whether we have stopped it since.
 RECORD = Record("slurm-node", version=1)
@@ -38,21 +40,34 @@ class GpuNode:
         self.cluster = settings.cluster_settings(request["cluster"])
         self.folder = host_path(self.cluster["config_dir"])
         self.configless = copies.is_configless(self.folder)
+        self.config = Config(host_path(copies.CONFIGLESS_CACHE) if self.configless else self.folder)
         self.hardware = _hardware()
         self.gpus = gpus
         autodetect = self._autodetects(gpus)
         self.devices = gres.typed_devices(gpus, self.settings["types"], autodetect)
-        keys = conf.overlay(self.hardware, self.settings["node_options"])
-        sockets = conf.lookup(keys, "Sockets")
+        shape = forecast.topology(with_options(self._site_keys() or self.hardware, self.settings["node_options"]))
         self.style = devices.Style(
             node=self.name,
             autodetect=autodetect,
             cores=self.settings["cores"],
             links=self.settings["links"],
             central=self.configless or request["shared_config"],
-            sockets=_count(sockets) if sockets else _count(keys.get("Boards")) * _count(keys.get("SocketsPerBoard")),
-            cores_per_socket=_count(conf.lookup(keys, "CoresPerSocket")),
+            sockets=shape.sockets,
+            cores_per_socket=shape.cores,
         )
+        self.gres_file = GresFile(self.folder)
+
+    def listing(self, changing: bool = False) -> dict[str, Any]:
+        return devices.listing(self.gpus, self.devices, self.style, self.settings["mode"], changing)
+
+    def gres_edits(self) -> dict[Path, edits.Edit]:
+        """What the node's own gres.conf lacks."""
+        if self.style.central:
+            return {}
+        file = self.gres_file
+        may_be_shared = takeover.lies_outside(file.path, self.folder) or copies.is_on_network(self.folder)
+        readers = gres_changes.gpu_nodes(self.config) if may_be_shared else ()
+        return gres_changes.changes(file, {self.name: file.wanted(self.listing()).lines or []}, readers)
 
     def boot_content(self) -> dict[str, Any] | None:
         """Listed files may change at a boot, and those of a slice may not exist until something asks for them."""
@@ -71,6 +86,15 @@ class GpuNode:
         # ROCm numbers a GPU's partitions after all other devices once its mode has been switched.
         has_parts = any(device.facts["profile"] is not None for device in static)
         return (two_vendors or has_parts or self._skips_a_gpu()) and not self.settings["allow_unconfined"]
+
+    def _site_keys(self) -> Mapping[str, str]:
+        """The node's line, where its topology is the site's and not that of `slurmd -C`."""
+        path = self.config.folder / conf.INCLUDE_NAME
+        is_ours = "settings" in (RECORD.read() or {}) and self.name not in self.config.site_nodes
+        if is_ours and self.name not in include.parse(conf.read(path) or "", path).site_keys:
+            return {}
+        keys = self.config.nodes[self.name].keys if self.name in self.config.nodes else {}
+        return keys if states_hardware(keys) else {}
 
     def _skips_a_gpu(self) -> bool:
         """Slurm counts only the GPUs that it offers, and the driver counts them all."""
@@ -92,7 +116,7 @@ class GpuNode:
             raise DriverError(
                 "With AutoDetect=nvml, slurmd would offer the GPUs of `gpu_exclude`. Set slurm_gres_mode: auto."
             )
-        if not _has_nvml_plugin(host_path(copies.CONFIGLESS_CACHE) if self.configless else self.folder):
+        if not _has_nvml_plugin(self.config):
             if mode == "auto":
                 return False
             raise Invalid(
@@ -111,11 +135,12 @@ def plan(request: Mapping[str, Any], check_mode: bool) -> dict[str, Any]:
     """Describe the node for the controller. What is wrong with it is part of the answer, and no failure."""
     report: dict[str, Any] = {"host": request["host"], "name": clean(request["name"]), "has_gpus": False}
     try:
+        _locate(request)
         report["absent"] = not RECORD.path.exists() and not _runs_slurmd()
         report.update(_describe(request))
     except GpuError as error:
         report["problem"] = {key: refusal(error)[key] for key in ("status", "summary")}
-    diff = [texts for texts in report.pop("diff", []) if texts["before"] != texts["after"]]
+    diff = report.pop("diff", [])
     return {"changed": check_mode and bool(diff), "diff": diff, "report": report}
 
 
@@ -138,6 +163,7 @@ def stop(request: Mapping[str, Any], check_mode: bool) -> dict[str, Any]:
 
 def start(request: Mapping[str, Any], check_mode: bool) -> dict[str, Any]:
     """Write the node's files, and start slurmd if `stop` has stopped it."""
+    _locate(request)
     node = GpuNode(request, live_gpus())
     text = request["include_text"] or None
     record = RECORD.read() or {}
@@ -145,20 +171,22 @@ def start(request: Mapping[str, Any], check_mode: bool) -> dict[str, Any]:
     if not stopped and _needs_restart(node):
         raise Busy(f"The devices of {node.name} have changed since the plan, and it is not drained. Run again.")
     result = UNIT.converge(node.boot_content(), request["shipped"], check_mode)
-    result = {"changed": result["changed"] or stopped, "started": None, "warnings": result.get("warnings", [])}
+    gres_edits = node.gres_edits()
+    changed = result["changed"] or stopped or bool(gres_edits) or not record
+    result = {"changed": changed, "started": None, "warnings": result.get("warnings", [])}
     if check_mode:
         return result
     with runs.changing_host():
-        if not stopped:
-            RECORD.write({**record, "settings": node.settings})
-            return result
-        devices.install(node.devices, node.style, node.folder)
-        if text is not None:
-            copies.place(text, node.folder, request["shared_config"])
-        result["started"] = int(time.time())
-        commands.control("restart", "slurmd")  # A reboot may have started it meanwhile.
-        if text is not None:
-            copies.mark_loaded(text)
+        if stopped or not record:
+            devices.make_files(node.devices, node.style)
+        edits.carry_out(gres_edits)
+        if stopped:
+            if text is not None:
+                copies.place(text, node.folder, request["shared_config"], node.cluster["take_over"])
+            result["started"] = int(time.time())
+            commands.control("restart", "slurmd")  # A reboot may have started it meanwhile.
+            if text is not None:
+                copies.mark_loaded(text)
         RECORD.write({"stopped": False, "settings": node.settings, "slurmd": _invocation(), "devices": node.identity()})
     return result
 
@@ -172,11 +200,10 @@ def _describe(request: Mapping[str, Any]) -> dict[str, Any]:
     known = {address: gpu for address, gpu in planned.items() if gpu["mig"]["profiles"] or not gpu["mig"]["enabled"]}
     gpus = [{**gpu, **known.get(gpu["pci_address"], {})} for gpu in found]
     node = GpuNode(request, gpus)
-    if not node.configless:
-        _check_local_files(node)
     changing = request["changing"]
+    listing = node.listing(changing)
     own_hostname = socket.gethostname().split(".")[0]
-    report = {
+    return {
         "has_gpus": True,
         "cluster": node.cluster,
         "pacing": settings.pacing(request["pacing"]),
@@ -190,40 +217,55 @@ def _describe(request: Mapping[str, Any]) -> dict[str, Any]:
         ),
         "configless": node.configless,
         "needs_confinement": node.needs_confinement(),
-        "confined": conf.confines_devices(node.folder),
-        # Slices that do not exist yet have no files.
-        "central_lines": devices.gres_lines(node.devices, node.style) if node.style.central and not changing else None,
+        "confined": node.config.confines_devices,
+        # Only the controller's own gres.conf needs all of it.
+        "listing": listing if node.style.central else None,
         "central": node.style.central,
         "needs_restart": changing or _needs_restart(node),
         "boot_unit_differs": bool(UNIT.drift(node.boot_content(), request["shipped"])),
         "loaded": copies.loaded(node.folder),
         "previous_settings": (RECORD.read() or {}).get("settings"),
+        **_own_files(node, listing),
     }
-    if not changing and not node.style.central:
-        present = devices.own_lines(conf.read(node.folder / "gres.conf") or "", node.name)
-        before, after = (
-            "".join(f"{line}\n" for line in lines) for lines in (present, devices.gres_lines(node.devices, node.style))
-        )
-        report["diff"] = [{"before": before, "after": after, "after_header": str(node.folder / "gres.conf")}]
-    return report
 
 
-def _check_local_files(node: GpuNode) -> None:
-    devices.refuse_foreign_lines(devices.foreign_gpu_lines(node.folder / "gres.conf"), node.name)
-    if node.cluster["manage_include"]:
-        conf.include_line(node.folder)
+def _own_files(node: GpuNode, listing: Mapping[str, Any]) -> dict[str, Any]:
+    """What the controller cannot see: the node's own slurm.conf and gres.conf."""
+    may_take_over, is_local = node.cluster["take_over"], not node.style.central
+    has_copy = is_local and node.cluster["manage_include"]
+    problems = list(takeover.include_problems(node.config, may_take_over)) if has_copy else []
+    problems += gres_changes.problems(node.gres_file, listing, may_take_over) if is_local else ()
+    changes = {} if listing["lines"] is None else node.gres_edits()
+    is_in_slurm_conf = has_copy and (node.config.include is None or node.name in node.config.site_nodes)
+    return {
+        "problems": problems,
+        "site_nodes": compress(node.config.site_nodes) if has_copy else "",
+        "has_sites_lines": is_in_slurm_conf or (is_local and bool(node.gres_file.site_gpus(node.name))),
+        "is_unlisted": bool(changes) or RECORD.read() is None,
+        "keys_lost": node.gres_file.keys_lost(listing) if is_local else [],
+        "diff": edits.as_diff(changes),
+    }
 
 
 def _needs_restart(node: GpuNode) -> bool:
+    if not node.style.central and node.gres_file.wanted(node.listing()).is_news:
+        return True
     record = RECORD.read()
-    if record is None or record["stopped"] or devices.drift(node.devices, node.style, node.folder):
+    if record is None:
+        return not commands.is_active("slurmd")  # The site's own slurmd has the devices already.
+    if record["stopped"] or devices.files_differ(node.devices, node.style):
         return True
     # A slurmd that somebody else has started since, as at boot, has looked at the devices for itself.
     return record["slurmd"] == _invocation() and record["devices"] != node.identity()
 
 
+def _locate(request: Mapping[str, Any]) -> None:
+    given = request["cluster"]
+    commands.locate(*(settings.folder(given.get(key), f"slurm_gres_{key}") for key in ("config_dir", "bin_dir")))
+
+
 def _runs_slurmd() -> bool:
-    return shutil.which("slurmd") is not None and commands.is_active("slurmd")
+    return commands.which("slurmd") is not None and commands.is_active("slurmd")
 
 
 def _invocation() -> str:
@@ -231,23 +273,19 @@ def _invocation() -> str:
 
 
 def _hardware() -> dict[str, str]:
-    printed = run(["slurmd", "-C"])
+    printed = commands.attempt("slurmd", "-C")
     pairs = next((line.pairs for line in conf.parse(printed.stdout, Path()) if line.kind == "nodename"), {})
     if not pairs.get("RealMemory", "").isdecimal():
         raise DriverError(f"`slurmd -C` did not describe the hardware: {printed.stderr.strip()}")
     return {key: pairs[key] for key in HARDWARE_KEYS if key in pairs}
 
 
-def _count(value: str | None) -> int:
-    return int(value) if value and value.isdecimal() else 1
-
-
-def _has_nvml_plugin(folder: Path) -> bool:
+def _has_nvml_plugin(config: Config) -> bool:
     """Look where PluginDir says, or else in the library folders that go with slurmd."""
-    given = conf.setting(conf.site_lines(folder / "slurm.conf"), "PluginDir")
+    given = config.setting("PluginDir")
     if given:
         return any((host_path(place) / "gpu_nvml.so").exists() for place in given.split(":"))
-    prefix = Path(shutil.which("slurmd") or "/usr/sbin/slurmd").resolve().parent.parent
+    prefix = (commands.which("slurmd") or Path("/usr/sbin/slurmd")).parent.parent
     return any(any(prefix.glob(f"{place}/gpu_nvml.so")) for place in ("lib*/slurm*", "lib/*/slurm*"))
 
 

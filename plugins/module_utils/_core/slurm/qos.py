@@ -33,12 +33,15 @@ def create(wanted: Policies, found: Policies) -> None:
 def set_limits(wanted: Policies) -> None:
     """The database knows a type only after slurmctld has started with it."""
     found = existing()
-    for name in differing(wanted, found):
+    names = differing(wanted, found)
+    ids = _tres_ids() if names else {}
+    for name in names:
         policy, now = wanted[name], found[name]
         changes = []
         if policy["limits"] != now["limits"]:
             limits = {**dict.fromkeys(now["limits"], -1), **policy["limits"]}
-            changes.append("MaxTRESPerUser=" + ",".join(f"{tres}={count}" for tres, count in limits.items()))
+            pairs = (f"{ids.get(tres.lower(), tres)}={count}" for tres, count in limits.items())
+            changes.append(f"MaxTRESPerUser={','.join(pairs)}")
         if policy["deny"] != now["deny"]:
             changes.append(f"Flags{'+' if policy['deny'] else '-'}=DenyOnLimit")
         ask("sacctmgr", "--immediate", "modify", "qos", "where", f"Name={name}", "set", *changes)
@@ -53,6 +56,12 @@ def described(policies: Policies) -> str:
         f"{' DenyOnLimit' if policy['deny'] else ''}\n"
         for name, policy in sorted(policies.items())
     )
+
+
+def _tres_ids() -> dict[str, str]:
+    """Slurm 25.11.0 to 25.11.5 ends a name at its first + or -, and would limit 1g.10gb in place of 1g.10gb+me."""
+    rows = ask("sacctmgr", "--noheader", "--parsable2", "show", "tres", "format=Type,Name,ID").splitlines()
+    return {f"{kind}/{name}".lower(): number for kind, name, number in (row.split("|") for row in rows)}
 
 
 def _count(text: str) -> int:

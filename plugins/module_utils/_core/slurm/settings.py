@@ -9,13 +9,18 @@ from typing import Any, Collection, Mapping, Sequence
 from ..errors import Invalid
 from ..values import as_list, boolean, check_keys, clean, folded, shown, text_list, whole_number
 from . import conf, gres
+from .hostlists import MOST_NODES
 
 MODES = ("auto", "autodetect", "static")
+DEFAULT_CONFIG_DIR = "/etc/slurm"
 MOST_GPUS = 1_000_000
 MOST_WAIT_SECONDS = 366 * 24 * 3600
 
-_DEVICE_KEYS = ("mode", "types", "cores", "links", "allow_unconfined", "node_options")
-_CLUSTER_KEYS = ("controller", "config_dir", "manage_include", "config_tasks", "other_gres_types", "other_tres", "qos")
+DEVICE_KEYS = ("mode", "types", "cores", "links", "allow_unconfined", "node_options")
+CLUSTER_KEYS = (
+    *("controller", "config_dir", "bin_dir", "manage_include", "take_over", "config_tasks"),
+    *("other_gres_types", "other_tres", "qos"),
+)
 _PARTITION_KEYS = ("name", "per_model", "model", "group", "allow_groups", "allow_accounts", "qos", "options")
 _ACCESS_KEYS = {"allow_groups": "AllowGroups", "allow_accounts": "AllowAccounts", "qos": "QOS"}
 
@@ -30,7 +35,7 @@ def plain_name(value: Any, what: str) -> str:
 
 def node_settings(value: Any) -> dict[str, Any]:
     """What decides a node's GRES. The result is valid as input, so a rollback can use an earlier one."""
-    given = check_keys(value, _DEVICE_KEYS, "settings")
+    given = check_keys(value, DEVICE_KEYS, "settings")
     mode = folded(given.get("mode") or "auto")
     if mode not in MODES:
         raise Invalid(f"slurm_gres_mode must be one of {', '.join(MODES)}, not {shown(given['mode'])}.")
@@ -45,20 +50,27 @@ def node_settings(value: Any) -> dict[str, Any]:
 
 def cluster_settings(value: Any) -> dict[str, Any]:
     """What must be the same on all of a cluster's nodes."""
-    given = check_keys(value, _CLUSTER_KEYS, "cluster")
-    controller, config_dir = clean(given.get("controller") or ""), clean(given.get("config_dir") or "/etc/slurm")
+    given = check_keys(value, CLUSTER_KEYS, "cluster")
+    controller = clean(given.get("controller") or "")
     if not controller:
         raise Invalid("Set slurm_gres_controller to the inventory name of the host that runs slurmctld.")
-    if not config_dir.startswith("/"):
-        raise Invalid(f"slurm_gres_config_dir must be an absolute path, not {shown(config_dir)}.")
     return {
         "controller": controller,
-        "config_dir": config_dir,
+        "config_dir": folder(given.get("config_dir"), "slurm_gres_config_dir") or DEFAULT_CONFIG_DIR,
+        "bin_dir": folder(given.get("bin_dir"), "slurm_gres_bin_dir"),
+        "take_over": boolean(given.get("take_over") or False, "slurm_gres_take_over"),
         "manage_include": boolean(given.get("manage_include", True), "slurm_gres_manage_include"),
         "config_tasks": bool(clean(given.get("config_tasks") or "")),
         **{key: _words(given.get(key), f"slurm_gres_{key}") for key in ("other_gres_types", "other_tres")},
         "qos": qos_limits(given.get("qos")),
     }
+
+
+def folder(value: Any, what: str) -> str:
+    path = clean(value or "")
+    if path and (not path.startswith("/") or ":" in path):
+        raise Invalid(f"{what} must be one absolute path, not {shown(path)}.")
+    return path
 
 
 def pacing(given: Mapping[str, Any]) -> dict[str, Any]:
@@ -71,7 +83,7 @@ def pacing(given: Mapping[str, Any]) -> dict[str, Any]:
         return {key: whole_number(value(key, default), key, most, least)}
 
     return {
-        **number("gpu_max_unavailable", 10, conf.MOST_NODES, least=1),
+        **number("gpu_max_unavailable", 10, MOST_NODES, least=1),
         **number("gpu_slurm_timeout", 3600, MOST_WAIT_SECONDS, least=0),
         **number("slurm_gres_register_timeout", 120, MOST_WAIT_SECONDS, least=1),
         "gpu_slurm_keep_drained": boolean(value("gpu_slurm_keep_drained", False), "gpu_slurm_keep_drained"),

@@ -1,0 +1,65 @@
+"""Changing single statements in the site's files. Every other byte stays, and each file gets a backup."""
+
+from __future__ import annotations
+
+import time
+from pathlib import Path
+from typing import Iterable, Mapping, NamedTuple, Sequence
+
+from . import conf
+
+_MOVED = "# Taken over by slicewise.gpu: "
+
+
+class Edit(NamedTuple):
+    before: str
+    after: str
+    is_sites: bool = False  # It changes lines that the site wrote.
+
+
+def replaced(statements: Mapping[conf.Line, Mapping[str, str]]) -> dict[Path, Edit]:
+    """Give each statement these keys. One that is left without any becomes a comment."""
+    rows = {line.path: (conf.read(line.path) or "").split("\n") for line in _one_of_each_file(statements)}
+    before = {path: "\n".join(found) for path, found in rows.items()}
+    for line in sorted(statements, key=lambda line: -line.number):
+        span = slice(line.number - 1, line.last_number)
+        rows[line.path][span] = _rewritten(rows[line.path][span], statements[line])
+    return {path: Edit(before[path], "\n".join(found), is_sites=True) for path, found in rows.items()}
+
+
+def carry_out(edits: Mapping[Path, Edit]) -> None:
+    for path, edit in edits.items():
+        backup = backup_of(path)
+        if edit.is_sites and not backup.exists():
+            conf.write(backup, edit.before, like=path)
+        conf.write(path, edit.after)
+
+
+def take_back(edits: Mapping[Path, Edit]) -> None:
+    for path, edit in reversed(list(edits.items())):
+        if (conf.read(path) or "") != edit.before:
+            conf.write(path, edit.before)
+
+
+def backup_of(path: Path) -> Path:
+    """One a day, so that it has the file from before a roll-out's first batch."""
+    return path.with_name(f"{path.name}.before-slicewise-{time.strftime('%Y-%m-%d')}")
+
+
+def as_diff(edits: Mapping[Path, Edit]) -> list[dict[str, str]]:
+    return [
+        {"before_header": str(path), "before": edit.before, "after_header": str(path), "after": edit.after}
+        for path, edit in edits.items()
+        if edit.before != edit.after
+    ]
+
+
+def _one_of_each_file(lines: Iterable[conf.Line]) -> Iterable[conf.Line]:
+    return {line.path: line for line in lines}.values()
+
+
+def _rewritten(rows: Sequence[str], keys: Mapping[str, str]) -> list[str]:
+    if not keys:
+        return [f"{_MOVED}{row}" if row.strip() else row for row in rows]
+    comments = [conf.comment(row).rstrip() for row in rows]
+    return [" ".join(filter(None, (conf.render(keys), *comments))) + ("\r" if rows[-1].endswith("\r") else "")]

@@ -1,0 +1,108 @@
+"""How a GPU node differs from what the controller has."""
+
+from __future__ import annotations
+
+from typing import Any, Sequence
+
+from ..plans import drift_status
+from . import commands, conf, copies, gres
+from .cluster import Cluster, Report
+from .node_lines import harms_jobs
+
+_MOST_JOBS_NAMED = 10
+
+
+def is_registered(cluster: Cluster, report: Report) -> bool:
+    node = cluster.nodes.get(report["name"])
+    return node is not None and gres.gpu_counts(node.gres) == gres.gpu_counts(report["gres"])
+
+
+def disruptions(cluster: Cluster, report: Report) -> list[str]:
+    """The differences on the controller that no job on the node may live through."""
+    name, listing, found = report["name"], report["listing"], []
+    if name not in cluster.nodes:
+        found.append(f"new node with Gres={report['gres']}")
+    elif not is_registered(cluster, report):
+        found.append(f"Gres={cluster.nodes[name].gres} becomes {report['gres'] or 'none'}")
+    elif cluster.managed and harms_jobs(cluster.config, name, cluster.line_of(report)):
+        found.append("node line")
+    if cluster.managed and set(cluster.ours.partitions_of(name)) - set(report["partitions"]):
+        found.append("leaves a partition")
+    if report["central"] and listing["lines"] is not None and cluster.gres_file.wanted(listing).is_news:
+        found.append("gres.conf")
+    return found
+
+
+def verdict(cluster: Cluster, report: Report) -> dict[str, Any]:
+    name = report["name"]
+    node = cluster.nodes.get(name)
+    held = cluster.is_held(name)
+    disruptive = disruptions(cluster, report)
+    if report["needs_restart"] and not disruptive:
+        disruptive.append("devices of slurmd")
+    if node is not None and not disruptive:
+        unfinished = held and node.has("INVALID_REG", "NOT_RESPONDING", "UNKNOWN", "DOWN")
+        if unfinished or (node.has("INVALID_REG") and node.reason.startswith("gres/gpu")):
+            disruptive.append("registration")
+    is_taken_over = _has_sites_lines(cluster, report)
+    harmless = {"take-over of the site's lines": is_taken_over, "drain of an earlier run": held}
+    if not disruptive and not is_taken_over:
+        harmless.update(_small_differences(cluster, report))
+    differences = [*disruptive, *(what for what, differs in harmless.items() if differs)]
+    return {
+        "status": drift_status(differences),
+        "summary": f"Slurm: {', '.join(differences) or report['gres'] or 'no devices'}",
+        "notes": _lost_keys(cluster, report),
+        "disruptive": bool(disruptive),
+        "known": node is not None,
+        "held": held,
+        "awaits_release": held and len(differences) == 1,
+        "node": name,
+        **{key: report["cluster"][key] for key in ("controller", "config_dir", "bin_dir")},
+        "shares": cluster.managed,
+        "most_drained": report["pacing"]["gpu_max_unavailable"],
+        "previous_settings": report["previous_settings"],
+    }
+
+
+def stranded_jobs(cluster: Cluster, reports: Sequence[Report]) -> dict[str, list[str]]:
+    """For the first host that loses a type which no node will have, a note that names the jobs waiting for it."""
+    coming = {report["name"]: report["gres"] for report in reports}
+    staying = {kind for name, node in cluster.nodes.items() for kind in gres.gpu_counts(coming.get(name, node.gres))}
+    staying.update(*map(gres.gpu_counts, coming.values()))
+    losers: dict[str, str] = {}
+    for report in (report for report in reports if report["gres_is_final"] and report["name"] in cluster.nodes):
+        for kind in set(gres.gpu_counts(cluster.nodes[report["name"]].gres)) - staying - {""}:
+            losers.setdefault(kind, report["host"])
+    waiting = commands.waiting_jobs_by_type() if losers else {}
+    notes: dict[str, list[str]] = {}
+    for kind in sorted(set(losers).intersection(waiting)):
+        jobs, more = waiting[kind][:_MOST_JOBS_NAMED], waiting[kind][_MOST_JOBS_NAMED:]
+        named = ", ".join(jobs) + (f" and {len(more)} more" if more else "")
+        notes.setdefault(losers[kind], []).append(f"loses gpu:{kind}, which no node keeps. Jobs wait for it: {named}")
+    return notes
+
+
+def _has_sites_lines(cluster: Cluster, report: Report) -> bool:
+    name = report["name"]
+    is_in_slurm_conf = cluster.managed and (name in cluster.config.site_nodes or cluster.config.include is None)
+    return (
+        is_in_slurm_conf or report["has_sites_lines"] or bool(report["central"] and cluster.gres_file.site_gpus(name))
+    )
+
+
+def _small_differences(cluster: Cluster, report: Report) -> dict[str, bool]:
+    name = report["name"]
+    is_unlisted = report["central"] and cluster.gres_file.wanted(report["listing"]).lines != cluster.gres_file.own(name)
+    found = {"boot unit": report["boot_unit_differs"], "gres.conf": is_unlisted or report["is_unlisted"]}
+    if cluster.managed:
+        found["node line"] = cluster.line_of(report) != (cluster.ours.nodes.get(name), cluster.ours.site_keys.get(name))
+        found["partitions"] = cluster.ours.partitions_of(name) != report["partitions"]
+        found[f"copy of {conf.INCLUDE_NAME}"] = report["loaded"] != copies.digest(cluster.text)
+    return found
+
+
+def _lost_keys(cluster: Cluster, report: Report) -> list[str]:
+    lost = cluster.gres_file.keys_lost(report["listing"]) if report["central"] else report["keys_lost"]
+    advice = "For Cores and Links, see slurm_gres_cores and slurm_gres_links"
+    return [f"gets new lines in gres.conf, without the site's {', '.join(lost)}. {advice}"] if lost else []
