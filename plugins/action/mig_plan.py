@@ -71,9 +71,10 @@ class ActionModule(PlanAction):
     def _parted_layout(self, file: str, label: str) -> list[dict[str, Any]]:
         # Imported here, since it brings the whole layout parser into every worker.
         from ..plugin_utils._mig_parted import layout_from_config
+        from ..plugin_utils._mig_parted_wrappings import documents
 
         try:
             path = Path(file) if Path(file).is_file() else Path(self._find_needle("files", file))
-            return layout_from_config(yaml.safe_load(path.read_bytes()), label)
+            return layout_from_config(documents(path.read_bytes()), label)
         except (AnsibleError, OSError, yaml.YAMLError) as error:
             raise Invalid(f"Cannot read the mig-parted file {file}: {error}") from None

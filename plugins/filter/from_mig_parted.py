@@ -13,11 +13,15 @@ description:
 positional: label
 options:
   _input:
-    description: The parsed config file.
-    type: dict
+    description:
+      - The config file, parsed or as text. The config may lie inside another document, such as a ConfigMap or the
+        values of a Helm chart.
+    type: raw
     required: true
   label:
-    description: The config to take. It can be left out if the file has only one.
+    description:
+      - The label to take. It can be left out if the file has only one. Where several configs in the file have it,
+        write the config's name and a colon before it.
     type: str
 """
 

@@ -9,11 +9,13 @@ from ..module_utils._core.errors import Invalid
 from ..module_utils._core.mig.layout import MAX_COUNT, parse_layout
 from ..module_utils._core.selection import MAX_INDEX
 from ..module_utils._core.values import as_list, boolean, check_keys, clean, folded, shown, text_list, whole_number
+from ._mig_parted_wrappings import choose_config
 
 _ENTRY_KEYS = ("devices", "device-filter", "mig-enabled", "mig-devices")
 
 
-def layout_from_config(config: Any, label: Any = None) -> list[dict[str, Any]]:
+def layout_from_config(document: Any, label: Any = None) -> list[dict[str, Any]]:
+    config, label = choose_config(document, label)
     top = check_keys(config, ("version", "mig-configs"), "A parsed mig-parted file")
     if folded(top.get("version")) != "v1":
         raise Invalid(f"A mig-parted file needs `version: v1`, not {shown(top.get('version'))}.")
