@@ -28,10 +28,10 @@ argument_specs:
             type: str
             required: true
           apt_label:
-            description: The C(Label) of its Release file. If set, its packages never replace the distribution's.
+            description: The C(Label) of its Release file. If set, an upgrade replaces no other package from it.
             type: str
           dnf_packages:
-            description: A glob. If set, dnf takes only these packages from it.
+            description: A glob. If set, dnf takes only these packages from it, and apt upgrades only these.
             type: str
       vendor_packages_lock_timeout:
         description: Seconds to wait while another program holds the package manager's lock.

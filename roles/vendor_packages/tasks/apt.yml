@@ -1,4 +1,13 @@
 ---
+# apt stops working when two entries give one repository different keys.
+- name: Look for the repository among the host's own
+  slicewise.gpu.package_source:
+    manager: apt
+    name: "{{ _vendor_packages_stem }}"
+    url: "{{ _vendor_packages_url }}"
+    label: "{{ vendor_packages_repository.apt_label | default('') }}"
+  register: _vendor_packages_source
+
 - name: Look for missing packages
   ansible.builtin.apt:
     name: "{{ vendor_packages_names }}"
@@ -8,21 +17,28 @@
   failed_when: false # Without the repository, apt does not know the names.
   changed_when: _vendor_packages_probe is changed or _vendor_packages_probe.msg is defined
 
+# Below 100, the rank of what is installed, apt takes a package from it only if the host has none of that name.
+- name: Keep the repository from replacing the host's packages
+  ansible.builtin.copy:
+    dest: /etc/apt/preferences.d/{{ _vendor_packages_stem }}
+    content: |
+      Package: {{ vendor_packages_repository.dnf_packages | default(vendor_packages_names | join(' ')) }}
+      Pin: release l={{ vendor_packages_repository.apt_label }}
+      Pin-Priority: 100
+
+      Package: *
+      Pin: release l={{ vendor_packages_repository.apt_label }}
+      Pin-Priority: 99
+    mode: "0644"
+  when:
+    - vendor_packages_repository.apt_label is defined
+    - _vendor_packages_source.is_ours or (_vendor_packages_probe is changed and _vendor_packages_source.is_missing)
+
 - name: Install from the repository
   when: _vendor_packages_probe is changed and not ansible_check_mode
   block:
-    # apt stops working when two entries give one repository different keys.
-    - name: Look for the repository among the host's own
-      ansible.builtin.find:
-        paths: /etc/apt
-        recurse: true
-        patterns: ["*.list", "*.sources"]
-        excludes: "{{ _vendor_packages_stem }}.sources"
-        contains: "{{ _vendor_packages_line }}"
-      register: _vendor_packages_listed
-
     - name: Add the repository
-      when: _vendor_packages_url | length > 0 and _vendor_packages_listed.matched == 0
+      when: _vendor_packages_source.is_missing
       block:
         - name: Fetch the signing key
           ansible.builtin.get_url:
@@ -30,16 +46,6 @@
             dest: /usr/share/keyrings/{{ _vendor_packages_stem }}.asc
             force: true
             mode: "0644"
-
-        - name: Rank the repository below the distribution
-          ansible.builtin.copy:
-            dest: /etc/apt/preferences.d/{{ _vendor_packages_stem }}
-            content: |
-              Package: *
-              Pin: release l={{ vendor_packages_repository.apt_label }}
-              Pin-Priority: 100
-            mode: "0644"
-          when: vendor_packages_repository.apt_label is defined
 
         - name: List the repository
           ansible.builtin.copy:
@@ -64,3 +70,6 @@
         or 'Permission denied' in _vendor_packages_install.msg
       retries: "{{ [(vendor_packages_lock_timeout | int) // 10, 1] | max }}"
       delay: 5
+  rescue:
+    - name: Leave no source behind that may break apt
+      ansible.builtin.import_tasks: withdraw.yml

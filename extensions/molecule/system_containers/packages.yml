@@ -1,0 +1,6 @@
+---
+- name: Install from a vendor's repository
+  hosts: all
+  gather_facts: false
+  roles:
+    - slicewise.gpu.vendor_packages
