@@ -11,8 +11,9 @@ from ..module_utils._core.errors import Invalid
 from ..module_utils._core.values import name_list
 from ..plugin_utils._capacity.planning import plan_fleet
 from ..plugin_utils._capacity.request import shared_demand
-from ..plugin_utils._capacity.review import absence, caveats, inventory_text, refuse_to_overwrite, summary
+from ..plugin_utils._capacity.review import absence, caveats, inventory_text, summary
 from ..plugin_utils._fleet_reading import ControllerAction, read_fleet
+from ..plugin_utils._inventory_file import refuse_to_overwrite
 
 
 class ActionModule(ControllerAction):
@@ -20,7 +21,7 @@ class ActionModule(ControllerAction):
 
     def work(self, variables: Mapping[str, Any]) -> dict[str, Any]:
         path = self.path(default="gpu-capacity.yml")
-        refuse_to_overwrite(path, variables["ansible_inventory_sources"])
+        refuse_to_overwrite(path, variables["ansible_inventory_sources"], "capacity")
         readings = read_fleet(variables)
         settings = {found.host: variables["hostvars"][found.host] for found in readings}
         demand = shared_demand({host: _setting(settings, host, "mig_demand") for host in settings})

@@ -74,6 +74,8 @@ class ActionModule(ActionBase):
             message = f"{words(summary.verdict(name)['outcome'])}: see the summary."
             return {"failed": True, "msg": message} if summary.is_short(name) else {}
         self._warn_of_unmatched(variables.as_given)
+        for note in turn.found.notes if turn.found.needs_turn else ():
+            self._display.warning(f"{variables['inventory_hostname']} {note}")
         if turn.failures:
             return {"failed": True, "reason": turn.failures[0]["reason"], "msg": turn.summary}
         if turn.outcome == Outcome.DEFERRED and not any(plan.skips for plan in turn.found.plans.values()):

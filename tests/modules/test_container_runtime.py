@@ -49,3 +49,9 @@ def test_a_host_without_nvidia_gpus_needs_no_toolkit(host, run_module):
     (host.bin / "nvidia-ctk").unlink()
     result = run_module(host, "container_runtime")
     assert (result["install_required"], result["actions"]) == (False, [])
+
+
+def test_a_docker_snap_is_named(host, run_module):
+    (host.root / "run/snap.docker").mkdir(parents=True)
+    (host.root / "run/snap.docker/docker.pid").write_text("90")
+    assert "installed as a snap" in str(run_module(host, "container_runtime", **NOT_AT_BOOT)["warnings"])

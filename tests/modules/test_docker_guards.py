@@ -103,3 +103,14 @@ def test_settings_that_dockerd_rejects_are_not_written_and_docker_runs_on(docker
     result = converge()
     assert (docker.settings.read_text(), docker.systemd.changes()) == (SITE_SETTINGS, [])
     assert "unknown directive" in result["msg"]
+
+
+def test_switching_cdi_on_in_an_early_docker_warns_of_restart_policies(docker, converge):
+    assert "stay down whatever their restart policy" in str(succeeds(converge())["warnings"])
+    assert "restart policy" not in str(converge().get("warnings"))
+
+
+def test_adopt_leaves_a_docker_alone_that_would_have_to_restart(docker, host, run_module):
+    variables = succeeds(run_module(host, "adopt_info"))["variables"]
+    assert (variables["gpu_containers"], variables["container_runtime_docker"]) == (True, False)
+    assert (docker.settings.read_text(), docker.systemd.changes()) == (SITE_SETTINGS, [])

@@ -22,6 +22,7 @@ TESTS = [
     "tests/modules",
     "tests/release",
     # Templating differs most between versions. These go through every playbook and each kind of plugin.
+    "tests/playbooks/test_adopt_playbook.py::test_apply_writes_nothing_to_the_drivers_of_an_adopted_fleet",
     "tests/playbooks/test_amd_playbooks.py::test_a_mixed_fleet_goes_through_plan_apply_and_teardown",
     "tests/playbooks/test_capacity_playbook.py::test_the_filters_take_hostvars",
     "tests/playbooks/test_capacity_playbook.py::test_apply_does_exactly_what_capacity_planned",

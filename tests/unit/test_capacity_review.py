@@ -5,7 +5,8 @@ import yaml
 from ansible_collections.slicewise.gpu.plugins.module_utils._core.errors import Invalid
 from ansible_collections.slicewise.gpu.plugins.plugin_utils._capacity.planning import plan_fleet
 from ansible_collections.slicewise.gpu.plugins.plugin_utils._capacity.request import shared_demand
-from ansible_collections.slicewise.gpu.plugins.plugin_utils._capacity.review import inventory_text, refuse_to_overwrite
+from ansible_collections.slicewise.gpu.plugins.plugin_utils._capacity.review import inventory_text
+from ansible_collections.slicewise.gpu.plugins.plugin_utils._inventory_file import refuse_to_overwrite
 from fleet_facts import gpu, mixed_fleet, sliced
 
 
@@ -34,17 +35,17 @@ def test_what_a_host_said_stays_a_comment():
 
 def test_only_an_earlier_plan_outside_the_inventory_is_replaced(tmp_path):
     path = tmp_path / "plan.yml"
-    refuse_to_overwrite(path, ["node1,node2,"])
+    refuse_to_overwrite(path, ["node1,node2,"], "capacity")
     path.write_text(inventory_text(plan_fleet({}, {"1g": 0}), {"1g": 0}))
-    refuse_to_overwrite(path, [str(tmp_path / "hosts.yml")])
+    refuse_to_overwrite(path, [str(tmp_path / "hosts.yml")], "capacity")
     for source in (path, tmp_path):
         with pytest.raises(Invalid, match="part of this run's inventory"):
-            refuse_to_overwrite(path, [str(source)])
+            refuse_to_overwrite(path, [str(source)], "capacity")
     path.write_text("all:\n")
     with pytest.raises(Invalid, match="was not written by capacity"):
-        refuse_to_overwrite(path, [])
+        refuse_to_overwrite(path, [], "capacity")
     with pytest.raises(Invalid, match="Is a directory"):
-        refuse_to_overwrite(tmp_path, [])
+        refuse_to_overwrite(tmp_path, [], "capacity")
 
 
 def test_the_hosts_share_one_demand():

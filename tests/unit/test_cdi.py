@@ -1,6 +1,8 @@
 """CDI specs in the forms that nvidia-ctk has written, judged against live devices."""
 
 import json
+import os
+import runpy
 
 import pytest
 import yaml
@@ -8,11 +10,13 @@ from ansible_collections.slicewise.gpu.plugins.module_utils._core.containers imp
 from ansible_collections.slicewise.gpu.plugins.module_utils._core.containers.devices import Device
 from ansible_collections.slicewise.gpu.plugins.module_utils._core.errors import DriverError
 from gpusim import files
+from source_tree import PROJECT
 
 FIRST = Device("0:0", "MIG-aa", ("/dev/nvidia0", files.capability_node(12), files.capability_node(13)))
 SECOND = Device("0:1", "MIG-bb", ("/dev/nvidia0", files.capability_node(21), files.capability_node(22)))
 WHOLE = Device("1", "GPU-cc", ("/dev/nvidia1",))
 LIVE = [FIRST, SECOND, WHOLE]
+PARENT = Device("0", "GPU-dd", ("/dev/nvidia0",))
 LIBRARY = "/usr/lib/libcuda.so.580.65.06"
 
 
@@ -144,3 +148,34 @@ def test_the_sites_settings_reach_nvidia_ctk(put, tmp_path):
     put("nvidia-ctk", '#!/bin/sh\ntest -z "$NVIDIA_CTK_DEBUG" && cp "$NVIDIA_CTK_SOURCE" "${3#--output=}"\n')
     cdi.plan_cdi(LIVE).carry_out()
     assert (tmp_path / "run/cdi/nvidia.yaml").read_text() == source.read_text()
+
+
+@pytest.mark.parametrize("release", ["1.14.6", "1.15.0", "1.17.8", "1.18.0", "1.20.0"])
+@pytest.mark.parametrize("path", [cdi.SPEC_FILE, "/run/cdi/site.json", "/etc/cdi/nvidia.yaml"])
+def test_a_working_spec_of_any_release_is_left_where_it_is(put, monkeypatch, release, path):
+    (source,) = PROJECT.glob("extensions/molecule/system_containers/packages/**/toolkit_spec.py")
+    with monkeypatch.context() as patch:
+        patch.setattr(os.path, "exists", bool)
+        gpus = [(PARENT, [FIRST, SECOND]), (WHOLE, None)]
+        put(path, runpy.run_path(source)["spec_text"](release, gpus, {LIBRARY: LIBRARY}, {}, path[-5:]))
+    change = cdi.plan_cdi(LIVE, [PARENT])
+    assert (change.rewrite, change.set_aside) == (path.startswith("/etc"), [])
+    put(FIRST.nodes[1]).unlink()  # As after a reboot.
+    assert cdi.plan_cdi(LIVE, [PARENT]).set_aside == []
+
+
+def test_a_gpus_own_entry_is_stale_once_it_has_slices_that_the_spec_lacks(put):
+    old = put("/etc/cdi/nvidia.yaml", spec_text(entries_of([PARENT, WHOLE])))
+    assert cdi.plan_cdi(LIVE, [PARENT]).set_aside == [old]
+
+
+def test_new_settings_and_the_files_beside_the_spec(put, tmp_path):
+    source = put("wanted.yaml", spec_text(entries_of(LIVE)))
+    os.utime(put(cdi.SPEC_FILE, source.read_text()), (0, 0))
+    gone = put(
+        "/run/cdi/nvidia.noncoherent.yaml", spec_text({"7": ["/dev/nvidia7"]}, kind="nvidia.com/gpu.noncoherent")
+    )
+    put(cdi.SETTINGS_FILE, f"; note\nSOURCE=\\\n{source}\n")
+    put("nvidia-ctk", '#!/bin/sh\nto=${3#--output=}\ncp "$SOURCE" "$to"; cp "$SOURCE" "${to%.yaml}.coherent.yaml"\n')
+    cdi.plan_cdi(LIVE).carry_out()
+    assert sorted(path.name for path in gone.parent.iterdir()) == ["nvidia.coherent.yaml", "nvidia.yaml"]

@@ -48,6 +48,7 @@ class Plan:
     coming_gpus: Sequence[Mapping[str, Any]] = ()  # The keys of the facts that the change gives a new value.
     diff: Mapping[str, str] = field(default_factory=dict)
     provisional: bool = False
+    outdates: Mapping[str, str] = field(default_factory=dict)  # By follower, the note for when it takes no part.
 
     # Of a scheduler.
     held: bool = False  # We keep the host out of service.

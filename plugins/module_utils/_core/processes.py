@@ -6,7 +6,7 @@ import os
 import pwd
 import re
 from contextlib import suppress
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 from .host import host_path, read_text
@@ -41,6 +41,12 @@ def own_mount_namespaces() -> set[str | None]:
 
 def process_name(pid: int) -> str | None:
     return read_text(host_path(f"/proc/{pid}/comm"))
+
+
+def process_program(pid: int) -> PurePosixPath | None:
+    """The kernel marks a program that an upgrade has replaced."""
+    target = _target(host_path(f"/proc/{pid}/exe"))
+    return PurePosixPath(re.sub(r" \(deleted\)$", "", target)) if target else None
 
 
 def process_unit(pid: int) -> str | None:

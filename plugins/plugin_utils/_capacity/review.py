@@ -6,37 +6,16 @@ import json
 import shlex
 from collections import Counter
 from pathlib import Path
-from typing import Any, Iterable, Mapping, Sequence
+from typing import Mapping, Sequence
 
-from ansible.module_utils.common.yaml import yaml_dump
-
-from ...module_utils._core.errors import Invalid
 from ...module_utils._core.mig.layout import parse_layout
 from ...module_utils._core.mig.planner import Plan
 from ...module_utils._core.mig.steps import CREATE_INSTANCE, ENABLE
 from .._fleet_reading import Reading
+from .._inventory_file import MOST_NAMES, comment, flow, mark, some
 from .planning import UNPROVEN, FleetPlan
 
 GROUP = "gpu_capacity"
-MARK = "# Written by slicewise.gpu.capacity."
-
-_MOST_NAMES = 20
-
-
-def refuse_to_overwrite(path: Path, inventories: Iterable[str]) -> None:
-    """The plan replaces an earlier plan and nothing else, and never takes effect before it is reviewed."""
-    for source in (Path(source).resolve() for source in inventories):
-        if source == path or source in path.parents:
-            raise Invalid(
-                f"{path} is part of this run's inventory, which capacity does not change. "
-                "Set `gpu_capacity_file` to a path outside it."
-            )
-    try:
-        is_foreign = path.exists() and not path.read_bytes().startswith(MARK.encode())
-    except OSError as error:
-        raise Invalid(f"Cannot replace {path}: {error.strerror}. Set `gpu_capacity_file` to a file's path.") from None
-    if is_foreign:
-        raise Invalid(f"{path} was not written by capacity. Move it away, or set `gpu_capacity_file` to another path.")
 
 
 def absence(left_out: Sequence[Reading]) -> list[str]:
@@ -44,7 +23,7 @@ def absence(left_out: Sequence[Reading]) -> list[str]:
     if not left_out:
         return []
     first = left_out[0]
-    names = _some([found.host for found in left_out])
+    names = some([found.host for found in left_out])
     return [f"Left out of the plan, as unreachable or broken: {names}. {first.host}: {first.summary}"]
 
 
@@ -54,7 +33,7 @@ def caveats(plan: FleetPlan, readings: Sequence[Reading]) -> list[str]:
     drifting = [found.host for found in readings if found.mig_plan.get("disruptive") and found.host not in plan.layouts]
     if drifting:
         lines.append(
-            f"The plan counts on {_some(drifting)} as they are now, which is not their layout in inventory. "
+            f"The plan counts on {some(drifting)} as they are now, which is not their layout in inventory. "
             "Applying that layout may break the demand."
         )
     if plan.layouts:
@@ -63,8 +42,8 @@ def caveats(plan: FleetPlan, readings: Sequence[Reading]) -> list[str]:
 
 
 def inventory_text(plan: FleetPlan, demand: Mapping[str, int], notes: Sequence[str] = ()) -> str:
-    header = (f"Demand: {_flow(demand)}", totals(plan), *notes)
-    lines = [MARK, *map(_comment, header), "---", f"{GROUP}:"]
+    header = (f"Demand: {flow(demand)}", totals(plan), *notes)
+    lines = [mark("capacity"), *map(comment, header), "---", f"{GROUP}:"]
     lines.append("  hosts:" if plan.layouts else "  hosts: {}")
     for host, layout in plan.layouts.items():
         parse_layout(layout)  # Names come from the host, and text in an inventory is trusted as a template.
@@ -73,11 +52,11 @@ def inventory_text(plan: FleetPlan, demand: Mapping[str, int], notes: Sequence[s
         for entry in layout:
             change = changes.get(entry["gpus"][0])
             note = "as it is" if change is None else f"GPU {change.before.index}: {_in_words(change)}"
-            lines.append(f"        - gpus: {json.dumps(entry['gpus'])} {_comment(note)}")
+            lines.append(f"        - gpus: {json.dumps(entry['gpus'])} {comment(note)}")
             if change and entry["instances"]:
-                lines += ["          instances:", *(f"            - {_flow(item)}" for item in entry["instances"])]
+                lines += ["          instances:", *(f"            - {flow(item)}" for item in entry["instances"])]
             else:
-                lines += [f"          {key}: {_flow(entry[key])}" for key in entry if key != "gpus"]
+                lines += [f"          {key}: {flow(entry[key])}" for key in entry if key != "gpus"]
     return "\n".join(lines) + "\n"
 
 
@@ -94,10 +73,10 @@ def totals(plan: FleetPlan) -> str:
 
 def summary(plan: FleetPlan, path: Path, notes: Sequence[str], check_mode: bool) -> list[str]:
     lines = [totals(plan)]
-    for host, changes in list(plan.changes.items())[:_MOST_NAMES]:
+    for host, changes in list(plan.changes.items())[:MOST_NAMES]:
         lines += [f"  {host} GPU {change.before.index}: {_in_words(change)}" for change in changes]
-    if len(plan.changes) > _MOST_NAMES:
-        lines.append(f"  and {len(plan.changes) - _MOST_NAMES} more hosts")
+    if len(plan.changes) > MOST_NAMES:
+        lines.append(f"  and {len(plan.changes) - MOST_NAMES} more hosts")
     lines += notes
     if check_mode:
         lines.append(f"Check mode: {path} was not written.")
@@ -109,16 +88,6 @@ def summary(plan: FleetPlan, path: Path, notes: Sequence[str], check_mode: bool)
     return lines
 
 
-def _comment(text: str) -> str:
-    """Text from a host must not end the line, or hold a character that YAML refuses."""
-    return "# " + "".join(character if character.isprintable() else " " for character in text)
-
-
-def _some(names: Sequence[str]) -> str:
-    more = len(names) - _MOST_NAMES
-    return ", ".join(names[:_MOST_NAMES]) + (f" and {more} more" if more > 0 else "")
-
-
 def _in_words(change: Plan) -> str:
     before, after = ({part.place: part for part in gpu.instances} for gpu in (change.before, change.after))
     affected = {
@@ -128,8 +97,3 @@ def _in_words(change: Plan) -> str:
     }
     phrases = [f"{verb} {', '.join(part.label for part in parts)}" for verb, parts in affected.items() if parts]
     return "; ".join(phrases if change.before.enabled else ["turn MIG on", *phrases])
-
-
-def _flow(value: Any) -> str:
-    plain = json.loads(json.dumps([value]))  # The dumper does not know Ansible's own strings.
-    return yaml_dump(plain, default_flow_style=True, sort_keys=False, width=2**20).strip()[1:-1]

@@ -33,6 +33,12 @@ class Finding:
         return [plan for name, plan in self.plans.items() if BY_NAME[name].kind is kind]
 
     @property
+    def notes(self) -> list[str]:
+        plans = self.plans.values()
+        stale = (note for plan in plans for name, note in plan.outdates.items() if name not in self.plans)
+        return [*(note for plan in plans for note in plan.notes), *stale]
+
+    @property
     def changes_devices(self) -> bool:
         return any(plan.disruptive for plan in self.of_kind(Kind.STATE))
 

@@ -57,7 +57,7 @@ def triage(variables: Variables) -> Triage:
     queue.sort(key=lambda name: not any(plan.held for plan in plans[name]))
     caps = {plan.most_drained for name in queue for plan in plans[name] if plan.disruptive and plan.most_drained}
     may_change = not plan_only and all(found.status is not Status.INVALID for found in findings.values())
-    notes = (f"{name} {note}" for name in plans for plan in plans[name] for note in plan.notes)
+    notes = (f"{name} {note}" for name, found in findings.items() for note in found.notes)
     return Triage(
         run=uuid.uuid4().hex,
         verdicts=verdicts,

@@ -1,3 +1,4 @@
 ---
+gpu_adopt_file: gpu-adopted.yml  # noqa: var-naming[no-role-prefix]
 gpu_capacity_file: gpu-capacity.yml  # noqa: var-naming[no-role-prefix]
 gpu_report_dir: gpu-report  # noqa: var-naming[no-role-prefix]

@@ -1,7 +1,7 @@
 ---
 argument_specs:
   main:
-    short_description: The steps of the playbooks capacity and report
+    short_description: The steps of the playbooks adopt, capacity and report
     description:
       - The playbooks call this role's task files, so it is not run alone. These are their variables.
       - It also reads those of the roles mig and amd_partition, and changes no host.
@@ -16,6 +16,10 @@ argument_specs:
         description: Whether capacity may split this host's idle whole GPUs, or which of them, as a value for C(gpus).
         type: raw
         default: false
+      gpu_adopt_file:
+        description: The inventory file that adopt writes on the controller.
+        type: str
+        default: gpu-adopted.yml
       gpu_capacity_file:
         description: The inventory file that capacity writes on the controller.
         type: str

@@ -82,6 +82,7 @@ class Fleet:
         playbook: str | Path | list[dict[str, Any]],
         *arguments: str,
         env: dict[str, str] | None = None,
+        timeout: float = 600,
         **extra_vars: Any,
     ) -> Run:
         """Run a playbook given by name or path, a list of plays, or a list of tasks for every host."""
@@ -101,7 +102,7 @@ class Fleet:
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             encoding="utf-8",
-            timeout=600,
+            timeout=timeout,
             check=False,
         )
         return Run(finished.returncode, finished.stdout)

@@ -20,5 +20,5 @@ while [ $status = $reboot_requested ]; do
         --network-namespace-path="$netns" --resolv-conf=off --timezone=off --link-journal=no --console=read-only \
         --capability=CAP_NET_ADMIN --system-call-filter='@keyring bpf' \
         --bind="$folder/docker:/var/lib/docker" --bind="$folder/containers:/var/lib/containers" \
-        --bind="$folder/simulator:/var/lib/gpusim" || status=$?
+        --bind="$folder/simulator:/var/lib/gpusim" --bind="$folder/../../shared:/shared" || status=$?
 done

@@ -60,6 +60,8 @@ class Lab:
         image.install_tools()
         self.down()
         (self.folder / "sockets").mkdir(parents=True)
+        (self.folder / "shared").mkdir()
+        (self.folder / "shared").chmod(0o755)
         self.folder.chmod(0o700)
         self._make_network()
         self._write_ssh_configs()

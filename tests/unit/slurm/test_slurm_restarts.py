@@ -3,7 +3,7 @@
 import pytest
 from ansible_collections.slicewise.gpu.plugins.module_utils._core.errors import Busy
 from ansible_collections.slicewise.gpu.plugins.module_utils._core.host import host_path
-from ansible_collections.slicewise.gpu.plugins.module_utils._core.slurm import copies, node
+from ansible_collections.slicewise.gpu.plugins.module_utils._core.slurm import controller, copies, node
 from gpusim import files
 from slurmsim import DATABASE, Killed
 
@@ -118,3 +118,13 @@ def test_every_command_is_told_where_slurm_lives(site):
         assert str(site.slurm.root / "opt/slurm/sbin") in given["PATH"].split(":")
     files = [given["SLURM_CONF"] for _program, given in site.slurm.environments]
     assert len([file for file in files if file != str(site.slurm.folder / "slurm.conf")]) == 2  # The two drafts.
+
+
+def test_a_line_goes_back_although_slurmctld_never_showed_its_new_gres(site):
+    site.apply()
+    before, shown = site.lines(), site.slurm.nodes["n1"].gres
+    site.slurm.add("n1", "IDLE+DRAIN", "why", shown)
+    site.publish(settings={"types": {"a100": "a100-sxm4"}})
+    site.slurm.nodes["n1"].gres = shown
+    controller.converge([site.report()], "restored", False)
+    assert site.lines() == before

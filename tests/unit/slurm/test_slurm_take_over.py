@@ -82,7 +82,7 @@ def test_without_the_switch_every_line_in_the_way_is_named_at_once(running):
 
 
 def test_lines_as_people_write_them(running):
-    nodes = "grestypes=gpu,nvme DebugFlags=gres\r\ninclude %c.conf\r\npartitionname=all nodes=ALL"
+    nodes = "grestypes=gpu,nvme\r\ninclude %c.conf\r\npartitionname=all nodes=ALL"
     included = (
         "nodename=default feature=ib weight=4\r\n"
         "  NODENAME=n[2,1],\\\r\nn3 \\ # the old rack\r\n  Features=eth gres=gpu:a100:2,nvme:1 # gr\xf6\xdfer\r\n"
@@ -90,7 +90,7 @@ def test_lines_as_people_write_them(running):
     site = running(nodes, test=included)
     take_over(site)
     assert site.lines()[0] == "GresTypes=gpu,nvme"
-    assert b"\nDebugFlags=gres\r\nInclude slicewise.conf\n" in (site.slurm.folder / "slurm.conf").read_bytes()
+    assert b": grestypes=gpu,nvme\r\nInclude slicewise.conf\n" in (site.slurm.folder / "slurm.conf").read_bytes()
     rest = "NODENAME=n[2-3] Features=eth gres=gpu:a100:2,nvme:1 # the old rack # gr\xf6\xdfer\r\n"
     assert (site.slurm.folder / "test.conf").read_bytes().endswith(rest.encode())
 

@@ -39,7 +39,7 @@ def start(host, run_command, name):
 
 
 def names_in_spec(host):
-    return set(host.output(f"sed -n 's/.*- name: \"\\([0-9:]*\\)\"/\\1/p' {SPEC}").split())
+    return set(host.output(f"sed -n 's/.* name: \"\\([0-9:]*\\)\"/\\1/p' {SPEC}").split())
 
 
 def reloads(host):
@@ -194,3 +194,34 @@ def test_teardown_leaves_a_spec_of_whole_gpus(lab, host):
     lab.playbook("slicewise.gpu.teardown", variables={"gpu_hosts": "converged"})
     assert host.simulator.layouts() == [None, None]
     assert names_in_spec(host) == {"0", "1"}
+
+
+@pytest.mark.parametrize("release", ["1.14.6", "1.17.8"])
+def test_the_spec_of_an_older_toolkit_is_taken_and_outlasts_a_reboot(lab, host, release):
+    host.write("/etc/lab-toolkit-release", release)
+    host.run(f"rm -f {SPEC} /etc/cdi/*")
+    apply(lab)
+    assert names_in_spec(host) >= {"0", "0:0", "0:1", "1"}
+    host.run(f"install -D {SPEC} /etc/cdi/nvidia.yaml")
+    assert lab.playbook("role.yml", limit="converged").recap["converged"]["changed"] == 0
+    host.reboot()
+    assert host.output("ls /etc/cdi") == "nvidia.yaml"
+    assert seen_by(host, "podman run --device nvidia.com/gpu=0:1") == [host.simulator.uuid(0, 4)]
+
+
+def test_the_sites_settings_give_the_spec_its_place_kind_and_names(lab, host):
+    host.write("/etc/lab-toolkit-release", "1.20.0")
+    settings = {"VENDOR": "example.org", "DEVICE_NAME_STRATEGIES": '"type-index"', "DEVICE_IDS": "0:1"}
+    lines = [f"NVIDIA_CTK_CDI_GENERATE_{name}={value}" for name, value in settings.items()]
+    lines.append("NVIDIA_CTK_CDI_OUTPUT_FILE_PATH=/var/run/cdi/site.json")
+    host.write("/etc/nvidia-container-toolkit/nvidia-cdi-refresh.env", "\n".join(lines))
+    assert [lab.playbook("role.yml", limit="converged").recap["converged"]["changed"] for _run in "12"] == [1, 0]
+    assert [device["name"] for device in json.loads(host.read("/run/cdi/site.json"))["devices"]] == ["all", "mig0:1"]
+    assert seen_by(host, "podman run --device example.org/gpu=mig0:1") == [host.simulator.uuid(0, 4)]
+    host.run("rm -r /etc/nvidia-container-toolkit /run/cdi/site.json")
+
+
+def test_a_container_that_this_docker_would_not_restart_is_named(lab, host):
+    start(host, "docker run --restart always --device nvidia.com/gpu=0:1", "chat")
+    start(host, "docker run --restart always", "web")
+    assert "whatever their restart policy: chat." in " ".join(apply(lab).output.split())

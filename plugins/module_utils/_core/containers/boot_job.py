@@ -2,26 +2,28 @@
 
 from __future__ import annotations
 
-from typing import Any, Mapping
+from typing import Any, Mapping, Sequence
 
 from ..boot_job import log, wait_for
 from ..mig.driver import Driver
+from ..mig.model import Gpu
 from ..mig.nvml import session
 from ..records import Record, host_lock
 from .cdi import plan_cdi
-from .devices import Device, live_devices
+from .devices import live_devices, parents
 
 RECORD = Record("boot/containers", version=1)
 
 
-def _read_devices() -> list[Device]:
+def _read_gpus() -> Sequence[Gpu]:
     with session() as nvml:
-        return live_devices(Driver(nvml).snapshot())
+        return Driver(nvml).snapshot()
 
 
 def main(_stored: Mapping[str, Any]) -> None:
-    wait_for(_read_devices)
+    wait_for(lambda: live_devices(_read_gpus()))
     with host_lock():
-        change = plan_cdi(_read_devices())
+        gpus = _read_gpus()
+        change = plan_cdi(live_devices(gpus), parents(gpus))
         change.carry_out()
     log("; ".join(change.actions) or "The CDI spec is current.")

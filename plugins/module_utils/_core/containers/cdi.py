@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 import shutil
 import tempfile
 from dataclasses import dataclass
@@ -11,26 +10,31 @@ from typing import Sequence
 
 from ..errors import DriverError
 from ..host import host_path, read_text, run, write_atomically
-from .cdi_spec import KIND, UVM_NODE, Spec, parse, unlisted, wrong_names
+from .cdi_settings import SETTINGS_FILE, Settings
+from .cdi_spec import UVM_NODE, Spec, parse, unlisted, wrong_names
 from .devices import Device
 
-# The file that NVIDIA's own nvidia-cdi-refresh.service writes, and the site's settings for it.
+# The file that NVIDIA's own nvidia-cdi-refresh.service writes.
 SPEC_FILE = "/run/cdi/nvidia.yaml"
-SETTINGS_FILE = "/etc/nvidia-container-toolkit/nvidia-cdi-refresh.env"
-LASTING_FOLDER = "/etc/cdi"
+FOLDERS = ("/run/cdi", "/etc/cdi")
 SET_ASIDE_SUFFIX = ".stale"
+
+# On Grace systems, toolkit 1.18 and later can write these beside the spec.
+_COMPANIONS = (".coherent", ".noncoherent")
 
 
 @dataclass(frozen=True)
 class CdiChange:
     live: Sequence[Device]
+    parents: Sequence[Device]
+    target: Path
     names_before: list[str]
     rewrite: bool
     set_aside: list[Path]
 
     @property
     def actions(self) -> list[str]:
-        own = [f"{'write' if self.live else 'remove'} {SPEC_FILE}"] if self.rewrite else []
+        own = [f"{'write' if self.live else 'remove'} {self.target}"] if self.rewrite else []
         return own + [f"rename {path} to {path.name}{SET_ASIDE_SUFFIX}" for path in self.set_aside]
 
     def carry_out(self) -> None:
@@ -38,64 +42,96 @@ class CdiChange:
             path.replace(f"{path}{SET_ASIDE_SUFFIX}")
         if not self.rewrite:
             return
-        target = host_path(SPEC_FILE)
+        files = [
+            self.target.with_name(f"{self.target.stem}{infix}{self.target.suffix}") for infix in ("", *_COMPANIONS)
+        ]
         try:
-            if self.live:
-                write_atomically(target, _generate(self.live).encode())
+            for name, text in (self._generate() if self.live else {}).items():
+                write_atomically(self.target.with_name(name), text)
         finally:
             # No spec is better than one whose 0:1 is now another slice.
-            if not self.live or wrong_names(_read(target), self.live):
-                target.unlink(missing_ok=True)
+            for path in files:
+                if not self.live or wrong_names(_read(path), self.live, self.parents):
+                    path.unlink(missing_ok=True)
+
+    def _generate(self) -> dict[str, bytes]:
+        _make_device_nodes()
+        settings = Settings()
+        with tempfile.TemporaryDirectory() as folder:
+            draft = Path(folder, self.target.name)
+            command = ["nvidia-ctk", "cdi", "generate", f"--output={draft}"]
+            variables = [f"{name}={value}" for name, value in settings.variables.items()]
+            answer = run(["env", *variables, *command] if variables else command)
+            if answer.returncode != 0:
+                raise DriverError(f"`nvidia-ctk cdi generate` failed: {answer.stderr.strip()[-1000:]}")
+            self._check(_read(draft), settings)
+            return {path.name: path.read_bytes() for path in Path(folder).iterdir()}
+
+    def _check(self, spec: Spec, settings: Settings) -> None:
+        missing = unlisted(spec, self.live) if settings.lists_every_device else []
+        wrong = [device.selector for device in missing] or wrong_names(spec, self.live, self.parents)
+        if wrong:
+            absent = sorted({node for device in self.live for node in device.nodes if not host_path(node).exists()})
+            cause = (
+                f"Missing device nodes: {', '.join(absent)}. Install nvidia-smi and nvidia-modprobe, which make them."
+                if absent
+                else f"Check {SETTINGS_FILE}, and that the toolkit is not release 1.16.0."
+            )
+            raise DriverError(f"nvidia-ctk made a CDI spec in which {', '.join(wrong)} cannot work. {cause}")
+        if not spec.has_uvm:
+            raise DriverError(
+                f"{UVM_NODE} could not be made, so CUDA would fail in containers. Try `modprobe nvidia-uvm`."
+            )
 
 
-def plan_cdi(live: Sequence[Device]) -> CdiChange:
-    target = host_path(SPEC_FILE)
-    own = _read(target)
-    is_current = own.kind == KIND and own.has_uvm and not _is_stale(own, live) and not unlisted(own, live)
+def plan_cdi(live: Sequence[Device], parents: Sequence[Device] = ()) -> CdiChange:
+    """`parents` are the GPUs in MIG mode, which a spec may list beside their slices."""
+    settings = Settings()
+    specs = gpu_specs(settings)
+    target = _target(settings, specs)
+    own = specs.pop(target, None) or _read(target)
+    # Capability nodes are gone after a reboot, and writing the spec makes them.
+    nodes = own.host_paths.union(*own.devices.values(), [UVM_NODE])
+    is_current = (
+        own.kind == settings.kind
+        and own.has_uvm
+        and all(host_path(node).exists() for node in nodes)
+        and not _is_stale(own, live, parents)
+        and not (settings.lists_every_device and unlisted(own, live))
+        and not settings.are_newer_than(target)
+    )
     # Engines drop a name that two files of one folder define, and keep a dead one that only /etc defines.
-    rivals = [path for path, __ in _gpu_specs(target.parent) if path != target]
-    stale = [path for path, spec in _gpu_specs(host_path(LASTING_FOLDER)) if _is_stale(spec, live)]
-    return CdiChange(live, list(own.devices), not is_current if live else target.exists(), rivals + stale)
+    harmful = [
+        path
+        for path, spec in specs.items()
+        if _is_stale(spec, live, parents)
+        or (path.parent == target.parent and not (is_current and set(spec.devices).isdisjoint(own.devices)))
+    ]
+    return CdiChange(live, parents, target, list(own.devices), not is_current if live else target.exists(), harmful)
+
+
+def gpu_specs(settings: Settings) -> dict[Path, Spec]:
+    paths = (path for folder in FOLDERS for path in sorted(host_path(folder).glob("*")))
+    specs = {path: _read(path) for path in paths if path.suffix in (".yaml", ".json")}
+    return {path: spec for path, spec in specs.items() if spec.kind == settings.kind}
+
+
+def _target(settings: Settings, specs: dict[Path, Spec]) -> Path:
+    """A spec that the site writes under another name is kept current where it is."""
+    usual = host_path(SPEC_FILE)
+    if settings.output:
+        return host_path(settings.output)
+    return usual if usual in specs else next((path for path in specs if path.parent == usual.parent), usual)
 
 
 def _read(path: Path) -> Spec:
     return parse(read_text(path) or "")
 
 
-def _gpu_specs(folder: Path) -> list[tuple[Path, Spec]]:
-    specs = [(path, _read(path)) for path in sorted(folder.glob("*")) if path.suffix in (".yaml", ".json")]
-    return [(path, spec) for path, spec in specs if spec.kind == KIND]
-
-
-def _is_stale(spec: Spec, live: Sequence[Device]) -> bool:
-    """Files also go missing: libraries at a driver upgrade, and capability nodes at a reboot."""
-    files = spec.host_paths.union(*spec.devices.values(), [UVM_NODE] if spec.has_uvm else [])
-    return bool(wrong_names(spec, live)) or not all(host_path(path).exists() for path in files)
-
-
-def _generate(live: Sequence[Device]) -> str:
-    _make_device_nodes()
-    with tempfile.TemporaryDirectory() as folder:
-        draft = Path(folder, "nvidia.yaml")
-        command = ["nvidia-ctk", "cdi", "generate", f"--output={draft}"]
-        settings = _site_settings()
-        answer = run(["env", *settings, *command] if settings else command)
-        if answer.returncode != 0:
-            raise DriverError(f"`nvidia-ctk cdi generate` failed: {answer.stderr.strip()[-1000:]}")
-        text = draft.read_text(encoding="utf-8")
-    spec = parse(text)
-    wrong = [device.selector for device in unlisted(spec, live)] or wrong_names(spec, live)
-    if wrong:
-        absent = sorted({node for device in live for node in device.nodes if not host_path(node).exists()})
-        cause = (
-            f"Missing device nodes: {', '.join(absent)}. Install nvidia-smi and nvidia-modprobe, which make them."
-            if absent
-            else f"Check {SETTINGS_FILE}, and that the toolkit is release 1.16.1 or later."
-        )
-        raise DriverError(f"nvidia-ctk made a CDI spec in which {', '.join(wrong)} cannot work. {cause}")
-    if not spec.has_uvm:
-        raise DriverError(f"{UVM_NODE} could not be made, so CUDA would fail in containers. Try `modprobe nvidia-uvm`.")
-    return text
+def _is_stale(spec: Spec, live: Sequence[Device], parents: Sequence[Device]) -> bool:
+    """Libraries go missing at a driver upgrade. Device nodes and sockets do at a reboot, but come back."""
+    files = (path for path in spec.host_paths if not path.startswith(("/dev/", "/run/", "/var/run/")))
+    return bool(wrong_names(spec, live, parents)) or not all(host_path(path).exists() for path in files)
 
 
 def _make_device_nodes() -> None:
@@ -107,9 +143,3 @@ def _make_device_nodes() -> None:
         # Loading fails as a whole on a host that lacks one module, such as nvidia-modeset.
         if run([*control_nodes, "--load-kernel-modules"]).returncode != 0:
             run(control_nodes)
-
-
-def _site_settings() -> list[str]:
-    text = read_text(host_path(SETTINGS_FILE)) or ""
-    settings = re.findall(r"^\s*(NVIDIA_\w+)\s*=\s*(['\"]?)(.*?)\2\s*$", text, re.MULTILINE)
-    return [f"{name}={value}" for name, __, value in settings]

@@ -8,7 +8,6 @@ from typing import NamedTuple, Sequence
 
 from .devices import Device
 
-KIND = "nvidia.com/gpu"
 UVM_NODE = "/dev/nvidia-uvm"  # CUDA needs it, and nvidia-smi does not.
 
 _GPU_NODE = re.compile(r"/dev/nvidia(?:\d+|-caps/nvidia-cap\d+)")
@@ -39,12 +38,17 @@ def parse(text: str) -> Spec:
         return Spec("", {}, frozenset(), False)
 
 
-def wrong_names(spec: Spec, live: Sequence[Device]) -> list[str]:
+def wrong_names(spec: Spec, live: Sequence[Device], parents: Sequence[Device]) -> list[str]:
     """List the names that would give a container nothing, or another device than they say."""
-    meanings = {name: frozenset(device.nodes) for device in live for name in (device.selector, device.uuid)}
+    # Up to 1.17 the toolkit lists a GPU in MIG mode too. Without its slices, that entry is from before the split.
+    missing = {device.nodes[0] for device in unlisted(spec, live)}
+    known = [*live, *(parent for parent in parents if parent.nodes[0] not in missing)]
+    meanings = {name: frozenset(device.nodes) for device in known for name in (device.selector, device.uuid)}
     any_device = set(meanings.values())
-    if live:
-        meanings["all"] = frozenset(node for device in live for node in device.nodes)
+    listed = [nodes for name, nodes in spec.devices.items() if name != "all"]
+    listed = listed or [frozenset(device.nodes) for device in live]
+    if listed:
+        meanings["all"] = frozenset().union(*listed)
 
     def is_right(name: str, nodes: frozenset[str]) -> bool:
         if name in meanings or _INDEX_OR_UUID.fullmatch(name):

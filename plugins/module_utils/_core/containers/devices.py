@@ -24,7 +24,7 @@ def live_devices(gpus: Sequence[Gpu]) -> list[Device]:
     devices = []
     for gpu in gpus:
         if not gpu.enabled:
-            devices.append(Device(str(gpu.index), gpu.uuid, (f"/dev/nvidia{gpu.minor}",)))
+            devices.append(_whole(gpu))
         for instance in gpu.instances:
             for compute in instance.compute:
                 nodes = slice_nodes(gpu.minor, instance.id, compute.id)
@@ -32,11 +32,19 @@ def live_devices(gpus: Sequence[Gpu]) -> list[Device]:
     return devices
 
 
+def parents(gpus: Sequence[Gpu]) -> list[Device]:
+    return [_whole(gpu) for gpu in gpus if gpu.enabled]
+
+
 def slice_nodes(gpu_minor: int | None, instance_id: int | None, compute_id: int | None) -> tuple[str, ...]:
     """Return the nodes of a slice's GPU, GPU instance and compute instance."""
     minors, instance = _capability_minors(), f"gpu{gpu_minor}/gi{instance_id}"
     keys = (f"{instance}/access", f"{instance}/ci{compute_id}/access")
     return (f"/dev/nvidia{gpu_minor}", *(_node(minors, key) for key in keys))
+
+
+def _whole(gpu: Gpu) -> Device:
+    return Device(str(gpu.index), gpu.uuid, (f"/dev/nvidia{gpu.minor}",))
 
 
 def _capability_minors() -> dict[str, str]:

@@ -16,7 +16,7 @@ from ..errors import DriverError
 from ..host import host_path, read_text, run, write_atomically
 from ..records import Record
 from . import daemon_json
-from .engines import DOCKER, PID_FILE, docker_pid
+from .engines import DOCKER, PID_FILE, docker_pid, restarting_cdi_containers
 
 HOOK = "nvidia-container-runtime-hook"
 DEFAULT_CONFIG = "/etc/docker/daemon.json"
@@ -40,6 +40,7 @@ class DockerChange:
     restart_put_off: str = ""
     stops_containers: bool = False
     lacks_hook: bool = False
+    cdi_warning: str = ""
 
     @property
     def actions(self) -> list[str]:
@@ -100,7 +101,8 @@ def plan_docker(default_runtime: bool, allow_restart: bool) -> DockerChange | No
     path = host_path(chosen[1] if chosen else DEFAULT_CONFIG).resolve()
     found = daemon_json.read_settings(path)
     version, info = _version(), _info() if pid else None
-    lacking = daemon_json.additions(found, default_runtime, _FIRST_WITH_CDI <= version < _FIRST_WITH_CDI_ON)
+    has_early_cdi = _FIRST_WITH_CDI <= version < _FIRST_WITH_CDI_ON
+    lacking = daemon_json.additions(found, default_runtime, has_early_cdi)
     if info:
         lacking = _without_flags(lacking, arguments, info, path)
     change = DockerChange(path, daemon_json.merged(found, lacking), lacking)
@@ -108,12 +110,24 @@ def plan_docker(default_runtime: bool, allow_restart: bool) -> DockerChange | No
         change = _with_activation(change, info, allow_restart)
     if change.actions and version >= _FIRST_WITH_VALIDATE:
         _validate(change)
-    return change
+    return replace(change, cdi_warning=_cdi_warning(version, "features" in lacking, info) if has_early_cdi else "")
 
 
 def note_hookless_daemon() -> None:
     if docker_pid():
         HOOKLESS_DAEMON.write(_daemon_identity())
+
+
+def _cdi_warning(version: tuple[int, int], is_switched_on: bool, info: dict[str, Any] | None) -> str:
+    """Before 28.2, dockerd restarts its containers before it can give them CDI devices."""
+    names = restarting_cdi_containers() if info and info.get("CDISpecDirs") else []
+    if not names and not is_switched_on:
+        return ""
+    return (
+        f"When Docker {version[0]}.{version[1]} starts, as at a reboot, containers with a CDI device stay down "
+        f"whatever their restart policy{': ' if names else ''}{', '.join(names)}. "
+        "Upgrade to 28.2 or later, give them their devices with `--gpus`, or start them from a systemd unit."
+    )
 
 
 def _with_activation(change: DockerChange, info: dict[str, Any], allow_restart: bool) -> DockerChange:

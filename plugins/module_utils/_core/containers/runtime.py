@@ -15,17 +15,17 @@ from ..plans import rehearsed
 from ..records import host_lock
 from ..values import clean, shown
 from .boot import UNIT
-from .cdi import SPEC_FILE, CdiChange, plan_cdi
-from .devices import Device, live_devices
+from .cdi import CdiChange, plan_cdi
+from .devices import Device, live_devices, parents
 from .docker import HOOK, DockerChange, note_hookless_daemon, plan_docker
-from .engines import docker_pid
+from .engines import docker_pid, snap_warnings
 from .running import legacy_gpu_containers
 
 INSTALL = "install the NVIDIA Container Toolkit"
 
 
 def plan(options: Mapping[str, Any]) -> dict[str, Any]:
-    return {**rehearsed(lambda: converge(options, check_mode=True)), "absent": _toolkit_is_missing("")}
+    return {**rehearsed(lambda: converge(options, check_mode=True)), "absent": toolkit_is_missing()}
 
 
 def converge(options: Mapping[str, Any], check_mode: bool) -> dict[str, Any]:
@@ -36,14 +36,15 @@ def converge(options: Mapping[str, Any], check_mode: bool) -> dict[str, Any]:
             return _result([], [], None)
         devices = live_devices(gpus)
         docker = plan_docker(options["default_runtime"], options["allow_restart"]) if options["docker"] else None
-        cdi = plan_cdi(devices)
+        cdi = plan_cdi(devices, parents(gpus))
         boot_content: dict[str, Any] | None = {} if options["persist"] else None
         actions = [*(docker.actions if docker else ()), *cdi.actions]
         if UNIT.drift(boot_content, options["shipped"]):
             actions.append(f"{'install' if options['persist'] else 'remove'} {UNIT.service}")
         result = {**_result(actions, devices, docker), "diff": _diff(docker, cdi)}
+        result["warnings"] += snap_warnings() if options["docker"] else []
 
-        if _toolkit_is_missing(version):
+        if toolkit_is_missing(version):
             _refuse_harmful_install(options["allow_restart"])
             if not check_mode and not shutil.which(HOOK):
                 note_hookless_daemon()
@@ -80,7 +81,7 @@ def _result(actions: list[str], devices: Sequence[Device], docker: DockerChange 
         "install_required": False,
         "restart_required": bool(put_off),
         "stops_containers": bool(docker and docker.stops_containers),
-        "warnings": [put_off] if put_off else [],
+        "warnings": list(filter(None, (put_off, docker and docker.cdi_warning))),
     }
 
 
@@ -95,7 +96,7 @@ def _diff(docker: DockerChange | None, cdi: CdiChange) -> list[dict[str, str]]:
         before, after = (
             "".join(f"{name}\n" for name in sorted(set(side) - {"all"})) for side in (cdi.names_before, names)
         )
-        parts.append({"before": before, "after": after, "after_header": f"devices in {SPEC_FILE}"})
+        parts.append({"before": before, "after": after, "after_header": f"devices in {cdi.target}"})
     return parts
 
 
@@ -107,7 +108,7 @@ def _release(value: str) -> str:
     return match[1] if match else ""
 
 
-def _toolkit_is_missing(version: str) -> bool:
+def toolkit_is_missing(version: str = "") -> bool:
     if not (shutil.which("nvidia-ctk") and shutil.which(HOOK)):
         return True
     if not version:

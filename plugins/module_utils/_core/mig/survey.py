@@ -57,6 +57,12 @@ def persist(options: Mapping[str, Any], check_mode: bool) -> dict[str, Any]:
         return UNIT.converge(content, options["shipped"], check_mode)
 
 
+def rival_warnings() -> list[str]:
+    if not any(host_path("/etc/systemd/system").glob(f"*.wants/{RIVAL_UNIT}")):
+        return []
+    return [f"{RIVAL_UNIT} is enabled, and would undo this layout at boot. Run `systemctl disable {RIVAL_UNIT}`."]
+
+
 def _survey(options: Mapping[str, Any]) -> dict[str, Any]:
     rule = BusyRule(options["protect"], options["services"])
     has_layout = options["layout"] is not None
@@ -94,6 +100,7 @@ def _survey(options: Mapping[str, Any]) -> dict[str, Any]:
         "entries": layout_entries(options["layout"]) if has_layout else [],
         "previous_layout": describe_layout(gpus) if drift["layout"] else None,
         "interrupted_layout": interrupted,
+        "outdates": _outdated() if plans else {},
         **exclusions(gpus, stored, rule.matches(devices_of(gpus), "mig_protect") if has_layout else {}),
         "planned_layout": _planned_layout(host, options["layout"]) if drift["layout"] else None,
         "mode_changes": {
@@ -109,6 +116,14 @@ def _survey(options: Mapping[str, Any]) -> dict[str, Any]:
     if is_blocked:
         raise Busy(str(host.busy_error()), **result)
     return {**result, "summary": _summary(result, gpus)}
+
+
+def _outdated() -> dict[str, str]:
+    from ..containers import cdi, cdi_settings  # Not for a converged host.
+
+    paths = ", ".join(map(str, cdi.gpu_specs(cdi_settings.Settings())))
+    advice = "Set gpu_containers: true, or run `systemctl restart nvidia-cdi-refresh`"
+    return {"containers": f"has the CDI spec {paths}, which new slices make stale. {advice}"} if paths else {}
 
 
 def _coming(gpu: Gpu) -> dict[str, Any]:
@@ -144,11 +159,7 @@ def _warnings(host: HostPlan) -> list[str]:
         warnings.append("This host has a MIG layout, and neither an NVIDIA card nor the driver. It is passed over.")
     if not host.goals and any(gpu.supported and not exclusion.is_excluded(gpu) for gpu in host.gpus):
         warnings.append("The layout matches none of this host's MIG GPUs, so it changes nothing.")
-    if host.goals and any(host_path("/etc/systemd/system").glob(f"*.wants/{RIVAL_UNIT}")):
-        warnings.append(
-            f"{RIVAL_UNIT} is enabled, and would undo this layout at boot. Run `systemctl disable {RIVAL_UNIT}`."
-        )
-    return warnings
+    return warnings + (rival_warnings() if host.goals else [])
 
 
 def _summary(result: Mapping[str, Any], gpus: Sequence[Gpu]) -> str:

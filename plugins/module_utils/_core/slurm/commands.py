@@ -150,6 +150,10 @@ def is_active(daemon: str) -> bool:
     return run(["systemctl", "is-active", "--quiet", f"{daemon}.service"]).returncode == 0
 
 
+def is_enabled(daemon: str) -> bool:
+    return run(["systemctl", "is-enabled", "--quiet", f"{daemon}.service"]).returncode == 0
+
+
 def control(verb: str, daemon: str) -> None:
     if verb == "restart":
         run(["systemctl", "reset-failed", f"{daemon}.service"])  # Earlier failures count against the start limit.

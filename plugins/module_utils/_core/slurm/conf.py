@@ -16,8 +16,6 @@ MOST_INCLUDE_DEPTH = 16
 
 _PAIR = re.compile(r'([\w.]+)\s*[-*+/]?=\s*(?:"([^"]*)"|(\S+))')
 _BEFORE_COMMENT = re.compile(r"(?:[^#\\]|\\.?)*")
-# The other keys of such a line are its own. Any other line may hold several settings.
-_NOT_SETTINGS = ("nodename", "partitionname", "nodeset", "downnodes", "frontendname", "name", "include")
 
 
 @dataclass(frozen=True)
@@ -40,9 +38,6 @@ class Line:
 
     def get(self, key: str) -> str | None:
         return lookup(self.pairs, key)
-
-    def sets(self, key: str) -> bool:
-        return self.kind not in _NOT_SETTINGS and self.get(key) is not None
 
     def __str__(self) -> str:
         return f"{self.path} line {self.number} ({self.text})"
@@ -133,7 +128,7 @@ def includes_ours(line: Line) -> bool:
 
 def setting(lines: Iterable[Line], key: str) -> str | None:
     """The value that Slurm uses: the last one given."""
-    values = [line.get(key) for line in lines if line.sets(key)]
+    values = [line.get(key) for line in lines if line.kind == key.lower()]
     return values[-1] if values else None
 
 

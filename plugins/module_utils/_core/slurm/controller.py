@@ -11,7 +11,7 @@ from typing import Any, Mapping, Sequence
 from ..errors import Busy, DriverError, GpuError, Invalid, problems_of, refuse
 from ..plans import refusal
 from ..records import host_lock
-from . import candidate, conf, edits, include, problems, qos, restart
+from . import candidate, conf, edits, gres, include, problems, qos, restart
 from .cluster import RESTART_OWED, Cluster, Report, read_cluster
 from .config import Config
 from .guard import Guard
@@ -57,7 +57,7 @@ def _converge(reports: Sequence[Report], state: str, check_mode: bool) -> dict[s
             if not accepted and not publish:
                 # So that the next run does not meet a new obstacle.
                 Guard(cluster, cluster.config, nodes, False).check({report["name"] for report in nodes})
-            if state == "restored" and not any(disruptions(cluster, report) for report in accepted):
+            if state == "restored" and not any(_has_taken_change(cluster, report) for report in accepted):
                 # The controller never took the change, and trying its other parts again could only fail again.
                 result["include_text"] = cluster.text if cluster.managed else None
             elif accepted:
@@ -106,6 +106,12 @@ def _judge(
         except GpuError as error:
             verdicts[report["host"]] = _refusal(error)
     return verdicts
+
+
+def _has_taken_change(cluster: Cluster, report: Report) -> bool:
+    """Ask our file too, since slurmctld may go on showing the GRES that the node last registered."""
+    listed = conf.lookup(cluster.ours.nodes.get(report["name"], {"Gres": report["gres"]}), "Gres")
+    return bool(disruptions(cluster, report)) or gres.gpu_counts(listed) != gres.gpu_counts(report["gres"])
 
 
 def _work_out(cluster: Cluster, request: Mapping[str, Any], reports: Sequence[Report], publish: bool) -> Change:

@@ -5,6 +5,7 @@ Values have one spelling, so that a forecast and slurmctld's own word can be com
 
 from __future__ import annotations
 
+import math
 import re
 from typing import Callable, Dict, Mapping, NamedTuple
 
@@ -75,6 +76,8 @@ def partitions(config: Config) -> dict[str, Fields]:
             if fields[f"Allow{kind}"].upper() != "ALL":
                 fields[f"Deny{kind}"] = ""
         found[name] = partition_fields(fields)
+        if _minutes(found[name]["DefaultTime"]) > _minutes(found[name]["MaxTime"]):
+            found[name]["DefaultTime"] = "NONE"
         if "{" in keys.get("nodes", ""):
             del found[name]["Nodes"]  # A function of the topology, which only slurmctld can work out.
         if found[name]["OverSubscribe"] == "EXCLUSIVE":
@@ -142,6 +145,10 @@ def _time(text: str) -> str:
     parts = [int(part) for part in match[2].split(":")]
     hours, minutes, seconds = [*parts, 0, 0][:3] if match[1] or len(parts) == 3 else [0, *parts, 0][:3]
     return f"{(int(match[1] or 0) * 24 + hours) * 60 + minutes + -(-seconds // 60)} minutes"
+
+
+def _minutes(time: str) -> float:
+    return int(time.split()[0]) if time.endswith(" minutes") else math.inf
 
 
 def _yes_or_no(text: str) -> str:

@@ -93,7 +93,7 @@ def typed_devices(gpus: Sequence[Facts], renames: Mapping[str, Any], autodetect:
         if gpu["devices"] is None:
             raise DriverError(f"The driver did not list the devices of {label(gpu)}. Gather the facts as root.")
         for facts in gpu["devices"]:
-            device = Device(gpu, facts, default_type(gpu, facts))
+            device = Device(gpu, facts, _default_type(gpu, facts))
             chosen = renames.get(device.detected_name, renames.get(device.type, device.type))
             if chosen:
                 devices.append(replace(device, type="" if chosen == NO_TYPE else chosen))
@@ -116,9 +116,20 @@ def typed_devices(gpus: Sequence[Facts], renames: Mapping[str, Any], autodetect:
     return devices
 
 
+def detected_types(devices: Sequence[Device], offered: Mapping[str, int]) -> list[str | None]:
+    """Play slurmd's matching: longest name first, each takes the longest unused type that its name contains."""
+    unused, types = Counter(offered), dict.fromkeys(range(len(devices)))
+    for position in sorted(types, key=lambda position: _longest_name_first(devices[position])):
+        fitting = [name for name in +unused if name.lower() in devices[position].detected_name]
+        if fitting:
+            types[position] = min(fitting, key=lambda name: (-len(name), name))
+            unused.subtract([str(types[position])])
+    return list(types.values())
+
+
 def matched_renames(gpus: Sequence[Facts], renames: Mapping[str, Any]) -> dict[str, bool]:
     """Say of each key whether it is the type or the full name of a device, as a plan's `selectors` do."""
-    devices = [Device(gpu, facts, default_type(gpu, facts)) for gpu in gpus for facts in gpu["devices"] or ()]
+    devices = [Device(gpu, facts, _default_type(gpu, facts)) for gpu in gpus for facts in gpu["devices"] or ()]
     names = {name for device in devices for name in (device.type, device.detected_name)}
     return {f"`slurm_gres_types` entry {key}": key in names for key in renames}
 
@@ -168,7 +179,7 @@ def label(gpu: Facts) -> str:
     return f"GPU {gpu['index']} ({gpu['name'] or gpu['vendor']})"
 
 
-def default_type(gpu: Facts, facts: Facts) -> str:
+def _default_type(gpu: Facts, facts: Facts) -> str:
     if facts["profile"] is None:
         return model_name(gpu)
     # A mode such as cpx says nothing about the device's size without the model.
@@ -197,17 +208,13 @@ def _matchable(devices: list[Device], chosen: Collection[str]) -> list[Device]:
 
 
 def _mismatched(devices: Sequence[Device]) -> list[tuple[Device, str | None]]:
-    """Play slurmd's matching: longest name first, each takes the longest unused type that its name contains."""
-    detected = [device for device in devices if device.is_nvidia]
-    unused = sorted((device.type for device in devices), key=lambda name: (-len(name), name))
-    wrong = []
-    for device in sorted(detected, key=lambda device: (-len(device.detected_name), device.detected_name)):
-        taken = next((name for name in unused if name.lower() in device.detected_name), None)
-        if taken is not None:
-            unused.remove(taken)
-        if taken != device.type:
-            wrong.append((device, taken))
-    return wrong
+    detected = sorted((device for device in devices if device.is_nvidia), key=_longest_name_first)
+    taken = detected_types(detected, Counter(device.type for device in devices))
+    return [(device, name) for device, name in zip(detected, taken) if name != device.type]
+
+
+def _longest_name_first(device: Device) -> tuple[int, str]:
+    return -len(device.detected_name), device.detected_name
 
 
 def _refuse_impostors(left_out: Sequence[Device], devices: Sequence[Device]) -> None:

@@ -87,8 +87,13 @@ class Guard:
 
     def confirm(self) -> None:
         """Compare the restarted slurmctld with the forecast, and with its word from before where there is none."""
-        partitions = commands.all_partitions()
-        found = list(self._differences(commands.all_nodes(), partitions))
+        nodes, partitions = commands.all_nodes(), commands.all_partitions()
+        # A node with shards shows its old GRES until its slurmd is back. The role confirms that registration.
+        found = [
+            one
+            for one in self._differences(nodes, partitions)
+            if not (one.field == "Gres" and nodes[one.name].out_of_service)
+        ]
         others = set(partitions).intersection(self._cluster.partitions) - self._own[_PARTITION]
         for name in () if self._has_sites_edits else sorted(others):
             now, earlier = (forecast.unforeseen(side[name]) for side in (partitions, self._cluster.partitions))

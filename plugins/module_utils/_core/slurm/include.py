@@ -142,4 +142,4 @@ def completed(
 def _belongs(line: conf.Line) -> bool:
     if line.kind == "partitionname":
         return not is_default(line)
-    return line.kind == "nodename" or (bool(line.pairs) and not conf.overlay(line.pairs, dict.fromkeys(_SETTINGS)))
+    return line.kind in ("nodename", *map(str.lower, _SETTINGS))

@@ -19,9 +19,9 @@ def of_cluster(cluster: Cluster) -> Iterator[str]:
     if cluster.managed:
         yield from takeover.include_problems(config, cluster.may_take_over)
     if cluster.managed and not cluster.may_take_over:
-        owned = ("GresTypes", "AccountingStorageTRES") if config.has_database else ("GresTypes",)
+        owned = ("grestypes", "accountingstoragetres") if config.has_database else ("grestypes",)
         for line in config.site:
-            if any(map(line.sets, owned)):
+            if line.kind in owned:
                 yield f"A setting of the role is already defined in {line}. {_MOVE}"
         for name in sorted(filter(cluster.ours.defines, config.site_nodes)):
             yield f"Node {name} is defined in both {conf.INCLUDE_NAME} and {config.site_nodes[name].line}. {_KEEP_ONE}"

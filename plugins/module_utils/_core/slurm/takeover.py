@@ -28,15 +28,13 @@ def yielding(config: Config, ours: Include) -> dict[Path, edits.Edit]:
 
 def clashes(config: Config, ours: Include) -> dict[conf.Line, dict[str, str]]:
     """The site's statements about something that our file defines, each with the keys that are left to it."""
-    settings = dict.fromkeys(key for key, value in ours.settings().items() if value)
+    settings = [key.lower() for key, value in ours.settings().items() if value]
     left = {}
     for line in config.site:
         if line.kind == "nodename" and not is_default(line):
             left[line] = _without_nodes(line, ours)
-        elif line.kind == "partitionname" and line.get("PartitionName") in ours.partitions:
+        elif line.kind in settings or (line.kind == "partitionname" and line.get(line.kind) in ours.partitions):
             left[line] = {}
-        elif any(map(line.sets, settings)):
-            left[line] = conf.overlay(line.pairs, settings)
     return {line: keys for line, keys in left.items() if keys != line.pairs}
 
 

@@ -1,0 +1,11 @@
+---
+- name: Write the fleet as it is
+  hosts: "{{ gpu_hosts if gpu_hosts | default('', true) | string | trim else 'all' }}"
+  gather_facts: false
+  ignore_unreachable: true
+  strategy: linear  # The last task needs every host's results.
+  tasks:
+    - name: Read the hosts, and write the inventory file
+      ansible.builtin.import_role:
+        name: slicewise.gpu.fleet
+        tasks_from: adopt

@@ -1,0 +1,58 @@
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+import shlex
+from pathlib import Path
+from typing import Any, Mapping
+
+from ..plugin_utils._adoption.clusters import clusters
+from ..plugin_utils._adoption.findings import Fleet, findings, in_words
+from ..plugin_utils._adoption.text import groups, inventory_text
+from ..plugin_utils._fleet_reading import ControllerAction
+from ..plugin_utils._inventory_file import refuse_to_overwrite
+
+_MOST_LINES = 50
+
+
+class ActionModule(ControllerAction):
+    _VALID_ARGS = frozenset({"path", "step"})
+
+    def work(self, variables: Mapping[str, Any]) -> dict[str, Any]:
+        path, hostvars = self.path(default="gpu-adopted.yml"), variables["hostvars"]
+        refuse_to_overwrite(path, variables["ansible_inventory_sources"], "adopt")
+        readings = {host: _reading(hostvars[host]) for host in variables["ansible_play_hosts_all"]}
+        found = clusters(readings, variables["groups"]["all"])
+        if self._task.args["step"] == "find_clusters":
+            return {
+                "controllers": {name: cluster.controller for name, cluster in found.items() if cluster.controller},
+                "folder": next((cluster.folder for cluster in found.values()), ""),
+            }
+        fleet = findings(readings, found, hostvars)
+        text = inventory_text(fleet)
+        earlier = path.read_text(encoding="utf-8", errors="replace") if path.exists() else text
+        if earlier != text:
+            self.write(path.with_name(f"{path.name}.bak"), earlier)  # Somebody may have edited it.
+        self.write(path, text)
+        lines = self._summary(fleet, path)
+        self._display.display("\n".join(lines))
+        told = {"obstacles": in_words(fleet.obstacles), "notes": in_words(fleet.notes)}
+        return {"msg": lines, **told, **self.stats(gpu_adopted={"groups": groups(fleet), **told})}
+
+    def _summary(self, fleet: Fleet, path: Path) -> list[str]:
+        lines = [f"Hosts adopted: {len(fleet.variables)}. Groups: {len(groups(fleet))}."]
+        for title, texts in (("In the way", fleet.obstacles), ("Notes", fleet.notes)):
+            told = in_words(texts)
+            lines += [f"{title}:", *(f"  {line}" for line in told[:_MOST_LINES])] if told else []
+            lines += [f"  and {len(told) - _MOST_LINES} more, at the top of the file"] if told[_MOST_LINES:] else []
+        if self._task.check_mode:
+            return [*lines, f"Check mode: {path} was not written."]
+        if fleet.obstacles:
+            return [*lines, f"Wrote {path}. Clear what is in the way, and run adopt again."]
+        command = f"ansible-playbook slicewise.gpu.apply -i INVENTORY -i {shlex.quote(str(path))}"
+        return [*lines, f"Review {path}, then run:", f"  {command}"]
+
+
+def _reading(host: Mapping[str, Any]) -> Mapping[str, Any]:
+    again = host.get("_fleet_found_again") or {}
+    return again if "variables" in again else host.get("_fleet_found") or {}

@@ -1,0 +1,100 @@
+"""Read one host for adopt: the variables that keep it as it is, and what stands in the way. Nothing is written."""
+
+from __future__ import annotations
+
+from collections import Counter
+from contextlib import suppress
+from typing import Any, Mapping
+
+from ..amd import driver as amd_driver
+from ..containers import runtime
+from ..containers.docker import plan_docker
+from ..errors import GpuError
+from ..exclusion import is_excluded
+from ..mig.driver import read_gpus
+from ..mig.survey import rival_warnings
+from ..slurm import commands, gres, takeover
+from ..slurm.config import Config
+from ..slurm.hostlists import compress
+from ..slurm.inventory import live_gpus
+from ..values import switch
+from . import layouts, slurm_node
+from .found import Found
+from .slurm_site import Installation
+
+_LAYOUT_VARIABLES = ("mig_layout", "mig_parted_file", "mig_layout_override")
+
+
+def read_host(given: Mapping[str, Any], slurm_folder: str) -> dict[str, Any]:
+    found = Found(given)
+    models: Counter[str] = Counter()
+    slurm: dict[str, Any] = {}
+    with found.going_on():
+        _nvidia(found)
+    with found.going_on():
+        layout = layouts.amd_layout(amd_driver.snapshot())
+        found.propose(**({"amd_partition_layout": layout} if layout else {}))
+    with suppress(GpuError):  # Told above.
+        models.update(map(gres.model_name, live_gpus()))
+    with found.going_on():
+        _slurm(found, Installation(found, slurm_folder), slurm, has_gpus=bool(models))
+    return {
+        "variables": found.variables,
+        "obstacles": list(dict.fromkeys(found.obstacles)),
+        "notes": found.notes,
+        "given": sorted(given),
+        "models": dict(models),
+        "slurm": slurm,
+    }
+
+
+def _nvidia(found: Found) -> None:
+    gpus = read_gpus()
+    layout = layouts.mig_layout(gpus)
+    if layout is not None:
+        found.obstacles += rival_warnings()
+        if not any(name in found.given for name in _LAYOUT_VARIABLES):
+            found.propose(mig_layout=layout)
+    for gpu in gpus:
+        if gpu.supported and gpu.pending != gpu.enabled and not is_excluded(gpu):
+            found.obstacles.append(
+                f"{gpu.label} changes its MIG mode at the next boot. Reboot first, or take that back with "
+                f"`nvidia-smi -i {gpu.index} -mig {int(gpu.enabled)}`."
+            )
+    if gpus and not runtime.toolkit_is_missing() and "gpu_containers" not in found.given:
+        _containers(found)
+
+
+def _containers(found: Found) -> None:
+    found.propose(gpu_containers=True)
+    try:
+        docker = plan_docker(default_runtime=False, allow_restart=False)
+        cause = "it would have to restart" if docker and (docker.restart or docker.restart_put_off) else None
+    except GpuError as error:
+        cause = str(error).rstrip(".")
+    if cause:
+        found.propose(container_runtime_docker=False)
+        found.notes.append(f"container_runtime_docker is false, to leave Docker alone: {cause}.")
+
+
+def _slurm(found: Found, site: Installation, told: dict[str, Any], has_gpus: bool) -> None:
+    """Fill in `told`, from which the controller and the clients of each cluster are worked out."""
+    told.update(runs_slurmctld=site.slurmctld is not None, folder=site.config_dir)
+    is_wanted = has_gpus and ("gpu_slurm" not in found.given or switch(found.given, "gpu_slurm"))
+    settings = site.ask_controller() if site.slurmd else {}
+    config = Config(site.files)
+    told.update(cluster=config.setting("ClusterName").lower(), runs_slurmd=site.slurmd is not None)
+    told.update(node=site.node_name(), has_files=site.files == site.folder and bool(config.lines))
+    if is_wanted and site.slurmd is None and config.lines and commands.is_enabled("slurmd"):
+        found.obstacles.append("slurmd is enabled and does not run. Start it, or set gpu_slurm: false for this host.")
+    if is_wanted and site.slurmd is not None:
+        name = found.given.get("slurm_gres_node_name") or told["node"] or found.given["inventory_hostname_short"]
+        told.update(
+            node=name,
+            folder=site.config_dir,
+            controller=settings.get("SlurmctldHost[0]", "").partition("(")[0],
+            nodes=compress(config.nodes),
+        )
+        told["is_gpu_node"] = slurm_node.propose(found, site, name, settings.get("SLURM_CONF", ""))
+    if told["has_files"] and not told.get("is_gpu_node"):
+        told["problems"] = list(takeover.include_problems(config, may_take_over=True))

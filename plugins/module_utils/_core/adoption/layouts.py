@@ -1,0 +1,77 @@
+"""The shortest layouts that a host has already. Positions are left to the boot record."""
+
+from __future__ import annotations
+
+import json
+from collections import Counter
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any, Mapping, Sequence
+
+from ..amd.model import Card
+from ..errors import GpuError
+from ..exclusion import is_excluded
+from ..mig.goals import layout_goals
+from ..mig.host_plan import HostPlan
+from ..mig.layout import describe_layout, parse_layout
+from ..mig.model import Gpu
+from ..slurm.hostlists import compress
+
+Entry = Mapping[str, Any]
+
+
+def mig_layout(gpus: Sequence[Gpu]) -> Any:
+    """None for a host without MIG."""
+    gpus = [replace(gpu, pending=gpu.enabled) for gpu in gpus]
+    capable = [gpu for gpu in gpus if gpu.supported and not is_excluded(gpu)]
+    entries = _entries({gpu.index: _mig_entry(gpu) for gpu in capable})
+    if len(entries) != 1:
+        return entries or None
+    profiles = sorted({instance.profile.name for gpu in capable for instance in gpu.instances})
+    presets = ["all-disabled", "all-enabled", *(f"all-{name}" for name in profiles), "all-balanced"]
+    counts = entries[0].get("instances")
+    longer = counts if isinstance(counts, Mapping) and counts else entries
+    return next((preset for preset in presets if _is_met(preset, gpus)), longer)
+
+
+def amd_layout(cards: Sequence[Card]) -> Any:
+    switchable = [card for card in cards if card.partitionable and card.compute and not is_excluded(card)]
+    entries = _entries({card.index: {"compute": card.compute} for card in switchable})
+    return entries[0]["compute"] if len(entries) == 1 else entries or None
+
+
+def _entries(by_index: Mapping[int, Entry]) -> list[Entry]:
+    """The commonest state is for every GPU, and the others are exceptions to it."""
+    alike: dict[str, list[int]] = {}
+    for index, entry in by_index.items():
+        alike.setdefault(json.dumps(entry), []).append(index)
+    groups = sorted(alike.values(), key=lambda indexes: -len(indexes))
+    return [
+        {**({"gpus": _selection(indexes)} if position else {}), **by_index[indexes[0]]}
+        for position, indexes in enumerate(groups)
+    ]
+
+
+def _selection(indexes: Sequence[int]) -> Any:
+    return list(indexes) if len(indexes) < 3 else compress(map(str, indexes)).strip("[]")
+
+
+def _mig_entry(gpu: Gpu) -> Entry:
+    if not gpu.enabled:
+        return {"mig": False}
+    described = describe_layout([gpu])[0]["instances"]
+    counts = Counter((item["profile"], json.dumps(item.get("compute"))) for item in described)
+    if not any("compute" in item for item in described):
+        return {"instances": {profile: count for (profile, _compute), count in sorted(counts.items(), reverse=True)}}
+    items = [
+        {"profile": profile, "count": count if count > 1 else None, "compute": json.loads(compute)}
+        for (profile, compute), count in sorted(counts.items(), reverse=True)
+    ]
+    return {"instances": [{key: value for key, value in item.items() if value is not None} for item in items]}
+
+
+def _is_met(layout: str, gpus: Sequence[Gpu]) -> bool:
+    with suppress(GpuError):
+        host = HostPlan(gpus, lambda found: layout_goals(parse_layout(layout), found))
+        return not host.plans and not host.busy
+    return False
