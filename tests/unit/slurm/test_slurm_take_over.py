@@ -105,6 +105,8 @@ def test_the_sites_tracked_resources_move_too(running):
     ("stated", "gres", "types"),
     [
         ("gpu:2", "Name=gpu File=/dev/nvidia[0-1]\n", {"a100": "No Type"}),
+        ("gpu:2", "Name=gpu Type=a100 File=/dev/nvidia[0-1]\n", {"a100": "no type"}),
+        ("gpu:a100:2", "Name=gpu Type=A100 File=/dev/nvidia[0-1]\n", {}),
         ("gpu:2", "AutoDetect=nvml\n", {"a100": "no type"}),
         ("gpu:A100:2", "AutoDetect=nvml\nName=gpu Type=A100 File=/dev/nvidia[0-1] Flags=explicit\n", {"a100": "A100"}),
         ("gpu:a100:2", "NodeName=n[1-3] AutoDetect=nvidia\n", {}),

@@ -55,10 +55,10 @@ def test_configless_with_defaults_and_shards_that_follow_a_change(lab):
     waiting = site.slurm("sbatch --parsable --hold --gres=gpu:a100-sxm4:1 --wrap=true")
     planned = site.apply("--check", mig_layout_override=SPLIT_FIRST)
     assert f"loses gpu:a100-sxm4, which no node keeps. Jobs wait for it: {waiting} (user tester)" in planned.output
-    site.apply(limit="gpu1", mig_layout_override=SPLIT_FIRST)
+    site.apply(limit="gpu1", mig_layout_override=SPLIT_FIRST, slurm_gres_cores=True)
     assert site.running() == site.jobs
     assert re.search(r"Gres=gpu:nvidia_a100_3g.40gb:4\S*,shard:\S*12", site.slurm("scontrol show node gpu1"))
-    assert site.given("-w gpu1 --gres=shard:1").startswith("MIG-")
+    assert site.given("-w gpu1 --gres=shard:1").isdigit()
 
 
 def test_slices_listed_by_hand_come_back_after_a_reboot(lab):
@@ -88,14 +88,14 @@ def test_a_prefix_of_its_own_in_a_shared_folder(lab):
     site.configure([site.head], "/shared/slurm/etc")
     site.move_to("/shared/slurm")
     site.start()
-    site.submit("-w gpu1 --gres=gpu:A100:1", "-w gpu2 --gres=gpu:1")
+    site.submit("-w gpu1 --gres=gpu:1", "-w gpu2 --gres=gpu:1")
     # The lab's shared folder is no network file system, so adopt cannot tell.
     found = site.take_over(slurm_gres_shared_config=True)
     assert (found["slurm_gres_bin_dir"], found["slurm_gres_config_dir"]) == ("/shared/slurm/bin", "/shared/slurm/etc")
-    assert {site.given("-w gpu1 --gres=gpu:A100:1"), lab["gpu1"].output("cat /tmp/given-*")} == {"0", "1"}
+    assert {site.given("-w gpu1 --gres=gpu:1"), lab["gpu1"].output("cat /tmp/given-*")} == {"0", "1"}
 
     site.end_jobs_on("gpu1")
-    change = {"mig_layout_override": SPLIT_FIRST, "slurm_gres_allow_unconfined": True}
+    change = {"mig_layout_override": SPLIT_FIRST, "slurm_gres_allow_unconfined": True, "slurm_gres_types": {}}
     site.apply(limit="gpu1", slurm_gres_shared_config=True, **change)
     assert site.given("-w gpu1 --gres=gpu:3g.40gb:1").isdigit()
     assert site.running() == site.jobs

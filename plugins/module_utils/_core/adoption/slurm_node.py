@@ -76,7 +76,7 @@ def _settings(
     lines = file.as_found(name)
     mode = _MODES.get(file.detection(lines), "auto")
     present = gres.typed_devices(gpus, {}, autodetect=False)
-    types = _listed_types(present, lines) if mode == "static" else gres.detected_types(present, registered)
+    types = _listed_types(present, lines, registered) if mode == "static" else gres.detected_types(present, registered)
     settings: dict[str, Any] = {"mode": mode, "node_options": _node_options(config, name)}
     with found.going_on():
         settings["types"] = _renames(present, types)
@@ -99,8 +99,12 @@ def _settings(
     return settings
 
 
-def _listed_types(present: Sequence[gres.Device], lines: Sequence[Mapping[str, str]]) -> list[str | None]:
-    stated = stated_devices(lines)
+def _listed_types(
+    present: Sequence[gres.Device], lines: Sequence[Mapping[str, str]], registered: Mapping[str, int]
+) -> list[str | None]:
+    """slurm.conf decides how a type is spelt, and whether there is one."""
+    spelt = {name.lower(): name for name in registered}
+    stated = [("" if "" in spelt else spelt.get(name.lower(), name), files) for name, files in stated_devices(lines)]
     if not stated:
         return [device.type for device in present]
     return [

@@ -126,7 +126,10 @@ def _describes(found: Sequence[Mapping[str, str]], detection: str, listing: List
     if not unlisted:
         return False
     for name, files in stated_devices(found):
-        same = [one for one in unlisted if one["type"] == name and is_same_device(files, one["files"])]
+        # Slurm drops a line's type where slurm.conf gives none, and ignores its letter case.
+        same = [
+            one for one in unlisted if one["type"].lower() in ("", name.lower()) and is_same_device(files, one["files"])
+        ]
         if not same:
             return False
         unlisted.remove(same[0])

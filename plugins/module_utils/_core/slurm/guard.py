@@ -133,7 +133,7 @@ class Guard:
         return is_cloud and one.field in _SET_BY_CLOUD
 
     def _is_same_gres(self, live: str, coming: str) -> bool:
-        """slurmd adds the types where slurm.conf gives none, and Slurm ignores what GresTypes does not list."""
+        """Shards get the types of their GPUs, and Slurm ignores what GresTypes does not list."""
         listed = {"gpu", *self._cluster.config.setting("GresTypes").lower().split(",")}
         for resource in listed:
             found, wanted = (

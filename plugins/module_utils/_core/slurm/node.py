@@ -40,12 +40,13 @@ class GpuNode:
         self.cluster = settings.cluster_settings(request["cluster"])
         self.folder = host_path(self.cluster["config_dir"])
         self.configless = copies.is_configless(self.folder)
-        self.config = Config(host_path(copies.CONFIGLESS_CACHE) if self.configless else self.folder)
+        self.config = Config(_fetched_files() if self.configless else self.folder)
         self.hardware = _hardware()
         self.gpus = gpus
         autodetect = self._autodetects(gpus)
         self.devices = gres.typed_devices(gpus, self.settings["types"], autodetect)
-        shape = forecast.topology(with_options(self._site_keys() or self.hardware, self.settings["node_options"]))
+        stated = self._site_keys() if self.settings["cores"] else {}
+        shape = forecast.topology(with_options(stated or self.hardware, self.settings["node_options"]))
         self.style = devices.Style(
             node=self.name,
             autodetect=autodetect,
@@ -156,7 +157,7 @@ def stop(request: Mapping[str, Any], check_mode: bool) -> dict[str, Any]:
         )
     with runs.changing_host():
         was_active = commands.is_active("slurmd")
-        RECORD.write({**(RECORD.read() or {}), "stopped": True})
+        RECORD.write({**(RECORD.read() or {}), "stopped": True, "fetched": str(_fetched_files().resolve())})
         commands.control("stop", "slurmd")
     return {"changed": was_active}
 
@@ -257,6 +258,12 @@ def _needs_restart(node: GpuNode) -> bool:
         return True
     # A slurmd that somebody else has started since, as at boot, has looked at the devices for itself.
     return record["slurmd"] == _invocation() and record["devices"] != node.identity()
+
+
+def _fetched_files() -> Path:
+    """The link to a configless slurmd's files goes when it stops, so `stop` notes where it led."""
+    link = host_path(copies.CONFIGLESS_CACHE)
+    return link if link.exists() else Path((RECORD.read() or {}).get("fetched", link))
 
 
 def _locate(request: Mapping[str, Any]) -> None:
