@@ -4,7 +4,7 @@ import copy
 
 import pytest
 from ansible_collections.slicewise.gpu.plugins.module_utils._core.errors import Invalid
-from ansible_collections.slicewise.gpu.plugins.module_utils._core.slurm import boot_job, conf, copies
+from ansible_collections.slicewise.gpu.plugins.module_utils._core.slurm import boot_job, conf, controller, copies
 from slurmsim import DATABASE, Killed
 
 HEAD = "ClusterName=test\nSlurmctldHost=head\nPluginDir=/plugins\nSlurmctldParameters=enable_configless\n"
@@ -276,3 +276,21 @@ def test_a_client_gives_up_its_lines_only_with_the_switch(running):
         copies.converge(text, site.slurm.folder, False, False, False)
     assert [copies.converge(text, site.slurm.folder, False, True, False)["changed"] for _run in "12"] == [True, False]
     assert "NodeName=n[1,3] NodeAddr=10.0.0.[5,7] " in site.slurm.read("slurm.conf")
+
+
+def test_a_node_in_two_files_stops_a_run_without_the_switch(running):
+    site = running()
+    take_over(site)
+    site.slurm.changes.clear()
+    site.options["cluster"] = {}
+    stale = {**site.report(), "site_nodes": "n[1-3]"}
+    assert "of n1 still defines n1" in controller.converge([stale], "planned", False)["hosts"]["n1"]["summary"]
+    site.slurm.put("etc/slurm/slicewise.conf", site.slurm.read("slicewise.conf") + "NodeName=cpu1 CPUs=64\n")
+    assert "cpu1 is defined in both" in site.refusal()
+
+
+def test_a_controller_that_is_down_is_not_started_for_a_take_over(running):
+    site = running()
+    site.slurm.active.discard("slurmctld")
+    assert site.publish()["hosts"]["n1"]["status"] == "broken"
+    assert site.slurm.changes == []
