@@ -26,7 +26,7 @@ class Slurm:
         self.folder = self.root / "etc/slurm"
         self.nodes, self.partitions, self.qos = {}, {}, {}
         self.waiting_in, self.waiting_for = [], {}
-        self.tres = []
+        self.tres, self.release = [], "24.11.5"
         self.environments = []  # For each of Slurm's programs that ran, its name and what `env` gave it.
         self.active = {"slurmctld", "slurmd"}
         self.changes = []
@@ -96,6 +96,8 @@ class Slurm:
 
     def _scontrol(self, *words):
         words = [word for word in words if word != "--all"]
+        if words == ["--version"]:
+            return f"slurm {self.release}\n"
         if words[:2] == ["show", "hostnames"]:
             return ""
         if "slurmctld" not in self.active:
@@ -219,7 +221,7 @@ class Slurm:
             self.nodes[name].fields = _printed(keys, RealMemory="1", Weight="1", NodeAddr=None, CoresPerSocket="1")
             self.nodes[name].fields["AvailableFeatures"] = next(iter(keys["features"]), "(null)")
         self.partitions = {
-            name: _printed(keys, State="UP", MaxTime="UNLIMITED", AllowGroups="ALL", DisableRootJobs="NO")
+            name: _printed(keys, State="UP", MaxTime="UNLIMITED", AllowGroups="ALL", SelectTypeParameters="NONE")
             for name, keys in defined["partitionname"].items()
         }
 

@@ -21,7 +21,7 @@ class _Loader(yaml.SafeLoader):
     """The document around the config may have tags of its own, such as !vault."""
 
 
-_Loader.add_multi_constructor("!", lambda _loader, _tag, _node: None)
+_Loader.add_multi_constructor("", lambda _loader, _tag, _node: None)
 
 
 def documents(text: str | bytes) -> list[Any]:
@@ -33,7 +33,11 @@ def choose_config(document: Any, label: Any) -> tuple[Any, Any]:
     if isinstance(document, Iterator):  # As from_yaml_all gives.
         document = list(document)
     configs: dict[str, Mapping[Any, Any]] = {}
-    for place, config in _search(document, (), {}, 0):
+    found = list(_search(document, (), {}, 0))
+    faults = [one for _place, one in found if isinstance(one, Invalid)]
+    if faults and len(faults) == len(found):
+        raise faults[0]
+    for place, config in (pair for pair in found if not isinstance(pair[1], Invalid)):
         name = "/".join(place) or "top"
         configs[f"{name}#{len(configs) + 1}" if name in configs else name] = config
     if not configs:
@@ -52,8 +56,11 @@ def choose_config(document: Any, label: Any) -> tuple[Any, Any]:
     raise Invalid(f"The mig-parted file {problem}: {listed}. Give the label as NAME:LABEL.")
 
 
-def _search(value: Any, place: Place, seen: dict[int, Any], level: int) -> Iterable[tuple[Place, Mapping[Any, Any]]]:
-    """`seen` keeps YAML's aliases from being followed twice."""
+def _search(value: Any, place: Place, seen: dict[int, Any], level: int) -> Iterable[tuple[Place, Any]]:
+    """Text that does not parse comes as an error, since it may be only a script that mentions the key.
+
+    `seen` keeps YAML's aliases from being followed twice.
+    """
     if level > MOST_LEVELS:
         raise Invalid(f"The mig-parted file is more than {MOST_LEVELS} levels deep.")
     if is_string(value):
@@ -61,7 +68,8 @@ def _search(value: Any, place: Place, seen: dict[int, Any], level: int) -> Itera
             try:
                 inner = [one for one in documents(clean(value)) if not is_string(one)]
             except yaml.YAMLError as error:
-                raise Invalid(f"The config in {'/'.join(place) or 'the text'} is not YAML: {error}") from None
+                yield place, Invalid(f"The config in {'/'.join(place) or 'the text'} is not YAML: {error}")
+                return
             yield from _search(inner, place, seen, level + 1)
         return
     if not isinstance(value, (Mapping, list, tuple)) or id(value) in seen:

@@ -179,3 +179,11 @@ def test_new_settings_and_the_files_beside_the_spec(put, tmp_path):
     put("nvidia-ctk", '#!/bin/sh\nto=${3#--output=}\ncp "$SOURCE" "$to"; cp "$SOURCE" "${to%.yaml}.coherent.yaml"\n')
     cdi.plan_cdi(LIVE).carry_out()
     assert sorted(path.name for path in gone.parent.iterdir()) == ["nvidia.coherent.yaml", "nvidia.yaml"]
+
+
+@pytest.mark.parametrize("folder", ["/run/cdi", "/etc/cdi"])
+def test_a_spec_with_names_of_the_sites_own_is_left_alone(put, folder):
+    text = spec_text({"training": sorted({*FIRST.nodes, *SECOND.nodes})}).replace(LIBRARY, "/tmp/nvidia-mps")
+    put(f"{folder}/team.yaml", text)
+    change = cdi.plan_cdi(LIVE, [PARENT])
+    assert (change.target.name, change.set_aside) == ("nvidia.yaml", [])

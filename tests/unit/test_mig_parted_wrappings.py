@@ -30,6 +30,7 @@ WRAPPED = {
     "variables": "password: !vault abc\n" + yaml.safe_dump({"mig_config": config()}),
     "cloud-init": yaml.safe_dump({"write_files": [{"path": "/etc/mig.yaml", "content": json.dumps(config())}]}),
     "saved on Windows": "\ufeff" + yaml.safe_dump(config_map()).replace("\n", "\r\n"),
+    "odd neighbours": yaml.safe_dump(config_map()) + "---\nmatch: =\nscript: 'grep mig-configs: x && y: {'\n",
     "the same twice": yaml.safe_dump_all([config_map("east"), config_map("west")]),
 }
 

@@ -4,7 +4,7 @@
     manager: "{{ 'apt' if ansible_facts.pkg_mgr == 'apt' else 'dnf' }}"
     name: "{{ _vendor_packages_stem }}"
     withdraw: true
-  when: _vendor_packages_source.is_missing
+  when: _vendor_packages_source.is_missing and not _vendor_packages_source.is_ours
 
 - name: Fail with the cause
   ansible.builtin.fail:

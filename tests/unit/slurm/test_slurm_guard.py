@@ -27,6 +27,9 @@ def site(site):
         ("990", "1", "node cpu[1-2] would have RealMemory=1 in place of RealMemory=990"),
         (" Features=b,a", "", "AvailableFeatures= in place of AvailableFeatures=a,b"),
         ("AllowGroups=ml", "", "partition cpu would have AllowGroups=ALL in place of AllowGroups=ml"),
+        ("990", "990 MemSpecLimit=400", "node cpu[1-2] would have MemSpecLimit=400"),
+        ("990", "990 State=DRAIN", "node cpu[1-2] would have State=DRAIN in place of State=IDLE"),
+        ("PartitionName=", "DownNodes=cpu2 Reason=psu\nPartitionName=", "node cpu2 would have State=DOWN"),
         ("PartitionName=cpu", "PartitionName=other", "partition cpu would be removed"),
     ],
 )
@@ -48,6 +51,15 @@ def test_a_state_that_slurm_keeps_is_no_obstacle(site):
     site.configure(f"ReconfigFlags=KeepPartState\n{SITE}")
     site.slurm.partitions["cpu"]["State"] = "DRAIN"
     assert site.plan(**WEIGHT)["status"] == "differs"
+    site.slurm.release = "23.02.7"
+    assert "State=DRAIN" in site.refusal(**WEIGHT)
+
+
+def test_a_change_to_a_partition_that_slurm_would_ignore_is_refused(site):
+    site.configure(f"ReconfigFlags=KeepPartInfo\n{SITE}")
+    site.apply(partitions=[{"name": "p"}])
+    site.slurm.changes.clear()
+    assert "would ignore the change" in site.refusal(partitions=[{"name": "p", "allow_groups": "ml"}])
 
 
 def test_an_addition_is_named_and_loaded(site):
@@ -62,10 +74,10 @@ def test_an_edit_of_ours_that_reached_another_node_would_be_refused(site, monkey
 
 
 def test_a_change_that_was_not_foreseen_takes_the_files_back_and_is_named(site):
-    site.slurm.partitions["cpu"]["DisableRootJobs"] = "YES"
+    site.slurm.partitions["cpu"]["SelectTypeParameters"] = "CR_CORE"
     before = site.files()
     found = site.publish(**WEIGHT)["hosts"]["n1"]
-    assert "partition cpu has DisableRootJobs=NO, not YES" in found["summary"]
+    assert "partition cpu has SelectTypeParameters=NONE, not CR_CORE" in found["summary"]
     assert (found["status"], site.files()) == ("broken", before)
 
 
@@ -83,7 +95,7 @@ def test_waiting_jobs_are_named_when_their_type_goes(site):
     [("90", 90), ("90:01", 91), ("1:30:00", 90), ("2-0", 2880), ("1-1:30", 1530), ("1-00:00:30", 1441)],
 )
 def test_a_time_has_one_spelling(text, minutes):
-    assert forecast.partition_fields({"MaxTime": text}) == {"MaxTime": f"{minutes} minutes"}
+    assert forecast.partition_fields({"MaxTime": text})["MaxTime"] == f"{minutes} minutes"
 
 
 @pytest.mark.parametrize(

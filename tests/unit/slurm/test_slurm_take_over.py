@@ -294,3 +294,14 @@ def test_a_controller_that_is_down_is_not_started_for_a_take_over(running):
     site.slurm.active.discard("slurmctld")
     assert site.publish()["hosts"]["n1"]["status"] == "broken"
     assert site.slurm.changes == []
+
+
+@pytest.mark.parametrize("line", ["GresTypes=gpu", "AccountingStorageTRES=gres/gpu"])
+def test_a_setting_leaves_a_shared_file_only_for_another(running, line):
+    site = running(DATABASE + NODES.replace("GresTypes=gpu", "Include slicewise.conf\nInclude ../common.conf"))
+    site.slurm.put("etc/common.conf", f"{line}\n")
+    site.slurm.put("etc/slurm/slicewise.conf", "")
+    assert "other hosts may read it too" in site.refusal()
+    ours = site.slurm.folder / "slicewise.conf"
+    ours.symlink_to(ours.rename(site.slurm.root / "etc/slicewise.conf"))
+    take_over(site)

@@ -21,9 +21,12 @@ def test_bare_counts_in_each_hosts_own_files(lab):
     site.submit("-w gpu1 --gres=gpu:1", "-w gpu2 --gres=gpu:2", "-w cpu1 -c 8 -L solver:1")
 
     site.head.run("scontrol update PartitionName=batch MaxTime=60; scontrol update NodeName=cpu1 Weight=4")
+    site.head.run("echo DownNodes=gpu2 Reason=psu >>/etc/slurm/slurm.conf")
     blocked = site.adopt(fails=True).output
     assert "partition batch would have MaxTime=UNLIMITED in place of MaxTime=60 minutes" in blocked
     assert "node cpu1 would have Weight=1 in place of Weight=4" in blocked
+    assert "node gpu2 would have State=DOWN" in blocked
+    site.head.run("sed -i /DownNodes/d /etc/slurm/slurm.conf")
     site.head.run("scontrol update PartitionName=batch MaxTime=INFINITE; scontrol update NodeName=cpu1 Weight=1")
 
     before = site.files()

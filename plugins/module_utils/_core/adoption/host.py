@@ -22,6 +22,7 @@ from . import layouts, slurm_node
 from .found import Found
 from .slurm_site import Installation
 
+_UNBORN = ("FUTURE", "CLOUD")
 _LAYOUT_VARIABLES = ("mig_layout", "mig_parted_file", "mig_layout_override")
 
 
@@ -93,7 +94,9 @@ def _slurm(found: Found, site: Installation, told: dict[str, Any], has_gpus: boo
             node=name,
             folder=site.config_dir,
             controller=settings.get("SlurmctldHost[0]", "").partition("(")[0],
-            nodes=compress(config.nodes),
+            nodes=compress(
+                name for name in config.nodes if (config.node_key(name, "State") or "").upper() not in _UNBORN
+            ),
         )
         told["is_gpu_node"] = slurm_node.propose(found, site, name, settings.get("SLURM_CONF", ""))
     if told["has_files"] and not told.get("is_gpu_node"):

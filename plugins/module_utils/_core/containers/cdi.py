@@ -88,7 +88,8 @@ def plan_cdi(live: Sequence[Device], parents: Sequence[Device] = ()) -> CdiChang
     """`parents` are the GPUs in MIG mode, which a spec may list beside their slices."""
     settings = Settings()
     specs = gpu_specs(settings)
-    target = _target(settings, specs)
+    usual_names = {"all", *(name for device in (*live, *parents) for name in (device.selector, device.uuid))}
+    target = _target(settings, [path for path, spec in specs.items() if usual_names.intersection(spec.devices)])
     own = specs.pop(target, None) or _read(target)
     # Capability nodes are gone after a reboot, and writing the spec makes them.
     nodes = own.host_paths.union(*own.devices.values(), [UVM_NODE])
@@ -101,11 +102,11 @@ def plan_cdi(live: Sequence[Device], parents: Sequence[Device] = ()) -> CdiChang
         and not settings.are_newer_than(target)
     )
     # Engines drop a name that two files of one folder define, and keep a dead one that only /etc defines.
+    own_names = set(own.devices) if is_current else usual_names.union(own.devices)
     harmful = [
         path
         for path, spec in specs.items()
-        if _is_stale(spec, live, parents)
-        or (path.parent == target.parent and not (is_current and set(spec.devices).isdisjoint(own.devices)))
+        if _is_stale(spec, live, parents) or (path.parent == target.parent and own_names.intersection(spec.devices))
     ]
     return CdiChange(live, parents, target, list(own.devices), not is_current if live else target.exists(), harmful)
 
@@ -116,8 +117,8 @@ def gpu_specs(settings: Settings) -> dict[Path, Spec]:
     return {path: spec for path, spec in specs.items() if spec.kind == settings.kind}
 
 
-def _target(settings: Settings, specs: dict[Path, Spec]) -> Path:
-    """A spec that the site writes under another name is kept current where it is."""
+def _target(settings: Settings, specs: Sequence[Path]) -> Path:
+    """A spec that the site has nvidia-ctk write under another name is kept current where it is."""
     usual = host_path(SPEC_FILE)
     if settings.output:
         return host_path(settings.output)
@@ -130,7 +131,7 @@ def _read(path: Path) -> Spec:
 
 def _is_stale(spec: Spec, live: Sequence[Device], parents: Sequence[Device]) -> bool:
     """Libraries go missing at a driver upgrade. Device nodes and sockets do at a reboot, but come back."""
-    files = (path for path in spec.host_paths if not path.startswith(("/dev/", "/run/", "/var/run/")))
+    files = (path for path in spec.host_paths if not path.startswith(("/dev/", "/run/", "/var/run/", "/tmp/")))
     return bool(wrong_names(spec, live, parents)) or not all(host_path(path).exists() for path in files)
 
 

@@ -53,7 +53,8 @@ def wrong_names(spec: Spec, live: Sequence[Device], parents: Sequence[Device]) -
     def is_right(name: str, nodes: frozenset[str]) -> bool:
         if name in meanings or _INDEX_OR_UUID.fullmatch(name):
             return meanings.get(name) == nodes
-        return nodes in any_device  # A name of the site's choosing, such as mig0:1.
+        # A name of the site's choosing, such as mig0:1, for one device or several.
+        return bool(nodes) and nodes == frozenset().union(*(device for device in any_device if device <= nodes))
 
     return [name for name, nodes in spec.devices.items() if not is_right(name, nodes)]
 

@@ -94,6 +94,10 @@ def parse_nodes(text: str) -> dict[str, Node]:
     return nodes
 
 
+def release() -> tuple[int, ...]:
+    return tuple(map(int, re.findall(r"[0-9]+", ask("scontrol", "--version"))[:2]))
+
+
 def all_partitions() -> dict[str, dict[str, str]]:
     blocks = re.split(r"^(?=PartitionName=)", ask("scontrol", "--all", "show", "partitions"), flags=re.MULTILINE)
     return {fields["PartitionName"]: fields for fields in map(_fields, blocks[1:])}

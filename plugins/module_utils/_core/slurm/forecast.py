@@ -5,17 +5,15 @@ Values have one spelling, so that a forecast and slurmctld's own word can be com
 
 from __future__ import annotations
 
-import math
 import re
 from typing import Callable, Dict, Mapping, NamedTuple
 
-from . import conf, gres
+from . import conf, spellings
 from .config import Config
 from .hostlists import compress, expand, in_order
+from .spellings import UNLIMITED
 
 Fields = Dict[str, str]
-
-_UNLIMITED = "UNLIMITED"
 
 
 class Topology(NamedTuple):
@@ -28,13 +26,47 @@ class Topology(NamedTuple):
 class _Field(NamedTuple):
     default: str
     spelling: Callable[[str], str] = str.upper
+    is_optional: bool = False  # scontrol prints it only where it is set.
+
+
+_NODE_FIELDS = {
+    **dict.fromkeys(("CPUTot", "Sockets", "CoresPerSocket", "ThreadsPerCore"), _Field("1")),
+    **dict.fromkeys(("CoreSpecCount", "MemSpecLimit"), _Field("0", spellings.number, is_optional=True)),
+    **dict.fromkeys(("NodeHostName", "NodeAddr"), _Field("", str)),
+    "RealMemory": _Field("1", spellings.number),
+    "TmpDisk": _Field("0", spellings.number),
+    "Weight": _Field("1", spellings.weight),
+    "AvailableFeatures": _Field("", spellings.names),
+    "CpuBind": _Field("", spellings.binding, is_optional=True),
+    "Gres": _Field("", spellings.resources),
+}
+_SWITCHES = ("Default", "DisableRootJobs", "ExclusiveTopo", "ExclusiveUser", "Hidden", "LLN", "ReqResv", "RootOnly")
+_PARTITION_FIELDS = {
+    **dict.fromkeys(_SWITCHES, _Field("NO", spellings.yes_or_no)),
+    **dict.fromkeys(("MaxNodes", "MaxCPUsPerNode", "MaxCPUsPerSocket"), _Field(UNLIMITED, spellings.number)),
+    **dict.fromkeys(("GraceTime", "MinNodes"), _Field("0", spellings.number)),
+    **dict.fromkeys(("PriorityJobFactor", "PriorityTier"), _Field("1", spellings.number)),
+    **dict.fromkeys(("AllowAccounts", "AllowQos"), _Field("ALL", spellings.folded_allowed)),
+    **dict.fromkeys(("DenyAccounts", "DenyQos", "QoS", "JobDefaults"), _Field("", spellings.folded_names)),
+    **dict.fromkeys(("Alternate", "TRESBillingWeights"), _Field("", spellings.first_word, is_optional=True)),
+    "AllowGroups": _Field("ALL", spellings.allowed),
+    "AllocNodes": _Field("ALL", spellings.allowed_hosts),
+    "CpuBind": _Field("", spellings.binding, is_optional=True),
+    "Nodes": _Field("", spellings.hosts),
+    "DefaultTime": _Field("NONE", spellings.time),
+    "MaxTime": _Field(UNLIMITED, spellings.time),
+    "OverSubscribe": _Field("NO", spellings.sharing),
+    "OverTimeLimit": _Field("NONE", spellings.number),
+    "PreemptMode": _Field("OFF", spellings.preemption),
+    "State": _Field("UP", spellings.state),
+}
 
 
 def topology(keys: Mapping[str, str]) -> Topology:
     """Fill in and correct the counts of a node's line as Slurm does."""
 
     def count(key: str) -> int | None:
-        value = _number(conf.lookup(keys, key) or "")
+        value = spellings.number(conf.lookup(keys, key) or "")
         return max(int(value), 1) if value.isdecimal() else None
 
     boards, cores, threads = (count(key) or 1 for key in ("Boards", "CoresPerSocket", "ThreadsPerCore"))
@@ -56,7 +88,18 @@ def nodes(config: Config) -> dict[str, Fields]:
             fields.update(NodeHostName=hostname, NodeAddr=keys.get("nodeaddr", hostname))
             fields.update(AvailableFeatures=keys.get("feature") or keys.get("features", ""))
             found[name] = node_fields({**_stated(_NODE_FIELDS, keys), **fields})
+            for field in _worked_out_by_slurm(config, keys, found[name]):
+                del found[name][field]
     return found
+
+
+def forced_states(config: Config) -> dict[str, str]:
+    """The nodes that the files take out of service at each start, whatever was done to them since."""
+    states = {name: conf.lookup(found.keys, "State") or "" for name, found in config.nodes.items()}
+    for line in (line for line in config.settings if line.kind == "downnodes"):
+        states.update(dict.fromkeys(expand(line.get("DownNodes") or ""), line.get("State") or "DOWN"))
+    words = {name: re.match("DOWN|DRAIN|FAIL", state.upper()) for name, state in states.items()}
+    return {name: word[0] for name, word in words.items() if word}
 
 
 def partitions(config: Config) -> dict[str, Fields]:
@@ -65,18 +108,21 @@ def partitions(config: Config) -> dict[str, Fields]:
     default = [name for name, one in config.partitions.items() if conf.is_yes(conf.lookup(one.keys, "Default"))][-1:]
     for name, (stated, _line) in config.partitions.items():
         keys = conf.folded_keys(stated)
-        fields = _stated(_PARTITION_FIELDS, {"oversubscribe": keys.get("shared", "NO"), **keys})
+        general = {key: config.setting(key) for key in ("preemptmode", "disablerootjobs")}
+        per_gpu = (f"{key}={spellings.number(keys[key])}" for key in ("defcpupergpu", "defmempergpu") if key in keys)
+        derived = {"oversubscribe": keys.get("shared", "NO"), "jobdefaults": ",".join(per_gpu)}
+        fields = _stated(_PARTITION_FIELDS, {**general, **derived, **keys})
         fields.update(Default=str([name] == default), Nodes=compress(_members(config, keys.get("nodes", ""))))
         if "priority" in keys:
             fields.update(PriorityJobFactor=keys["priority"], PriorityTier=keys["priority"])
         for limit in ("DefMem", "MaxMem"):
             unit = next((unit for unit in ("Node", "CPU") if f"{limit}per{unit}".lower() in keys), None)
-            fields[f"{limit}Per{unit or 'Node'}"] = keys.get(f"{limit}per{unit}".lower(), _UNLIMITED)
+            fields[f"{limit}Per{unit or 'Node'}"] = keys.get(f"{limit}per{unit}".lower(), UNLIMITED)
         for kind in ("Accounts", "Qos"):
-            if fields[f"Allow{kind}"].upper() != "ALL":
+            if spellings.allowed(fields[f"Allow{kind}"]) != "ALL":
                 fields[f"Deny{kind}"] = ""
         found[name] = partition_fields(fields)
-        if _minutes(found[name]["DefaultTime"]) > _minutes(found[name]["MaxTime"]):
+        if spellings.minutes(found[name]["DefaultTime"]) > spellings.minutes(found[name]["MaxTime"]):
             found[name]["DefaultTime"] = "NONE"
         if "{" in keys.get("nodes", ""):
             del found[name]["Nodes"]  # A function of the topology, which only slurmctld can work out.
@@ -93,8 +139,8 @@ def partition_fields(printed: Mapping[str, str]) -> Fields:
     fields = _spelt(_PARTITION_FIELDS, printed)
     for limit in ("DefMem", "MaxMem"):
         for unit in (unit for unit in ("Node", "CPU") if f"{limit}Per{unit}" in printed):
-            amount = _number(printed[f"{limit}Per{unit}"])
-            fields[limit] = _UNLIMITED if amount in ("0", _UNLIMITED) else f"{amount} per {unit}"
+            amount = spellings.number(printed[f"{limit}Per{unit}"])
+            fields[limit] = UNLIMITED if amount in ("0", UNLIMITED) else f"{amount} per {unit}"
     return fields
 
 
@@ -102,6 +148,20 @@ def unforeseen(printed: Mapping[str, str]) -> Fields:
     """A partition's settings that have no forecast."""
     derived = re.compile(r"Total.*|TRES|NodeSets|(Def|Max)MemPer.*")
     return {key: value for key, value in printed.items() if key not in _PARTITION_FIELDS and not derived.fullmatch(key)}
+
+
+def _worked_out_by_slurm(config: Config, keys: Mapping[str, str], fields: Fields) -> set[str]:
+    """The reserved cores and memory, where slurmd reports them or slurmctld corrects them."""
+    if config.has("TaskPluginParam", "SlurmdSpecOverride"):
+        return {"CoreSpecCount", "MemSpecLimit"}
+    totals = {
+        "CoreSpecCount": str(int(fields["Sockets"]) * int(fields["CoresPerSocket"])),
+        "MemSpecLimit": fields["RealMemory"],
+    }
+    too_much = {
+        key for key, total in totals.items() if not (fields[key] + total).isdecimal() or int(fields[key]) >= int(total)
+    }
+    return too_much | ({"CoreSpecCount"} if "cpuspeclist" in keys else set())
 
 
 def _members(config: Config, listed: str) -> list[str]:
@@ -127,80 +187,5 @@ def _stated(fields: Mapping[str, _Field], keys: Mapping[str, str]) -> Fields:
 
 def _spelt(fields: Mapping[str, _Field], printed: Mapping[str, str]) -> Fields:
     values = {name: "" if value in ("(null)", "N/A") else value for name, value in printed.items()}
-    return {name: field.spelling(values[name]) for name, field in fields.items() if name in values}
-
-
-def _number(text: str) -> str:
-    match = re.fullmatch(r"([0-9]+)(k?)", text.lower())
-    if match is None:
-        return _UNLIMITED if text.upper() in ("INFINITE", "-1") else text.upper()
-    return str(int(match[1]) * (1024 if match[2] else 1))
-
-
-def _time(text: str) -> str:
-    """Slurm rounds up to minutes. Without days, one number is minutes and two are minutes and seconds."""
-    match = re.fullmatch(r"(?:([0-9]+)-)?([0-9]+(?::[0-9]+){0,2})", text)
-    if match is None:
-        return _number(text)
-    parts = [int(part) for part in match[2].split(":")]
-    hours, minutes, seconds = [*parts, 0, 0][:3] if match[1] or len(parts) == 3 else [0, *parts, 0][:3]
-    return f"{(int(match[1] or 0) * 24 + hours) * 60 + minutes + -(-seconds // 60)} minutes"
-
-
-def _minutes(time: str) -> float:
-    return int(time.split()[0]) if time.endswith(" minutes") else math.inf
-
-
-def _yes_or_no(text: str) -> str:
-    return "YES" if conf.is_yes(text) else "NO"
-
-
-def _names(text: str) -> str:
-    return "ALL" if text.upper() == "ALL" else ",".join(sorted(set(filter(None, text.split(",")))))
-
-
-def _folded_names(text: str) -> str:
-    return _names(text.lower())
-
-
-def _hosts(text: str) -> str:
-    return "ALL" if text.upper() == "ALL" else compress(in_order(set(expand(text))))
-
-
-def _sharing(text: str) -> str:
-    return f"{text.upper()}:4" if text.upper() in ("YES", "FORCE") else text.upper()
-
-
-def _state(text: str) -> str:
-    """Slurm reads only the start of the word."""
-    return next((state for state in ("UP", "DOWN", "DRAIN", "INACTIVE") if text.upper().startswith(state)), text)
-
-
-def _resources(text: str) -> str:
-    counts = sorted(gres.counts(text).items())
-    return ",".join(":".join(filter(None, (name, kind, str(count)))) for (name, kind), count in counts)
-
-
-_NODE_FIELDS = {
-    **dict.fromkeys(("CPUTot", "Sockets", "CoresPerSocket", "ThreadsPerCore"), _Field("1")),
-    **dict.fromkeys(("RealMemory", "Weight"), _Field("1", _number)),
-    **dict.fromkeys(("NodeHostName", "NodeAddr"), _Field("", str)),
-    "TmpDisk": _Field("0", _number),
-    "AvailableFeatures": _Field("", _names),
-    "Gres": _Field("", _resources),
-}
-_PARTITION_FIELDS = {
-    **dict.fromkeys(("Default", "Hidden", "LLN", "ReqResv", "RootOnly"), _Field("NO", _yes_or_no)),
-    **dict.fromkeys(("MaxNodes", "MaxCPUsPerNode"), _Field(_UNLIMITED, _number)),
-    **dict.fromkeys(("GraceTime", "MinNodes"), _Field("0", _number)),
-    **dict.fromkeys(("PriorityJobFactor", "PriorityTier"), _Field("1", _number)),
-    **dict.fromkeys(("AllowAccounts", "AllowQos"), _Field("ALL", _folded_names)),
-    **dict.fromkeys(("DenyAccounts", "DenyQos", "QoS"), _Field("", _folded_names)),
-    "AllowGroups": _Field("ALL", _names),
-    "AllocNodes": _Field("ALL", _hosts),
-    "Nodes": _Field("", _hosts),
-    "DefaultTime": _Field("NONE", _time),
-    "MaxTime": _Field(_UNLIMITED, _time),
-    "OverSubscribe": _Field("NO", _sharing),
-    "State": _Field("UP", _state),
-}
+    present = {name: field for name, field in fields.items() if name in values or field.is_optional}
+    return {name: field.spelling(values.get(name, field.default)) for name, field in present.items()}

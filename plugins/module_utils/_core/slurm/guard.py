@@ -15,7 +15,11 @@ from .hostlists import compress, expand, in_order
 
 _NODE, _PARTITION, _EXISTS = "node", "partition", "exists"
 # Of a node that is drained and empty, these may change.
-_RESOURCES = (_EXISTS, "Gres", "CPUTot", "Sockets", "CoresPerSocket", "ThreadsPerCore", "RealMemory", "TmpDisk")
+_RESOURCES = (
+    *(_EXISTS, "Gres", "CPUTot", "Sockets", "CoresPerSocket", "ThreadsPerCore"),
+    *("RealMemory", "TmpDisk", "CoreSpecCount", "MemSpecLimit"),
+)
+_FIRST_TO_KEEP_PARTITIONS = (23, 11)  # Earlier ones follow ReconfigFlags only at a reconfigure.
 _SET_BY_PLUGINS = ("AvailableFeatures", "Sockets", "CoresPerSocket")
 _SET_BY_CLOUD = ("NodeAddr", "NodeHostName")
 _REMEDY = (
@@ -67,7 +71,7 @@ class Guard:
     def check(self, to_be_drained: Collection[str]) -> list[str]:
         """Refuse a restart that would alter or remove what is not ours. Return notes on what it would only add."""
         cluster = self._cluster
-        found = [*self._unowned_edits(), *self._lost_partitions()]
+        found = [*self._unowned_edits(), *self._lost_partitions(), *self._ignored_edits()]
         differences = self._differences(cluster.nodes, cluster.partitions) if cluster.running else ()
         foreign = [one for one in differences if not self._is_accepted(one, to_be_drained)]
         refused = [one for one in foreign if not one.is_addition]
@@ -77,8 +81,9 @@ class Guard:
         lost = compress(one.name for one in refused if one.loses_node)
         if lost:
             found.append(
-                f"slurmctld has the node {lost}, but no file defines it any more, so a restart would kill its "
-                f"jobs. Put its line back, in {conf.INCLUDE_NAME} if it has GPUs. To retire it, drain it first."
+                f"slurmctld has the node {lost}, but no file defines it any more, or only as FUTURE, so a restart "
+                f"would kill its jobs. Put its line back, in {conf.INCLUDE_NAME} if it has GPUs. To retire it, drain "
+                "it first."
             )
         for told in _told([one for one in refused if not one.loses_node]):
             found.append(f"A restart of slurmctld would change more than this run does: {told}. {_REMEDY}")
@@ -115,15 +120,28 @@ class Guard:
             for one in _compared(_NODE, name, live, self._after[_NODE].get(name)):
                 if not self._is_set_at_run_time(one, name in cloud):
                     yield one
-        if self._config.has("ReconfigFlags", "KeepPartInfo"):
+        for name, state in forecast.forced_states(self._config).items():
+            if name in nodes and not nodes[name].has(state, "DOWN"):
+                yield Difference(_NODE, name, "State", "+".join(nodes[name].state), state)
+        if self._keeps("KeepPartInfo"):
             return
+        keeps_state = self._keeps("KeepPartState")
         comparable = set(nodes).intersection(self._after[_NODE]) - passing - self._own[_NODE]
         for name in sorted({*partitions, *self._after[_PARTITION]}):
             live = forecast.partition_fields(partitions[name]) if name in partitions else None
             coming = self._after[_PARTITION].get(name)
             for one in _compared(_PARTITION, name, _among(comparable, live), _among(comparable, coming)):
-                if not (one.field == "State" and self._config.has("ReconfigFlags", "KeepPartState")):
+                if not (one.field == "State" and keeps_state):
                     yield one
+
+    def _keeps(self, flag: str) -> bool:
+        return self._config.has("ReconfigFlags", flag) and commands.release() >= _FIRST_TO_KEEP_PARTITIONS
+
+    def _ignored_edits(self) -> Iterator[str]:
+        before, after = self._before[_PARTITION], self._after[_PARTITION]
+        for name in sorted(self._own[_PARTITION].intersection(self._cluster.partitions)):
+            if before.get(name) != after.get(name) and self._keeps("KeepPartInfo"):
+                yield f"slurmctld would ignore the change to partition {name}. Take KeepPartInfo out of ReconfigFlags."
 
     def _is_set_at_run_time(self, one: Difference, is_cloud: bool) -> bool:
         if one.field == "Gres":
@@ -145,6 +163,8 @@ class Guard:
         return True
 
     def _is_accepted(self, one: Difference, to_be_drained: Collection[str]) -> bool:
+        if one.kind == _NODE and one.field == "State":
+            return False
         is_resource = one.kind == _NODE and one.field in _RESOURCES and not one.is_addition
         if is_resource and (one.name in to_be_drained or self._cluster.is_empty(one.name)):
             return True

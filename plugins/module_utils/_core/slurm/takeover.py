@@ -6,10 +6,12 @@ The edit follows from slicewise.conf alone, so each host can make it for itself,
 from __future__ import annotations
 
 from pathlib import Path
-from typing import Iterator
+from typing import Iterable, Iterator
 
+from ..errors import refuse
 from . import conf, edits
 from .config import Config, is_default, per_node_lists
+from .gres import gpu_counts
 from .hostlists import compress, expand
 from .include import Include
 
@@ -23,6 +25,7 @@ def yielding(config: Config, ours: Include) -> dict[Path, edits.Edit]:
     if config.include is None:
         before = conf.read(root) or ""
         found[root] = edits.Edit(before, _with_include(found[root].after if root in found else before, root), True)
+    refuse(_shared_files(found, config.folder))
     return dict(sorted(found.items(), key=lambda item: item[0] != root))
 
 
@@ -40,27 +43,36 @@ def clashes(config: Config, ours: Include) -> dict[conf.Line, dict[str, str]]:
 
 def include_problems(config: Config, may_take_over: bool) -> Iterator[str]:
     folder, line = config.folder, config.include
-    if line is not None:
-        if conf.included_path(line.text.split()[-1], folder).resolve() != (folder / conf.INCLUDE_NAME).resolve():
-            yield f"{line} names a file that is not in {folder}. Write `Include {conf.INCLUDE_NAME}`."
-        return
-    by_hand = (
-        f"create an empty {folder / conf.INCLUDE_NAME} and add the line `Include {conf.INCLUDE_NAME}`, "
-        "on every host that has a slurm.conf"
-    )
-    if not may_take_over:
-        yield f"{folder / 'slurm.conf'} does not include {conf.INCLUDE_NAME}. Either {ADVICE}, or {by_hand}."
-        return
-    defining = {folder / "slurm.conf", *(found.line.path for found in config.site_nodes.values())}
-    for path in sorted(path for path in defining if lies_outside(path, folder)):
+    if line and conf.included_path(line.text.split()[-1], folder).resolve() != (folder / conf.INCLUDE_NAME).resolve():
+        yield f"{line} names a file that is not in {folder}. Write `Include {conf.INCLUDE_NAME}`."
+    if may_take_over:
+        gpu_nodes = (found.line for found in config.site_nodes.values() if gpu_counts(conf.lookup(found.keys, "Gres")))
+        moving = (*gpu_nodes, *(line for line in config.site if line.kind == "grestypes"))
+        yield from _shared_files(
+            {one.path for one in moving} | ({folder / "slurm.conf"} if line is None else set()), folder
+        )
+    elif line is None:
         yield (
-            f"{path.resolve()} lies outside {folder}, so other hosts may read it too, and they have no "
-            f"{conf.INCLUDE_NAME} yet. First {by_hand}."
+            f"{folder / 'slurm.conf'} does not include {conf.INCLUDE_NAME}. Either {ADVICE}, or create an empty "
+            f"{folder / conf.INCLUDE_NAME} and add the line `Include {conf.INCLUDE_NAME}`, on every host that has a "
+            "slurm.conf."
         )
 
 
 def lies_outside(path: Path, folder: Path) -> bool:
     return folder.resolve() not in path.resolve().parents
+
+
+def _shared_files(paths: Iterable[Path], folder: Path) -> Iterator[str]:
+    """A line may leave a file that other hosts read only for a file that they read too."""
+    ours = folder / conf.INCLUDE_NAME
+    for path in () if lies_outside(ours, folder) else sorted(paths):
+        if lies_outside(path, folder):
+            yield (
+                f"{path.resolve()} lies outside {folder}, so other hosts may read it too, and would miss the lines "
+                f"that the role moves. On every host, make {ours} a link to one empty file beside it, and add "
+                f"`Include {conf.INCLUDE_NAME}` to slurm.conf. If no other host reads it, move it into {folder}."
+            )
 
 
 def _without_nodes(line: conf.Line, ours: Include) -> dict[str, str]:
