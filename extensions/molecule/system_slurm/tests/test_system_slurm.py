@@ -103,6 +103,7 @@ def test_partitions_and_limits_hold(cluster):
 
 def test_a_job_that_has_not_opened_its_slice_holds_it_while_the_controller_is_down(lab, cluster):
     node = lab["node2"]
+    node.run("rm -f /tmp/given")
     script = "printenv CUDA_VISIBLE_DEVICES >/tmp/given; sleep 600"
     options = "--parsable --job-name=loading --time=10 --nodelist=node2 --gres=gpu:1g.10gb:1"
     number = cluster.as_user(f"sbatch {options} --wrap={shlex.quote(script)}").stdout.strip()
@@ -126,6 +127,12 @@ def test_a_job_that_has_not_opened_its_slice_holds_it_while_the_controller_is_do
     destroyed = re.findall(r'"destroy_gpu_instance", "gpu": 0, "profile": "1g.10gb", "start": (\d)', run.output)
     assert len(destroyed) == 1
     assert int(destroyed[0]) != held["start"]
+
+    offered = cluster.gres("node2")
+    variables = {"mig_layout_override": "all-7g", "gpu_slurm_timeout": 0, "gpu_slurm_keep_drained": False}
+    run = lab.playbook("roles.yml", limit="node2", variables=variables, fails=True)
+    assert re.search(rf"still runs jobs {number} \(user tester, until \d{{4}}-", run.output)
+    assert (node.simulator.journal(), cluster.gres("node2"), cluster.job_state(number)) == ([], offered, "RUNNING")
     cluster.head.run(f"scancel {number}")
     wait_until(lambda: cluster.state("node2") == "idle", "the job to end")
 
