@@ -170,6 +170,9 @@ def test_a_partition_that_has_a_job_and_no_line_stops_the_run(lab, cluster):
     assert "partition by_hand has jobs" in run.output
     assert cluster.job_state(held) == "PENDING"
     cluster.head.run(f"scancel {held}")
+    wait_until(
+        lambda: cluster.head.run("scontrol delete PartitionName=by_hand", check=False).returncode == 0, "its end"
+    )
 
 
 def test_a_killed_roll_out_loses_no_job_and_releases_only_its_own_drain(lab, cluster, job):
