@@ -25,7 +25,9 @@ class Cluster:
         return self.as_user(f"timeout 120 srun {options} {command}").stdout.split()
 
     def field(self, node, name):
-        return self.head.output(f"sinfo --noheader --Node --partition=all --nodes={node} --Format={name}:500")
+        # Asked about one node, slurmctld answers with the allocation that it last worked out for all of them.
+        rows = self.head.output(f"sinfo --noheader --Node --partition=all --Format=NodeList:20,{name}:500")
+        return next(row[20:].strip() for row in rows.splitlines() if row.split()[0] == node)
 
     def state(self, node):
         return self.field(node, "StateLong").rstrip("*")
