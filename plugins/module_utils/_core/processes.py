@@ -92,6 +92,10 @@ def process_words(pid: int, file: str) -> list[str]:
     return (read_text(host_path(f"/proc/{pid}/{file}")) or "").split("\0")
 
 
+def process_environment(pid: int) -> dict[str, str]:
+    return dict(word.split("=", 1) for word in process_words(pid, "environ") if "=" in word)
+
+
 def pids_with_open(*nodes: str) -> set[int]:
     """Find the other processes that have one of these device nodes open."""
     pids = set()

@@ -74,12 +74,11 @@ def _hosts(own: Mapping[str, Variables], depth: int) -> list[str]:
 
 
 def _patterns(hosts: Iterable[str]) -> Iterable[str]:
-    for prefix, first, last, suffix in runs(hosts):
-        if first != last and prefix and ":" not in prefix + suffix:
-            yield f"{prefix}[{first}:{last}]{suffix}"
+    for run in runs(hosts):
+        if run.first != run.last and run.prefix and ":" not in run.prefix + run.suffix:
+            yield f"{run.prefix}[{run.first}:{run.last}]{run.suffix}"
         else:
-            numbers = (str(number).zfill(len(first)) for number in range(int(first), int(last) + 1)) if first else [""]
-            yield from (f"{prefix}{number}{suffix}" for number in numbers)
+            yield from run.names
 
 
 def _section(name: str, variables: Variables, depth: int) -> list[str]:

@@ -103,7 +103,7 @@ class Host:
         self._prepare_disk()
         self._connect()
         command = ["unshare", "--mount", HERE / "boot.sh", self.name, self.folder, image.root_filesystem()]
-        self._processes().start([*command, f"/run/netns/{self._netns}"], self.folder / "console.log")
+        self._processes().start([*command, f"/run/netns/{self._netns}", self.lab.common], self.folder / "console.log")
 
     def wait_until_booted(self):
         def booted():

@@ -28,6 +28,7 @@ class Lab:
         self.scenario = scenario
         self.folder = LABS / name
         self.netns = f"lab-{hashlib.sha256(name.encode()).hexdigest()[:8]}"
+        self.common = self.folder / "common"  # Every host has it at /shared.
         self.inventory = self.folder / "inventory.json"
         self.harness_ssh_config = self.folder / "harness_ssh_config"
         self._hosts = {spec["name"]: Host(self, spec, number) for number, spec in enumerate(specs, 1)}
@@ -60,8 +61,8 @@ class Lab:
         image.install_tools()
         self.down()
         (self.folder / "sockets").mkdir(parents=True)
-        (self.folder / "shared").mkdir()
-        (self.folder / "shared").chmod(0o755)
+        self.common.mkdir()
+        self.common.chmod(0o755)
         self.folder.chmod(0o700)
         self._make_network()
         self._write_ssh_configs()

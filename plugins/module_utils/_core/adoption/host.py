@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from contextlib import suppress
-from typing import Any, Mapping
+from typing import Any, Mapping, Sequence
 
 from ..amd import driver as amd_driver
 from ..containers import runtime
@@ -28,7 +28,7 @@ _LAYOUT_VARIABLES = ("mig_layout", "mig_parted_file", "mig_layout_override")
 
 def read_host(given: Mapping[str, Any], slurm_folder: str) -> dict[str, Any]:
     found = Found(given)
-    models: Counter[str] = Counter()
+    gpus: Sequence[gres.Facts] = ()
     slurm: dict[str, Any] = {}
     with found.going_on():
         _nvidia(found)
@@ -36,15 +36,15 @@ def read_host(given: Mapping[str, Any], slurm_folder: str) -> dict[str, Any]:
         layout = layouts.amd_layout(amd_driver.snapshot())
         found.propose(**({"amd_partition_layout": layout} if layout else {}))
     with suppress(GpuError):  # Told above.
-        models.update(map(gres.model_name, live_gpus()))
+        gpus = live_gpus()
     with found.going_on():
-        _slurm(found, Installation(found, slurm_folder), slurm, has_gpus=bool(models))
+        _slurm(found, Installation(found, slurm_folder), slurm, gpus)
     return {
         "variables": found.variables,
         "obstacles": list(dict.fromkeys(found.obstacles)),
         "notes": found.notes,
         "given": sorted(given),
-        "models": dict(models),
+        "models": dict(Counter(map(gres.model_name, gpus))),
         "slurm": slurm,
     }
 
@@ -78,10 +78,10 @@ def _containers(found: Found) -> None:
         found.notes.append(f"container_runtime_docker is false, to leave Docker alone: {cause}.")
 
 
-def _slurm(found: Found, site: Installation, told: dict[str, Any], has_gpus: bool) -> None:
+def _slurm(found: Found, site: Installation, told: dict[str, Any], gpus: Sequence[gres.Facts]) -> None:
     """Fill in `told`, from which the controller and the clients of each cluster are worked out."""
     told.update(runs_slurmctld=site.slurmctld is not None, folder=site.config_dir)
-    is_wanted = has_gpus and ("gpu_slurm" not in found.given or switch(found.given, "gpu_slurm"))
+    is_wanted = bool(gpus) and ("gpu_slurm" not in found.given or switch(found.given, "gpu_slurm"))
     settings = site.ask_controller() if site.slurmd else {}
     config = Config(site.files)
     told.update(cluster=config.setting("ClusterName").lower(), runs_slurmd=site.slurmd is not None)
@@ -98,6 +98,6 @@ def _slurm(found: Found, site: Installation, told: dict[str, Any], has_gpus: boo
                 name for name in config.nodes if (config.node_key(name, "State") or "").upper() not in _UNBORN
             ),
         )
-        told["is_gpu_node"] = slurm_node.propose(found, site, name, settings.get("SLURM_CONF", ""))
+        told["is_gpu_node"] = slurm_node.propose(found, site, config, gpus, name, settings.get("SLURM_CONF", ""))
     if told["has_files"] and not told.get("is_gpu_node"):
         told["problems"] = list(takeover.include_problems(config, may_take_over=True))

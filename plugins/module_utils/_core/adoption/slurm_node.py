@@ -11,7 +11,6 @@ from ..processes import process_unit
 from ..slurm import commands, conf, copies, devices, gres
 from ..slurm.config import PER_NODE_KEYS, Config
 from ..slurm.gres_file import GresFile, is_same_device, stated_devices
-from ..slurm.inventory import live_gpus
 from ..slurm.node import RECORD, GpuNode
 from ..slurm.settings import DEFAULT_CONFIG_DIR, DEVICE_KEYS
 from .found import Found
@@ -22,14 +21,14 @@ _NOT_OPTIONS = (*PER_NODE_KEYS, "state", "reason")
 _MODES = {"off": "static", "nvml": "autodetect"}
 
 
-def propose(found: Found, site: Installation, name: str, controllers_file: str) -> bool:
+def propose(
+    found: Found, site: Installation, config: Config, gpus: Sequence[gres.Facts], name: str, controllers_file: str
+) -> bool:
     """Return whether Slurm offers any of this node's GPUs."""
-    gpus = live_gpus()
-    registered = gres.gpu_counts(commands.show_node(name).gres) if gpus else {}
+    registered = gres.gpu_counts(commands.show_node(name).gres)
     if not registered:
-        found.notes += ["Slurm offers none of its GPUs, so gpu_slurm is not set."] if gpus else []
+        found.notes.append("Slurm offers none of its GPUs, so gpu_slurm is not set.")
         return False
-    config = Config(site.files)
     _check_installation(found, site, controllers_file)
     found.propose(gpu_slurm=True, slurm_gres_take_over=True)
     places: dict[str, Any] = {"node_name": name, "config_dir": site.config_dir, "bin_dir": site.bin_dir}

@@ -5,11 +5,12 @@ from __future__ import annotations
 import re
 import shutil
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path, PurePosixPath
 from typing import Sequence
 
 from ..host import host_path
-from ..processes import process_program, process_table, process_words
+from ..processes import process_environment, process_program, process_table, process_words
 from ..slurm import commands, conf, copies
 from ..slurm.settings import DEFAULT_CONFIG_DIR, folder
 from .found import Found
@@ -29,8 +30,7 @@ class Daemon:
 
     @property
     def config_file(self) -> str | None:
-        variables = dict(word.split("=", 1) for word in process_words(self.pid, "environ") if "=" in word)
-        path = self.option("f") or variables.get("SLURM_CONF")
+        path = self.option("f") or process_environment(self.pid).get("SLURM_CONF")
         # A configless slurmd names its own cache.
         return None if path is None or "conf-cache" in path else path
 
@@ -62,9 +62,9 @@ class Installation:
     def folder(self) -> Path:
         return host_path(self.config_dir or DEFAULT_CONFIG_DIR)
 
-    @property
+    @cached_property
     def files(self) -> Path:
-        """The folder that this host's Slurm reads."""
+        """The folder that this host's Slurm reads. Ask the controller first, which may name another."""
         is_fetched = self.slurmd is not None and copies.is_configless(self.folder)
         return host_path(copies.CONFIGLESS_CACHE) if is_fetched else self.folder
 

@@ -7,7 +7,7 @@ from typing import Mapping, NamedTuple
 
 from ..errors import GpuError
 from ..host import host_path
-from ..processes import Process, process_start, process_user, process_words
+from ..processes import Process, process_environment, process_start, process_user, process_words
 from .claim import VENDORS, Claim, Uuid
 from .holder import Holder, Kind
 
@@ -41,7 +41,7 @@ def job_claims(table: Mapping[int, Process]) -> list[Claim]:
 
 
 def _claim(job: str, tasks: list[tuple[Step, int]]) -> Claim:
-    read = [(step, pid, _environment(pid)) for step, pid in tasks]
+    read = [(step, pid, process_environment(pid)) for step, pid in tasks]
     told = [(step, pid, variables) for step, pid, variables in read if "SLURM_JOB_ID" in variables]
     # The first task of a step is the one that Slurm started. Later children are orphans that it has taken in.
     whole = next((one for one in told if one[0].name in _WHOLE_JOB_STEPS and one[1] == _first(tasks, one[0])), None)
@@ -63,10 +63,6 @@ def _claim(job: str, tasks: list[tuple[Step, int]]) -> Claim:
 
 def _first(tasks: list[tuple[Step, int]], step: Step) -> int:
     return min((pid for its_step, pid in tasks if its_step == step), key=lambda pid: (process_start(pid) or 0, pid))
-
-
-def _environment(pid: int) -> dict[str, str]:
-    return dict(word.split("=", 1) for word in process_words(pid, "environ") if "=" in word)
 
 
 def _holder(job: str, pid: int | None, variables: Mapping[str, str]) -> Holder:

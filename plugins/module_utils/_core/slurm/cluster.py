@@ -32,7 +32,6 @@ class Cluster:
     gres_file: GresFile
     running: bool
     nodes: dict[str, Node]
-    partitions: dict[str, dict[str, str]]
     holds: dict[str, drains.Hold]
     policies: dict[str, dict[str, Any]]
 
@@ -74,7 +73,6 @@ def read_cluster(request: Mapping[str, Any]) -> Cluster:
         gres_file=GresFile(folder),
         running=running,
         nodes=commands.all_nodes() if running else {},
-        partitions=commands.all_partitions() if running else {},
         holds=drains.holds(),
         policies=request["qos"],
     )

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import time
 from pathlib import Path
-from typing import Iterable, Mapping, NamedTuple, Sequence
+from typing import Mapping, NamedTuple, Sequence
 
 from . import conf
 
@@ -19,8 +19,8 @@ class Edit(NamedTuple):
 
 def replaced(statements: Mapping[conf.Line, Mapping[str, str]]) -> dict[Path, Edit]:
     """Give each statement these keys. One that is left without any becomes a comment."""
-    rows = {line.path: (conf.read(line.path) or "").split("\n") for line in _one_of_each_file(statements)}
-    before = {path: "\n".join(found) for path, found in rows.items()}
+    before = {path: conf.read(path) or "" for path in dict.fromkeys(line.path for line in statements)}
+    rows = {path: text.split("\n") for path, text in before.items()}
     for line in sorted(statements, key=lambda line: -line.number):
         span = slice(line.number - 1, line.last_number)
         rows[line.path][span] = _rewritten(rows[line.path][span], statements[line])
@@ -52,10 +52,6 @@ def as_diff(edits: Mapping[Path, Edit]) -> list[dict[str, str]]:
         for path, edit in edits.items()
         if edit.before != edit.after
     ]
-
-
-def _one_of_each_file(lines: Iterable[conf.Line]) -> Iterable[conf.Line]:
-    return {line.path: line for line in lines}.values()
 
 
 def _rewritten(rows: Sequence[str], keys: Mapping[str, str]) -> list[str]:

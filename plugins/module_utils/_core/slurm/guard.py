@@ -59,6 +59,7 @@ class Guard:
     def __init__(self, cluster: Cluster, after: Config, reports: Sequence[Report], has_sites_edits: bool) -> None:
         """`has_sites_edits`: the site's own tasks have written slurm.conf as a part of this run."""
         self._cluster, self._config, self._has_sites_edits = cluster, after, has_sites_edits
+        self._live_partitions = commands.all_partitions() if cluster.running else {}
         self._own = {
             _NODE: {report["name"] for report in reports},
             _PARTITION: {*cluster.ours.partitions, *(name for report in reports for name in report["partitions"])},
@@ -72,7 +73,7 @@ class Guard:
         """Refuse a restart that would alter or remove what is not ours. Return notes on what it would only add."""
         cluster = self._cluster
         found = [*self._unowned_edits(), *self._lost_partitions(), *self._ignored_edits()]
-        differences = self._differences(cluster.nodes, cluster.partitions) if cluster.running else ()
+        differences = self._differences(cluster.nodes, self._live_partitions) if cluster.running else ()
         foreign = [one for one in differences if not self._is_accepted(one, to_be_drained)]
         refused = [one for one in foreign if not one.is_addition]
         if refused and not found and all(one.changes_gpus for one in refused):
@@ -99,9 +100,9 @@ class Guard:
             for one in self._differences(nodes, partitions)
             if not (one.field == "Gres" and nodes[one.name].out_of_service)
         ]
-        others = set(partitions).intersection(self._cluster.partitions) - self._own[_PARTITION]
+        others = set(partitions).intersection(self._live_partitions) - self._own[_PARTITION]
         for name in () if self._has_sites_edits else sorted(others):
-            now, earlier = (forecast.unforeseen(side[name]) for side in (partitions, self._cluster.partitions))
+            now, earlier = (forecast.unforeseen(side[name]) for side in (partitions, self._live_partitions))
             found += _compared(_PARTITION, name, now, earlier, missing="")
         if found:
             told = "; ".join(
@@ -139,7 +140,7 @@ class Guard:
 
     def _ignored_edits(self) -> Iterator[str]:
         before, after = self._before[_PARTITION], self._after[_PARTITION]
-        for name in sorted(self._own[_PARTITION].intersection(self._cluster.partitions)):
+        for name in sorted(self._own[_PARTITION].intersection(self._live_partitions)):
             if before.get(name) != after.get(name) and self._keeps("KeepPartInfo"):
                 yield f"slurmctld would ignore the change to partition {name}. Take KeepPartInfo out of ReconfigFlags."
 

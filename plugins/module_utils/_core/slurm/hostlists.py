@@ -20,6 +20,11 @@ class Run(NamedTuple):
     last: str
     suffix: str
 
+    @property
+    def names(self) -> list[str]:
+        numbers = _numbers(f"{self.first}-{self.last}", self.prefix) if self.first else [""]
+        return [f"{self.prefix}{number}{self.suffix}" for number in numbers]
+
 
 def expand(hostlist: str) -> list[str]:
     """Turn "gpu[01-02],big" into its names."""
@@ -42,7 +47,7 @@ def compress(names: Iterable[str]) -> str:
             spans = (run.first if run.first == run.last else f"{run.first}-{run.last}" for run in found)
             items.append(f"{prefix}[{','.join(spans)}]")
         else:
-            items += (f"{prefix}{number}{run.suffix}" for run in found for number in _numbers_of(run))
+            items += (name for run in found for name in run.names)
     return ",".join(items)
 
 
@@ -74,10 +79,6 @@ def _continues(run: Run, after: Run) -> bool:
 def _ends_in_number(run: Run) -> bool:
     """Slurm before 23.11 takes nothing after a bracket."""
     return bool(run.first) and not run.suffix
-
-
-def _numbers_of(run: Run) -> list[str]:
-    return _numbers(f"{run.first}-{run.last}", run.prefix) if run.first else [""]
 
 
 def _numbers(ranges: str, hostlist: str) -> list[str]:
