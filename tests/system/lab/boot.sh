@@ -1,7 +1,9 @@
 #!/bin/sh
-# boot.sh NAME FOLDER ROOTFS NETNS COMMON: run one test host until it powers off. Needs a mount namespace of its own.
+# boot.sh NAME FOLDER ROOTFS NETNS COMMON [NSPAWN_OPTION...]: run one test host until it powers off.
+# Needs a mount namespace of its own.
 set -eu
 name=$1 folder=$2 rootfs=$3 netns=$4 common=$5
+shift 5
 
 mount -t overlay overlay -o "volatile,lowerdir=$rootfs,upperdir=$folder/disk,workdir=$folder/work" "$folder/root"
 # The guest's systemd needs the unified hierarchy, also on a machine with the hybrid one.
@@ -20,5 +22,5 @@ while [ $status = $reboot_requested ]; do
         --network-namespace-path="$netns" --resolv-conf=off --timezone=off --link-journal=no --console=read-only \
         --capability=CAP_NET_ADMIN --system-call-filter='@keyring bpf' \
         --bind="$folder/docker:/var/lib/docker" --bind="$folder/containers:/var/lib/containers" \
-        --bind="$folder/simulator:/var/lib/gpusim" --bind="$common:/shared" || status=$?
+        --bind="$folder/simulator:/var/lib/gpusim" --bind="$common:/shared" "$@" || status=$?
 done

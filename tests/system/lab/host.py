@@ -5,12 +5,15 @@ import shlex
 import shutil
 from pathlib import Path
 
-from . import gpus, image
+from . import conda, gpus, image
 from .commands import ControlGroup, LabError, run, wait_until
 
 HERE = Path(__file__).parent
 MARKER = "/etc/slicewise-test-host"
-SPEC_KEYS = {"name", "groups", "vars", "gpus", "driver", "services", "docker", "files", "enable", "repositories"}
+SPEC_KEYS = {
+    *("name", "groups", "vars", "gpus", "driver", "services"),
+    *("docker", "files", "enable", "repositories", "conda"),
+}
 CONTAINER_IMAGE = "localhost/busybox"
 
 
@@ -103,7 +106,10 @@ class Host:
         self._prepare_disk()
         self._connect()
         command = ["unshare", "--mount", HERE / "boot.sh", self.name, self.folder, image.root_filesystem()]
-        self._processes().start([*command, f"/run/netns/{self._netns}", self.lab.common], self.folder / "console.log")
+        command += [f"/run/netns/{self._netns}", self.lab.common]
+        if "conda" in self.spec:
+            command.append(f"--bind-ro={conda.prefix(self.spec['conda'])}:/opt/conda")
+        self._processes().start(command, self.folder / "console.log")
 
     def wait_until_booted(self):
         def booted():

@@ -17,6 +17,7 @@ OPTIONAL_PACKAGES = [
     *("docker.io", "docker-cli", "docker-compose", "podman", "crun", "iptables", "busybox-static"),
     *("munge", "slurmctld", "slurmd", "slurm-client", "slurmdbd", "mariadb-server"),
     *("prometheus", "promtool"),
+    "python3-grpcio",
     *("dnf", "python3-dnf", "rpm", "createrepo-c", "gpg-agent", "apt-utils"),
 ]
 # Everything else that the packages enable is disabled, so that a host runs only what it asks for.
