@@ -9,11 +9,14 @@ from ..plugin_utils._variables import Variables
 
 _PREFIXES = ("mig_layout", "mig_parted_file", "amd_partition_layout", "container_runtime_docker", "slurm_gres_")
 _READ_ON_THE_HOST = (
-    *("inventory_hostname_short", "gpu_slurm", "gpu_containers"),
+    *("inventory_hostname_short", "gpu_slurm", "gpu_kubernetes", "gpu_containers"),
     *("slurm_gres_node_name", "slurm_gres_config_dir", "slurm_gres_bin_dir"),
 )
 # A survey or a role's default leaves these blank, which is as good as unset.
-_MAY_BE_BLANK = ("mig_layout_override", "mig_parted_file", "gpu_slurm", "gpu_containers", "slurm_gres_controller")
+_MAY_BE_BLANK = (
+    *("mig_layout_override", "mig_parted_file", "slurm_gres_controller"),
+    *("gpu_slurm", "gpu_kubernetes", "gpu_containers"),
+)
 
 
 class ActionModule(NvmlAction):

@@ -102,6 +102,12 @@ busy_gpus:
   returned: when the host was planned
   type: list
   elements: int
+in_the_way:
+  description: The fewest pods whose end would free a busy host, as holders. Empty if that would not be enough.
+  returned: when RV(status=busy)
+  type: list
+  elements: dict
+  version_added: 1.2.0
 mode_changes:
   description: The PCI addresses of the GPUs to be C(enabled) and C(disabled).
   returned: when the host was planned

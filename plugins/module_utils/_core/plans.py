@@ -48,12 +48,15 @@ class Plan:
     coming_gpus: Sequence[Mapping[str, Any]] = ()  # The keys of the facts that the change gives a new value.
     diff: Mapping[str, str] = field(default_factory=dict)
     provisional: bool = False
+    in_the_way: Sequence[Mapping[str, Any]] = ()  # The fewest pods whose end would free it, as holders.
     outdates: Mapping[str, str] = field(default_factory=dict)  # By follower, the note for when it takes no part.
 
     # Of a scheduler.
     held: bool = False  # We keep the host out of service.
     awaits_release: bool = False  # And nothing else differs.
     most_drained: int | None = None
+    spares_jobs: bool = False  # Its drain only keeps new jobs away. The others run on, and `vacate` guards a reboot.
+    evicts: bool = False  # It wants its `evict` step, for the jobs in the way.
     shares: bool = False  # It wants its `share` step once the batches are over.
 
     @classmethod

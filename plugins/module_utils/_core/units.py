@@ -1,4 +1,4 @@
-"""Names of systemd units, and the ones that hold NVIDIA GPUs open."""
+"""Names of systemd units: the ones that hold NVIDIA GPUs open, and the ones that start work."""
 
 from __future__ import annotations
 
@@ -19,6 +19,25 @@ DEFAULT_UNITS = (
     "nvsm-mqtt.service",
     "dcgm.service",
     "nvidia-dcgm.service",
+)
+
+# Each boot unit runs before these. Several distributions of Kubernetes have the kubelet inside a unit of their own.
+WORK_UNITS = (
+    "containerd.service",
+    "crio.service",
+    "docker.service",
+    "k0scontroller.service",
+    "k0sworker.service",
+    "k3s-agent.service",
+    "k3s.service",
+    "kubelet.service",
+    "podman-restart.service",
+    "podman.service",
+    "rke2-agent.service",
+    "rke2-server.service",
+    "slurmd.service",
+    "snap.microk8s.daemon-containerd.service",
+    "snap.microk8s.daemon-kubelite.service",
 )
 
 _UNIT_TYPES = (".service", ".socket", ".timer", ".path", ".target")

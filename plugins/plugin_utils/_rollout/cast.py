@@ -8,7 +8,7 @@ from ...module_utils._core.plans import Status
 from ...module_utils._core.values import clean
 from .finding import Finding
 from .participant import Kind, Participant
-from .registry import BY_NAME, PARTICIPANTS, switched_on
+from .registry import BY_NAME, PARTICIPANTS, refuse_two_schedulers, switched_on
 
 # Names the participant whose role was called. The playbooks leave it unset.
 DOOR = "_gpu_door"
@@ -20,6 +20,7 @@ def invited(variables: Mapping[str, Any]) -> list[str]:
     if door is None:
         return [participant.name for participant in switched_on(variables)]
     guests = [other for other in PARTICIPANTS if door.kind is Kind.STATE and _is_guest(other, variables)]
+    refuse_two_schedulers([door, *guests, *switched_on(variables)])
     return [participant.name for participant in PARTICIPANTS if participant is door or participant in guests]
 
 

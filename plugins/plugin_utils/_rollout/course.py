@@ -16,6 +16,7 @@ from .turn import Failure, Outcome, Turn, failure_of
 _FORWARD = steps(Phase.FORWARD, PARTICIPANTS)
 _LAST_PLAN = [step for step in _FORWARD if step.action is Action.PLAN][-1]
 _UNPLANNED = Plan(Status.CONVERGED, "")
+_EVICTION = (Action.REVIEW, Action.EVICT)
 
 
 class Brief(TypedDict):
@@ -26,6 +27,8 @@ class Brief(TypedDict):
     disruptive: bool  # Of the whole host.
     devices_will_change: bool
     coming_gpus: list[Mapping[str, Any]]
+    in_the_way: list[Mapping[str, Any]]
+    before_reboot: list[str]  # The roles whose `vacate` a state must run before it reboots the host.
     wave: int
     is_guest: bool  # Another participant's role was called, so this one's own parameters are not in scope.
     site_file: str | None
@@ -52,7 +55,9 @@ class Course:
         taking_part = [one for one in PARTICIPANTS if one.name in (*self.turn.members, *self.turn.bystanders)]
         # A scheduler takes a whole batch in one call, so all its hosts get the longest route.
         is_longest = any(one.kind is Kind.SCHEDULER for one in taking_part)
-        route = steps(phase, PARTICIPANTS if is_longest else taking_part)
+        longest = [one for one in PARTICIPANTS if one in taking_part or one.kind is not Kind.SCHEDULER]
+        route = steps(phase, longest if is_longest else taking_part)
+        route = [step for step in route if step.action not in _EVICTION or self._evicts()]
         if phase is Phase.SURVEY and self.door is None:
             return [step for step in route if step.participant is not FIRST]  # The playbook has planned that one.
         usual = [step for step in route if step.participant and step.action is not Action.REPLAN]
@@ -80,6 +85,8 @@ class Course:
             disruptive=any(plan.disruptive for plan in self.first.plans.values()),
             devices_will_change=any(plan.disruptive for plan in coming),
             coming_gpus=[gpu for plan in coming for gpu in plan.coming_gpus],
+            in_the_way=self.latest.in_the_way,
+            before_reboot=[one.role for one in PARTICIPANTS if self._plan(one).spares_jobs],
             wave=self.turn.wave,
             is_guest=step.participant is not None and self.door not in (None, step.participant.name),
             site_file=self.turn.site_files.get(step.action.value),
@@ -149,12 +156,17 @@ class Course:
         follows_devices = participant.kind is Kind.FOLLOWER and self.first.changes_devices
         return {
             Action.DRAIN: plan.disruptive,
+            Action.REVIEW: plan.disruptive and not self.check_mode,
+            Action.EVICT: plan.disruptive,
             Action.REPLAN: participant.name in self.first.blocked.plans and not self.check_mode,
             Action.CHANGE: plan.status is not Status.CONVERGED,
             Action.SYNC: plan.status is not Status.CONVERGED or follows_devices,
             Action.PLAN: participant.name in self.turn.members,
             Action.RELEASE: plan.disruptive or plan.held,
         }[step.action]
+
+    def _evicts(self) -> bool:
+        return any(plan.evicts for plan in self.first.of_kind(Kind.SCHEDULER))
 
     def _can_rehearse(self, step: Step, participant: Participant) -> bool:
         """Check mode drains nothing, so the first plan is all that can be said of a node with jobs."""
@@ -193,9 +205,9 @@ class Course:
             is_concerned = self._is_needed(Step(Phase.FORWARD, Action.SYNC, participant))
             return is_concerned and any(map(self._has_touched, PARTICIPANTS))
         drain = Step(Phase.FORWARD, Action.DRAIN, participant)
-        if cause["step"] == drain.name:
-            return step.action is Action.RELEASE and cause["is_refusal"]
         plan = self._plan(participant)
+        if cause["step"] == drain.name:
+            return step.action is Action.RELEASE and (cause["is_refusal"] or plan.spares_jobs)
         if not ((plan.disruptive or plan.held) and self._has_reached(drain)):
             return False
         if step.action is Action.REVERT:

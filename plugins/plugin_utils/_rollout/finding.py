@@ -44,12 +44,21 @@ class Finding:
 
     @property
     def needs_turn(self) -> bool:
-        """A busy host gets one only if something will wait for its jobs."""
+        """A busy host gets one only if something will wait for its jobs or end them, or has to be released."""
         if self.status is not Status.BUSY:
             return self.status is Status.DIFFERS
-        plans = self.plans.values()
-        will_wait = any(plan.waits for plan in plans) or bool(self.of_kind(Kind.SCHEDULER))
+        plans, schedulers = self.plans.values(), self.of_kind(Kind.SCHEDULER)
+        if any(plan.spares_jobs and (plan.held or (plan.evicts and self.in_the_way)) for plan in schedulers):
+            return True
+        will_wait = any(plan.waits for plan in plans) or not all(plan.spares_jobs for plan in schedulers)
         return will_wait and all(plan.waitable for plan in plans if plan.status is Status.BUSY)
+
+    @property
+    def in_the_way(self) -> list[Mapping[str, Any]]:
+        """The holders whose end would free every state. No job is evicted for a change that stays impossible."""
+        stopped = [plan for plan in self.of_kind(Kind.STATE) if plan.status not in (Status.CONVERGED, Status.DIFFERS)]
+        can_be_freed = all(plan.in_the_way for plan in stopped)
+        return [holder for plan in stopped for holder in plan.in_the_way] if can_be_freed else []
 
     @property
     def blocked(self) -> Finding:

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from typing import Any, Mapping
+from typing import Any, Iterable, Mapping
 
+from ...module_utils._core.errors import Invalid
 from .participant import Kind, Participant
 
 # The first is on every host, and its plan says whether the host has others.
@@ -13,6 +14,7 @@ PARTICIPANTS = (
     Participant("containers", Kind.FOLLOWER, "slicewise.gpu.container_runtime", "gpu_containers"),
     Participant("dcgm", Kind.FOLLOWER, "slicewise.gpu.dcgm", "gpu_dcgm", follows_record=True),
     Participant("slurm", Kind.SCHEDULER, "slicewise.gpu.slurm_gres", "gpu_slurm"),
+    Participant("kubernetes", Kind.SCHEDULER, "slicewise.gpu.kubernetes_node", "gpu_kubernetes"),
 )
 
 FIRST = PARTICIPANTS[0]
@@ -20,7 +22,18 @@ BY_NAME = {participant.name: participant for participant in PARTICIPANTS}
 
 
 def switched_on(variables: Mapping[str, Any]) -> list[Participant]:
-    return [participant for participant in PARTICIPANTS if participant.is_switched_on(variables)]
+    participants = [participant for participant in PARTICIPANTS if participant.is_switched_on(variables)]
+    refuse_two_schedulers(participants)
+    return participants
+
+
+def refuse_two_schedulers(participants: Iterable[Participant]) -> None:
+    switches = sorted({f"`{one.variable}`" for one in participants if one.kind is Kind.SCHEDULER})
+    if switches[1:]:
+        raise Invalid(
+            f"This host has both {' and '.join(switches)}, by its variables or by the roles of the play. "
+            "Two schedulers would give one device to two jobs. Keep one."
+        )
 
 
 def has_company(variables: Mapping[str, Any]) -> bool:

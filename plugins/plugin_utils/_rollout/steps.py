@@ -21,6 +21,8 @@ class Action(str, Enum):
 
     PLAN = "plan"
     DRAIN = "drain"
+    REVIEW = "review"  # The `plan` of a state, to tell a scheduler that evicts which jobs are in the way now.
+    EVICT = "evict"
     REPLAN = "replan"  # The `plan` of a state that was busy, once the host is drained.
     ADMIT = "admit"  # The roll-out's own: no state changes while another is still busy.
     CHANGE = "change"
@@ -43,6 +45,8 @@ _ORDER: dict[Phase, Sequence[tuple[Action, Sequence[Kind]]]] = {
     Phase.FORWARD: [
         (Action.BEFORE, ()),
         (Action.DRAIN, _SCHEDULERS),
+        (Action.REVIEW, (Kind.STATE,)),
+        (Action.EVICT, _SCHEDULERS),
         (Action.REPLAN, (Kind.STATE,)),
         (Action.ADMIT, ()),
         (Action.CHANGE, (Kind.STATE,)),

@@ -39,8 +39,13 @@ argument_specs:
           - Whether the node is drained around a change, and its GRES kept equal to its devices.
           - Unset, it is off, except in a play that lists the slurm_gres role.
         type: bool
+      gpu_kubernetes:
+        description:
+          - Whether the node is cordoned and its device plugin paused around a change.
+          - Unset, it is off, except in a play that lists the kubernetes_node role.
+        type: bool
       gpu_max_unavailable:
-        description: The most Slurm nodes that are drained by the collection at once. The default is 10.
+        description: The most nodes of a cluster that are drained or cordoned by the collection at once. The default is 10.
         type: raw
       gpu_slurm_timeout:
         description: Seconds to wait for a Slurm node's jobs before it is deferred. The default is 3600.

@@ -6,6 +6,7 @@ from collections import Counter
 from contextlib import suppress
 from typing import Any, Mapping, Sequence
 
+from .. import kubelet
 from ..amd import driver as amd_driver
 from ..containers import runtime
 from ..containers.docker import plan_docker
@@ -13,6 +14,7 @@ from ..errors import GpuError
 from ..exclusion import is_excluded
 from ..mig.driver import read_gpus
 from ..mig.survey import rival_warnings
+from ..processes import process_table
 from ..slurm import commands, gres, takeover
 from ..slurm.config import Config
 from ..slurm.hostlists import compress
@@ -62,6 +64,8 @@ def _nvidia(found: Found) -> None:
                 f"{gpu.label} changes its MIG mode at the next boot. Reboot first, or take that back with "
                 f"`nvidia-smi -i {gpu.index} -mig {int(gpu.enabled)}`."
             )
+    if gpus and kubelet.is_running(process_table()):
+        found.propose(gpu_kubernetes=True)
     if gpus and not runtime.toolkit_is_missing() and "gpu_containers" not in found.given:
         _containers(found)
 

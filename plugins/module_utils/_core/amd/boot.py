@@ -7,6 +7,7 @@ from typing import Any, Collection, Mapping, Sequence
 from .. import exclusion, runs
 from ..boot import BootUnit
 from ..errors import Invalid
+from ..units import WORK_UNITS
 from . import driver
 from .boot_job import RECORD
 from .layout import parse_layout
@@ -17,16 +18,7 @@ UNIT = BootUnit(
     name="amd",
     record=RECORD,
     description="Restore the compute modes of the AMD GPUs",
-    before=(
-        "containerd.service",
-        "crio.service",
-        "docker.service",
-        "kubelet.service",
-        "podman-restart.service",
-        "podman.service",
-        "slurmd.service",
-        *EXPORTER_UNITS,
-    ),
+    before=(*WORK_UNITS, *EXPORTER_UNITS),
 )
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from ..boot import BootUnit
+from ..units import WORK_UNITS
 from .boot_job import RECORD
 
 UNIT = BootUnit(
@@ -10,15 +11,6 @@ UNIT = BootUnit(
     record=RECORD,
     description="Write the CDI spec of the NVIDIA GPUs",
     after=("nvidia-persistenced.service", "slicewise-mig.service"),
-    before=(
-        "containerd.service",
-        "crio.service",
-        "docker.service",
-        "kubelet.service",
-        # Never after it: toolkit 1.19.0 orders that unit after multi-user.target, which would close a cycle.
-        "nvidia-cdi-refresh.service",
-        "podman-restart.service",
-        "podman.service",
-        "slurmd.service",
-    ),
+    # Never after the refresh: toolkit 1.19.0 orders that unit after multi-user.target, which would close a cycle.
+    before=(*WORK_UNITS, "nvidia-cdi-refresh.service"),
 )

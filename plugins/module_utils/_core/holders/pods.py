@@ -9,15 +9,12 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Collection, Iterator, Mapping
 
-from ..host import host_path
-from ..processes import Process, boot_time, process_cgroup, process_words
+from .. import kubelet
+from ..host import host_path, read_text
+from ..processes import Process, boot_time, process_cgroup
 from .claim import VENDORS, Claim, by_ids
 from .holder import Holder, Kind
 
-CHECKPOINT = "device-plugins/kubelet_internal_checkpoint"
-
-# The usual folder, then those of MicroK8s and k0s.
-_KUBELET_FOLDERS = ("/var/lib/kubelet", "/var/snap/microk8s/common/var/lib/kubelet", "/var/lib/k0s/kubelet")
 _STARTING_SECONDS = 600  # By then a pod has its volumes or its sandbox.
 _GPU_RESOURCE = re.compile(r"gpu|/mig-|^amd\.com/.px", re.IGNORECASE)
 _UID = r"[0-9a-f]{8}(?:[-_]?[0-9a-f]{4}){3}[-_]?[0-9a-f]{12}"
@@ -31,6 +28,13 @@ def pod_uid(cgroup: str, mount_sources: str = "") -> str | None:
     return match[1].replace("_", "-") if match else None
 
 
+def pod_of(holder: Holder) -> str | None:
+    """The pod that a holder is, or whose process it is."""
+    if holder.kind is Kind.PROCESS and holder.id:
+        return pod_uid(process_cgroup(int(holder.id)), read_text(host_path(f"/proc/{holder.id}/mountinfo")) or "")
+    return holder.id if holder.kind is Kind.POD else None
+
+
 def pod_holder(uid: str) -> Holder:
     logs = next(host_path("/var/log/pods").glob(f"*_*_{uid}"), None)
     return Holder(Kind.POD, uid, name="/".join(logs.name.split("_")[:2]) if logs else None)
@@ -40,11 +44,11 @@ class Kubelet:
     def __init__(self, table: Mapping[int, Process], pods_with_containers: Collection[str]) -> None:
         self._table = table
         self._pods_with_containers = pods_with_containers
-        self._folders = list(dict.fromkeys(map(host_path, (*_KUBELET_FOLDERS, *self._root_options()))))
+        self._folders = kubelet.folders(table)
 
     def claims(self) -> list[Claim]:
         claims = []
-        for checkpoint in (folder / CHECKPOINT for folder in self._folders):
+        for checkpoint in (folder / kubelet.CHECKPOINT for folder in self._folders):
             try:
                 # The pods of an earlier boot are gone, and the slices must be back before the kubelet starts them anew.
                 if checkpoint.stat().st_mtime < (boot_time() or 0) and not self._pods_with_containers:
@@ -62,8 +66,7 @@ class Kubelet:
         uid, resource, by_numa_node = entry["PodUID"], entry["ResourceName"], entry["DeviceIDs"]
         if not self._is_live(uid):
             return
-        # A shared device's id has the number of the share after it.
-        ids = [one.partition("::")[0] for ids in by_numa_node.values() for one in ids]
+        ids = [kubelet.device_id(one) for ids in by_numa_node.values() for one in ids]
         nodes = {one: _render_nodes(one) for one in ids}
         vendors = frozenset(vendor for vendor in VENDORS if resource.startswith(f"{vendor}.com/")) or VENDORS
         could_have = vendors if _GPU_RESOURCE.search(resource) else frozenset()
@@ -85,11 +88,6 @@ class Kubelet:
         """A pod whose container waits for a restart still has its sandbox."""
         one_of_each = {process.mount_namespace or pid: pid for pid, process in self._table.items()}
         return {pod_uid(process_cgroup(pid)) for pid in one_of_each.values()}
-
-    def _root_options(self) -> list[str]:
-        kubelets = (pid for pid, process in self._table.items() if process.name == "kubelet")
-        commands = "\n".join(" ".join(process_words(pid, "cmdline")) for pid in kubelets)
-        return re.findall(r"--root-dir[= ](/\S+)", commands)
 
 
 def _may_start(pod: Path) -> bool:

@@ -7,7 +7,7 @@ from typing import Any, Collection, Mapping, Sequence
 
 from ..boot import BootUnit
 from ..exclusion import is_excluded
-from ..units import DEFAULT_UNITS
+from ..units import DEFAULT_UNITS, WORK_UNITS
 from .boot_job import RECORD
 from .layout import describe_layout
 from .model import Gpu
@@ -17,18 +17,7 @@ UNIT = BootUnit(
     record=RECORD,
     description="Restore the MIG layout",
     after=("nvidia-persistenced.service", "nvidia-fabricmanager.service"),
-    before=(
-        "containerd.service",
-        "crio.service",
-        "docker.service",
-        "kubelet.service",
-        "nvidia-cdi-refresh.service",
-        "nvidia-gpu-reset.target",
-        "podman-restart.service",
-        "podman.service",
-        "slurmd.service",
-        *DEFAULT_UNITS,
-    ),
+    before=(*WORK_UNITS, "nvidia-cdi-refresh.service", "nvidia-gpu-reset.target", *DEFAULT_UNITS),
 )
 
 

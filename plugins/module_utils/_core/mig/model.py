@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Callable, Dict, Sequence
 
 from ..holders.holder import Holder, unique
@@ -111,6 +111,18 @@ class Gpu:
     @property
     def all_holders(self) -> tuple[Holder, ...]:
         return unique((*self.holders, *(holder for part in self.instances for holder in part.all_holders)))
+
+    def keeping(self, stays: Callable[[Holder], bool]) -> Gpu:
+        """Picture the GPU once the other holders have let go."""
+        instances = tuple(
+            replace(
+                instance,
+                holders=tuple(filter(stays, instance.holders)),
+                compute=tuple(replace(part, holders=tuple(filter(stays, part.holders))) for part in instance.compute),
+            )
+            for instance in self.instances
+        )
+        return replace(self, holders=tuple(filter(stays, self.holders)), instances=instances)
 
 
 @dataclass(frozen=True)

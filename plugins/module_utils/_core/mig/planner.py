@@ -176,19 +176,7 @@ def _matches(pattern: Compute, part: Compute) -> bool:
 
 def without_holders(gpu: Gpu, keep: Kind | None = None) -> Gpu:
     """Picture the GPU once every holder but those of one kind has let go."""
-
-    def staying(holders: tuple[Holder, ...]) -> tuple[Holder, ...]:
-        return tuple(holder for holder in holders if holder.kind is keep)
-
-    instances = tuple(
-        replace(
-            instance,
-            holders=staying(instance.holders),
-            compute=tuple(replace(part, holders=staying(part.holders)) for part in instance.compute),
-        )
-        for instance in gpu.instances
-    )
-    return replace(gpu, holders=staying(gpu.holders), instances=instances)
+    return gpu.keeping(lambda holder: holder.kind is keep)
 
 
 def _busy(gpu: Gpu, goal: Goal) -> Busy:

@@ -114,7 +114,9 @@ def _survey(options: Mapping[str, Any]) -> dict[str, Any]:
         result["gpus"] = list(map(gpu_entry, gpus))
         result["planned_gpus"] = [gpu_entry(after.get(gpu.index, gpu)) for gpu in gpus]
     if is_blocked:
-        raise Busy(str(host.busy_error()), **result)
+        from .in_the_way import pods_in_the_way  # Not for a converged host.
+
+        raise Busy(str(host.busy_error()), **result, in_the_way=[pod.as_dict() for pod in pods_in_the_way(host)])
     return {**result, "summary": _summary(result, gpus)}
 
 

@@ -1,0 +1,123 @@
+"""The few calls that go to the cluster. extensions/kubernetes/rbac.yml grants exactly these."""
+
+from __future__ import annotations
+
+import json
+from contextlib import suppress
+from http import HTTPStatus
+from typing import Any, Callable, Mapping
+
+from ...module_utils._core.errors import DriverError, Invalid
+from .._libraries import require
+from .credentials import configuration
+from .node import Node
+from .pod import Pod
+from .settings import Settings
+
+_TIMEOUTS = (10, 60)  # To connect, and for an answer.
+_DRA_VERSIONS = ("v1", "v1beta2", "v1beta1", "v1alpha3")
+_FEATURE = "Kubernetes support"
+
+
+class ApiError(DriverError):
+    def __init__(self, message: str, status: int = 0) -> None:
+        super().__init__(message)
+        self.status = status
+
+    @property
+    def may_pass(self) -> bool:
+        """No answer, or a server in trouble. The control plane may be restarting."""
+        return not self.status or self.status >= HTTPStatus.TOO_MANY_REQUESTS
+
+
+def preload() -> None:
+    """Loading the client takes a second. Ansible forks for each host, so an action plugin calls this on import."""
+    with suppress(Invalid):
+        require("kubernetes", _FEATURE).client.CoreV1Api  # noqa: B018
+
+
+class Api:
+    """Gives the objects as the server sends them, which is far quicker than the client's own classes."""
+
+    def __init__(self, settings: Settings, private_folder: str) -> None:
+        library = require("kubernetes", _FEATURE)
+        config = configuration(library, settings, private_folder)
+        self.server = config.host
+        self._client = library.client
+        self._connection = library.client.ApiClient(config)
+        self._core = library.client.CoreV1Api(self._connection)
+
+    def node(self, name: str) -> Node | None:
+        found = self._call(f"get the node {name}", self._core.read_node, name, absent=(HTTPStatus.NOT_FOUND,))
+        return Node(found) if found else None
+
+    def nodes(self, label: str | None = None) -> list[Node]:
+        return list(map(Node, self._call("list nodes", self._core.list_node, label_selector=label)["items"]))
+
+    def pods(self, fields: str) -> list[Pod]:
+        found = self._call("list pods", self._core.list_pod_for_all_namespaces, field_selector=fields)
+        return list(map(Pod, found["items"]))
+
+    def pods_on(self, node: str) -> list[Pod]:
+        """Those that have not finished."""
+        return self.pods(f"spec.nodeName={node},status.phase!=Succeeded,status.phase!=Failed")
+
+    def dra_drivers(self, node: str) -> set[str]:
+        listing = self._client.CustomObjectsApi(self._connection).list_cluster_custom_object
+        for version in _DRA_VERSIONS:
+            path = ("resource.k8s.io", version, "resourceslices")
+            fields = f"spec.nodeName={node}"
+            if found := self._call("list resourceslices", listing, *path, field_selector=fields, absent=(404,)):
+                return {one["spec"]["driver"] for one in found["items"]}
+        return set()
+
+    def patch(self, node: Node, changes: Mapping[str, Any], rehearse: bool = False) -> bool:
+        """False if the node is no longer as it was read."""
+        body = {**changes, "metadata": {**changes.get("metadata", {}), "resourceVersion": node.version}}
+        options = {"field_manager": Node.MANAGER, "dry_run": "All" if rehearse else None}
+        what = f"patch the node {node.name}"
+        return bool(self._call(what, self._core.patch_node, node.name, body, absent=(HTTPStatus.CONFLICT,), **options))
+
+    def evict(self, pod: Pod, rehearse: bool = False) -> None:
+        """Raises with TOO_MANY_REQUESTS while a disruption budget forbids it. A new pod of the same name is spared."""
+        body = {
+            "apiVersion": "policy/v1",
+            "kind": "Eviction",
+            "metadata": {"name": pod.name, "namespace": pod.namespace},
+            "deleteOptions": {"preconditions": {"uid": pod.uid}, **({"dryRun": ["All"]} if rehearse else {})},
+        }
+        gone = (HTTPStatus.NOT_FOUND, HTTPStatus.CONFLICT)
+        call = self._core.create_namespaced_pod_eviction
+        self._call(f"evict {pod}", call, pod.name, pod.namespace, body, absent=gone)
+
+    def _call(
+        self, what: str, call: Callable[..., Any], *path: Any, absent: tuple[int, ...] = (), **options: Any
+    ) -> Any:
+        given = {name: value for name, value in options.items() if value is not None}
+        try:
+            return json.loads(call(*path, **given, _preload_content=False, _request_timeout=_TIMEOUTS).data)
+        except self._client.ApiException as error:
+            if error.status in absent:
+                return None
+            raise self._error(what, error.status, _message(error)) from None
+        except (require("urllib3", _FEATURE).exceptions.HTTPError, ValueError) as error:
+            raise self._error(what, 0, str(getattr(error, "reason", error))) from None
+
+    def _error(self, what: str, status: int, cause: str) -> ApiError:
+        remedies: dict[int, str] = {
+            0: "Check the address and the certificates, and that the controller can reach the cluster.",
+            HTTPStatus.UNAUTHORIZED: "The token or certificate is wrong, or has expired.",
+            HTTPStatus.FORBIDDEN: "Grant it, as extensions/kubernetes/rbac.yml of the collection does.",
+        }
+        text = f"Cannot {what} at {self.server}: {cause.rstrip('.')}. {remedies.get(status, '')}"
+        return ApiError(text.strip(), status)
+
+
+def _message(error: Any) -> str:
+    """A refusal has its words in the body, unless a proxy has answered."""
+    try:
+        answer = json.loads(error.body)
+        causes = (cause["message"] for cause in answer.get("details", {}).get("causes", ()))
+        return " ".join([answer["message"], *causes])
+    except (TypeError, ValueError, LookupError, AttributeError):
+        return " ".join(str(error.reason).split())

@@ -1,0 +1,60 @@
+"""Where the cluster is and who we are there: the role's variables, then the environment, then ~/.kube/config."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from ...module_utils._core.errors import DriverError
+from ...module_utils._core.values import boolean, clean
+from .settings import Settings
+
+_REMEDY = (
+    "Name a kubeconfig on the controller in `kubernetes_node_kubeconfig` or KUBECONFIG, or give the AWX job a "
+    "Kubernetes credential."
+)
+
+
+def configuration(library: Any, settings: Settings, private_folder: str) -> Any:
+    """The client writes a kubeconfig's keys to files, and a worker of Ansible ends before it can remove them."""
+    config = library.client.Configuration()
+    common = {"client_configuration": config, "persist_config": False, "temp_file_path": private_folder}
+    file = settings.kubeconfig or _environment("K8S_AUTH_KUBECONFIG") or _environment("KUBECONFIG")
+    context = settings.context or _environment("K8S_AUTH_CONTEXT")
+    try:
+        if _environment("K8S_AUTH_HOST") and not (settings.kubeconfig or settings.context):
+            library.config.load_kube_config_from_dict(_bearer_token_config(), **common)
+        elif file or context or Path("~/.kube/config").expanduser().exists() or not _is_in_a_pod():
+            library.config.load_kube_config(file or "~/.kube/config", context or None, **common)
+        else:
+            library.config.load_incluster_config(config)
+    except (library.config.ConfigException, OSError, ValueError, TypeError, AttributeError, yaml.YAMLError) as error:
+        # A YAML error quotes the file, which holds secrets.
+        cause = "It is not valid YAML" if isinstance(error, yaml.YAMLError) else str(error).rstrip(".")
+        raise DriverError(f"Cannot use the kubeconfig {file or '~/.kube/config'}: {cause}. {_REMEDY}") from None
+    return config
+
+
+def _bearer_token_config() -> dict[str, Any]:
+    """What AWX's credential "OpenShift or Kubernetes API Bearer Token" gives, as a kubeconfig."""
+    verifies = boolean(_environment("K8S_AUTH_VERIFY_SSL") or True, "K8S_AUTH_VERIFY_SSL")
+    cluster: dict[str, Any] = {"server": _environment("K8S_AUTH_HOST"), "insecure-skip-tls-verify": not verifies}
+    if _environment("K8S_AUTH_SSL_CA_CERT"):
+        cluster["certificate-authority"] = _environment("K8S_AUTH_SSL_CA_CERT")
+    return {
+        "current-context": "environment",
+        "contexts": [{"name": "environment", "context": {"cluster": "environment", "user": "environment"}}],
+        "clusters": [{"name": "environment", "cluster": cluster}],
+        "users": [{"name": "environment", "user": {"token": _environment("K8S_AUTH_API_KEY")}}],
+    }
+
+
+def _is_in_a_pod() -> bool:
+    return bool(_environment("KUBERNETES_SERVICE_HOST"))
+
+
+def _environment(name: str) -> str:
+    return clean(os.environ.get(name, ""))

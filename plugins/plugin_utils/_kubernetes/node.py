@@ -1,0 +1,129 @@
+"""A node as the API gives it, the record of our hold on it, and the patches that take and release that hold."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import asdict, dataclass, field, replace
+from typing import Any, ClassVar, Collection, Mapping, Sequence
+
+from ...module_utils._core.errors import DriverError
+
+HOLD = "slicewise.gpu/hold"  # The annotation that has the record, and a label by which held nodes are counted.
+HOLD_VERSION = 1
+# A label with this value is a pause of ours. It was "true", since no other is paused.
+PAUSED = "paused-by-slicewise"
+
+Patch = Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Service:
+    """How the device plugin served the node before the hold. A paused one cannot be asked."""
+
+    label: str | None = None  # The one that pauses it. None if no plugin ran.
+    strategy: str | None = None
+    offered_nothing: bool = False
+    withheld: Sequence[str] = ()  # The PCI addresses of the GPUs of which it offered no device.
+
+
+@dataclass(frozen=True)
+class Hold:
+    cordoned: bool  # By us. Otherwise the node was cordoned already.
+    service: Service = field(default_factory=Service)
+    reason: str = "changing the GPUs"
+
+
+@dataclass(frozen=True)
+class Node:
+    MANAGER: ClassVar[str] = "slicewise"
+
+    given: Mapping[str, Any]
+
+    @property
+    def name(self) -> str:
+        return self.given["metadata"]["name"]
+
+    @property
+    def version(self) -> str:
+        return self.given["metadata"]["resourceVersion"]
+
+    @property
+    def labels(self) -> Mapping[str, str]:
+        return self.given["metadata"].get("labels", {})
+
+    @property
+    def boot_id(self) -> str | None:
+        return self.given["status"].get("nodeInfo", {}).get("bootID")
+
+    @property
+    def is_cordoned(self) -> bool:
+        return bool(self.given["spec"].get("unschedulable"))
+
+    @property
+    def is_ready(self) -> bool:
+        return any(one["type"] == "Ready" and one["status"] == "True" for one in self.given["status"]["conditions"])
+
+    @property
+    def paused_labels(self) -> list[str]:
+        return [label for label, value in self.labels.items() if value == PAUSED]
+
+    @property
+    def is_held(self) -> bool:
+        return self.hold is not None or bool(self.paused_labels)
+
+    @property
+    def hold(self) -> Hold | None:
+        text = self.given["metadata"].get("annotations", {}).get(HOLD)
+        if text is None:
+            return None
+        try:
+            record = json.loads(text)
+            if record.pop("version") == HOLD_VERSION:
+                return Hold(**{**record, "service": Service(**record["service"])})
+        except (ValueError, LookupError, TypeError, AttributeError):
+            pass
+        raise DriverError(
+            f"The annotation {HOLD} of the node {self.name} is damaged, or is from a later release. Upgrade the "
+            f"collection, or run `kubectl annotate node {self.name} {HOLD}-` and see to its cordon yourself."
+        )
+
+    def devices(self, vendor: str, which: str = "allocatable") -> dict[str, int]:
+        """A resource that is gone stays listed with none."""
+        amounts = self.given["status"].get(which, {}).items()
+        return {name: int(amount) for name, amount in amounts if name.startswith(vendor) and amount != "0"}
+
+    def holding(self, service: Service) -> Patch:
+        """The cordon and its record go in one patch, so that no kill can part them."""
+        hold = Hold(not self.is_cordoned or self._has_our_cordon, self.hold.service if self.hold else service)
+        return {**self._recording(hold), **({} if self.is_cordoned else {"spec": {"unschedulable": True}})}
+
+    def explaining(self, reason: str) -> Patch:
+        return self._recording(replace(self.hold, reason=reason)) if self.hold else {}
+
+    def pausing(self, labels: Collection[str]) -> Patch:
+        return _labelling({label: PAUSED for label in labels if self.labels.get(label) == "true"})
+
+    def resuming(self) -> Patch:
+        return _labelling(dict.fromkeys(self.paused_labels, "true"))
+
+    def releasing(self) -> Patch:
+        if self.hold is None:
+            return {}
+        forgetting = {"metadata": {"annotations": {HOLD: None}, "labels": {HOLD: None}}}
+        return {**forgetting, **({"spec": {"unschedulable": None}} if self._has_our_cordon else {})}
+
+    @property
+    def _has_our_cordon(self) -> bool:
+        """Somebody may have lifted ours and made their own. The server remembers who last set each field."""
+        entries = self.given["metadata"].get("managedFields", ())
+        setters = {one["manager"] for one in entries if "f:unschedulable" in one.get("fieldsV1", {}).get("f:spec", {})}
+        return self.hold is not None and self.hold.cordoned and setters <= {self.MANAGER}
+
+    @staticmethod
+    def _recording(hold: Hold) -> Patch:
+        record = json.dumps({"version": HOLD_VERSION, **asdict(hold)})
+        return {"metadata": {"annotations": {HOLD: record}, "labels": {HOLD: "true"}}}
+
+
+def _labelling(labels: Mapping[str, str]) -> Patch:
+    return {"metadata": {"labels": dict(labels)}} if labels else {}

@@ -1,0 +1,5 @@
+---
+- name: Resume what was paused, and confirm that the node offers its devices
+  slicewise.gpu.kubernetes_node:
+    step: sync
+  timeout: "{{ _kubernetes_node_step_seconds }}"

@@ -1,0 +1,8 @@
+---
+# A state runs this before it reboots the host, so its variables are in scope.
+- name: Make sure that a reboot would end no pod
+  slicewise.gpu.kubernetes_node:
+    step: vacate
+    protect: "{{ mig_protect | default(omit) }}"
+    services: "{{ mig_services | default(omit) }}"
+  timeout: "{{ _kubernetes_node_step_seconds }}"
