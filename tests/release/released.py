@@ -1,11 +1,11 @@
-"""The last release, installed as its users have it. The upgrade tests start from it."""
+"""The releases, installed as their users have them. The upgrade tests start from them."""
 
 import os
 import subprocess
 import sys
 from pathlib import Path
 
-COMMIT = "6596f558e880464bbc07dce19232db8feca7feb4"
+COMMITS = {"1.0.0": "6596f558e880464bbc07dce19232db8feca7feb4", "1.1.0": "1b559d06362ea58c7b15a72e3aa0adf38eec5fc5"}
 PROJECT = Path(__file__).resolve().parents[2]
 
 
@@ -15,14 +15,14 @@ def galaxy(*arguments, cwd):
     subprocess.run(command, cwd=cwd, env=environment, stdin=subprocess.DEVNULL, check=True)
 
 
-def install_release(folder):
+def install_release(folder, version="1.0.0"):
     """Build and install it under an empty folder, and return the value for ANSIBLE_COLLECTIONS_PATH."""
     source, installed = folder / "source", folder / "installed"
     source.mkdir()
     installed.mkdir()
-    archive = subprocess.run(["git", "archive", COMMIT], cwd=PROJECT, stdout=subprocess.PIPE, check=False)
+    archive = subprocess.run(["git", "archive", COMMITS[version]], cwd=PROJECT, stdout=subprocess.PIPE, check=False)
     if archive.returncode:
-        raise RuntimeError(f"git cannot export the release {COMMIT}. In a shallow clone, run `git fetch --unshallow`.")
+        raise RuntimeError(f"git cannot export the release {version}. In a shallow clone, run `git fetch --unshallow`.")
     subprocess.run(["tar", "-x"], cwd=source, input=archive.stdout, check=True)
     galaxy("build", "--output-path", folder, cwd=source)
     galaxy("install", *folder.glob("*.tar.gz"), cwd=installed)

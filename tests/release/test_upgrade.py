@@ -1,11 +1,12 @@
-"""A host that the last release set up, under this tree. The scenario system_together adds Slurm and a real boot."""
+"""A host that an earlier release set up, under this tree. The scenario system_together adds Slurm and a real boot."""
 
 import re
 import shlex
 import subprocess
 
+import pytest
 from amdsim import AmdHost, mi300x
-from released import install_release
+from released import COMMITS, install_release
 
 APPLY = "slicewise.gpu.apply"
 LAYOUTS = {
@@ -26,8 +27,11 @@ def boot(host, amd):
         subprocess.run([host.python, *shlex.split(command)[1:]], check=True)
 
 
-def test_an_upgrade_disturbs_nothing_and_boots_restore_the_layout(fleet, make_host, install_systemd, tmp_path_factory):
-    release = install_release(tmp_path_factory.mktemp("release"))
+@pytest.mark.parametrize("version", COMMITS)
+def test_an_upgrade_disturbs_nothing_and_boots_restore_the_layout(
+    fleet, make_host, install_systemd, tmp_path_factory, version
+):
+    release = install_release(tmp_path_factory.mktemp("release"), version)
     host = make_host("a100-80gb", "h100-80gb")
     amd = AmdHost.inside(host, [mi300x(), mi300x()])
     systemd = install_systemd(host)

@@ -17,7 +17,7 @@ platforms:
   - name: hopper
     groups: [converged]
     gpus: [h100-80gb, h100-80gb]
-    services: [nvidia-dcgm, nvidia-dcgm-exporter, slurmd, kubelet]
+    services: [nvidia-dcgm, nvidia-dcgm-exporter, slurmd, kubelet, k3s, k3s-agent, rke2-server, rke2-agent, snap.microk8s.daemon-kubelite]
     docker: true
     vars:
       mig_layout: *pinned

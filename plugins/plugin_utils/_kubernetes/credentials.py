@@ -12,6 +12,7 @@ from ...module_utils._core.errors import DriverError
 from ...module_utils._core.values import boolean, clean
 from .settings import Settings
 
+_USUAL_FILE = "~/.kube/config"
 _REMEDY = (
     "Name a kubeconfig on the controller in `kubernetes_node_kubeconfig` or KUBECONFIG, or give the AWX job a "
     "Kubernetes credential."
@@ -27,15 +28,22 @@ def configuration(library: Any, settings: Settings, private_folder: str) -> Any:
     try:
         if _environment("K8S_AUTH_HOST") and not (settings.kubeconfig or settings.context):
             library.config.load_kube_config_from_dict(_bearer_token_config(), **common)
-        elif file or context or Path("~/.kube/config").expanduser().exists() or not _is_in_a_pod():
-            library.config.load_kube_config(file or "~/.kube/config", context or None, **common)
+        elif file or context or Path(_USUAL_FILE).expanduser().exists() or not _is_in_a_pod():
+            library.config.load_kube_config(file or _USUAL_FILE, context or _first_context(file), **common)
         else:
             library.config.load_incluster_config(config)
     except (library.config.ConfigException, OSError, ValueError, TypeError, AttributeError, yaml.YAMLError) as error:
         # A YAML error quotes the file, which holds secrets.
         cause = "It is not valid YAML" if isinstance(error, yaml.YAMLError) else str(error).rstrip(".")
-        raise DriverError(f"Cannot use the kubeconfig {file or '~/.kube/config'}: {cause}. {_REMEDY}") from None
+        raise DriverError(f"Cannot use the kubeconfig {file or _USUAL_FILE}: {cause}. {_REMEDY}") from None
     return config
+
+
+def _first_context(files: str) -> str | None:
+    """Of several files, kubectl takes the current context of the first, and the client that of the last."""
+    paths = (Path(file).expanduser() for file in files.split(os.pathsep))
+    contents = (yaml.safe_load(path.read_bytes()) or {} for path in paths if path.is_file())
+    return next(filter(None, (content.get("current-context") for content in contents)), None)
 
 
 def _bearer_token_config() -> dict[str, Any]:

@@ -37,12 +37,10 @@ class Plugin:
 
     def strategy(self, node: Node) -> str | None:
         """None if it is set where we may not read, and the node does not show it."""
-        has_more = "envFrom" in self.container or any("valueFrom" in one for one in self.container.get("env", ()))
-        return (
-            self.setting("mig-strategy")
-            or shown_strategy(node)
-            or (None if has_more or self.setting("config-file") else "none")
-        )
+        variables = self.container.get("env", ())
+        is_referred = any(one["name"] == "MIG_STRATEGY" and "valueFrom" in one for one in variables)
+        is_elsewhere = is_referred or "envFrom" in self.container or self.setting("config-file")
+        return self.setting("mig-strategy") or (shown_strategy(node) if is_elsewhere else "none")
 
 
 def shown_strategy(node: Node) -> str | None:

@@ -5,6 +5,7 @@ from lab.commands import wait_until
 
 PINNED = ["3g.40gb@0:2c,1c", "1g.10gb@5"]
 UNIT = "slicewise-mig.service"
+KUBELETS = ["kubelet", "k3s", "k3s-agent", "rke2-server", "rke2-agent", "snap.microk8s.daemon-kubelite"]
 GPU_0_IN_TWO = [{"gpus": [0], "instances": {"3g": 2}}]
 TWO_HALVES = ["3g.40gb@0", "3g.40gb@4"]
 
@@ -38,7 +39,7 @@ def test_an_ampere_vm_took_one_reboot_and_a_hopper_host_none(lab):
 
 def test_the_layout_is_back_before_its_consumers_start(lab, apply):
     ampere, hopper = lab["ampere"], lab["hopper"]
-    for host, consumers in ((ampere, ["nvsm", "dcgm"]), (hopper, ["docker", "slurmd", "kubelet", "nvidia-dcgm"])):
+    for host, consumers in ((ampere, ["nvsm", "dcgm"]), (hopper, ["docker", "slurmd", "nvidia-dcgm", *KUBELETS])):
         host.simulator.clear_journal()
         host.simulator.configure(write_delay_ms=100)  # Long enough for a consumer that does not wait to overtake.
         host.reboot()

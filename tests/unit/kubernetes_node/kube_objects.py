@@ -1,0 +1,53 @@
+"""Nodes, pods and hosts in the shape in which the API and the module give them."""
+
+from ansible_collections.slicewise.gpu.plugins.plugin_utils._kubernetes.node import Node
+from ansible_collections.slicewise.gpu.plugins.plugin_utils._kubernetes.pod import Pod
+from ansible_collections.slicewise.gpu.plugins.plugin_utils._kubernetes.settings import Settings
+from ansible_collections.slicewise.gpu.plugins.plugin_utils._kubernetes.view import View
+
+PLUGIN_LABEL = "nvidia.com/gpu.deploy.device-plugin"
+SMALL = "nvidia.com/mig-1g.10gb"
+
+
+def node(name="gpu01", allocatable=None, capacity=None, labels=None, spec=None, ready="True", **metadata):
+    amounts = {resource: str(count) for resource, count in (allocatable or {}).items()}
+    status = {
+        "allocatable": amounts,
+        "capacity": {**amounts, **{resource: str(count) for resource, count in (capacity or {}).items()}},
+        "conditions": [{"type": "Ready", "status": ready}],
+        "nodeInfo": {"bootID": "boot"},
+    }
+    metadata = {"name": name, "labels": {PLUGIN_LABEL: "true", **(labels or {})}, **metadata}
+    return Node({"metadata": metadata, "spec": spec or {}, "status": status})
+
+
+def pod(name, *containers, owner=None, status=None, created="2026-01-01T00:00:00Z", **spec):
+    owners = [{"kind": owner, "controller": True}] if owner else []
+    metadata = {"name": name, "namespace": "ml", "uid": name, "ownerReferences": owners, "creationTimestamp": created}
+    spec = {"containers": list(containers) or [{"name": "main"}], **spec}
+    return Pod({"metadata": metadata, "spec": spec, "status": status or {"phase": "Running"}})
+
+
+def asking(limits, **requests):
+    amounts = {resource: str(count) for resource, count in limits.items()}
+    return {"name": "main", "resources": {"limits": amounts, "requests": {**amounts, **requests}}}
+
+
+def plugin(*args, name="nvidia-device-plugin-ctr", **variables):
+    container = {"name": name, "args": args, "env": [{"name": key, "value": value} for key, value in variables.items()]}
+    return pod("plugin", {"name": "config-manager"}, container, owner="DaemonSet", nodeSelector={PLUGIN_LABEL: "true"})
+
+
+def gpu(index, *profiles, enabled=None, is_excluded=False):
+    """The devices' UUIDs are "0/0", "0/1" and so on."""
+    enabled = bool(profiles) if enabled is None else enabled
+    devices = [{"uuid": f"{index}/{at}", "profile": one} for at, one in enumerate(profiles if enabled else [None])]
+    identity = {"index": index, "pci_address": f"pci{index}", "is_excluded": is_excluded}
+    return {**identity, "mig": {"enabled": enabled}, "devices": devices}
+
+
+def view(gpus, registered, pods=None, **node_options):
+    """By default the API has caught up with the kubelet."""
+    node_options.setdefault("allocatable", {resource: len(ids) for resource, ids in (registered or {}).items()})
+    host = {"boot_id": "boot", "gpus": gpus, "registered": registered, "has_unread_gpus": False}
+    return View(Settings(), node(**node_options), [plugin(MIG_STRATEGY="mixed")] if pods is None else pods, host)
