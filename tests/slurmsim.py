@@ -11,6 +11,10 @@ from pathlib import Path
 
 SITE = "ClusterName=test\nSlurmctldHost=head\nInclude slicewise.conf\n"
 DATABASE = "AccountingStorageType=accounting_storage/slurmdbd\nAccountingStorageEnforce=limits\n"
+# What squeue prints for a plain job that waits, where it is not N/A.
+WAITING = {"State": "PENDING", "Reason": "Resources", "SubmitTime": "1000", "EligibleTime": "1000", "Partition": "all"}
+WAITING.update(Dependency="(null)", ReqNodes="", ExcNodes="", NodeList="", Feature="(null)", Reservation="(null)")
+WAITING.update(NumNodes="1", NumTasks="1", NumCPUs="1", MinMemory="1M", OverSubscribe="OK", UserName="ml", Name="wrap")
 
 
 class Killed(BaseException):
@@ -26,6 +30,7 @@ class Slurm:
         self.folder = self.root / "etc/slurm"
         self.nodes, self.partitions, self.qos = {}, {}, {}
         self.waiting_in, self.waiting_for = [], {}
+        self.queue = []  # Jobs, as the columns in which they differ from WAITING.
         self.tres, self.release = [], "24.11.5"
         self.environments = []  # For each of Slurm's programs that ran, its name and what `env` gave it.
         self.active = {"slurmctld", "slurmd"}
@@ -95,7 +100,7 @@ class Slurm:
             return subprocess.CompletedProcess(argv, 1, "", str(refusal))
 
     def _scontrol(self, *words):
-        words = [word for word in words if word != "--all"]
+        words = [word for word in words if word not in ("--all", "--details")]
         if words == ["--version"]:
             return f"slurm {self.release}\n"
         if words[:2] == ["show", "hostnames"]:
@@ -105,6 +110,8 @@ class Slurm:
         if words[0] == "update":
             self.changes.append(" ".join(words))
             return self._update(**dict(word.split("=", 1) for word in words[1:]))
+        if words[1] == "config":
+            return "SelectTypeParameters    = CR_CORE_MEMORY\n"
         if words[1] == "partitions":
             return "".join(f"PartitionName={name}\n   {_row(fields)}\n\n" for name, fields in self.partitions.items())
         if not set(words[2:]) <= set(self.nodes):
@@ -142,6 +149,10 @@ class Slurm:
     def _squeue(self, *words):
         if "--states=PENDING" in words:
             return "".join(f"{job}|ml|N/A|gres/{wish}|N/A|N/A|\n" for job, wish in self.waiting_for.items())
+        if words[-1].startswith("--Format="):
+            columns = [column.split(":") for column in words[-1].partition("=")[2].split(",")]
+            jobs = ({**WAITING, "ArrayJobID": job["JobID"], **job} for job in self.queue)
+            return "".join("".join(job.get(name, "N/A") + end for name, end in columns) + "\n" for job in jobs)
         if words[-1].startswith("--nodelist="):
             form = words[-2].partition("=")[2].replace("%u", "ml").replace("%l", "UNLIMITED").replace("%e", "NONE")
             return "\n".join(form.replace("%i", job) for job in self.nodes[words[-1].split("=")[1]].jobs)

@@ -168,6 +168,25 @@ job_templates:
             required: false
             default: ""
 
+  - name: GPU rebalance
+    description: Reshape idle on_demand slices for the jobs that wait.
+    natural_key: &rebalance {type: job_template, name: GPU rebalance, organization: *organization}
+    playbook: extensions/awx/rebalance.yml
+    <<: *common
+    related:
+      credentials: *credentials
+      survey_spec:
+        name: GPU rebalance
+        description: One pass. It never waits for a job, and never disturbs one.
+        spec: [*hosts]
+      schedules:
+        - name: Every two minutes
+          natural_key: {type: schedule, name: Every two minutes, unified_job_template: *rebalance}
+          unified_job_template: *rebalance
+          rrule: DTSTART:20260101T000000Z RRULE:FREQ=MINUTELY;INTERVAL=2
+          # Set this to true once a pass by hand has done what you expect.
+          enabled: false
+
 workflow_job_templates:
   - name: GPU rollout
     description: Plan, wait for approval, then apply what was planned.

@@ -2,10 +2,7 @@
 
 from __future__ import annotations
 
-import copy
 from typing import Any, Mapping
-
-from ansible.errors import AnsibleError
 
 from ..module_utils._core.errors import Invalid
 from ..module_utils._core.values import name_list
@@ -14,6 +11,7 @@ from ..plugin_utils._capacity.request import shared_demand
 from ..plugin_utils._capacity.review import absence, caveats, inventory_text, summary
 from ..plugin_utils._fleet_reading import ControllerAction, read_fleet
 from ..plugin_utils._inventory_file import refuse_to_overwrite
+from ..plugin_utils._variables import Variables
 
 
 class ActionModule(ControllerAction):
@@ -29,7 +27,12 @@ class ActionModule(ControllerAction):
         # Apply would set these hosts aside, so the plan neither changes them nor counts on them.
         absent = [found for found in readings if found.status in ("unreachable", "broken")]
         left_out, notes = [found.host for found in absent], absence(absent)
-        fleet = {found.host: found.gpus for found in readings if found.host not in left_out}
+        # The slices of a GPU that follows demand come and go, so the same holds for them.
+        fleet = {
+            found.host: [gpu for gpu in found.gpus if gpu["pci_address"] not in found.on_demand]
+            for found in readings
+            if found.host not in left_out
+        }
         published = {"demand": demand, "left_out": left_out, "short": {}, "fits": demand, "layouts": {}, "destroyed": 0}
         allow_split = {host: _setting(settings, host, "mig_allow_split") for host in fleet}
         protect = [uuid for host in fleet for uuid in name_list(_setting(settings, host, "mig_protect"))]
@@ -43,6 +46,8 @@ class ActionModule(ControllerAction):
             shortfall = " ".join([str(error), *stale, *notes])
             return {"shortfall": shortfall, **self.stats(gpu_capacity_plan={**published, **error.details})}
 
+        for found in (found for found in readings if found.host in plan.layouts):
+            plan.layouts[found.host] += [{"gpus": [at], "on_demand": [*names]} for at, names in found.on_demand.items()]
         notes += caveats(plan, readings)
         self.write(path, inventory_text(plan, demand, notes))
         lines = summary(plan, path, notes, self._task.check_mode)
@@ -53,7 +58,6 @@ class ActionModule(ControllerAction):
 
 def _setting(hostvars: Mapping[str, Any], host: str, name: str) -> Any:
     try:
-        # A list or mapping evaluates its items only as they are read.
-        return copy.deepcopy(hostvars[host].get(name))
-    except AnsibleError as error:
-        raise Invalid(f"`{name}` of {host} cannot be evaluated: {error}") from None
+        return Variables(hostvars[host]).get(name)
+    except Invalid as error:
+        raise Invalid(str(error).replace(f"`{name}`", f"`{name}` of {host}", 1)) from None

@@ -11,9 +11,10 @@ from ansible.errors import AnsibleError
 from ..module_utils._core.errors import Invalid
 from ..module_utils._core.values import boolean, folded, shown
 from ..plugin_utils._boot_program import BootProgram
-from ..plugin_utils._layout_text import layout_from_text, refuse_oversized
+from ..plugin_utils._layout_text import stated_layout
 from ..plugin_utils._plan_action import PlanAction
-from ..plugin_utils._rollout.participant import TEARDOWN
+from ..plugin_utils._rebalance.orders import pinned_layout
+from ..plugin_utils._rollout.participant import REBALANCE, TEARDOWN
 from ..plugin_utils._rollout.registry import has_company
 from ..plugin_utils._variables import Variables, change_timeout
 
@@ -53,15 +54,12 @@ class ActionModule(PlanAction):
             # Skipping would leave the busy GPU's slices without their boot unit.
             on_busy = "wait" if options.get("on_busy") == "wait" else "fail"
             return {**options, "layout": "all-disabled", "persist": False, "on_busy": on_busy}
-        refuse_oversized([variables.as_given.get(name) for name in ("mig_layout_override", "mig_layout")])
-        if variables.text("mig_layout_override"):
-            return {**options, "layout": layout_from_text(variables["mig_layout_override"])}
+        if variables.get(REBALANCE):
+            return {**options, "layout": pinned_layout(variables), "on_busy": "fail"}
+        layout = stated_layout(variables)
+        if layout is not None:
+            return {**options, "layout": layout}
         file, label = variables.text("mig_parted_file"), variables.text("mig_parted_label")
-        if "mig_layout" in variables:
-            if file:
-                raise Invalid("Both `mig_layout` and `mig_parted_file` are set for this host. Keep one.")
-            layout = layout_from_text(variables["mig_layout"])
-            return {**options, "layout": "" if layout is None else layout}
         if file:
             return {**options, "layout": self._parted_layout(file, label)}
         if label:

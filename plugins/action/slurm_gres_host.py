@@ -5,12 +5,17 @@ from __future__ import annotations
 from collections import ChainMap
 from typing import Any, Mapping
 
+from ..module_utils._core.errors import Invalid
+from ..module_utils._core.slurm.drains import PASS_REASON
 from ..module_utils._core.slurm.settings import CLUSTER_KEYS, DEVICE_KEYS
 from ..module_utils._core.values import as_list, boolean, clean
 from ..plugin_utils._boot_program import BootAction, BootProgram
+from ..plugin_utils._layout_text import stated_layout
+from ..plugin_utils._rollout.participant import REBALANCE, TEARDOWN
 from ..plugin_utils._variables import Variables, parameters_in_play
 
 _PACING = ("gpu_max_unavailable", "gpu_slurm_timeout", "gpu_slurm_keep_drained", "slurm_gres_register_timeout")
+_PACING_OF_PASS = {"gpu_slurm_keep_drained": False}
 
 
 class ActionModule(BootAction):
@@ -30,11 +35,14 @@ class ActionModule(BootAction):
         step = Variables(task_vars, self._templar)["_gpu_step"]
         parameters = parameters_in_play(self._task, "slurm_gres") if step["is_guest"] else {}
         variables = Variables(ChainMap(parameters, dict(task_vars)), self._templar)
+        is_pass = bool(variables.get(REBALANCE))
         self._for_tasks = {
             "step": step["name"],
             "config_tasks": variables.text("slurm_gres_config_tasks"),
             "clients": ",".join(map(clean, as_list(variables["slurm_gres_clients"] or []))),
             "shared_config": variables["slurm_gres_shared_config"],
+            "only_idle": is_pass,
+            "drain_reason": PASS_REASON if is_pass else None,
         }
         # A node goes back with the settings that it last ran with.
         earlier = step["plan"].get("previous_settings") if step["going_back"] else None
@@ -44,8 +52,20 @@ class ActionModule(BootAction):
             "groups": variables["group_names"],
             "settings": earlier or {key: variables[f"slurm_gres_{key}"] for key in DEVICE_KEYS},
             "cluster": {key: variables[f"slurm_gres_{key}"] for key in CLUSTER_KEYS},
-            "pacing": {name: variables.get(name) for name in _PACING},
+            "pacing": {**{name: variables.get(name) for name in _PACING}, **(_PACING_OF_PASS if is_pass else {})},
+            "layout": _layout(variables),
             "shared_config": variables["slurm_gres_shared_config"],
             "partitions": variables["slurm_gres_partitions"],
             **arguments,
         }
+
+
+def _layout(variables: Variables) -> Any:
+    """Only `on_demand` matters here, which neither a teardown nor a mig-parted file has."""
+    if variables.get(TEARDOWN):
+        return "all-disabled"
+    try:
+        layout = stated_layout(variables)
+    except Invalid:  # That is for the mig role to report.
+        return None
+    return "all-disabled" if layout is None and variables.text("mig_parted_file") else layout

@@ -137,6 +137,17 @@ planned_gpus:
   returned: with O(describe) and a layout
   type: list
   elements: dict
+on_demand:
+  description: The names of the C(on_demand) profiles of each GPU that has some, by PCI address.
+  returned: when the host was planned
+  type: dict
+  version_added: 1.2.0
+excluded_gpus:
+  description: Indexes of the GPUs that are out of service.
+  returned: with O(describe) and a layout
+  type: list
+  elements: int
+  version_added: 1.2.0
 """
 
 from ..module_utils._ansible import BUSY, SHIPPED, TURN, run_module

@@ -69,6 +69,10 @@ options:
     description: The GPUs that change, as they will be, in the shape of the facts.
     type: list
     elements: dict
+  layout:
+    description: The node's MIG layout. With C(on_demand) the node gets a placeholder, and without a layout that stays.
+    type: raw
+    version_added: 1.2.0
   include_text:
     description: The controller's C(slicewise.conf), for a node that needs its own copy.
     type: str
@@ -129,6 +133,7 @@ def main() -> None:
         "groups": {"type": "list", "elements": "str", "default": []},
         "changing": {"type": "bool", "default": False},
         "planned_gpus": {"type": "list", "elements": "dict"},
+        "layout": {"type": "raw"},
         "include_text": {"type": "str"},
         **SHIPPED,
         **TURN,

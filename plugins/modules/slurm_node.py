@@ -40,6 +40,13 @@ options:
   max_unavailable:
     description: Fail with RV(reason=busy) if this module already holds so many other nodes drained.
     type: int
+  only_idle:
+    description:
+      - With O(state=drained) or O(state=empty), never wait. Fail with RV(reason=busy), and leave the node as it is, if
+        it has a job or is out of service for another reason than O(reason).
+    type: bool
+    default: false
+    version_added: 1.2.0
   gres:
     description:
       - With O(state=registered) or O(state=undrained), first wait until the node has registered, and fail unless
@@ -119,6 +126,7 @@ def main() -> None:
         "reason": {"type": "str", "default": "slicewise: changing GPUs"},
         "timeout": {"type": "int", "default": 3600},
         "max_unavailable": {"type": "int"},
+        "only_idle": {"type": "bool", "default": False},
         "gres": {"type": "str"},
         "started_after": {"type": "int"},
         "config_dir": {"type": "str"},

@@ -23,6 +23,11 @@ class Reading(NamedTuple):
     mig_plan: Mapping[str, Any]
     amd_plan: Mapping[str, Any]
 
+    @property
+    def on_demand(self) -> Mapping[str, Sequence[str]]:
+        """The profiles of each GPU that follows demand, by PCI address."""
+        return self.mig_plan.get("on_demand", {})
+
 
 def read_fleet(variables: Mapping[str, Any]) -> list[Reading]:
     # Ansible evaluates a host's variables one by one as they are read, so the site's own cannot fail here.

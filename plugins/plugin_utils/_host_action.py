@@ -13,6 +13,7 @@ from ansible.utils.vars import merge_hash
 from ..module_utils._core.errors import GpuError
 from ..module_utils._core.values import folded
 from ._layout_text import layout_from_text
+from ._rollout.participant import PASS_MARK, REBALANCE
 from ._variables import Variables, change_timeout
 
 # What Python 2, 3.6 and 3.7 make of Ansible's wrapper or of the collection's first lines.
@@ -63,5 +64,6 @@ class HostAction(ActionBase):
 
 def _turn(variables: Variables) -> dict[str, Any] | None:
     """Within a participant's step, tell the host which run this is. Each task is a child of ansible-playbook."""
-    turn = variables["_gpu_step"]["turn"] if "_gpu_step" in variables else None
-    return {**turn, "run": f"process {os.getppid()} on {socket.gethostname()}"} if turn else None
+    turn = variables["_gpu_step"].get("turn") if "_gpu_step" in variables else None
+    kind = PASS_MARK if variables.get(REBALANCE) else ""
+    return {**turn, "run": f"{kind}process {os.getppid()} on {socket.gethostname()}"} if turn else None

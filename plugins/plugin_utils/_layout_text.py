@@ -8,11 +8,25 @@ import yaml
 from ansible.module_utils.common.collections import is_string
 
 from ..module_utils._core.errors import Invalid
+from ._variables import Variables
 
 # A layout that pins every compute instance of 64 GPUs has 4,000 values on 6 levels.
 MOST_VALUES = 10_000
 MOST_LEVELS = 12
 MOST_LETTERS = 65_536
+
+
+def stated_layout(variables: Variables) -> Any:
+    """The MIG layout that a host's variables hold. None if they hold none, as with a mig-parted file."""
+    refuse_oversized([variables.as_given.get(name) for name in ("mig_layout_override", "mig_layout")])
+    if variables.text("mig_layout_override"):
+        return layout_from_text(variables["mig_layout_override"])
+    if "mig_layout" not in variables:
+        return None
+    if variables.text("mig_parted_file"):
+        raise Invalid("Both `mig_layout` and `mig_parted_file` are set for this host. Keep one.")
+    layout = layout_from_text(variables["mig_layout"])
+    return "" if layout is None else layout
 
 
 def layout_from_text(layout: Any) -> Any:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from typing import Any, Iterator, Mapping
 
 from ansible.errors import AnsibleError
@@ -13,14 +14,16 @@ from ..module_utils._core.values import DEFAULT_CHANGE_TIMEOUT, MAX_SECONDS, who
 class Variables(Mapping[str, Any]):
     """Evaluates a variable when it is read. Jinja's `default` would take a misspelt reference for no value."""
 
-    def __init__(self, task_vars: Mapping[str, Any], templar: Any) -> None:
+    def __init__(self, task_vars: Mapping[str, Any], templar: Any = None) -> None:
+        """Another host's `hostvars` need no templar, since Ansible evaluates them as they are read."""
         self.as_given = task_vars  # For results and `hostvars`, in which there is nothing to evaluate.
         self._templar = templar
 
     def __getitem__(self, name: str) -> Any:
-        value = self.as_given[name]
         try:
-            return self._templar.template(value)
+            value = self.as_given[name]
+            # A list or mapping evaluates its items only as they are read.
+            return copy.deepcopy(value) if self._templar is None else self._templar.template(value)
         except AnsibleError as error:
             raise Invalid(f"`{name}` cannot be evaluated: {error}") from None
 

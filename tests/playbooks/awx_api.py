@@ -17,6 +17,7 @@ FIELDS = {
         become_enabled diff_mode job_slice_count timeout verbosity execution_environment""",
     "workflow_job_templates": f"{_PROMPTS} ask_inventory_on_launch ask_variables_on_launch organization",
     "workflow_job_template_nodes": "identifier workflow_job_template unified_job_template extra_data",
+    "schedules": "name description rrule enabled unified_job_template extra_data",
 }
 REFERENCES = {
     "organization": "organizations",
@@ -26,8 +27,9 @@ REFERENCES = {
     "workflow_job_template": "workflow_job_templates",
     "unified_job_template": "job_templates",
 }
+CHILDREN = {"workflow_nodes": "workflow_job_template_nodes", "schedules": "schedules"}
 SUBRESOURCES = {
-    "job_templates": ("survey_spec", "credentials"),
+    "job_templates": ("survey_spec", "credentials", "schedules"),
     "workflow_job_templates": ("survey_spec", "workflow_nodes"),
     "workflow_job_template_nodes": ("create_approval_template", "success_nodes", "failure_nodes", "always_nodes"),
 }
@@ -66,8 +68,8 @@ class Api(HTTPServer):
             return HTTPStatus.OK, {**lists, "inventory": f"{ROOT}inventories/"}
         kind, digits, name = re.fullmatch(rf"{ROOT}(\w+)/(?:(\d+)/)?(?:(\w+)/)?", path).groups()
         number = int(digits or 0)
-        if name == "workflow_nodes":
-            kind, number, name = "workflow_job_template_nodes", 0, None
+        if name in CHILDREN:
+            kind, number, name = CHILDREN[name], 0, None
 
         if method == "OPTIONS":
             fields = {key: {"type": "id" if key in REFERENCES else "field"} for key in FIELDS.get(kind, "").split()}

@@ -40,7 +40,8 @@ def test_awx_import_sends_every_field_survey_and_credential(api):
     awx_import(api)
 
     imported = {item["name"]: item for kind in DEFINITIONS for item in api.all(kind)}
-    assert set(imported) == {f"GPU {job}" for job in ("plan", "apply", "teardown", "report", "monitoring", "rollout")}
+    jobs = ("plan", "apply", "teardown", "report", "monitoring", "rebalance", "rollout")
+    assert set(imported) == {f"GPU {job}" for job in jobs}
     for name, template in TEMPLATES.items():
         for field in template.keys() - {"natural_key", "related"}:
             if isinstance(template[field], dict):
@@ -56,7 +57,10 @@ def test_two_imports_leave_one_workflow_of_plan_approval_apply(api):
     awx_import(api)
     awx_import(api)
 
-    assert len(api.all("job_templates")) == 5
+    assert len(api.all("job_templates")) == 6
+    [schedule] = api.all("schedules")
+    assert (api.objects[schedule["unified_job_template"]]["name"], schedule["enabled"]) == ("GPU rebalance", False)
+    assert "FREQ=MINUTELY" in schedule["rrule"]
     apply, approve, plan = sorted(api.all("workflow_job_template_nodes"), key=lambda node: node["identifier"])
     assert [api.attached(node["id"], "success_nodes") for node in (plan, approve, apply)] == [[approve], [apply], []]
     assert [api.objects[node["unified_job_template"]]["name"] for node in (plan, apply)] == ["GPU plan", "GPU apply"]

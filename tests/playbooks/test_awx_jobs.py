@@ -196,3 +196,10 @@ def test_monitoring_publishes_its_targets(awx, fleet, make_host, tmp_path):
     [target] = job.artifacts["gpu_monitoring_targets"]["server"]
     assert (target["host"], target["address"]) == ("node", f"127.0.0.1:{port}")
     assert "open sesame" not in json.dumps(job.events)
+
+
+def test_rebalance_publishes_the_jobs_that_it_cannot_serve(awx, add_node):
+    add_node("node", mig_layout={"on_demand": ["1g"]}, mig_waiting={"3g": 2})
+    job = awx.launch("GPU rebalance", gpu_hosts=" ")
+    assert job.status == "successful", job.output
+    assert list(job.artifacts["gpu_rebalance"]["unserved"].values()) == [["mig_waiting 3g (2 times)"]]

@@ -100,3 +100,14 @@ def test_the_filters_take_hostvars(fleet, host):
     out = json.loads((fleet.folder / "out.json").read_text())
     assert (out["plan"]["destroyed"], list(out["plan"]["layouts"])) == (1, ["node"])
     assert (out["idle"], out["job"]) == ([host.uuid(0, start=4)], "{{ 6 * 7 }}")
+
+
+def test_a_gpu_that_follows_demand_is_neither_counted_on_nor_changed(fleet, make_host):
+    layout = [{"gpus": [0], "on_demand": ["1g", "3g"]}]
+    host = fleet.add("node", make_host("a100-80gb", "a100-80gb"), mig_layout=layout, **SETTINGS)
+    host.seed(0, "3g@0")
+    host.seed(1, *SEVEN)
+    fixed, following = published(fleet.play(CAPACITY, env=STATS, mig_demand={"3g": 1}))["layouts"]["node"]
+    assert {"profile": "3g.40gb", "start": 4} in fixed["instances"]
+    assert following["on_demand"] == ["1g.10gb", "3g.40gb"]
+    assert "on_demand: [1g.10gb, 3g.40gb]" in (fleet.folder / "gpu-capacity.yml").read_text()

@@ -6,7 +6,8 @@ from operator import add, ge, sub
 from typing import Iterable, NamedTuple, Sequence, Tuple
 
 from ...module_utils._core.mig.fitting import shortage, span
-from ...module_utils._core.mig.model import Compute, Goal, Gpu, Instance, Profile, Want
+from ...module_utils._core.mig.goals import whole_slice
+from ...module_utils._core.mig.model import Goal, Gpu, Instance, Profile, Want
 from ...module_utils._core.mig.names import ProfileName
 from ...module_utils._core.mig.planner import Plan, plan_gpu
 
@@ -47,6 +48,12 @@ def is_one_device(instance: Instance) -> bool:
     return len(instance.compute) == 1 and instance.compute[0].slices == instance.profile.slices
 
 
+def state_of(gpu: Gpu) -> tuple[object, ...]:
+    """GPUs of one board that agree in this have the same moves."""
+    contents = [(part.place, bool(part.all_holders), len(part.compute), is_one_device(part)) for part in gpu.instances]
+    return gpu.enabled, *contents
+
+
 class Board:
     """One table of profiles under one demand. A fleet has few of them, so each remembers what it has worked out."""
 
@@ -70,25 +77,29 @@ class Board:
 
     def moves(self, gpu: Gpu) -> dict[Effect, Recipe]:
         """List the changes that spare what is busy, less those that another matches for no more harm."""
-        contents = [
-            (part.place, bool(part.all_holders), len(part.compute), is_one_device(part)) for part in gpu.instances
-        ]
-        state = (gpu.enabled, *contents)
+        state = state_of(gpu)
         if state not in self._moves:
             self._moves[state] = self._best_moves(gpu)
         return self._moves[state]
 
+    def clearings(self, gpu: Gpu) -> list[Clearing]:
+        """List the ways to make room on a GPU that spare what is busy, least harm first."""
+        return sorted(self._clearings(gpu))
+
+    def room_after(self, clearing: Clearing) -> list[Counts]:
+        return self._room_beside(clearing.taken, clearing.present)
+
     def plan(self, gpu: Gpu, recipe: Recipe) -> Plan:
         """Have the planner place the new instances, which it does so as to leave the most room."""
         wants = [
-            Want(part.profile, part.start, (Compute(part.profile.slices),))
+            whole_slice(part.profile, part.start)
             if part.start in recipe.refill
             else Want(part.profile, part.start, keep_compute=True)
             for part in gpu.instances
             if part.start not in recipe.destroy
         ]
         for profile, count in zip(self.wanted, recipe.create):
-            wants += [Want(profile, compute=(Compute(profile.slices),))] * count
+            wants += [whole_slice(profile)] * count
         goal = Goal("its share of the demand", enabled=True, choices=(tuple(wants),))
         return plan_gpu(gpu, goal)
 
@@ -101,8 +112,8 @@ class Board:
 
     def _best_moves(self, gpu: Gpu) -> dict[Effect, Recipe]:
         cheapest: dict[Counts, tuple[Clearing, Counts]] = {}
-        for clearing in sorted(self._clearings(gpu)):
-            for create in self._room_beside(clearing.taken, clearing.present):
+        for clearing in self.clearings(gpu):
+            for create in self.room_after(clearing):
                 cheapest.setdefault(tuple(map(add, clearing.balance, create)), (clearing, create))
 
         moves, offered = {}, [(0,) * len(self.wanted)]

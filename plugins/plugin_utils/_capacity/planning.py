@@ -57,7 +57,7 @@ class Candidate(NamedTuple):
 
 
 @contextmanager
-def _without_cycle_collection() -> Iterator[None]:
+def without_cycle_collection() -> Iterator[None]:
     """Planning makes no cycles, and searching a large fleet's facts for some would add a third to its time."""
     was_enabled = gc.isenabled()
     gc.disable()
@@ -68,7 +68,7 @@ def _without_cycle_collection() -> Iterator[None]:
             gc.enable()
 
 
-@_without_cycle_collection()
+@without_cycle_collection()
 def plan_fleet(fleet: Any, demand: Any, allow_split: Any = False, protect: Any = None) -> FleetPlan:
     """Raise Invalid, with `short` and `fits` by profile, if the demand cannot be met."""
     counts = {name: count for name, count in parse_demand(demand).items() if count}
@@ -100,7 +100,7 @@ def plan_fleet(fleet: Any, demand: Any, allow_split: Any = False, protect: Any =
 def _candidates(
     fleet: Fleet, demand: Sequence[ProfileName], splittable: Mapping[str, Selection], protected: Sequence[Claim]
 ) -> dict[str, list[Candidate]]:
-    read = {host: _read(host, fleet[host]) for host in sorted(fleet)}
+    read = {host: read_gpus(host, fleet[host]) for host in sorted(fleet)}
     listed = {_model(gpu): gpu.profiles for gpus in read.values() for gpu, _is_known in gpus if gpu.profiles}
     boards: dict[tuple[Profile, ...], Board] = {}
     protection = Protection(protected)
@@ -117,7 +117,7 @@ def _candidates(
     return hosts
 
 
-def _read(host: str, entries: Sequence[Entry]) -> list[tuple[Gpu, bool]]:
+def read_gpus(host: str, entries: Sequence[Entry]) -> list[tuple[Gpu, bool]]:
     """Give each MIG GPU, and whether enough is known to change it. A layout has to describe its neighbours too."""
     with reading_facts_of(host):
         capable = [entry for entry in entries if entry["mig"]["supported"] and not entry.get("excluded")]

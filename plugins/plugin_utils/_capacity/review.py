@@ -51,7 +51,7 @@ def inventory_text(plan: FleetPlan, demand: Mapping[str, int], notes: Sequence[s
         lines += [f"    {json.dumps(host, ensure_ascii=False)}:", "      mig_layout_override:"]
         for entry in layout:
             change = changes.get(entry["gpus"][0])
-            note = "as it is" if change is None else f"GPU {change.before.index}: {_in_words(change)}"
+            note = "as it is" if change is None else f"GPU {change.before.index}: {in_words(change)}"
             lines.append(f"        - gpus: {json.dumps(entry['gpus'])} {comment(note)}")
             if change and entry["instances"]:
                 lines += ["          instances:", *(f"            - {flow(item)}" for item in entry["instances"])]
@@ -74,7 +74,7 @@ def totals(plan: FleetPlan) -> str:
 def summary(plan: FleetPlan, path: Path, notes: Sequence[str], check_mode: bool) -> list[str]:
     lines = [totals(plan)]
     for host, changes in list(plan.changes.items())[:MOST_NAMES]:
-        lines += [f"  {host} GPU {change.before.index}: {_in_words(change)}" for change in changes]
+        lines += [f"  {host} GPU {change.before.index}: {in_words(change)}" for change in changes]
     if len(plan.changes) > MOST_NAMES:
         lines.append(f"  and {len(plan.changes) - MOST_NAMES} more hosts")
     lines += notes
@@ -88,7 +88,7 @@ def summary(plan: FleetPlan, path: Path, notes: Sequence[str], check_mode: bool)
     return lines
 
 
-def _in_words(change: Plan) -> str:
+def in_words(change: Plan) -> str:
     before, after = ({part.place: part for part in gpu.instances} for gpu in (change.before, change.after))
     affected = {
         "destroy": [part for place, part in before.items() if place not in after],

@@ -10,7 +10,7 @@ from ...module_utils._core.errors import Invalid
 from ...module_utils._core.plans import Status
 from ...module_utils._core.values import shown, switch
 from .finding import Finding
-from .participant import PLAN_ONLY, TEARDOWN, Kind
+from .participant import PLAN_ONLY, REBALANCE, TEARDOWN, Kind
 from .registry import PARTICIPANTS
 
 ARTIFACT = "gpu_plan_digests"
@@ -24,7 +24,7 @@ class Approval:
 
     def __init__(self, variables: Mapping[str, Any]) -> None:
         is_required = switch(variables, "gpu_require_plan")
-        is_apply = not variables.get(PLAN_ONLY) and not variables.get(TEARDOWN)
+        is_apply = not any(map(variables.get, (PLAN_ONLY, TEARDOWN, REBALANCE)))
         self._binds = is_apply and (is_required or ARTIFACT in variables)
         self._digests = variables.get(ARTIFACT, {})
         if self._binds and not isinstance(self._digests, Mapping):

@@ -8,9 +8,12 @@ from typing import Any, Mapping
 
 from ...module_utils._core.values import switch
 
-# What the playbooks teardown and plan set when they import apply.
+# What the playbooks teardown, plan and rebalance set when they import apply.
 TEARDOWN = "_gpu_teardown"
 PLAN_ONLY = "_gpu_plan_only"
+REBALANCE = "_gpu_rebalance"
+# The stamp that a pass of rebalance leaves on a host begins with this.
+PASS_MARK = "rebalance, "
 
 
 class Kind(Enum):

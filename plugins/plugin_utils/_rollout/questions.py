@@ -8,6 +8,7 @@ from typing import Any, Callable
 from .._variables import Variables
 from .cast import DOOR
 from .course import Course
+from .participant import REBALANCE
 from .registry import FIRST
 from .steps import Action, Phase, Step
 from .summary import Summary
@@ -49,7 +50,9 @@ def _closing_hosts(variables: Variables) -> list[str]:
 
 
 def _rollback(variables: Variables) -> list[dict[str, Any]]:
-    layouts = Summary(variables).previous_layouts() if variables.text("gpu_rollback_file") else {}
+    # A pass of rebalance must not replace the way back from the last apply.
+    is_wanted = variables.text("gpu_rollback_file") and not variables.get(REBALANCE)
+    layouts = Summary(variables).previous_layouts() if is_wanted else {}
     return [{"all": {"hosts": layouts}}] if layouts else []
 
 

@@ -8,7 +8,7 @@ from ...module_utils._core.plans import Plan
 from ...module_utils._core.values import switch
 from .._variables import Variables
 from .approval import plan_digests
-from .participant import PLAN_ONLY, Kind
+from .participant import PLAN_ONLY, REBALANCE, Kind
 from .triage import Verdict, stored_triage, turn_in
 from .turn import Outcome, surveyed
 
@@ -35,6 +35,8 @@ class Summary:
         outcome = Outcome(self.verdict(name)["outcome"])
         if outcome in (Outcome.CHANGED, Outcome.UNCHANGED):
             return False
+        if self._variables.get(REBALANCE):
+            return outcome is Outcome.FAILED  # The next pass plans afresh.
         return outcome is Outcome.FAILED or not self._plan_only or switch(self._variables, "gpu_fail_on_drift")
 
     def closing_hosts(self) -> list[str]:

@@ -9,10 +9,12 @@ from typing import Any, Mapping, TypedDict
 from ...module_utils._core.errors import Invalid
 from ...module_utils._core.plans import Status
 from ...module_utils._core.values import shown, text_list
+from .._rebalance.orders import stored_orders
+from .._rebalance.readiness import late_obstacle
 from .._variables import Variables
 from .approval import Approval
 from .finding import unmatched
-from .participant import PLAN_ONLY
+from .participant import PLAN_ONLY, REBALANCE
 from .turn import Outcome, Turn, surveyed, wave_size
 
 DEFAULT_SERIAL = (1, "10%")
@@ -36,14 +38,17 @@ class Triage(TypedDict):
 def triage(variables: Variables) -> Triage:
     """A layout that is invalid anywhere holds back every host."""
     hostvars, plan_only = variables.as_given["hostvars"], bool(variables.get(PLAN_ONLY))
-    wave_size(variables)
+    wave, is_pass = wave_size(variables), bool(variables.get(REBALANCE))
     approval = Approval(variables)
     findings = {name: surveyed(hostvars[name]) for name in variables.as_given["ansible_play_hosts_all"]}
+    orders = stored_orders(variables) if is_pass else {}
     verdicts, queue = {}, []
     for name, found in findings.items():
         reason = found.summary if found.status is Status.DIFFERS else f"{found.status.value}: {found.summary}"
         if refusal := approval.refusal(name, found):
             outcome, reason = Outcome.FAILED, f"refused: {refusal}"
+        elif is_pass and (obstacle := late_obstacle(found, hostvars[name], orders[name])):
+            outcome, reason = Outcome.DEFERRED, obstacle
         elif found.needs_turn:
             outcome = Outcome.DIFFERS if plan_only else Outcome.NOT_REACHED
             queue.append(name)
@@ -56,6 +61,8 @@ def triage(variables: Variables) -> Triage:
     # Nodes that an earlier run left drained come first, since they count against the cap.
     queue.sort(key=lambda name: not any(plan.held for plan in plans[name]))
     caps = {plan.most_drained for name in queue for plan in plans[name] if plan.disruptive and plan.most_drained}
+    # The nodes of a batch are closed together, so a pass takes no more than change at the same moment.
+    sizes = [wave] if is_pass else batch_sizes(variables.get("gpu_serial"), len(queue))
     may_change = not plan_only and all(found.status is not Status.INVALID for found in findings.values())
     notes = (f"{name} {note}" for name, found in findings.items() for note in found.notes)
     return Triage(
@@ -63,7 +70,7 @@ def triage(variables: Variables) -> Triage:
         verdicts=verdicts,
         may_change=may_change,
         queue=queue if may_change else [],
-        batches=[min([size, *caps]) for size in batch_sizes(variables.get("gpu_serial"), len(queue))],
+        batches=[min([size, *caps]) for size in sizes],
         sharing=[name for name in plans if may_change and any(plan.shares for plan in plans[name])],
         notes=[*unmatched(findings.values()), *dict.fromkeys(notes)],
     )

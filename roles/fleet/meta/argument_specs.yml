@@ -1,16 +1,19 @@
 ---
 argument_specs:
   main:
-    short_description: The steps of the playbooks adopt, capacity and report
+    short_description: The steps of the playbooks adopt, capacity, rebalance and report
     description:
       - The playbooks call this role's task files, so it is not run alone. These are their variables.
-      - It also reads those of the roles mig and amd_partition, and changes no host.
+      - It also reads those of the roles mig and amd_partition, and changes no host itself.
     options:
       gpu_hosts:
         description: An extra var with the pattern of hosts. The default is V(all).
         type: raw
       mig_demand:
         description: The least number of slices that the fleet should have, by profile. The capacity playbook needs it.
+        type: raw
+      mig_waiting:
+        description: For rebalance, the slices that the jobs of a scheduler without a role wait for, by profile.
         type: raw
       mig_allow_split:
         description: Whether capacity may split this host's idle whole GPUs, or which of them, as a value for C(gpus).

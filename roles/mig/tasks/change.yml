@@ -4,9 +4,9 @@
     _mig_goal:
       layout: "{{ _gpu_step.plan.entries }}"
       disruptive: "{{ _gpu_step.plan.disruptive }}"
-      on_busy: "{{ mig_on_busy }}"
+      on_busy: "{{ 'fail' if _gpu_rebalance is defined else mig_on_busy }}"
       persist: "{{ mig_persist | bool }}"
-      through_reboot: true
+      through_reboot: "{{ _gpu_rebalance is undefined }}"
     _mig_applied: {reason: not begun}
     _mig_stored: {}
 

@@ -23,6 +23,8 @@
   when:
     - _gpu_step.stuck is none
     - _gpu_step.failed_in != 'drain' or (_gpu_step.plan.known and not _slurm_gres_own.pacing.gpu_slurm_keep_drained)
+    # A drain that is there all the same is another run's.
+    - not (_slurm_gres_described.only_idle and _slurm_gres_drained | default({}) is failed)
 
 - name: Count a lost connection as a failure
   ansible.builtin.fail:

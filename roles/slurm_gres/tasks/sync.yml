@@ -20,6 +20,7 @@
     config_dir: "{{ _gpu_step.plan.config_dir }}"
     bin_dir: "{{ _gpu_step.plan.bin_dir }}"
     state: drained
+    reason: "{{ _slurm_gres_described.drain_reason | default(omit, true) }}"
   delegate_to: "{{ _slurm_gres_own.cluster.controller }}"
   when: _gpu_step.plan.disruptive
 

@@ -5,55 +5,14 @@ import shlex
 
 import pytest
 from lab.commands import wait_until
+from slurm_cluster import Cluster
 
 APPLY = "slicewise.gpu.apply"
+REBALANCE = "slicewise.gpu.rebalance"
+ON_DEMAND = {"mig_layout": [{"model": "*A100*", "gpus": [1], "optional": True, "on_demand": "1g, 2g, 3g, 7g"}]}
 INCLUDE = "/etc/slurm/slicewise.conf"
 DIMM = """bad DIMM "B2"; $(reboot) `id` {{ 6 * 7 }} State=IDLE #7 größer"""
 THREE_SLICES = [{"gpus": [1], "optional": True, "instances": {"2g": 3}}, {"model": "*H100*", "instances": {"2g": 3}}]
-
-
-class Cluster:
-    def __init__(self, lab):
-        self.lab = lab
-        self.head = lab["head"]
-        self.nodes = [lab["node1"], lab["node2"]]
-
-    def as_user(self, command, **options):
-        return self.lab["login"].run(f"cd /tmp && runuser -u tester -- sh -c {shlex.quote(command)}", **options)
-
-    def srun(self, options, command="printenv CUDA_VISIBLE_DEVICES"):
-        return self.as_user(f"timeout 120 srun {options} {command}").stdout.split()
-
-    def field(self, node, name):
-        # Asked about one node, slurmctld answers with the allocation that it last worked out for all of them.
-        rows = self.head.output(f"sinfo --noheader --Node --partition=all --Format=NodeList:20,{name}:500")
-        return next(row[20:].strip() for row in rows.splitlines() if row.split()[0] == node)
-
-    def state(self, node):
-        return self.field(node, "StateLong").rstrip("*")
-
-    def gres(self, node):
-        return sorted(re.sub(r"\(.*?\)", "", self.field(node, "Gres")).split(","))
-
-    def job_state(self, job):
-        return self.head.output(f"squeue --noheader --states=all --jobs={job} --format=%T")
-
-    def slurmd_start(self, node):
-        return re.search(r"SlurmdStartTime=(\S+)", self.head.output(f"scontrol show node {node}"))[1]
-
-    def controller_starts(self):
-        return self.head.output("journalctl --unit=slurmctld --output=cat").count("started on cluster")
-
-    def snapshot(self):
-        """Everything that a run which changes nothing must leave as it is."""
-        files = "find /etc/slurm /var/lib/slicewise -type f -printf '%p %T@\\n' | sort"
-        slurmd = [self.field(node.name, "Reason") + node.unit("slurmd")["InvocationID"] for node in self.nodes]
-        return (
-            self.controller_starts(),
-            slurmd,
-            [host.output(files) for host in self.lab],
-            [len(node.simulator.journal()) for node in self.nodes],
-        )
 
 
 @pytest.fixture(scope="module")
@@ -65,8 +24,8 @@ def cluster(lab):
 def job(cluster):
     """A batch job on a slice of node1 that runs until the file /tmp/finish appears."""
     script = "touch /tmp/started; until [ -e /tmp/finish ]; do sleep 0.2; done"
-    options = "--parsable --no-requeue --nodelist=node1 --gres=gpu:1g.10gb:1"
-    number = cluster.as_user(f"sbatch {options} --wrap={shlex.quote(script)}").stdout.strip()
+    options = "--no-requeue --nodelist=node1 --gres=gpu:1g.10gb:1"
+    number = cluster.sbatch(options, script)
     node = cluster.lab["node1"]
     wait_until(lambda: node.exists("/tmp/started"), "the job to start")
     node.start_job(1, node.simulator.gpus()[1]["instances"][0]["start"])
@@ -107,8 +66,8 @@ def test_a_job_that_has_not_opened_its_slice_holds_it_while_the_controller_is_do
     node = lab["node2"]
     node.run("rm -f /tmp/given")
     script = "printenv CUDA_VISIBLE_DEVICES >/tmp/given; sleep 600"
-    options = "--parsable --job-name=loading --time=10 --nodelist=node2 --gres=gpu:1g.10gb:1"
-    number = cluster.as_user(f"sbatch {options} --wrap={shlex.quote(script)}").stdout.strip()
+    options = "--job-name=loading --time=10 --nodelist=node2 --gres=gpu:1g.10gb:1"
+    number = cluster.sbatch(options, script)
     wait_until(lambda: node.run("test -s /tmp/given", check=False).returncode == 0, "the job to start")
     node.simulator.clear_journal()
     cluster.head.run("systemctl kill --signal=STOP slurmctld")
@@ -253,6 +212,47 @@ def test_a_static_list_follows_the_device_files_through_a_reboot(lab, cluster):
         assert cluster.srun(f"--nodelist={node.name} --gres=gpu:medium:1")[0].isdigit()
 
 
+def test_a_job_waits_for_a_type_that_no_node_has_and_starts_after_rebalance(lab, cluster):
+    node1, node2 = cluster.nodes
+
+    def rebalance(**variables):
+        patient = {"gpu_slurm_timeout": 600, "gpu_slurm_keep_drained": True, "mig_on_busy": "wait"}
+        return lab.playbook(REBALANCE, limit="node1", variables={**ON_DEMAND, **patient, **variables}).output
+
+    def drains():
+        return cluster.head.output("journalctl --unit=slurmctld --output=cat").count("node1 reason set to")
+
+    lab.playbook(APPLY, limit="node1", variables=ON_DEMAND)
+    node1.simulator.clear_journal()
+    bystander = cluster.sbatch("--no-requeue --nodelist=node2 --gres=gpu:medium:1", "sleep 600")
+    blocker = cluster.sbatch("--nodelist=node1", "sleep 600")
+    wait_until(lambda: cluster.job_state(bystander) == cluster.job_state(blocker) == "RUNNING", "the jobs to start")
+    later = cluster.sbatch("--begin=now+1hour --gres=gpu:7g.80gb:1", "true")
+    name = shlex.quote("a|b\n{{ 6 * 7 }}")
+    waiting = cluster.sbatch(f"--job-name={name} --gres=gpu:3g.40gb:1", "printenv CUDA_VISIBLE_DEVICES >/tmp/got")
+    earlier_drains, slurmd = drains(), node2.unit("slurmd")["InvocationID"]
+
+    assert (
+        f"job {waiting} (a|b {{{{ 6 * 7 }}}}, user tester): wants 1 x 3g.40gb; on node1, the node has jobs"
+        in rebalance()
+    )
+    cluster.head.run(f"scancel {blocker}")
+    wait_until(lambda: cluster.state("node1") == "idle", "the job to end")
+    assert "node1 deferred: A job arrived first" in rebalance(gpu_before_change="tasks/late_job.yml")
+    assert (node1.simulator.journal(), drains(), cluster.job_state(waiting)) == ([], earlier_drains, "PENDING")
+    cluster.head.run("scancel --name=late")
+    wait_until(lambda: cluster.state("node1") == "idle", "the job to end")
+
+    assert f"Not counting job {later} " in rebalance()
+    wait_until(lambda: cluster.job_state(waiting) == "COMPLETED", "the job to run")
+    assert node1.read("/tmp/got").strip() in uuids(node1, 1, "3g.40gb")
+    assert {write["gpu"] for write in node1.simulator.journal()} == {1}
+    assert drains() > earlier_drains
+    assert (cluster.job_state(bystander), node2.unit("slurmd")["InvocationID"]) == ("RUNNING", slurmd)
+    cluster.head.run(f"scancel {bystander} {later}")
+    wait_until(lambda: cluster.state("node2") == "idle", "the job to end")
+
+
 def test_teardown_of_one_node_offers_whole_gpus_and_keeps_the_others_entry(lab, cluster):
     (other,) = (line for line in cluster.head.read(INCLUDE).splitlines() if line.startswith("NodeName=node2"))
     lab.playbook("slicewise.gpu.teardown", limit="node1", variables={"gpu_hosts": "gpu_nodes"})
@@ -262,3 +262,4 @@ def test_teardown_of_one_node_offers_whole_gpus_and_keeps_the_others_entry(lab, 
     assert other in cluster.head.read(INCLUDE)
     assert (cluster.state("node2"), cluster.gres("node2")) == ("idle", ["gpu:medium:3"])
     assert not lab["node1"].exists("/etc/systemd/system/slicewise-slurm.service")
+    assert "NodeName=shapes-node1 State=FUTURE\n" in cluster.head.read(INCLUDE)

@@ -10,10 +10,10 @@ from typing import Iterator, Sequence
 from ..errors import Invalid
 from ..exclusion import in_service
 from ..selection import Selection
-from .fitting import compute_profiles, fits, place_compute
+from .fitting import addable, compute_profiles, fits, place_compute
 from .layout import Entry, Item
 from .model import Compute, Goal, Gpu, Profile, Want
-from .names import parse_profile
+from .names import ProfileName, parse_profile
 
 # mig-parted's all-balanced, by the GPU's number of compute slices.
 _BALANCED = {7: {"3g": 1, "2g": 1, "1g": 2}, 4: {"2g": 1, "1g": 2}}
@@ -44,12 +44,14 @@ def takes_part(gpu: Gpu, selection: Selection, needs_mig: bool) -> bool:
 def _goal(entry: Entry, gpu: Gpu) -> Goal:
     if not entry.mig:
         return Goal("MIG off", enabled=False)
+    if entry.on_demand:
+        return _goal_on_demand(entry, gpu)
     if entry.items is None:
         return Goal("MIG on", enabled=True)
     if not entry.items and not entry.balanced:
         return Goal("MIG on with no instances", enabled=True, choices=((),))
     guessed = [item.name for item in entry.items if item.name.rests_on_guess(gpu)]
-    if not gpu.profiles or not all(any(map(name.matches, gpu.profiles)) for name in guessed):
+    if _awaits_mode(gpu, guessed):
         return Goal("MIG on", enabled=True, unresolved=True)
 
     items = [(item, item.name.resolve(gpu)) for item in (_balanced(gpu) if entry.balanced else entry.items)]
@@ -61,6 +63,39 @@ def _goal(entry: Entry, gpu: Gpu) -> Goal:
     ]
     asked = ", ".join(_in_words(item, profile) for item, profile in items if item.count)
     return Goal(asked, enabled=True, choices=tuple(_choices(gpu, items, present=True)), unresolved=bool(guessed))
+
+
+def _awaits_mode(gpu: Gpu, guessed: Sequence[ProfileName]) -> bool:
+    return not gpu.profiles or not all(any(map(name.matches, gpu.profiles)) for name in guessed)
+
+
+def _goal_on_demand(entry: Entry, gpu: Gpu) -> Goal:
+    """A GPU keeps the mix that it has. One without a mix gets the start, or else the largest slices that fit."""
+    guessed = [name for name in entry.on_demand if name.rests_on_guess(gpu)]
+    if _awaits_mode(gpu, guessed):
+        return Goal("MIG on", enabled=True, unresolved=True)
+    allowed = tuple(dict.fromkeys(name.resolve(gpu) for name in entry.on_demand))
+    names = ", ".join(profile.name for profile in allowed)
+    start = _goal(replace(entry, on_demand=()), gpu)
+    for want in (want for wants in start.choices or () for want in wants):
+        if want.profile not in allowed or [part.slices for part in want.compute] != [want.profile.slices]:
+            raise Invalid(
+                f"{gpu.label}: the start, {start.asked}, is no mix of the `on_demand` profiles {names}. "
+                "Give `instances` only those, each with one compute instance of full size."
+            )
+    wants = [whole_slice(one.profile, one.start) for one in gpu.instances if one.profile in allowed]
+    if not wants or len(wants) < len(gpu.instances):
+        if entry.items is not None:
+            return replace(start, on_demand=allowed, unresolved=start.unresolved or bool(guessed))
+        for profile in addable(allowed, []):
+            while fits(gpu.profiles, [*wants, whole_slice(profile)]):
+                wants.append(whole_slice(profile))
+    return Goal(f"a mix of {names}", enabled=True, choices=(tuple(wants),), unresolved=bool(guessed), on_demand=allowed)
+
+
+def whole_slice(profile: Profile, start: int | None = None) -> Want:
+    """An instance that is one device."""
+    return Want(profile, start, (Compute(profile.slices),))
 
 
 def _balanced(gpu: Gpu) -> list[Item]:

@@ -9,7 +9,7 @@ from typing import Any, Mapping, Sequence
 
 from ..errors import Invalid
 from ..selection import Selection, parse_selection
-from ..values import as_list, boolean, check_keys, folded, shown, text_list, whole_number
+from ..values import as_list, boolean, check_keys, folded, name_list, shown, text_list, whole_number
 from .fitting import choose_compute_profile
 from .model import Compute, Gpu, Instance
 from .names import ProfileName, parse_compute, parse_instance_profile, parse_profile
@@ -18,7 +18,7 @@ MAX_COUNT = 64
 MAX_ENTRIES = 512
 
 _NVIDIA = 0x10DE
-_ENTRY_KEYS = ("gpus", "model", "pci_id", "optional", "mig", "instances")
+_ENTRY_KEYS = ("gpus", "model", "pci_id", "optional", "mig", "instances", "on_demand")
 _ITEM_KEYS = ("profile", "count", "start", "compute")
 _FORMS = "all-disabled, all-enabled, all-balanced or all-<profile>, counts such as {3g: 1, 1g: 4}, or a list of entries"
 
@@ -43,6 +43,7 @@ class Entry:
     items: tuple[Item, ...] | None = None  # None leaves the instances alone.
     balanced: bool = False
     is_counts: bool = False
+    on_demand: tuple[ProfileName, ...] = ()  # Any mix of these is converged, and `items` is only the start.
 
     def admits(self, gpu: Gpu) -> bool:
         """Apply the `model` and `pci_id` filters."""
@@ -134,6 +135,12 @@ def _entry(value: Any) -> Entry:
         optional=boolean(keys.get("optional", False), "`optional`"),
         mig=boolean(keys.get("mig", True), "`mig`"),
     )
+    if "on_demand" in keys:
+        entry = replace(entry, on_demand=_on_demand(keys["on_demand"]))
+        entry = _with_instances(entry, keys["instances"]) if "instances" in keys else entry
+        if not entry.mig:
+            raise Invalid("`on_demand` needs MIG on. Remove it, or remove `mig: false` or all-disabled.")
+        return entry
     if not entry.mig:
         if keys.get("instances"):
             raise Invalid("`mig: false` cannot have `instances`. Remove one of them.")
@@ -141,8 +148,17 @@ def _entry(value: Any) -> Entry:
     if "instances" in keys:
         return _with_instances(entry, keys["instances"])
     if "mig" not in keys:
-        raise Invalid("An entry needs `instances` or `mig`.")
+        raise Invalid("An entry needs `instances` or `mig`, or else `on_demand`.")
     return entry
+
+
+def _on_demand(value: Any) -> tuple[ProfileName, ...]:
+    words = [] if isinstance(value, (Mapping, bool)) else [word for word in name_list(value) if folded(word) != "mig"]
+    if not words:
+        raise Invalid(f"`on_demand` must list profiles, such as [1g, 2g, 3g, 7g], not {shown(value)}.")
+    if len(words) > MAX_COUNT:
+        raise Invalid(f"`on_demand` has {len(words)} items; the limit is {MAX_COUNT}.")
+    return tuple(map(parse_instance_profile, words))
 
 
 def _with_instances(entry: Entry, instances: Any) -> Entry:

@@ -144,6 +144,7 @@ class Goal:
     choices: tuple[tuple[Want, ...], ...] | None = None  # Any one will do. None leaves the instances alone.
     unresolved: bool = False  # The instances are not certain, or not known at all, until MIG is on.
     force: bool = True  # What is destroyed may take its contents with it.
+    on_demand: tuple[Profile, ...] = ()  # The profiles of which any mix would do.
 
 
 # Turns a snapshot of the host into goals, by GPU index.

@@ -98,8 +98,9 @@ def _survey(options: Mapping[str, Any]) -> dict[str, Any]:
         "changing_gpus": [plan.before.index for plan in plans],
         "busy_gpus": list(host.busy),
         "entries": layout_entries(options["layout"]) if has_layout else [],
-        "previous_layout": describe_layout(gpus) if drift["layout"] else None,
+        "previous_layout": _previous_layout(host) if drift["layout"] else None,
         "interrupted_layout": interrupted,
+        "on_demand": _on_demand(host),
         "outdates": _outdated() if plans else {},
         **exclusions(gpus, stored, rule.matches(devices_of(gpus), "mig_protect") if has_layout else {}),
         "planned_layout": _planned_layout(host, options["layout"]) if drift["layout"] else None,
@@ -113,6 +114,7 @@ def _survey(options: Mapping[str, Any]) -> dict[str, Any]:
         after = {plan.after.index: plan.after for plan in plans}
         result["gpus"] = list(map(gpu_entry, gpus))
         result["planned_gpus"] = [gpu_entry(after.get(gpu.index, gpu)) for gpu in gpus]
+        result["excluded_gpus"] = [gpu.index for gpu in gpus if exclusion.is_excluded(gpu)]
     if is_blocked:
         from .in_the_way import pods_in_the_way  # Not for a converged host.
 
@@ -135,6 +137,19 @@ def _coming(gpu: Gpu) -> dict[str, Any]:
         "mig": mig,
         "devices": [{"profile": one["profile"]} for one in devices(gpu)],
     }
+
+
+def _on_demand(host: HostPlan) -> dict[str, list[str]]:
+    goals = {gpu.pci_address: host.goals[gpu.index] for gpu in host.gpus if gpu.index in host.goals}
+    return {address: [one.name for one in goal.on_demand] for address, goal in goals.items() if goal.on_demand}
+
+
+def _previous_layout(host: HostPlan) -> list[dict[str, Any]]:
+    """A GPU that follows demand and stays as it is goes on following it, or going back would undo a later mix."""
+    changing = {*host.busy, *(plan.before.index for plan in host.plans)}
+    staying = {gpu.pci_address for gpu in host.gpus if gpu.index not in changing}
+    keys = {address: {"on_demand": names} for address, names in _on_demand(host).items() if address in staying}
+    return [{**entry, **keys.get(entry["gpus"][0], {})} for entry in describe_layout(host.gpus)]
 
 
 def _planned_layout(host: HostPlan, layout: Any) -> list[Any]:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, Mapping, Sequence
 
 from ..errors import Invalid
-from . import commands, conf, gres_changes, include, takeover
+from . import commands, conf, gres_changes, include, placeholder, takeover
 from .cluster import Cluster, Report
 from .edits import Edit
 from .hostlists import expand
@@ -20,16 +20,24 @@ def our_file(cluster: Cluster, request: Mapping[str, Any], reports: Sequence[Rep
     lines = {report["name"]: cluster.line_of(report) for report in reports}
     stated = {name for report in reports for name in report["partitions"]}
     taken = {name: include.partition_from(*found) for name, found in config.site_partitions.items() if name in stated}
+    placeholders = dict(map(cluster.placeholder_of, reports))
+    nodes = {**ours.nodes, **placeholders, **{name: line.keys for name, line in lines.items()}}
+    # A placeholder is in the partitions of its node.
+    members = [
+        {"name": name, "partitions": report["partitions"] if placeholders[name] else {}}
+        for name, report in ((placeholder.PREFIX + report["name"], report) for report in reports)
+        if name not in config.site_nodes
+    ]
     ours = replace(
         ours,
-        nodes={**ours.nodes, **{name: line.keys for name, line in lines.items()}},
+        nodes={name: keys for name, keys in nodes.items() if keys is not None},
         site_keys={
             **ours.site_keys,
             **{name: one.site_keys for name, one in lines.items() if one.site_keys is not None},
         },
         partitions={**taken, **ours.partitions},
     )
-    ours = _without_unused_partitions(cluster, include.with_partitions(ours, reports))
+    ours = _without_unused_partitions(cluster, include.with_partitions(ours, [*reports, *members]))
     gres_types, tres = (expand(conf.setting(config.site, key) or "") for key in ours.settings())
     limited = [name for policy in cluster.policies.values() for name in policy["limits"]]
     return include.completed(

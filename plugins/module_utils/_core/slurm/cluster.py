@@ -9,11 +9,11 @@ from typing import Any, Mapping
 from ..errors import DriverError, Invalid
 from ..host import host_path
 from ..records import Record
-from . import commands, conf, drains, include
+from . import commands, conf, drains, include, placeholder
 from .commands import Node
 from .config import Config
 from .gres_file import GresFile
-from .node_lines import NodeLine, wanted_line
+from .node_lines import Keys, NodeLine, wanted_line
 
 # Exists from before a write until slurmctld has started with it.
 RESTART_OWED = Record("slurm-restart", version=1)
@@ -37,6 +37,12 @@ class Cluster:
 
     def line_of(self, report: Report) -> NodeLine:
         return wanted_line(self.config, self.ours, report, report["name"] in self.nodes)
+
+    def placeholder_of(self, report: Report) -> tuple[str, Keys | None]:
+        """Its name, and the line that it should have in our file. One that the site defines is the site's."""
+        name = placeholder.PREFIX + report["name"]
+        line = placeholder.wanted(report, self.line_of(report).keys, self.ours.nodes.get(name))
+        return name, None if name in self.config.site_nodes else line
 
     def is_held(self, name: str) -> bool:
         return name in self.holds or (name in self.nodes and drains.hold_on(self.nodes[name], {}) is not None)

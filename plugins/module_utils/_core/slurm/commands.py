@@ -70,8 +70,8 @@ def attempt(*argv: str, **variables: str) -> subprocess.CompletedProcess[str]:
     return answer
 
 
-def ask(*argv: str) -> str:
-    answer = attempt(*argv)
+def ask(*argv: str, **variables: str) -> str:
+    answer = attempt(*argv, **variables)
     if answer.returncode != 0:
         raise DriverError(f"`{' '.join(argv)}` failed: {answer.stderr.strip() or answer.stdout.strip()}")
     return answer.stdout

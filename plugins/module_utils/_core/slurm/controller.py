@@ -150,9 +150,11 @@ def _mention_shared_changes(cluster: Cluster, change: Change, verdicts: Sequence
     verdicts[0]["notes"] += change.notes
     shared = [f"QoS {name}" for name in qos.differing(cluster.policies, change.found_policies)]
     differing = [found for found in verdicts if found["status"] == "differs"]
-    if change.guard and not differing:
+    if change.guard and not any("settings" in found["drift"] for found in differing):
         shared.append("settings of the controller")
     if shared:
+        for found in verdicts:
+            found["drift"] = sorted({*found["drift"], "settings"})  # Any node's turn would carry them out.
         bearer = (differing or verdicts)[0]
         earlier = f"{bearer['summary']}, " if differing else "Slurm: "
         bearer.update(status="differs", awaits_release=False, summary=earlier + ", ".join(shared))

@@ -22,6 +22,9 @@ from .settings import MOST_WAIT_SECONDS, folder, plain_name
 RECORD = Record("slurm-drains", version=1)
 MOST_REASON_LENGTH = 1000
 OUR_MARK = "slicewise: "
+# By this reason a pass of rebalance knows the drains of an earlier one.
+PASS_REASON = f"{OUR_MARK}reshaping for waiting jobs"
+WITH_JOBS = ("ALLOCATED", "MIXED", "COMPLETING")
 
 _JOB_POLL_SECONDS = 3
 _RESPONSE_SECONDS = 30
@@ -73,6 +76,8 @@ def set_state(options: Mapping[str, Any], check_mode: bool) -> dict[str, Any]:
     most = options["max_unavailable"]
     if most is not None:
         most = whole_number(most, "`max_unavailable`", MOST_NODES, least=1)
+    if options.get("only_idle") and options["state"] in ("drained", "empty"):
+        return drain_idle(name, options["reason"], most, check_mode)
     if options["state"] == "drained":
         return drain(name, options["reason"], most, check_mode)
     if options["state"] == "empty":
@@ -103,6 +108,22 @@ def drain(name: str, reason: str, most: int | None, check_mode: bool) -> dict[st
     return {**_result(node, after, hold), "changed": changed, "jobs": commands.jobs_on(name)}
 
 
+def drain_idle(name: str, reason: str, most: int | None, check_mode: bool) -> dict[str, Any]:
+    """Drain a node only if it has no job. Slurm cannot do both in one step, so a job that slips in undoes the drain."""
+    node = commands.show_node(name)
+    hold = holder(node, hold_on(node, holds()))
+    if hold is not None and not (hold.ours and hold.reason == _one_line(reason)):
+        raise Busy(f"{name} is out of service for another reason: {node.reason}")
+    if not commands.jobs_on(name) and not node.has(*WITH_JOBS):
+        result = drain(name, reason, most, check_mode)
+        if not result["jobs"] and not set(WITH_JOBS).intersection(result["node"]["state"]):
+            return result
+        release(name, None, None, 0, check_mode)
+    raise Busy(
+        f"A job arrived first on {name}: {', '.join(commands.described_jobs_on(name)[:10]) or 'it is completing'}."
+    )
+
+
 def empty(name: str, reason: str, most: int | None, timeout: int, check_mode: bool) -> dict[str, Any]:
     """Drain a node and wait until its last job has left."""
     result = drain(name, reason, most, check_mode)
@@ -115,7 +136,7 @@ def empty(name: str, reason: str, most: int | None, timeout: int, check_mode: bo
         if hold is None:
             raise Busy(f"Somebody put {name} back in service during the wait.", changed=result["changed"])
         result.update(_result(node, node, hold), diff=result["diff"], jobs=commands.jobs_on(name))
-        return not result["jobs"] and not node.has("ALLOCATED", "MIXED", "COMPLETING")
+        return not result["jobs"] and not node.has(*WITH_JOBS)
 
     if not check_mode and not commands.wait_until(is_empty, timeout, _JOB_POLL_SECONDS):
         jobs = ", ".join(commands.described_jobs_on(name)[:10]) or "that are completing"

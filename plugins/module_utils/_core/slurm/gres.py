@@ -14,6 +14,8 @@ Facts = Mapping[str, Any]
 
 # As a new name, for a node whose Gres= is a bare count. No real type has a space.
 NO_TYPE = "no type"
+# The resources that divide a GPU among jobs.
+SHARED = ("shard", "mps")
 
 _VENDORS = ("nvidia", "amd")
 _BRANDS = ("tesla", "geforce", "quadro", "instinct", "radeon")

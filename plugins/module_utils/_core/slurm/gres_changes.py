@@ -5,14 +5,11 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Collection, Iterator, Mapping, Sequence
 
-from . import conf, edits, gres
+from . import conf, edits, gres, placeholder
 from .config import Config
 from .gres_file import GresFile, Listing, stated_devices, with_lines
 from .hostlists import compress, expand, in_order
 from .takeover import ADVICE
-
-# The resources that divide a GPU among jobs.
-_SHARED = ("shard", "mps")
 
 
 def changes(
@@ -38,7 +35,8 @@ def changes(
 
 
 def gpu_nodes(config: Config) -> list[str]:
-    return [name for name in config.nodes if gres.gpu_counts(config.node_key(name, "Gres"))]
+    named = [name for name in config.nodes if gres.gpu_counts(config.node_key(name, "Gres"))]
+    return [name for name in named if not name.startswith(placeholder.PREFIX)]
 
 
 def problems(file: GresFile, listing: Listing, may_take_over: bool) -> Iterator[str]:
@@ -47,7 +45,7 @@ def problems(file: GresFile, listing: Listing, may_take_over: bool) -> Iterator[
         yield f"The GPUs of {node} are already defined in {line}. Take the node out of that line, or {ADVICE}."
     if not file.wanted(listing).is_news:
         return
-    for line in file.site(node, *_SHARED):
+    for line in file.site(node, *gres.SHARED):
         files = {name for _type, group in stated_devices([line.pairs]) for name in group}
         if line.get("Type") or not files <= set(listing["lasting_files"]):
             yield (
@@ -62,7 +60,7 @@ def sharing_problems(node: str, before: str | None, after: str | None) -> Iterat
         return
     for item in gres.other_resources(after):
         name, *rest = item.split(":")
-        if name.lower() in _SHARED and (rest[1:] or not gres.gpu_counts(after)):
+        if name.lower() in gres.SHARED and (rest[1:] or not gres.gpu_counts(after)):
             yield (
                 f"{node} has Gres={item}, which is tied to GPUs that change. In slurm_gres_node_options, give Gres a "
                 f"count of {name} without a type, or null if the node offers no GPU."

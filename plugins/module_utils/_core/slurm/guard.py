@@ -8,7 +8,7 @@ from __future__ import annotations
 from typing import Collection, Iterator, Mapping, NamedTuple, Sequence
 
 from ..errors import Busy, DriverError, refuse
-from . import commands, conf, forecast, gres
+from . import commands, conf, forecast, gres, placeholder
 from .cluster import RESTART_OWED, Cluster, Report
 from .config import Config
 from .hostlists import compress, expand, in_order
@@ -61,7 +61,7 @@ class Guard:
         self._cluster, self._config, self._has_sites_edits = cluster, after, has_sites_edits
         self._live_partitions = commands.all_partitions() if cluster.running else {}
         self._own = {
-            _NODE: {report["name"] for report in reports},
+            _NODE: {prefix + report["name"] for report in reports for prefix in ("", placeholder.PREFIX)},
             _PARTITION: {*cluster.ours.partitions, *(name for report in reports for name in report["partitions"])},
         }
         self._before, self._after = (

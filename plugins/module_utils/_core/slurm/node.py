@@ -17,7 +17,20 @@ from ..plans import refusal
 from ..processes import process_table
 from ..records import Record
 from ..values import clean
-from . import commands, conf, copies, devices, edits, forecast, gres, gres_changes, include, settings, takeover
+from . import (
+    commands,
+    conf,
+    copies,
+    devices,
+    edits,
+    forecast,
+    gres,
+    gres_changes,
+    include,
+    placeholder,
+    settings,
+    takeover,
+)
 from .boot import UNIT
 from .config import Config, with_options
 from .gres_file import GresFile
@@ -210,6 +223,7 @@ def _describe(request: Mapping[str, Any]) -> dict[str, Any]:
         "pacing": settings.pacing(request["pacing"]),
         "gres": gres.gres_value(node.devices),
         "selectors": gres.matched_renames([*found, *gpus], node.settings["types"]),
+        **placeholder.described(request.get("layout"), found, gpus, node.settings["types"]),
         "gres_is_final": not changing or 0 < len(planned) == len(known),
         "hardware": {**({"NodeHostname": own_hostname} if own_hostname != node.name else {}), **node.hardware},
         "options": node.settings["node_options"],

@@ -5,11 +5,13 @@ from __future__ import annotations
 from typing import Any, Sequence
 
 from ..plans import drift_status
-from . import commands, conf, copies, gres
+from . import commands, conf, copies, gres, placeholder
 from .cluster import Cluster, Report
 from .node_lines import harms_jobs
 
 _MOST_JOBS_NAMED = 10
+_COPY = f"copy of {conf.INCLUDE_NAME}"
+_UPKEEP = {"boot unit": "boot", _COPY: "copy"}
 
 
 def is_registered(cluster: Cluster, report: Report) -> bool:
@@ -52,7 +54,8 @@ def verdict(cluster: Cluster, report: Report) -> dict[str, Any]:
     return {
         "status": drift_status(differences),
         "summary": f"Slurm: {', '.join(differences) or report['gres'] or 'no devices'}",
-        "notes": _lost_keys(cluster, report),
+        "notes": [*_lost_keys(cluster, report), *placeholder.notes(report)],
+        "drift": sorted({_UPKEEP.get(what, "settings") for what in differences}),
         "disruptive": bool(disruptive),
         "known": node is not None,
         "held": held,
@@ -98,7 +101,9 @@ def _small_differences(cluster: Cluster, report: Report) -> dict[str, bool]:
     if cluster.managed:
         found["node line"] = cluster.line_of(report) != (cluster.ours.nodes.get(name), cluster.ours.site_keys.get(name))
         found["partitions"] = cluster.ours.partitions_of(name) != report["partitions"]
-        found[f"copy of {conf.INCLUDE_NAME}"] = report["loaded"] != copies.digest(cluster.text)
+        other, line = cluster.placeholder_of(report)
+        found["placeholder"] = line != (cluster.ours.nodes[other] if cluster.ours.defines(other) else None)
+        found[_COPY] = report["loaded"] != copies.digest(cluster.text)
     return found
 
 

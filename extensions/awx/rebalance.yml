@@ -1,0 +1,3 @@
+---
+- name: Reshape idle slices for the jobs that wait
+  ansible.builtin.import_playbook: slicewise.gpu.rebalance

@@ -1,0 +1,110 @@
+"""A pass in words: which jobs each change is for, and which it cannot serve, and why."""
+
+from __future__ import annotations
+
+from collections import Counter
+from typing import Any, Iterable, Mapping, Sequence
+
+from .._capacity.review import in_words
+from .._inventory_file import MOST_NAMES, some
+from .planning import PassPlan, Unserved, wants_of
+from .scope import Scope
+from .supply import Host, Wants
+from .waiting import Job
+
+_MOST_LETTERS = 120
+
+
+class Account:
+    def __init__(self, scope: Scope, hosts: Mapping[str, Host], jobs: Sequence[Job], plan: PassPlan) -> None:
+        self._scope, self._hosts, self._plan = scope, hosts, plan
+        self._hindrances: dict[Wants, dict[str, str]] = {}
+        self._reasons: dict[object, str] = {}
+        self._waiting = sum(job.count for job in jobs)
+        self._unserved = _by_reason((self._reason(left.job), left) for left in plan.unserved)
+        self._not_counted = _by_reason((job.excuse, Unserved(job, job.count)) for job in jobs if job.excuse)
+
+    def published(self) -> dict[str, Any]:
+        return {
+            "waiting": self._waiting,
+            "served": self._plan.served,
+            "changes": {
+                name: [
+                    {"gpu": plan.before.index, "change": in_words(plan), "jobs": _names(jobs)} for plan, jobs in changes
+                ]
+                for name, changes in self._plan.changes.items()
+            },
+            "unserved": self._unserved,
+            "not_counted": self._not_counted,
+            "left_alone": {name: host.obstacle for name, host in self._hosts.items() if host.obstacle},
+        }
+
+    def lines(self) -> list[str]:
+        data = self.published()
+        unserved = sum(left.count_left for left in self._plan.unserved)
+        groups = [
+            [
+                f"{name} GPU {change['gpu']}: {change['change']}. For {some(change['jobs'])}"
+                for name, changes in data["changes"].items()
+                for change in changes
+            ],
+            [f"Cannot serve {some(names)}: {reason}" for reason, names in self._unserved.items()],
+            [f"Not counting {some(names)}: {reason}" for reason, names in self._not_counted.items()],
+            [f"Leaving {name} alone: {reason}" for name, reason in data["left_alone"].items()],
+        ]
+        lines = [
+            f"Waiting jobs: {self._waiting}. Served: {self._plan.served}, not served: {unserved}, "
+            f"not counted: {self._waiting - self._plan.served - unserved}. Hosts to reshape: {len(data['changes'])}."
+        ]
+        for group in groups:
+            lines += group[:MOST_NAMES] + ([f"and {len(group) - MOST_NAMES} more"] if group[MOST_NAMES:] else [])
+        return lines
+
+    def _reason(self, job: Job) -> str:
+        wants = wants_of(job)
+        if (wants, job.hosts, job.nodes) not in self._reasons:
+            if wants not in self._hindrances:
+                self._hindrances[wants] = {
+                    name: why for name in self._scope.following if (why := self._why(name, wants))
+                }
+            places: dict[str, list[str]] = {}
+            for name, why in self._hindrances[wants].items():
+                if name in job.hosts:
+                    places.setdefault(why, []).append(name)
+            asked = ", ".join(f"{count} x {_printable(word)}" for word, count in wants)
+            asked += f" on each of {job.nodes} nodes" if job.nodes > 1 else ""
+            told = "; ".join(f"on {some(names)}, {why}" for why, names in list(places.items())[:MOST_NAMES])
+            nowhere = "no host where it could run has that in `on_demand`"
+            self._reasons[wants, job.hosts, job.nodes] = f"wants {asked}; {told or nowhere}"
+        return self._reasons[wants, job.hosts, job.nodes]
+
+    def _why(self, name: str, wants: Wants) -> str | None:
+        """What keeps one host from serving. None if it is no candidate at all."""
+        host, words = self._hosts[name], [word for word, _count in wants]
+        if not (self._scope.makes(name, host.node, words) and self._scope.offers(name, host.node, words)):
+            return None
+        if told := host.node.closed or host.node.frozen or (host.obstacle and "the host is left alone"):
+            return told
+        if not self._plan.supplies[name].could_hold(wants):
+            return "no mix of the `on_demand` profiles gives that"
+        return "busy slices or older jobs leave no room" + (", or too little else is left" if host.node.room else "")
+
+
+def _by_reason(items: Iterable[tuple[str, Unserved]]) -> dict[str, list[str]]:
+    names: dict[str, list[str]] = {}
+    for reason, (job, count) in items:
+        names.setdefault(reason, []).append(_named(job.name, count))
+    return names
+
+
+def _names(jobs: Sequence[Job]) -> list[str]:
+    return [_named(name, count) for name, count in Counter(job.name for job in jobs).items()]
+
+
+def _named(name: str, count: int) -> str:
+    return _printable(name) + (f" ({count} times)" if count > 1 else "")
+
+
+def _printable(text: str) -> str:
+    """A user's text must not start a line of its own, or steer the terminal."""
+    return "".join(letter if letter.isprintable() else " " for letter in text[:_MOST_LETTERS])

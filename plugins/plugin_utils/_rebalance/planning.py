@@ -1,0 +1,173 @@
+"""From waiting jobs and idle slices to the GPUs that change. Nothing here touches a host."""
+
+from __future__ import annotations
+
+from bisect import bisect_left, insort
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import Mapping, NamedTuple, Sequence, Tuple
+
+from ...module_utils._core.mig.planner import Plan
+from .shapes import Family
+from .supply import Host, Offer, Supply, Wants, profile_name
+from .waiting import Job
+
+_Cost = Tuple[bool, int, bool, int]  # It ends in the host's rank.
+
+
+class Change(NamedTuple):
+    plan: Plan
+    jobs: list[Job]  # Those that were promised a slice of this GPU.
+
+
+class Unserved(NamedTuple):
+    job: Job
+    count_left: int
+
+
+@dataclass(frozen=True)
+class PassPlan:
+    changes: dict[str, list[Change]]
+    served: int
+    unserved: list[Unserved]
+    supplies: Mapping[str, Supply] = field(repr=False)
+
+
+class _Fleet(NamedTuple):
+    supplies: Sequence[Supply]
+    ranks: Mapping[Wants, Sequence[int]]  # The positions of those that have or can make each set of slices.
+
+
+class _Market:
+    """The offers of all hosts for one set of slices, best first.
+
+    A promise of idle slices only makes a host's other offers worse, so those are renewed when their turn comes.
+    """
+
+    def __init__(self, wants: Wants, supplies: Sequence[Supply], ranks: Sequence[int], may_carve: bool) -> None:
+        self._wants, self._supplies, self._may_carve = wants, supplies, may_carve
+        self._offers: dict[int, tuple[_Cost, Offer, int]] = {}
+        for rank in ranks:
+            self._ask(rank)
+        self._ranking = sorted(cost for cost, _offer, _promises in self._offers.values())
+        self.carved: set[int] = set()  # Those hosts' offers may have become better.
+
+    def best(self, job: Job) -> list[tuple[int, Offer]]:
+        """One offer for each of the job's nodes, or fewer."""
+        while self.carved:
+            self._renew(self.carved.pop())
+        found: list[tuple[int, Offer]] = []
+        position, ranking = 0, self._ranking
+        while position < len(ranking) and len(found) < job.nodes:
+            rank = ranking[position][-1]
+            supply = self._supplies[rank]
+            if supply.name not in job.hosts or not supply.has_room(job.needs):
+                position += 1
+            elif self._offers[rank][2] == supply.promises:
+                found.append((rank, self._offers[rank][1]))
+                position += 1
+            else:
+                self._renew(rank, ranking[position])
+        return found
+
+    def _ask(self, rank: int, least: _Cost = (False, 0, False, 0)) -> _Cost | None:
+        supply = self._supplies[rank]
+        offer = supply.offer(self._wants, self._may_carve)
+        if offer is None:
+            return None
+        # Among equals, a host that changes anyway keeps another one open.
+        cost = max(least, (offer.carves, offer.destroyed, offer.carves and not supply.carving, rank))
+        self._offers[rank] = (cost, offer, supply.promises)
+        return cost
+
+    def _renew(self, rank: int, least: _Cost = (False, 0, False, 0)) -> None:
+        if rank in self._offers:
+            del self._ranking[bisect_left(self._ranking, self._offers.pop(rank)[0])]
+            if cost := self._ask(rank, least):
+                insort(self._ranking, cost)
+
+
+class _Round:
+    """Promise slices to the jobs, oldest first."""
+
+    def __init__(self, jobs: Sequence[tuple[Job, Wants]], fleet: _Fleet, may_carve: bool) -> None:
+        self._supplies, self._ranks, self._may_carve = fleet.supplies, fleet.ranks, may_carve
+        self._markets: dict[Wants, _Market] = {}
+        self._hopeless: set[object] = set()
+        self.takers: dict[tuple[str, int], list[Job]] = {}
+        for supply in fleet.supplies:
+            supply.forget_promises()
+        self.served = [self._serve(job, wants) for job, wants in jobs]
+
+    def _serve(self, job: Job, wants: Wants) -> int:
+        kind = (wants, job.hosts, job.nodes, *job.needs.items())
+        if kind in self._hopeless:
+            return 0
+        if wants not in self._markets:
+            self._markets[wants] = _Market(wants, self._supplies, self._ranks[wants], self._may_carve)
+        for served in range(job.count):
+            offers = self._markets[wants].best(job)
+            if len(offers) < job.nodes:
+                self._hopeless.add(kind)
+                return served
+            for rank, offer in offers:
+                self._supplies[rank].promise(offer, job.needs)
+                for slot in offer.promised:
+                    self.takers.setdefault((self._supplies[rank].name, slot), []).append(job)
+                for market in self._markets.values() if offer.carves else ():
+                    market.carved.add(rank)
+        return job.count
+
+
+def plan_pass(hosts: Mapping[str, Host], waiting: Sequence[Job]) -> PassPlan:
+    """Carve for the jobs that idle slices do not serve, for as long as that serves an older job or one more.
+
+    The result is a state in which it would not, so the same queue gives no further change.
+    """
+    jobs = [(job, wants_of(job)) for job in sorted(waiting, key=lambda job: job.since) if job.excuse is None]
+    families: dict[object, Family] = {}
+    supplies = [Supply(name, hosts[name], families) for name in _least_wanted_first(hosts, [job for job, __ in jobs])]
+    kinds = {wants for __, wants in jobs}
+    fleet = _Fleet(supplies, {wants: [at for at, one in enumerate(supplies) if one.knows(wants)] for wants in kinds})
+    takers: dict[tuple[str, int], list[Job]] = {}
+    served, everyone = _Round(jobs, fleet, may_carve=False).served, [job.count for job, __ in jobs]
+    while served != everyone:
+        carving = _Round(jobs, fleet, may_carve=True)
+        before = {supply: supply.shapes for supply in supplies if supply.carving}
+        changed = [(supply.name, slot) for supply in before for slot in supply.carving]
+        for supply in before:
+            supply.reshape(supply.carved())
+        then = _Round(jobs, fleet, may_carve=False).served if before else served
+        if then <= served:
+            for supply, shapes in before.items():
+                supply.reshape(shapes)
+            break
+        served = then
+        takers.update({place: carving.takers[place] for place in changed})
+
+    by_name = {supply.name: supply for supply in supplies}
+    changes: dict[str, list[Change]] = {}
+    for name, slot in sorted(takers):
+        plan = by_name[name].shapes[slot].plan_for(by_name[name].gpus[slot])
+        if plan.steps:
+            changes.setdefault(name, []).append(Change(plan, takers[name, slot]))
+    unserved = [Unserved(job, job.count - count) for (job, __), count in zip(jobs, served) if count < job.count]
+    return PassPlan(changes, sum(served), unserved, by_name)
+
+
+def wants_of(job: Job) -> Wants:
+    """Largest first, since small slices fit into what large ones leave."""
+
+    def size(word: str) -> int:
+        name = profile_name(word)
+        return (name and name.slices) or 0
+
+    return tuple(sorted(job.slices.items(), key=lambda want: (-size(want[0]), want[0])))
+
+
+def _least_wanted_first(hosts: Mapping[str, Host], jobs: Sequence[Job]) -> list[str]:
+    """A job that can run anywhere should leave the other hosts to the jobs that cannot."""
+    wanted: Counter[str] = Counter()
+    for names in {job.hosts for job in jobs}:
+        wanted.update(names)
+    return sorted((name for name, host in hosts.items() if not host.node.closed), key=lambda name: (wanted[name], name))

@@ -1,0 +1,69 @@
+"""Which hosts a pass may change. It runs unattended, so whatever else differs from the inventory is left to apply."""
+
+from __future__ import annotations
+
+from typing import Any, Mapping
+
+from ...module_utils._core.plans import Plan, Status
+from .._rollout.finding import Finding
+from .._rollout.participant import PASS_MARK, Kind
+from .._rollout.registry import BY_NAME, FIRST
+from .orders import Order
+
+# The words of a plan's `drift` that a pass may put right: our own boot units, and our own copies of shared files.
+UPKEEP = frozenset({"boot", "copy"})
+_TRACES = frozenset({"services", "interrupted"})
+
+
+def was_interrupted(found: Finding) -> bool:
+    """Whether a pass has left the host halfway."""
+    first = found.plans[FIRST.name]
+    return bool(_TRACES.intersection(first.drift)) and (first.stamp or "").startswith(PASS_MARK)
+
+
+def obstacle(found: Finding, mig: Mapping[str, Any], is_unfinished: bool) -> str | None:
+    """Judge a host by the plans for its inventory. `mig` is that plan's whole result."""
+    if found.status in (Status.UNREACHABLE, Status.BROKEN):
+        return f"{found.status.value}: {found.summary}"
+    if found.status is Status.BUSY:
+        return f"it needs apply first: {found.summary}"
+    gpus = mig.get("gpus", ())
+    fixed = {gpu["index"] for gpu in gpus if gpu["pci_address"] not in mig["on_demand"]}
+    is_switching = any(gpu["mig"]["pending"] != gpu["mig"]["enabled"] for gpu in gpus if gpu["index"] not in fixed)
+    if fixed.intersection(mig["changing_gpus"]) or mig["busy_gpus"] or is_switching or _changes_mode(mig):
+        return f"it needs apply first: {found.plans[FIRST.name].summary}"
+    for name, plan in found.plans.items():
+        if not _is_tolerated(name, plan, is_unfinished):
+            return f"it needs apply first: {plan.summary}"
+    return None
+
+
+def late_obstacle(found: Finding, host: Mapping[str, Any], order: Order) -> str | None:
+    """Judge a host by the roll-out's own plans, which are made a moment after it was read."""
+    if found.status is Status.BUSY:
+        return f"a job arrived first: {found.summary}"
+    if found.status is not Status.DIFFERS:
+        return None
+    if found.plans[FIRST.name].stamp != order["stamp"]:
+        return "another run has changed the host since this pass read it"
+    disturbs = any(plan.disruptive for name, plan in found.plans.items() if _is_bystander(name))
+    if disturbs or _changes_mode(host[FIRST.plan_variable]):
+        return f"it needs apply first: {found.summary}"
+    return None
+
+
+def _changes_mode(mig: Mapping[str, Any]) -> bool:
+    return any(mig["mode_changes"].values())
+
+
+def _is_bystander(name: str) -> bool:
+    """Whether new slices are no reason for this participant to disturb anything."""
+    return name != FIRST.name and BY_NAME[name].kind is not Kind.SCHEDULER
+
+
+def _is_tolerated(name: str, plan: Plan, is_unfinished: bool) -> bool:
+    if name == FIRST.name:
+        return is_unfinished or not _TRACES.intersection(plan.drift)
+    if is_unfinished and BY_NAME[name].kind is not Kind.STATE:
+        return not (_is_bystander(name) and plan.disruptive)
+    return UPKEEP.issuperset(plan.drift) and (plan.status is Status.CONVERGED or bool(plan.drift))

@@ -1,0 +1,50 @@
+"""What a pass found on the hosts that it read."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import replace
+from typing import Any, Mapping, NamedTuple, Sequence
+
+from ...module_utils._core.errors import Invalid
+from ...module_utils._core.mig.layout import describe_layout
+from ...module_utils._core.plans import Status
+from .._capacity.planning import read_gpus
+from .._rollout.registry import FIRST
+from .._rollout.turn import surveyed
+from .orders import Order
+from .planning import Change
+from .readiness import obstacle, was_interrupted
+from .supply import Host
+from .waiting import Node
+
+
+class Reading(NamedTuple):
+    host: Host
+    stamp: str = ""
+    is_unfinished: bool = False  # An earlier pass left it halfway, and this one can see that through.
+
+    def order(self, changes: Sequence[Change]) -> Order:
+        after = {change.plan.after.index: change.plan.after for change in changes}
+        gpus = [after.get(gpu.index, gpu) for gpu in self.host.gpus or () if gpu.pci_address in self.host.on_demand]
+        return Order(layout=json.dumps(describe_layout(gpus)), stamp=self.stamp)
+
+
+def reading(name: str, node: Node, variables: Mapping[str, Any]) -> Reading:
+    found, mig = surveyed(variables), variables.get(FIRST.plan_variable) or {}
+    if found.status is Status.INVALID:
+        raise Invalid(f"{name}: {found.summary}")
+    is_unfinished = node.unfinished or was_interrupted(found)
+    hindrance = obstacle(found, mig, is_unfinished)
+    is_unfinished = is_unfinished and not (hindrance or node.frozen) and bool(mig.get("on_demand"))
+    if "gpus" not in mig:
+        return Reading(Host(node, obstacle=hindrance))
+    # What apply would make of a half-made GPU is where finishing it starts.
+    entries = [
+        gpu for gpu in mig["planned_gpus" if is_unfinished else "gpus"] if gpu["index"] not in mig["excluded_gpus"]
+    ]
+    read = read_gpus(name, entries)
+    host = Host(node, [gpu for gpu, is_known in read if is_known], mig["on_demand"], hindrance)
+    if not all(is_known for _gpu, is_known in read):
+        return Reading(replace(host, obstacle=hindrance or "not all of its GPUs' holders could be read"))
+    return Reading(host, mig["stamp"], is_unfinished)

@@ -1,0 +1,93 @@
+"""What one GPU can hold idle for waiting jobs. The moves are the capacity planner's, and the planner places them."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from operator import ge, sub
+from typing import NamedTuple, Sequence
+
+from ...module_utils._core.mig.model import Gpu
+from ...module_utils._core.mig.names import parse_profile
+from ...module_utils._core.mig.planner import Plan
+from ...module_utils._core.mig.steps import steps_between
+from .._capacity.moves import Board, Clearing, Counts, Recipe, is_one_device, state_of
+
+
+class Step(NamedTuple):
+    carves: bool
+    destroyed: int
+    promised: Counts
+
+
+class Family:
+    """The GPUs of one model with the same `on_demand` profiles."""
+
+    def __init__(self, gpu: Gpu, names: Sequence[str]) -> None:
+        ids = {profile.name: profile.id for profile in gpu.profiles}
+        self.board = Board(gpu, [parse_profile(ids[name]) for name in names])
+        wanted = self.board.wanted
+        self.positions = {profile.name: position for position, profile in enumerate(wanted)}
+        self.largest_first = sorted(range(len(wanted)), key=lambda at: (-wanted[at].slices, -wanted[at].memory_mib))
+        self.nothing: Counts = (0,) * len(wanted)
+        self.empty = Shape(self, replace(gpu, instances=()))
+        self._shapes: dict[object, Shape] = {}
+
+    def shape(self, gpu: Gpu) -> Shape:
+        state = state_of(gpu)
+        return self._shapes.get(state) or self._shapes.setdefault(state, Shape(self, gpu))
+
+
+class Shape:
+    """The GPUs of a family that have the same slices, and the same of them busy. It remembers what it works out."""
+
+    def __init__(self, family: Family, gpu: Gpu) -> None:
+        self.family = family
+        self._gpu = gpu
+        self.idle: Counts = tuple(family.board.supply(part for part in gpu.instances if not part.all_holders))
+        self._clearings: list[Clearing] = []
+        self._cheapest: dict[Counts, Clearing | None] = {}
+        self._steps: dict[tuple[Counts, int], Step | None] = {}
+        self._carved: dict[tuple[Counts, int], Shape] = {}
+
+    def one_more(self, promised: Counts, at: int) -> Step | None:
+        """What it takes to keep one more slice idle beside the promised. None if there is no room for it."""
+        if (promised, at) not in self._steps:
+            counts = (*promised[:at], promised[at] + 1, *promised[at + 1 :])
+            step: Step | None = Step(False, 0, counts)
+            if not all(map(ge, self.idle, counts)):
+                before, after = self._cheapest_for(promised), self._cheapest_for(counts)
+                harm = after.harm[0] - before.harm[0] if before and after else 0
+                step = Step(counts[at] > self.idle[at] or harm > 0, harm, counts) if after else None
+            self._steps[promised, at] = step
+        return self._steps[promised, at]
+
+    def carved(self, counts: Counts, first: int) -> Shape:
+        """Make those slices, and fill the rest: with the profile at `first`, then with the largest that fit."""
+        if (counts, first) not in self._carved:
+            clearing = self._cheapest_for(counts) or self._clearings[-1]
+            order = [first, *self.family.largest_first]
+            create = max(self._mixes(clearing, counts), key=lambda create: [create[at] for at in order])
+            plan = self.family.board.plan(self._gpu, Recipe(clearing.destroy, clearing.refill, create))
+            self._carved[counts, first] = self.family.shape(plan.after)
+        return self._carved[counts, first]
+
+    def plan_for(self, gpu: Gpu) -> Plan:
+        """Give this shape to a GPU that it was carved from. What stays is that GPU's own."""
+        own = {(part.place, is_one_device(part)): part for part in gpu.instances}
+        instances = tuple(own.get((part.place, is_one_device(part)), part) for part in self._gpu.instances)
+        after = replace(gpu, instances=instances)
+        return Plan(gpu, after, steps_between(gpu, after))
+
+    def _cheapest_for(self, counts: Counts) -> Clearing | None:
+        """The least harmful way to have these slices idle."""
+        if counts not in self._cheapest:
+            clearings = self._clearings = self._clearings or self.family.board.clearings(self._gpu)
+            # The last destroys all that is idle, so what does not fit then never does.
+            hopeful = clearings if self._mixes(clearings[-1], counts) else ()
+            self._cheapest[counts] = next((one for one in hopeful if self._mixes(one, counts)), None)
+        return self._cheapest[counts]
+
+    def _mixes(self, clearing: Clearing, counts: Counts) -> list[Counts]:
+        """The ways to fill the GPU after a clearing that leave these slices idle."""
+        needed = tuple(map(sub, map(sub, counts, self.idle), clearing.balance))
+        return [create for create in self.family.board.room_after(clearing) if all(map(ge, create, needed))]

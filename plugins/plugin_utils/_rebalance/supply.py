@@ -1,0 +1,167 @@
+"""What one host can offer a waiting job, beside what it has promised to older ones."""
+
+from __future__ import annotations
+
+from collections import Counter
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import Mapping, NamedTuple, Sequence, Tuple
+
+from ...module_utils._core.errors import Invalid
+from ...module_utils._core.mig.model import Gpu, Profile
+from ...module_utils._core.mig.names import ProfileName, parse_instance_profile
+from .._capacity.moves import Counts, is_one_device
+from .shapes import Family, Shape
+from .waiting import Node
+
+Wants = Tuple[Tuple[str, int], ...]
+
+
+@dataclass(frozen=True)
+class Host:
+    node: Node = field(default_factory=Node)
+    gpus: Sequence[Gpu] | None = None  # Those in service. None if the host was not read.
+    on_demand: Mapping[str, Sequence[str]] = field(default_factory=dict)  # The profiles' names, by PCI address.
+    obstacle: str | None = None  # Why its GPUs stay as they are, whatever its scheduler says.
+
+
+class Offer(NamedTuple):
+    carves: bool
+    destroyed: int
+    spare: tuple[str, ...]  # The idle slices that it takes of GPUs which stay as they are.
+    promised: Mapping[int, Counts]  # What each GPU that it takes from would then have promised in all.
+
+
+@lru_cache(maxsize=4096)
+def profile_name(word: str) -> ProfileName | None:
+    with suppress(Invalid):
+        return parse_instance_profile(word)
+    return None
+
+
+class Supply:
+    def __init__(self, name: str, host: Host, families: dict[object, Family]) -> None:
+        self.name, self.host = name, host
+        self.is_open = not (host.obstacle or host.node.frozen)
+        self.gpus: list[Gpu] = []  # Those that may be reshaped. The lists below are in their order.
+        self.shapes: list[Shape] = []
+        self._fixed = Counter(host.node.idle or {} if host.gpus is None else {})
+        self._models = list({gpu.name: gpu for gpu in host.gpus or ()}.values())
+        self._meanings: dict[str, tuple[list[str], list[tuple[int, int]]]] = {}
+        for gpu in host.gpus or ():
+            names = tuple(host.on_demand.get(gpu.pci_address, ()))
+            if names and self.is_open and gpu.enabled and not (gpu.holders or gpu.is_vgpu):
+                key = (gpu.profiles, names)
+                self.gpus.append(gpu)
+                self.shapes.append((families.get(key) or families.setdefault(key, Family(gpu, names))).shape(gpu))
+            elif not gpu.holders:
+                self._fixed.update(
+                    one.profile.name for one in gpu.instances if is_one_device(one) and not one.all_holders
+                )
+        self._first_offers: dict[tuple[Wants, bool], Offer | None] = {}
+        self.forget_promises()
+
+    def reshape(self, shapes: list[Shape]) -> None:
+        self.shapes, self._first_offers = shapes, {}
+        self.forget_promises()
+
+    def forget_promises(self) -> None:
+        self._spare, self._room = dict(self._fixed), dict(self.host.node.room)
+        self._promised = [shape.family.nothing for shape in self.shapes]
+        self.promises = 0
+        self.carving: dict[int, int] = {}  # For each GPU that must change, the first profile that it lacked.
+
+    def knows(self, wants: Wants) -> bool:
+        meanings = (self._meaning(word) for word, _count in wants)
+        return all(places or not self._fixed.keys().isdisjoint(names) for names, places in meanings)
+
+    def has_room(self, needs: Mapping[str, float]) -> bool:
+        for resource, amount in needs.items():  # noqa: SIM110 - a generator would take twice as long
+            if self._room.get(resource, amount) < amount:
+                return False
+        return True
+
+    def offer(self, wants: Wants, may_carve: bool) -> Offer | None:
+        """Idle slices if there are any, and else the new ones that destroy the fewest."""
+        if self.promises:
+            return self._offer(wants, may_carve)
+        if (wants, may_carve) not in self._first_offers:
+            self._first_offers[wants, may_carve] = self._offer(wants, may_carve)
+        return self._first_offers[wants, may_carve]
+
+    def _offer(self, wants: Wants, may_carve: bool) -> Offer | None:
+        carves, destroyed = False, 0
+        spare: list[str] = []
+        promised: dict[int, Counts] = {}
+        for word, count in wants:
+            names, places = self._meaning(word)
+            for _slice in range(count):
+                name = next((one for one in names if self._spare.get(one, 0) > spare.count(one)), None)
+                if name is not None:
+                    spare.append(name)
+                    continue
+                best = self._best_place(places, promised, may_carve)
+                if best is None:
+                    return None
+                is_new, harm, _is_untouched, slot, promised[slot] = best
+                carves, destroyed = carves or is_new, destroyed + harm
+        return Offer(carves, destroyed, tuple(spare), promised)
+
+    def promise(self, offer: Offer, needs: Mapping[str, float]) -> None:
+        self.promises += 1
+        for name in offer.spare:
+            self._spare[name] -= 1
+        for resource in self._room.keys() & needs.keys():
+            self._room[resource] -= needs[resource]
+        for slot, counts in offer.promised.items():
+            self._promised[slot] = counts
+            lacking = [at for at, idle in enumerate(self.shapes[slot].idle) if counts[at] > idle]
+            if lacking:
+                self.carving.setdefault(slot, lacking[0])
+
+    def carved(self) -> list[Shape]:
+        """The shapes that keep the promises."""
+        return [
+            shape.carved(self._promised[slot], self.carving[slot]) if slot in self.carving else shape
+            for slot, shape in enumerate(self.shapes)
+        ]
+
+    def could_hold(self, wants: Wants) -> bool:
+        """Whether it would have an offer if its `on_demand` GPUs were empty."""
+        shapes, self.shapes = self.shapes, [shape.family.empty for shape in self.shapes]
+        self.forget_promises()
+        offer, self.shapes = self._offer(wants, may_carve=True), shapes
+        return offer is not None
+
+    def _best_place(
+        self, places: Sequence[tuple[int, int]], promised: Mapping[int, Counts], may_carve: bool
+    ) -> tuple[bool, int, bool, int, Counts] | None:
+        best = None
+        for slot, at in places:
+            shape, before = self.shapes[slot], promised.get(slot) or self._promised[slot]
+            step = shape.one_more(before, at) if may_carve or before[at] < shape.idle[at] else None
+            if step is not None:
+                place = (step.carves, step.destroyed, slot not in self.carving, slot, step.promised)
+                if not (step.carves or self.carving):
+                    return place  # No later GPU can do better.
+                best = place if best is None or place < best else best
+        return best
+
+    def _meaning(self, word: str) -> tuple[list[str], list[tuple[int, int]]]:
+        """The profiles that a job's word stands for here, and each GPU that may have one, with its position."""
+        if word not in self._meanings:
+            text = self.host.node.aliases.get(word, word)
+            meant = {gpu.name: found.name for gpu in self._models if (found := _resolved(text, gpu))}
+            places = [
+                (slot, shape.family.positions[meant[gpu.name]])
+                for slot, (gpu, shape) in enumerate(zip(self.gpus, self.shapes))
+                if meant.get(gpu.name) in shape.family.positions
+            ]
+            self._meanings[word] = (list(dict.fromkeys([*meant.values(), text])), places)
+        return self._meanings[word]
+
+
+def _resolved(word: str, gpu: Gpu) -> Profile | None:
+    name = profile_name(word)
+    return name.resolve(gpu) if name and any(map(name.matches, gpu.profiles)) else None

@@ -1,0 +1,18 @@
+---
+- name: Read the queue of each cluster that this host speaks for
+  ansible.builtin.include_role:
+    name: "{{ _gpu_step.role }}"
+    tasks_from: queue
+    apply:
+      # The next step says which queue is missing.
+      ignore_errors: true
+      timeout: 600
+  loop: "{{ hostvars.localhost._gpu_pass.clusters[inventory_hostname] | default([]) }}"
+  loop_control:
+    loop_var: _gpu_step
+    label: "{{ _gpu_step.name }}"
+
+- name: Choose the hosts to read
+  ansible.builtin.import_tasks: rebalance_step.yml
+  vars:
+    _fleet_step: choose
