@@ -7,7 +7,14 @@ from typing import Any, Mapping
 from ..plugin_utils._shipping import NvmlAction
 from ..plugin_utils._variables import Variables
 
-_PREFIXES = ("mig_layout", "mig_parted_file", "amd_partition_layout", "container_runtime_docker", "slurm_gres_")
+_PREFIXES = (
+    "mig_layout",
+    "mig_parted_file",
+    "amd_partition_layout",
+    "gpu_settings",
+    "container_runtime_docker",
+    "slurm_gres_",
+)
 _READ_ON_THE_HOST = (
     *("inventory_hostname_short", "gpu_slurm", "gpu_kubernetes", "gpu_containers"),
     *("slurm_gres_node_name", "slurm_gres_config_dir", "slurm_gres_bin_dir"),

@@ -11,7 +11,8 @@ from ansible.errors import AnsibleConnectionFailure
 
 from ..module_utils._core.errors import DriverError, GpuError
 from ..module_utils._core.plans import Status, refusal
-from ..plugin_utils._kubernetes.api import Api, preload
+from ..plugin_utils._kubernetes.api import Api
+from ..plugin_utils._kubernetes.library import preload
 from ..plugin_utils._kubernetes.planning import plan
 from ..plugin_utils._kubernetes.settings import Settings
 from ..plugin_utils._kubernetes.turn import NodeTurn
@@ -45,16 +46,16 @@ class ActionModule(NvmlAction):
         settings, brief, host = Settings.read(variables), variables["_gpu_step"], self._read_host()
         if not host["gpus"] and not brief["devices_will_change"]:
             return {"status": Status.CONVERGED.value, "summary": "no drift", "spares_jobs": True, "absent": True}
-        api = Api(settings, constants.DEFAULT_LOCAL_TMP)
+        api = Api(settings, constants.DEFAULT_LOCAL_TMP, is_patient=brief["turn"] is not None)
         node = find_node(api, settings, host, variables["inventory_hostname"])
-        longest = 4 * settings.timeout + settings.vacating_seconds
+        longest = 5 * settings.timeout + settings.vacating_seconds
         return {**plan(api, View(settings, node, api.pods_on(node.name), host), brief), "longest_step": longest}
 
     def _take(self, step: str, variables: Variables) -> dict[str, Any]:
         settings, brief = Settings.read(variables), variables["_gpu_step"]
         name = variables.as_given["_gpu_turn"]["first_plans"]["kubernetes"]["node"]
         folder = constants.DEFAULT_LOCAL_TMP
-        turn = NodeTurn(Api(settings, folder), settings, name, self._read_host, Path(folder))
+        turn = NodeTurn(Api(settings, folder, is_patient=True), settings, name, self._read_host, Path(folder))
         {
             "drain": turn.drain,
             "evict": lambda: turn.evict([holder["id"] for holder in brief["in_the_way"]]),

@@ -15,7 +15,8 @@ from ..plugin_utils._layout_text import stated_layout
 from ..plugin_utils._plan_action import PlanAction
 from ..plugin_utils._rebalance.orders import pinned_layout
 from ..plugin_utils._rollout.participant import REBALANCE, TEARDOWN
-from ..plugin_utils._rollout.registry import has_company
+from ..plugin_utils._rollout.registry import BY_NAME, has_company
+from ..plugin_utils._settings_variables import plan_options
 from ..plugin_utils._variables import Variables, change_timeout
 
 _OPTIONS = ("persist", "protect", "services")
@@ -36,6 +37,8 @@ class ActionModule(PlanAction):
             self._chains = has_company(variables)
             describe = self._chains and not boolean(arguments.get("brief", False), "`brief`")
             arguments = {"describe": describe, **arguments, **self._from_variables(variables)}
+            if BY_NAME["settings"].is_switched_on(variables):
+                arguments["settings"] = plan_options(variables)
         return arguments
 
     def run(self, tmp: None = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:

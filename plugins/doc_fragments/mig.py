@@ -8,7 +8,8 @@ class ModuleDocFragment:
 options:
   protect:
     description:
-      - UUIDs of MIG devices or GPUs that count as busy even when idle. Nothing on a protected GPU changes.
+      - Names of slices, or UUIDs of slices or GPUs, that count as busy even when idle. Nothing
+        on a protected GPU changes.
       - As in CUDA, the first digits of a UUID will do, and so will the form C(MIG-GPU-uuid/GI/CI).
       - A device is also busy while a process runs on it, or a container, a Slurm job or a pod was given it.
         No option overrides that, and no process is ever killed.

@@ -99,10 +99,17 @@ ansible_facts:
               elements: dict
             instances:
               description:
-                - GPU instances, each with C(id), C(profile), C(profile_id), C(start), C(size), C(busy),
+                - GPU instances, each with C(id), C(name), C(profile), C(profile_id), C(start), C(size), C(busy),
                   its C(compute_instances) and the C(compute_profiles) that it offers.
               type: list
               elements: dict
+        settings:
+          description:
+            - C(persistence), C(power_limit_w), C(compute_mode) and C(ecc), as M(slicewise.gpu.gpu_settings) takes them,
+              with C(ecc_pending), C(default_power_limit_w) and C(power_limit_range_w). What the card lacks is null.
+          returned: for NVIDIA GPUs
+          type: dict
+          version_added: 1.2.0
         partition:
           description: The compute and memory modes.
           returned: for AMD GPUs
@@ -120,6 +127,7 @@ ansible_facts:
           elements: dict
           contains:
             uuid: {description: The identifier of the device. Null for AMD partitions that share one., type: str}
+            name: {description: The name that the layout gave the slice. Null without one., type: str, sample: chat}
             profile:
               description: The profile of a slice, or the mode of an AMD partition in lower case. Null for a whole GPU.
               type: str

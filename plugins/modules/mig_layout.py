@@ -20,7 +20,8 @@ options:
       - "Or counts for every GPU that has MIG, such as C({3g: 1, 1g: 4}). One count may be V(max)."
       - Or a list of entries, of which the last that matches a GPU decides. Unmatched GPUs are left alone.
       - An entry selects with C(gpus), C(model) (a glob), C(pci_id) and C(optional). It asks with C(mig) or
-        C(instances), which is one of the forms above or a list of C(profile), C(count), C(start) and C(compute).
+        C(instances), which is one of the forms above or a list of C(profile), C(count), C(start), C(compute)
+        and C(name).
       - An empty layout is an error. C(docs/layouts.md) in the collection has the whole language.
     type: raw
     required: true
@@ -45,7 +46,7 @@ extends_documentation_fragment:
   - slicewise.gpu.run.exclude
   - slicewise.gpu.run.writes
 notes:
-  - The module stops no service and stores nothing for the next boot. The C(slicewise.gpu.mig) role does both.
+  - The module stops no service and does not restore the slices at boot. The C(slicewise.gpu.mig) role does both.
 """
 
 EXAMPLES = r"""

@@ -43,6 +43,10 @@ options:
     type: bool
     default: false
     version_added: 1.1.0
+  settings:
+    description: Filled in with O(from_variables), so that the same run plans C(gpu_settings). Do not set it.
+    type: dict
+    version_added: 1.2.0
 extends_documentation_fragment:
   - slicewise.gpu.audience.roles
   - slicewise.gpu.mig
@@ -75,7 +79,7 @@ summary:
   returned: always
   type: str
 drift:
-  description: Which of V(layout), V(boot) and V(services) differ, and V(interrupted) after a run that was.
+  description: Which of V(layout), V(names), V(boot) and V(services) differ, and V(interrupted) after a run that was.
   returned: when the host was planned
   type: list
   elements: str
@@ -151,9 +155,10 @@ excluded_gpus:
 """
 
 from ..module_utils._ansible import BUSY, SHIPPED, TURN, run_module
-from ..module_utils._core.mig.survey import survey
+from ..module_utils._core.first_plan import plan_host
 
 ARGUMENTS = {
+    "settings": {"type": "dict"},
     **BUSY,
     **SHIPPED,
     **TURN,
@@ -168,7 +173,7 @@ ARGUMENTS = {
 
 
 def main() -> None:
-    run_module(ARGUMENTS, lambda module: survey(module.params))
+    run_module(ARGUMENTS, lambda module: plan_host(module.params))
 
 
 if __name__ == "__main__":

@@ -49,6 +49,11 @@ options:
       slices:
         description: The number of GPU instances in the layout, by GPU index.
         type: dict
+      names:
+        description: The named slices, each with its C(name), C(gpu) and C(gpu_instance_id).
+        type: list
+        elements: dict
+        version_added: 1.2.0
   keep:
     description:
       - The hosts that may be targets; all others are forgotten.
@@ -91,6 +96,7 @@ HOST = {
     "vendors": {"type": "list", "elements": "str", "choices": ["nvidia", "amd"]},
     "amd_exporter": {"type": "bool"},
     "slices": {"type": "dict"},
+    "names": {"type": "list", "elements": "dict"},
 }
 ARGUMENTS = {
     "path": {"type": "path", "required": True},

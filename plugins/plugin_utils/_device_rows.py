@@ -37,6 +37,7 @@ def device_columns(device: Entry) -> dict[str, Any]:
     size = re.match(r"([0-9]+c\.)?[0-9]+g", device["profile"] or "")
     return {
         **{key: device[key] for key in ("uuid", "profile", "selector", "memory_mib", "busy")},
+        "name": device.get("name"),
         "size": size[0] if size else None,
         "state": state_of(device),
         **{key: device.get(key) for key in ("gpu_instance_id", "compute_instance_id", "render_node")},

@@ -22,6 +22,7 @@ class Reading(NamedTuple):
     errors: Sequence[Mapping[str, str]]  # As `gpu_errors`.
     mig_plan: Mapping[str, Any]
     amd_plan: Mapping[str, Any]
+    settings_plan: Mapping[str, Any]
 
     @property
     def on_demand(self) -> Mapping[str, Sequence[str]]:
@@ -40,10 +41,10 @@ def reading(host: str, variables: Mapping[str, Any]) -> Reading:
     if "gpus" not in result.get("ansible_facts", {}):
         status = "unreachable" if result.get("unreachable") else "broken"
         message = result.get("msg") or variables.get("_fleet_error") or "It was not read."
-        return Reading(host, status, " ".join(str(message).split()), [], [], {}, {})
+        return Reading(host, status, " ".join(str(message).split()), [], [], {}, {}, {})
     gpus, errors = result["ansible_facts"]["gpus"], result["ansible_facts"]["gpu_errors"]
-    plans = {part: variables.get(f"_gpu_plan_{part}") or {} for part in ("mig", "amd")}
-    found = Finding.read(["mig", "amd"] if plans["amd"] else ["mig"], variables)
+    plans = {part: variables.get(f"_gpu_plan_{part}") or {} for part in ("mig", "amd", "settings")}
+    found = Finding.read([part for part, plan in plans.items() if plan or part == "mig"], variables)
     status, summary = found.status.value, found.summary
     if errors:
         status, summary = "broken", " ".join(error["message"] for error in errors)

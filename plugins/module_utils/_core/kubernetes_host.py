@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import json
 import socket
-from typing import Any, Mapping
+from typing import Any, Mapping, Sequence
 
 from . import exclusion, kubelet, runs
+from .containers.devices import live_devices, make_slice_nodes, missing_nodes
 from .errors import DriverError
 from .holders.holder import named, unique
 from .holders.pods import pod_of
@@ -19,6 +20,7 @@ from .mig.model import Gpu
 from .processes import Process, process_table
 
 _WITH_HOLDERS = ("evict", "vacate")
+_RESUMING = ("sync", "release")
 
 
 def read_host(options: Mapping[str, Any], check_mode: bool) -> dict[str, Any]:
@@ -28,6 +30,8 @@ def read_host(options: Mapping[str, Any], check_mode: bool) -> dict[str, Any]:
         with runs.changing_host(check_mode):
             pass  # The node is changed from the controller. The stamp keeps another run from doing so too.
     table, gpus = process_table(), read_gpus()
+    if options["step"] in _RESUMING and not check_mode:
+        _require_nodes(gpus)
     result = {
         "boot_id": read_text(host_path("/proc/sys/kernel/random/boot_id")),
         "names": [*kubelet.option(table, "hostname-override"), socket.gethostname()],
@@ -41,6 +45,15 @@ def read_host(options: Mapping[str, Any], check_mode: bool) -> dict[str, Any]:
         result["holding_pods"] = sorted({uid for uid in pods.values() if uid})
         result["other_holders"] = named([holder for holder, uid in pods.items() if not uid])
     return result
+
+
+def _require_nodes(gpus: Sequence[Gpu]) -> None:
+    """With CDI, the GPU Operator's default, a pod cannot start on a slice that lacks them."""
+    slices = live_devices([gpu for gpu in gpus if gpu.enabled and not exclusion.is_excluded(gpu)])
+    if missing_nodes(slices):
+        make_slice_nodes()
+    if (missing := missing_nodes(slices)) and not runs.is_going_back():
+        raise DriverError(f"{missing[0]} is missing. Install nvidia-smi and nvidia-modprobe, which make such nodes.")
 
 
 def _entry(gpu: Gpu) -> dict[str, Any]:

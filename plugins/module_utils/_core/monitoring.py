@@ -16,7 +16,8 @@ from .values import clean, shown
 TARGETS_FILE = "prometheus/targets.json"
 LAYOUT_RULES_FILE = "prometheus/rules/layout.yml"
 
-_REMEMBERED = ("address", "nvidia_port", "amd_port", "vendors", "amd_exporter", "slices")
+_REMEMBERED = ("address", "nvidia_port", "amd_port", "vendors", "amd_exporter", "slices", "names")
+_OF_A_NAME = ("name", "gpu", "gpu_instance_id")
 
 Hosts = Mapping[str, Mapping[str, Any]]
 
@@ -71,6 +72,8 @@ def merged(known: Hosts, news: Sequence[Mapping[str, Any]], keep: Sequence[str] 
     for host in news:
         if host["name"] in kept:
             told = {key: host[key] for key in _REMEMBERED if host.get(key) is not None}
+            if "names" in told:
+                told["names"] = [{key: device[key] for key in _OF_A_NAME} for device in told["names"]]
             hosts.setdefault(host["name"], {}).update(told)
     return dict(sorted(hosts.items()))
 
@@ -97,6 +100,15 @@ def layout_rules(hosts: Hosts) -> dict[str, Any]:
         for name, host in hosts.items()
         for gpu, count in host.get("slices", {}).items()
         if int(count) > 0
+    ]
+    rules += [
+        {
+            "record": "gpu_device:name",
+            "expr": "vector(1)",
+            "labels": {"host": name, "gpu": str(one["gpu"]), "slice": str(one["gpu_instance_id"]), "name": one["name"]},
+        }
+        for name, host in hosts.items()
+        for one in host.get("names", ())
     ]
     return {"groups": [{"name": "slicewise.gpu.layout", "rules": rules}]}
 

@@ -48,6 +48,8 @@ class Plan:
     coming_gpus: Sequence[Mapping[str, Any]] = ()  # The keys of the facts that the change gives a new value.
     diff: Mapping[str, str] = field(default_factory=dict)
     provisional: bool = False
+    prepares: bool = False  # It wants its `prepare` step.
+    renames: bool = False  # Devices get other names, which the followers mirror.
     in_the_way: Sequence[Mapping[str, Any]] = ()  # The fewest pods whose end would free it, as holders.
     outdates: Mapping[str, str] = field(default_factory=dict)  # By follower, the note for when it takes no part.
 

@@ -31,6 +31,10 @@ def patience() -> int | None:
     return _turn.get("patience")
 
 
+def is_going_back() -> bool:
+    return bool(_turn.get("going_back"))
+
+
 def last_stamp() -> str:
     """For a plan. It waits for a change that is under way, and refuses if another run has overtaken this one."""
     with host_lock(reading=True):

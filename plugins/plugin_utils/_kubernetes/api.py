@@ -3,20 +3,21 @@
 from __future__ import annotations
 
 import json
-from contextlib import suppress
+import time
 from http import HTTPStatus
-from typing import Any, Callable, Mapping
+from typing import Any, Callable, Iterator, Mapping
 
-from ...module_utils._core.errors import DriverError, Invalid
-from .._libraries import require
+from ...module_utils._core.errors import DriverError
 from .credentials import configuration
+from .library import library
 from .node import Node
 from .pod import Pod
 from .settings import Settings
 
 _TIMEOUTS = (10, 60)  # To connect, and for an answer.
 _DRA_VERSIONS = ("v1", "v1beta2", "v1beta1", "v1alpha3")
-_FEATURE = "Kubernetes support"
+_RETRY_SECONDS = 2
+_PAGE = 1000
 
 
 class ApiError(DriverError):
@@ -25,42 +26,40 @@ class ApiError(DriverError):
         self.status = status
 
     @property
-    def may_pass(self) -> bool:
-        """No answer, or a server in trouble. The control plane may be restarting."""
-        return not self.status or self.status >= HTTPStatus.TOO_MANY_REQUESTS
+    def is_outage(self) -> bool:
+        return not self.status or self.status >= HTTPStatus.INTERNAL_SERVER_ERROR
 
-
-def preload() -> None:
-    """Loading the client takes a second. Ansible forks for each host, so an action plugin calls this on import."""
-    with suppress(Invalid):
-        require("kubernetes", _FEATURE).client.CoreV1Api  # noqa: B018
+    @property
+    def is_for_now(self) -> bool:
+        """A disruption budget, or a server that is too busy."""
+        return self.status == HTTPStatus.TOO_MANY_REQUESTS
 
 
 class Api:
     """Gives the objects as the server sends them, which is far quicker than the client's own classes."""
 
-    def __init__(self, settings: Settings, private_folder: str) -> None:
-        library = require("kubernetes", _FEATURE)
-        config = configuration(library, settings, private_folder)
+    def __init__(self, settings: Settings, private_folder: str, is_patient: bool = False) -> None:
+        """A patient one, for a node that is held, sits out a restart of the control plane."""
+        config = configuration(settings, private_folder)
         self.server = config.host
-        self._client = library.client
-        self._connection = library.client.ApiClient(config)
-        self._core = library.client.CoreV1Api(self._connection)
+        self._patience = settings.timeout if is_patient else 0
+        self._client = library().client
+        self._connection = self._client.ApiClient(config)
+        self._core = self._client.CoreV1Api(self._connection)
 
     def node(self, name: str) -> Node | None:
         found = self._call(f"get the node {name}", self._core.read_node, name, absent=(HTTPStatus.NOT_FOUND,))
         return Node(found) if found else None
 
     def nodes(self, label: str | None = None) -> list[Node]:
-        return list(map(Node, self._call("list nodes", self._core.list_node, label_selector=label)["items"]))
+        return list(map(Node, self._items("list nodes", self._core.list_node, label_selector=label)))
 
-    def pods(self, fields: str) -> list[Pod]:
-        found = self._call("list pods", self._core.list_pod_for_all_namespaces, field_selector=fields)
-        return list(map(Pod, found["items"]))
+    def pods(self, fields: str) -> Iterator[Pod]:
+        return map(Pod, self._items("list pods", self._core.list_pod_for_all_namespaces, field_selector=fields))
 
     def pods_on(self, node: str) -> list[Pod]:
         """Those that have not finished."""
-        return self.pods(f"spec.nodeName={node},status.phase!=Succeeded,status.phase!=Failed")
+        return list(self.pods(f"spec.nodeName={node},status.phase!=Succeeded,status.phase!=Failed"))
 
     def dra_drivers(self, node: str) -> set[str]:
         listing = self._client.CustomObjectsApi(self._connection).list_cluster_custom_object
@@ -90,7 +89,28 @@ class Api:
         call = self._core.create_namespaced_pod_eviction
         self._call(f"evict {pod}", call, pod.name, pod.namespace, body, absent=gone)
 
-    def _call(
+    def _items(self, *request: Any, **options: Any) -> Iterator[Any]:
+        """A page at a time, since all pods of a large cluster would fill the memory."""
+        following = None
+        while True:
+            page = self._call(*request, **options, limit=_PAGE, _continue=following)
+            yield from page["items"]
+            following = page["metadata"].get("continue")
+            if not following:
+                return
+
+    def _call(self, *request: Any, **options: Any) -> Any:
+        """Every request can be made twice: a patch names the node's version, and an eviction the pod's UID."""
+        deadline = time.monotonic() + self._patience
+        while True:
+            try:
+                return self._call_once(*request, **options)
+            except ApiError as error:
+                if not error.is_outage or time.monotonic() >= deadline:
+                    raise
+            time.sleep(_RETRY_SECONDS)
+
+    def _call_once(
         self, what: str, call: Callable[..., Any], *path: Any, absent: tuple[int, ...] = (), **options: Any
     ) -> Any:
         given = {name: value for name, value in options.items() if value is not None}
@@ -100,7 +120,7 @@ class Api:
             if error.status in absent:
                 return None
             raise self._error(what, error.status, _message(error)) from None
-        except (require("urllib3", _FEATURE).exceptions.HTTPError, ValueError) as error:
+        except (library("urllib3").exceptions.HTTPError, ValueError) as error:
             raise self._error(what, 0, str(getattr(error, "reason", error))) from None
 
     def _error(self, what: str, status: int, cause: str) -> ApiError:

@@ -10,6 +10,7 @@ import yaml
 
 from ...module_utils._core.errors import DriverError
 from ...module_utils._core.values import boolean, clean
+from .library import library
 from .settings import Settings
 
 _USUAL_FILE = "~/.kube/config"
@@ -19,20 +20,20 @@ _REMEDY = (
 )
 
 
-def configuration(library: Any, settings: Settings, private_folder: str) -> Any:
+def configuration(settings: Settings, private_folder: str) -> Any:
     """The client writes a kubeconfig's keys to files, and a worker of Ansible ends before it can remove them."""
-    config = library.client.Configuration()
+    config, loaders = library().client.Configuration(), library().config
     common = {"client_configuration": config, "persist_config": False, "temp_file_path": private_folder}
     file = settings.kubeconfig or _environment("K8S_AUTH_KUBECONFIG") or _environment("KUBECONFIG")
     context = settings.context or _environment("K8S_AUTH_CONTEXT")
     try:
         if _environment("K8S_AUTH_HOST") and not (settings.kubeconfig or settings.context):
-            library.config.load_kube_config_from_dict(_bearer_token_config(), **common)
+            loaders.load_kube_config_from_dict(_bearer_token_config(), **common)
         elif file or context or Path(_USUAL_FILE).expanduser().exists() or not _is_in_a_pod():
-            library.config.load_kube_config(file or _USUAL_FILE, context or _first_context(file), **common)
+            loaders.load_kube_config(file or _USUAL_FILE, context or _first_context(file), **common)
         else:
-            library.config.load_incluster_config(config)
-    except (library.config.ConfigException, OSError, ValueError, TypeError, AttributeError, yaml.YAMLError) as error:
+            loaders.load_incluster_config(config)
+    except (loaders.ConfigException, OSError, ValueError, TypeError, AttributeError, yaml.YAMLError) as error:
         # A YAML error quotes the file, which holds secrets.
         cause = "It is not valid YAML" if isinstance(error, yaml.YAMLError) else str(error).rstrip(".")
         raise DriverError(f"Cannot use the kubeconfig {file or _USUAL_FILE}: {cause}. {_REMEDY}") from None

@@ -19,7 +19,7 @@ def refuse_unmovable(pods: Sequence[Pod]) -> None:
 
 
 def evict(api: Api, pods: Sequence[Pod], seconds: int) -> None:
-    """None is evicted while any one is forbidden, since the node would stay busy all the same."""
+    """None is evicted while a budget forbids any one. Pods of one budget go in turn, as it allows."""
     refuse_unmovable(pods)
     staying = [pod for pod in pods if not pod.is_leaving]
     evicted: list[Pod] = []

@@ -7,11 +7,13 @@ from dataclasses import asdict, dataclass, field, replace
 from typing import Any, ClassVar, Collection, Mapping, Sequence
 
 from ...module_utils._core.errors import DriverError
+from .library import quantity
 
 HOLD = "slicewise.gpu/hold"  # The annotation that has the record, and a label by which held nodes are counted.
 HOLD_VERSION = 1
 # A label with this value is a pause of ours. It was "true", since no other is paused.
 PAUSED = "paused-by-slicewise"
+_CHANGING, _REBALANCING = "changing the GPUs", "following demand"
 
 Patch = Mapping[str, Any]
 
@@ -30,7 +32,7 @@ class Service:
 class Hold:
     cordoned: bool  # By us. Otherwise the node was cordoned already.
     service: Service = field(default_factory=Service)
-    reason: str = "changing the GPUs"
+    reason: str = _CHANGING
 
 
 @dataclass(frozen=True)
@@ -64,12 +66,25 @@ class Node:
         return any(one["type"] == "Ready" and one["status"] == "True" for one in self.given["status"]["conditions"])
 
     @property
+    def allocatable(self) -> Mapping[str, str]:
+        return self.given["status"].get("allocatable", {})
+
+    @property
+    def taints(self) -> list[Mapping[str, Any]]:
+        """Without the one that stands for a cordon."""
+        return [one for one in self.given["spec"].get("taints", ()) if one["key"] != "node.kubernetes.io/unschedulable"]
+
+    @property
+    def is_held_by_a_pass(self) -> bool:
+        return self.hold is not None and self.hold.reason == _REBALANCING
+
+    @property
     def paused_labels(self) -> list[str]:
         return [label for label, value in self.labels.items() if value == PAUSED]
 
     @property
     def is_held(self) -> bool:
-        return self.hold is not None or bool(self.paused_labels)
+        return self.hold is not None or HOLD in self.labels or bool(self.paused_labels)
 
     @property
     def hold(self) -> Hold | None:
@@ -90,11 +105,12 @@ class Node:
     def devices(self, vendor: str, which: str = "allocatable") -> dict[str, int]:
         """A resource that is gone stays listed with none."""
         amounts = self.given["status"].get(which, {}).items()
-        return {name: int(amount) for name, amount in amounts if name.startswith(vendor) and amount != "0"}
+        return {name: int(quantity(amount)) for name, amount in amounts if name.startswith(vendor) and amount != "0"}
 
-    def holding(self, service: Service) -> Patch:
+    def holding(self, service: Service, is_pass: bool = False) -> Patch:
         """The cordon and its record go in one patch, so that no kill can part them."""
-        hold = Hold(not self.is_cordoned or self._has_our_cordon, self.hold.service if self.hold else service)
+        is_ours, reason = not self.is_cordoned or self._has_our_cordon, _REBALANCING if is_pass else _CHANGING
+        hold = Hold(is_ours, self.hold.service if self.hold else service, reason)
         return {**self._recording(hold), **({} if self.is_cordoned else {"spec": {"unschedulable": True}})}
 
     def explaining(self, reason: str) -> Patch:
@@ -107,8 +123,6 @@ class Node:
         return _labelling(dict.fromkeys(self.paused_labels, "true"))
 
     def releasing(self) -> Patch:
-        if self.hold is None:
-            return {}
         forgetting = {"metadata": {"annotations": {HOLD: None}, "labels": {HOLD: None}}}
         return {**forgetting, **({"spec": {"unschedulable": None}} if self._has_our_cordon else {})}
 

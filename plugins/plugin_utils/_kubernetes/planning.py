@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from http import HTTPStatus
 from typing import Any, Iterator, Mapping, Sequence
 
 from ...module_utils._core.errors import DriverError, GpuError, Invalid
@@ -20,8 +19,9 @@ def plan(api: Api, view: View, brief: Mapping[str, Any]) -> dict[str, Any]:
     node, settings = view.node, view.settings
     is_stale = view.plugin is not None and view.offer.is_stale
     is_disruptive = brief["devices_will_change"] or is_stale
-    uids = {holder["id"] for holder in brief["in_the_way"]} if settings.evicts else set()
-    evicted = [pod for pod in view.pods if pod.uid in uids]
+    in_the_way = {holder["id"] for holder in brief["in_the_way"]}
+    staying = in_the_way - {pod.uid for pod in view.pods if pod.is_paused_by(settings.pause_labels)}
+    evicted = [pod for pod in view.pods if pod.uid in staying and settings.evicts]
     try:
         _refuse(list(other_owners(view, api.dra_drivers(node.name))))
         misfit, obstacles = _misfit(view, brief["coming_gpus"]), list(obstacles_to_a_change(view))
@@ -47,7 +47,7 @@ def plan(api: Api, view: View, brief: Mapping[str, Any]) -> dict[str, Any]:
         "awaits_release": not is_disruptive,
         "most_drained": settings.most_unavailable,
         "spares_jobs": True,
-        "evicts": settings.evicts,
+        "evicts": settings.evicts or bool(in_the_way and not staying),
         "notes": list(_notes(view, [misfit, *obstacles], evicted)),
     }
 
@@ -68,7 +68,7 @@ def _try_permissions(api: Api, view: View, evicted: Sequence[Pod]) -> None:
         try:
             api.evict(pod, rehearse=True)
         except ApiError as error:
-            if error.status != HTTPStatus.TOO_MANY_REQUESTS:  # The budget may allow it by then.
+            if not error.is_for_now:  # The budget may allow it by then.
                 raise
 
 

@@ -30,6 +30,10 @@ class Pod:
         return self.given["metadata"]["uid"]
 
     @property
+    def created(self) -> str:
+        return self.given["metadata"]["creationTimestamp"]
+
+    @property
     def labels(self) -> Mapping[str, str]:
         return self.given["metadata"].get("labels", {})
 

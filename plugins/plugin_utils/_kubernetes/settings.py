@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any, Mapping
+from typing import Any, Mapping, Sequence
 
 from ...module_utils._core.values import MAX_SECONDS, clean, folded, name_list, switch, whole_number
+from .._rollout.participant import REBALANCE
 
 MOST_NODES = 100_000
 
@@ -23,6 +24,7 @@ class Settings:
     context: str = ""
     pause_labels: tuple[str, ...] = OPERATOR_LABELS
     evicts: bool = False
+    is_pass: bool = False  # Of `rebalance`.
     timeout: int = 300
     most_unavailable: int = 10
     vacating_seconds: int = 0  # How long a reboot waits for pods that end by themselves.
@@ -36,14 +38,20 @@ class Settings:
             return whole_number(text(name) or default, f"`{name}`", most, least)
 
         on_busy = folded(text("mig_on_busy"))
-        is_gentle = on_busy == "skip" or switch(variables, "_gpu_rebalance")
+        is_pass = switch(variables, REBALANCE)
         return cls(
             name=text("kubernetes_node_name").lower(),
             kubeconfig=text("kubernetes_node_kubeconfig"),
             context=text("kubernetes_node_context"),
             pause_labels=(*OPERATOR_LABELS, *name_list(variables.get("kubernetes_node_pause_labels"))),
-            evicts=switch(variables, "kubernetes_node_evict") and not is_gentle,
+            evicts=switch(variables, "kubernetes_node_evict") and on_busy != "skip" and not is_pass,
+            is_pass=is_pass,
             timeout=number("kubernetes_node_timeout", cls.timeout, MAX_SECONDS),
             most_unavailable=number("gpu_max_unavailable", cls.most_unavailable, MOST_NODES),
             vacating_seconds=number("mig_busy_timeout", 0, MAX_SECONDS, least=0) if on_busy == "wait" else 0,
         )
+
+    def node_names(self, own: Sequence[str], inventory_name: str) -> list[str]:
+        """The names to try. `own` are those that the host gives itself."""
+        guesses = [*own, inventory_name, inventory_name.partition(".")[0]]
+        return [self.name] if self.name else list(dict.fromkeys(name.lower() for name in guesses))

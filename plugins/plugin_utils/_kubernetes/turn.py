@@ -39,7 +39,7 @@ class NodeTurn:
         with (self._folder / "kubernetes.lock").open("w") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
             self._refuse_one_too_many()
-            self._update(lambda node: node.holding(view.service))
+            self._update(lambda node: node.holding(view.service, self._settings.is_pass))
         time.sleep(_BINDING_SECONDS)
         # A pod that reaches the kubelet while the plugin is paused fails for good.
         self._await(self._arriving_pods, Busy, "has not started all its new pods")
@@ -50,6 +50,8 @@ class NodeTurn:
         self._await(self._lingering_pods, Busy, "still runs pods that were paused")
 
     def evict(self, uids: Collection[str]) -> None:
+        if not self._settings.evicts:
+            return  # The pause has taken away all that was in the way, unless a pod has come since.
         pods = [pod for pod in self._api.pods_on(self._name) if pod.uid in uids]
         self._require_cordon()
         evict(self._api, pods, self._settings.timeout)
@@ -70,32 +72,37 @@ class NodeTurn:
         self._require_cordon()
         if self._settings.evicts and (pods := tenants()):
             if others := self._read_host()["other_holders"]:
-                raise Busy(
-                    f"The MIG mode needs a reboot, and the GPUs are held by {others}. No pod was evicted for it."
-                )
+                raise Busy(f"The change needs a reboot, and the GPUs are held by {others}. No pod was evicted for it.")
             evict(self._api, pods, self._settings.timeout)
             self.changed = True
         seconds = self._settings.timeout if self.changed else self._settings.vacating_seconds
         if left := wait(lambda: listed(tenants()), seconds):
             raise Busy(
-                f"The MIG mode needs a reboot, and the node {self._name} still runs {left}. Drain it with "
+                f"The change needs a reboot, and the node {self._name} still runs {left}. Drain it with "
                 f"`kubectl drain {self._name} --ignore-daemonsets`, or set `kubernetes_node_evict: true`."
             )
         self._require_cordon()
 
     def sync(self, going_back: bool) -> None:
+        self._read_host()  # It makes the new slices' device nodes, which the plugin looks for as it starts.
         self._update(Node.resuming)
         self._await(lambda: self._view().shortcoming(going_back), DriverError, "is not fit for pods")
 
     def release(self, going_back: bool, stuck: str | None) -> None:
         if stuck:
             self._update(lambda node: node.explaining(f"could not go back: {stuck}"[:_LONGEST_REASON]))
-        elif self._node().is_held:
-            self.sync(going_back)
-            self._update(Node.releasing)
+            return
+        try:
+            if self._node().is_held:
+                self.sync(going_back)
+                self._update(Node.releasing)
+        except DriverError as error:
+            raise DriverError(
+                f"{error} The node may still be cordoned, until the next apply.", **error.details
+            ) from None
 
     def _refuse_one_too_many(self) -> None:
-        held, most = [node.name for node in self._api.nodes(HOLD)], self._settings.most_unavailable
+        held, most = [node.name for node in self._api.nodes(HOLD) if node.hold], self._settings.most_unavailable
         if self._name not in held and len(held) >= most:
             raise Busy(f"{self._name} is not cordoned: gpu_max_unavailable is {most}, and we hold {listed(held)}.")
 

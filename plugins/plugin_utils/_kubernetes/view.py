@@ -57,8 +57,7 @@ class View:
 
 def find_node(api: Api, settings: Settings, host: Mapping[str, Any], inventory_name: str) -> Node:
     """Two clusters can have a node of one name, so the kernel's id of this boot must match too."""
-    guesses = [*host["names"], inventory_name, inventory_name.partition(".")[0]]
-    names = [settings.name] if settings.name else list(dict.fromkeys(name.lower() for name in guesses))
+    names = settings.node_names(host["names"], inventory_name)
     strangers = []
     for node in filter(None, map(api.node, names)):
         if node.boot_id == host["boot_id"]:

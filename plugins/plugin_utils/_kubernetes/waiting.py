@@ -1,4 +1,4 @@
-"""Waiting for the cluster, which may not answer for a moment."""
+"""Waiting for the cluster."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ def wait(obstacle: Callable[[], str | None], seconds: float) -> str | None:
         try:
             found = obstacle()
         except ApiError as error:
-            if not error.may_pass:
+            if not error.is_for_now:
                 raise
             found = str(error).rstrip(".")
         waited = time.monotonic() - began

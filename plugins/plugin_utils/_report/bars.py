@@ -54,7 +54,9 @@ def _shape(instance: Entry) -> tuple[object, ...]:
 def _device_cell(device: Entry, label: str) -> Cell:
     memory = device["memory_mib"] and f"{device['memory_mib']} MiB"
     details = (device["selector"], memory, device["uuid"], device.get("render_node"))
-    return Cell(state_of(device), label, details=", ".join(filter(None, details)))
+    return Cell(
+        state_of(device), " ".join(filter(None, (label, device.get("name")))), details=", ".join(filter(None, details))
+    )
 
 
 def _mig_bar(

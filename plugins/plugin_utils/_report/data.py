@@ -44,7 +44,15 @@ def fleet_report(readings: Sequence[Reading], time: datetime) -> dict[str, Any]:
 
 def _host(found: Reading) -> dict[str, Any]:
     wanted = {**_wanted_mig(found.mig_plan), **_wanted_amd(found.amd_plan)}
-    gpus = [{**gpu, "wanted": wanted.get(gpu["pci_address"])} for gpu in found.gpus]
+    gpus = [
+        {
+            **gpu,
+            "wanted": wanted.get(gpu["pci_address"]),
+            "wanted_settings": found.settings_plan.get("wanted", {}).get(gpu["pci_address"]),
+            "on_demand": found.mig_plan.get("on_demand", {}).get(gpu["pci_address"]),
+        }
+        for gpu in found.gpus
+    ]
     summary = "; ".join([found.summary, *found.mig_plan.get("notes", ())])
     return {"name": found.host, "status": found.status, "summary": summary, "gpus": gpus}
 
@@ -78,7 +86,7 @@ def _wanted_amd(plan: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
 def _wanted_layout(mig: Entry) -> dict[str, Any]:
     instances = [
         {
-            **{key: instance[key] for key in ("profile", "start", "size")},
+            **{key: instance[key] for key in ("profile", "name", "start", "size")},
             "compute_instances": [
                 {"profile": part["profile"], "slices": part["slices"]} for part in instance["compute_instances"]
             ],

@@ -20,7 +20,7 @@ PAGE = "index.html"
 
 _COLUMNS = (
     *("host", "status", "vendor", "gpu", "model", "profile", "size", "state", "memory_mib", "uuid", "selector"),
-    *("render_node", "gpu_uuid", "pci_address", "driver_version", "gpu_processes", "wanted", "summary"),
+    *("render_node", "gpu_uuid", "pci_address", "driver_version", "gpu_processes", "wanted", "summary", "name"),
 )
 _BADGES = {"differs": "drift", "busy": "drift, blocked", "converged": ""}
 

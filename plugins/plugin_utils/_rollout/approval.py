@@ -47,6 +47,9 @@ def plan_digests(findings: Mapping[str, Finding]) -> dict[str, Any]:
 
 
 def _digest(found: Finding) -> str:
-    states = (participant.name for participant in PARTICIPANTS if participant.kind is Kind.STATE)
+    # Without settings, a host has the digest that earlier releases gave it.
+    states = (
+        one.name for one in PARTICIPANTS if one.kind is Kind.STATE and (one.name in found.plans or not one.is_volatile)
+    )
     wanted = {name: list(found.plans[name].entries) if name in found.plans else [] for name in states}
     return hashlib.sha256(json.dumps(wanted, sort_keys=True).encode()).hexdigest()

@@ -30,7 +30,9 @@ def counted(found: Finding, variables: Mapping[str, Any]) -> Finding:
     if door is None:
         return found
     guests = {name: plan for name, plan in found.plans.items() if name != door and not plan.absent}
-    if not found.plans[door].disruptive and not any(plan.held for plan in guests.values()):
+    if not (found.plans[door].disruptive or found.plans[door].renames) and not any(
+        plan.held for plan in guests.values()
+    ):
         # A run that was killed right after its change has left stale followers.
         guests = {
             name: plan
@@ -46,12 +48,12 @@ def bystanders(found: Finding) -> list[str]:
     """The followers that were not planned, and must hear of new devices all the same."""
     records = {record for plan in found.plans.values() for record in plan.records}
     names = [one.name for one in PARTICIPANTS if one.follows_record and one.name in records - set(found.plans)]
-    return names if found.changes_devices else []
+    return names if found.outdates_followers else []
 
 
 def _is_guest(participant: Participant, variables: Mapping[str, Any]) -> bool:
     if participant.kind is Kind.STATE:
-        return False
+        return participant.is_volatile and participant.is_switched_on(variables)
     answer = variables.get(participant.variable or "")
     if participant.kind is Kind.SCHEDULER and (answer is None or not clean(answer)):
         # Its own role would drain the host only after the devices have changed.

@@ -16,7 +16,6 @@ from .turn import Failure, Outcome, Turn, failure_of
 _FORWARD = steps(Phase.FORWARD, PARTICIPANTS)
 _LAST_PLAN = [step for step in _FORWARD if step.action is Action.PLAN][-1]
 _UNPLANNED = Plan(Status.CONVERGED, "")
-_EVICTION = (Action.REVIEW, Action.EVICT)
 
 
 class Brief(TypedDict):
@@ -34,6 +33,7 @@ class Brief(TypedDict):
     site_file: str | None
     going_back: bool
     failed_in: str | None  # Its own step that failed, if that is why the host goes back.
+    earlier_layout: Any  # What to go back to in place of the previous layout, after a run that was interrupted.
     stuck: str | None  # Why `release` must keep the host out of service.
     turn: dict[str, Any] | None  # For the modules that change the host, so that they know this run from another.
 
@@ -57,7 +57,7 @@ class Course:
         is_longest = any(one.kind is Kind.SCHEDULER for one in taking_part)
         longest = [one for one in PARTICIPANTS if one in taking_part or one.kind is not Kind.SCHEDULER]
         route = steps(phase, longest if is_longest else taking_part)
-        route = [step for step in route if step.action not in _EVICTION or self._evicts()]
+        route = [step for step in route if self._is_asked_for(step)]
         if phase is Phase.SURVEY and self.door is None:
             return [step for step in route if step.participant is not FIRST]  # The playbook has planned that one.
         usual = [step for step in route if step.participant and step.action is not Action.REPLAN]
@@ -92,6 +92,7 @@ class Course:
             site_file=self.turn.site_files.get(step.action.value),
             going_back=step.phase is Phase.BACK,
             failed_in=failed.action.value if failed and is_own else None,
+            earlier_layout=self._earlier_layout(step.participant) if step.participant else None,
             stuck=stuck[0]["summary"] if stuck else None,
             turn=self._turn_option(step),
         )
@@ -136,7 +137,7 @@ class Course:
 
     def _settles_last(self) -> bool:
         """Where one state's change is all there is, its last task settles, and saves a module run."""
-        has_record = any(plan.disruptive or plan.interrupted_layout for plan in self.first.of_kind(Kind.STATE))
+        has_record = any(self.first.writes(name) or plan.interrupted_layout for name, plan in self.first.plans.items())
         return has_record and bool(self.turn.members[1:] or self.turn.site_files) and not self.check_mode
 
     def _is_needed(self, step: Step) -> bool:
@@ -153,20 +154,24 @@ class Course:
         if self.check_mode and not self._can_rehearse(step, participant):
             return False
         plan = self._plan(participant)
-        follows_devices = participant.kind is Kind.FOLLOWER and self.first.changes_devices
+        follows_devices = participant.kind is Kind.FOLLOWER and self.first.outdates_followers
         return {
             Action.DRAIN: plan.disruptive,
             Action.REVIEW: plan.disruptive and not self.check_mode,
             Action.EVICT: plan.disruptive,
             Action.REPLAN: participant.name in self.first.blocked.plans and not self.check_mode,
-            Action.CHANGE: plan.status is not Status.CONVERGED,
+            Action.PREPARE: plan.prepares and not self.check_mode,
+            Action.CHANGE: plan.status is not Status.CONVERGED or self.first.writes(participant.name),
             Action.SYNC: plan.status is not Status.CONVERGED or follows_devices,
             Action.PLAN: participant.name in self.turn.members,
             Action.RELEASE: plan.disruptive or plan.held,
         }[step.action]
 
-    def _evicts(self) -> bool:
-        return any(plan.evicts for plan in self.first.of_kind(Kind.SCHEDULER))
+    def _is_asked_for(self, step: Step) -> bool:
+        """Few hosts have these steps, and passing over one costs time."""
+        if step.action in (Action.REVIEW, Action.EVICT):
+            return any(plan.evicts for plan in self.first.of_kind(Kind.SCHEDULER))
+        return step.action is not Action.PREPARE or bool(step.participant and step.participant.is_volatile)
 
     def _can_rehearse(self, step: Step, participant: Participant) -> bool:
         """Check mode drains nothing, so the first plan is all that can be said of a node with jobs."""
@@ -197,7 +202,7 @@ class Course:
         scheduler_failed = any(_kind(failure) is Kind.SCHEDULER for failure in self.turn.failures_in(Phase.BACK))
         if participant.kind is Kind.STATE:
             refused = Step.named(cause["step"])
-            if cause["is_refusal"] and refused.action is Action.CHANGE and refused.participant is not participant:
+            if cause["is_refusal"] and refused.action is Action.CHANGE and self._has_passed(participant):
                 return False  # A job on one vendor's GPUs is no reason to undo the other's.
             # A scheduler that could not let go may have jobs on the new devices.
             return self._has_touched(participant) and not scheduler_failed
@@ -211,7 +216,8 @@ class Course:
         if not ((plan.disruptive or plan.held) and self._has_reached(drain)):
             return False
         if step.action is Action.REVERT:
-            return plan.disruptive and self._has_reached(Step(Phase.FORWARD, Action.SYNC, participant))
+            has_synced = self._has_reached(Step(Phase.FORWARD, Action.SYNC, participant))
+            return has_synced and (plan.disruptive or plan.spares_jobs)
         return step.action is Action.RELEASE or not scheduler_failed
 
     def _has_reached(self, step: Step) -> bool:
@@ -219,10 +225,24 @@ class Course:
         return cause is None or _FORWARD.index(step) <= _FORWARD.index(Step.named(cause["step"]))
 
     def _has_touched(self, participant: Participant) -> bool:
-        """Whether this is a state whose change may have given the host other devices."""
-        if participant.kind is not Kind.STATE or not self._plan(participant).disruptive:
-            return False
-        return self._has_reached(Step(Phase.FORWARD, Action.CHANGE, participant))
+        """Whether this is a state that the change may have left otherwise than it was found."""
+        if not self.first.writes(participant.name):
+            return bool(self._earlier_layout(participant))
+        # Whatever resets the GPUs takes a volatile state with it.
+        first = Step(Phase.FORWARD, Action.PREPARE if participant.is_volatile else Action.CHANGE, participant)
+        return self._has_reached(first)
+
+    def _earlier_layout(self, participant: Participant) -> Any:
+        """A killed run may have left a node held, on devices that its scheduler now refuses."""
+        cause = self.cause()
+        failed = Step.named(cause["step"]) if cause else None
+        plan = self._plan(failed.participant) if failed and failed.participant else _UNPLANNED
+        is_refused = failed is not None and failed.action is Action.SYNC and plan.spares_jobs and plan.held
+        return self._plan(participant).interrupted_layout if is_refused else None
+
+    def _has_passed(self, participant: Participant) -> bool:
+        """Whether its change was over before the host failed."""
+        return self._has_reached(_FORWARD[_FORWARD.index(Step(Phase.FORWARD, Action.CHANGE, participant)) + 1])
 
     def _stuck(self) -> list[Failure]:
         """A follower that stays stale is no reason to keep jobs away from devices that their scheduler knows."""

@@ -43,6 +43,18 @@ class Finding:
         return any(plan.disruptive for plan in self.of_kind(Kind.STATE))
 
     @property
+    def outdates_followers(self) -> bool:
+        return any(plan.disruptive or plan.renames for plan in self.of_kind(Kind.STATE))
+
+    def writes(self, name: str) -> bool:
+        """Whether this is a state with something to take back after its change. Its boot unit does not count."""
+        if name not in self.plans or BY_NAME[name].kind is not Kind.STATE:
+            return False
+        plan = self.plans[name]
+        is_at_stake = "settings" in plan.drift or (self.changes_devices and bool(plan.entries))
+        return plan.disruptive or plan.renames or (BY_NAME[name].is_volatile and is_at_stake)
+
+    @property
     def needs_turn(self) -> bool:
         """A busy host gets one only if something will wait for its jobs or end them, or has to be released."""
         if self.status is not Status.BUSY:
@@ -74,7 +86,7 @@ class Finding:
     def way_back(self) -> dict[str, Any]:
         """The variables that return the host to the layouts that it has now."""
         layouts = {
-            BY_NAME[name].way_back: plan.interrupted_layout or (plan.disruptive and plan.previous_layout)
+            BY_NAME[name].way_back: plan.interrupted_layout or (self.writes(name) and plan.previous_layout)
             for name, plan in self.plans.items()
         }
         return {variable: layout for variable, layout in layouts.items() if variable and layout}

@@ -33,6 +33,8 @@ class Participant:
     way_back: str | None = None
     # Even switched off, it follows a change of devices on a host that has its boot record.
     follows_record: bool = False
+    # A state that a reset of the GPUs undoes. It is set again after the others have changed, also on the way back.
+    is_volatile: bool = False
 
     @property
     def plan_variable(self) -> str:
@@ -43,7 +45,7 @@ class Participant:
         if self.variable is None:
             return True
         if self.kind is Kind.STATE:
-            return self.variable in variables or switch(variables, TEARDOWN)
+            return self.variable in variables or (switch(variables, TEARDOWN) and not self.is_volatile)
         return switch(variables, self.variable)
 
     def is_named(self, role: str) -> bool:

@@ -16,7 +16,7 @@ from .triage import follows_failure, stored_triage, triage
 from .turn import Turn, surveyed
 
 # The others wait for jobs, or are the site's.
-_TIMED = (Action.PLAN, Action.REVIEW, Action.REPLAN, Action.CHANGE, Action.SYNC, Action.REVERT)
+_TIMED = (Action.PLAN, Action.REVIEW, Action.REPLAN, Action.PREPARE, Action.CHANGE, Action.SYNC, Action.REVERT)
 _TASK_FILES = {Action.BEFORE: "site_tasks", Action.AFTER: "site_tasks", Action.REVIEW: "plan", Action.REPLAN: "plan"}
 
 

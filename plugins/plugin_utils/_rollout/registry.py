@@ -10,6 +10,9 @@ from .participant import Kind, Participant
 # The first is on every host, and its plan says whether the host has others.
 PARTICIPANTS = (
     Participant("mig", Kind.STATE, "slicewise.gpu.mig", way_back="mig_layout_override"),
+    Participant(
+        "settings", Kind.STATE, "slicewise.gpu.gpu_settings", "gpu_settings", "gpu_settings_override", is_volatile=True
+    ),
     Participant("amd", Kind.STATE, "slicewise.gpu.amd_partition", "amd_partition_layout", "amd_partition_layout"),
     Participant("containers", Kind.FOLLOWER, "slicewise.gpu.container_runtime", "gpu_containers"),
     Participant("dcgm", Kind.FOLLOWER, "slicewise.gpu.dcgm", "gpu_dcgm", follows_record=True),

@@ -25,6 +25,7 @@ class Action(str, Enum):
     EVICT = "evict"
     REPLAN = "replan"  # The `plan` of a state that was busy, once the host is drained.
     ADMIT = "admit"  # The roll-out's own: no state changes while another is still busy.
+    PREPARE = "prepare"  # A state asks for what the next boot brings about, so that one reboot serves all.
     CHANGE = "change"
     SYNC = "sync"
     REVERT = "revert"
@@ -49,6 +50,7 @@ _ORDER: dict[Phase, Sequence[tuple[Action, Sequence[Kind]]]] = {
         (Action.EVICT, _SCHEDULERS),
         (Action.REPLAN, (Kind.STATE,)),
         (Action.ADMIT, ()),
+        (Action.PREPARE, (Kind.STATE,)),
         (Action.CHANGE, (Kind.STATE,)),
         (Action.SYNC, _CONSUMERS),
         (Action.PLAN, _ALL),
@@ -88,5 +90,7 @@ def steps(phase: Phase, participants: Sequence[Participant]) -> list[Step]:
         if not kinds:
             found.append(Step(phase, action))
         takers = [participant for kind in kinds for participant in participants if participant.kind is kind]
-        found += [Step(phase, action, taker) for taker in (takers[::-1] if action is Action.REVERT else takers)]
+        if action is Action.REVERT:
+            takers = sorted(takers, key=lambda taker: not taker.is_volatile)[::-1]
+        found += [Step(phase, action, taker) for taker in takers]
     return found

@@ -16,6 +16,12 @@
       register: _gpu_plan_mig
       when: _fleet_facts is reachable
 
+    - name: Compare with the wanted settings
+      ansible.builtin.include_role:
+        name: slicewise.gpu.gpu_settings
+        tasks_from: plan
+      when: _gpu_plan_mig.settings_plan is defined
+
     - name: Compare with the wanted AMD modes
       ansible.builtin.include_role:
         name: slicewise.gpu.amd_partition

@@ -4,6 +4,7 @@
     _mig_goal:
       layout: "{{ _gpu_step.plan.entries }}"
       disruptive: "{{ _gpu_step.plan.disruptive }}"
+      renames: "{{ _gpu_step.plan.renames | default(false) }}"
       on_busy: "{{ 'fail' if _gpu_rebalance is defined else mig_on_busy }}"
       persist: "{{ mig_persist | bool }}"
       through_reboot: "{{ _gpu_rebalance is undefined }}"

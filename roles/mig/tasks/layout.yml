@@ -2,10 +2,11 @@
 - name: Change with the services out of the way
   block:
     - name: Change the devices
-      when: _mig_goal.disruptive
+      when: _mig_goal.disruptive or _mig_goal.renames
       block:
         - name: Stop the services
           ansible.builtin.import_tasks: stop_services.yml
+          when: _mig_goal.disruptive
 
         - name: Apply the layout
           slicewise.gpu.mig_layout:

@@ -4,7 +4,7 @@
 
 - name: Reboot the host
   ansible.builtin.reboot:
-    msg: slicewise.gpu is rebooting this host to change the MIG mode
+    msg: slicewise.gpu is rebooting this host to change its GPUs
     reboot_timeout: "{{ mig_reboot_timeout }}"
   timeout: 0
   when: _mig_idle is reachable

@@ -4,13 +4,8 @@
     msg: "{{ _mig_applied.msg }} Set `mig_allow_reboot: true` to let the role reboot this host."
   when: not mig_allow_reboot | bool
 
-- name: Have the host emptied of the jobs that its drain has spared
-  ansible.builtin.include_role:
-    name: "{{ _mig_scheduler }}"
-    tasks_from: vacate
-  loop: "{{ _gpu_step.before_reboot }}"
-  loop_control:
-    loop_var: _mig_scheduler
+- name: Empty the host
+  ansible.builtin.import_tasks: vacate.yml
 
 - name: Reboot with the services out of the way
   block:

@@ -7,7 +7,7 @@
   slicewise.gpu.monitoring_targets:
     path: "{{ hostvars[item].monitoring_dir | default(monitoring_dir) }}"
     hosts:
-      - {name: "{{ inventory_hostname }}", slices: "{{ _monitoring_slices }}"}
+      - {name: "{{ inventory_hostname }}", slices: "{{ _monitoring_slices }}", names: "{{ _monitoring_names }}"}
   delegate_to: "{{ item }}"
   loop: "{{ groups[monitoring_group] }}"
   when: _monitoring_has_plan | bool

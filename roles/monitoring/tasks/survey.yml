@@ -32,3 +32,4 @@
       amd_exporter: "{{ _monitoring_amd.state | default('') == 'started' }}"
       has_plan: "{{ _monitoring_has_plan | bool }}"
       slices: "{{ _monitoring_slices }}"
+      names: "{{ _monitoring_names }}"

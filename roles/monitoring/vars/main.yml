@@ -6,6 +6,7 @@ _monitoring_planned: "{{ _monitoring_plan.planned_gpus | default([]) }}"
 _monitoring_slices: >-
   {{ dict(_monitoring_planned | map(attribute='index') | map('string')
           | zip(_monitoring_planned | map(attribute='mig.instances') | map('length'))) }}
+_monitoring_names: "{{ _monitoring_plan.gpus | default([]) | map(attribute='devices') | flatten | selectattr('name') | list }}"
 _monitoring_compose: [docker, compose, --file, "{{ monitoring_dir }}/compose.yml"]
 _monitoring_reload: [exec, -T, prometheus, kill, -HUP, "1"]
 _monitoring_password: "{{ monitoring_grafana_password | default('', true) | trim | string }}"

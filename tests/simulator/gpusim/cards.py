@@ -7,7 +7,7 @@ import re
 from typing import Any, Iterable
 
 from gpusim.models import MODELS, WIDE_1C
-from gpusim.state import Ci, CiProfile, Gi, GiProfile, Gpu, State, assign
+from gpusim.state import COMPUTE_MODES, Ci, CiProfile, Gi, GiProfile, Gpu, State, assign
 
 AMPERE = 7
 INSTANCE = re.compile(r"(?P<profile>[^@:]+)@(?P<start>\d+)(?::(?P<compute>.+))?")
@@ -52,6 +52,9 @@ def build(key: str, slot: int, identity: str) -> Gpu:
             "numa_node": slot // 4,
             "nvlinks": model.nvlinks,
             "nvlink_peer": -1,
+            "persistence": 1,
+            "ecc": 1,
+            "ecc_pending": 1,
             "profile_count": len(model.profiles),
         },
     )
@@ -69,6 +72,16 @@ def build(key: str, slot: int, identity: str) -> Gpu:
 
 def clear(gpu: Gpu) -> None:
     gpu.gis = type(gpu.gis)()
+
+
+def settings(gpu: Gpu) -> dict[str, Any]:
+    return {
+        "persistence": bool(gpu.persistence),
+        "power_limit_w": (gpu.power_cap_mw or gpu.power_limit_mw) / 1000,
+        "compute_mode": COMPUTE_MODES[gpu.compute_mode],
+        "ecc": bool(gpu.ecc),
+        "ecc_pending": bool(gpu.ecc_pending),
+    }
 
 
 def live(slots: Any) -> list[tuple[int, Any]]:

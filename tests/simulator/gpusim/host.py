@@ -37,9 +37,10 @@ class Host:
         files.write_modules(host.root, [])
         files.boot(host.root)
         with host.edit() as current:
-            state.assign(current, {"cpus": os.cpu_count(), "gpu_count": len(models), **settings})
+            state.assign(current, {"cpus": os.cpu_count(), "persistenced": True, "gpu_count": len(models), **settings})
             for slot, model in enumerate(models):
                 current.gpus[slot] = cards.build(model, slot, f"{os.uname().nodename} {host.folder} {slot}")
+                current.gpus[slot].persistence = current.persistenced
         host._publish_cards()
         if library:
             host.use_library(library)
@@ -92,14 +93,26 @@ class Host:
             current.fault, current.fault_at, current.fault_code = FAULTS.index(fault), current.writes + write, code
 
     def reboot(self) -> None:
-        """Instances, jobs and holders go. Ampere takes its pending mode; later cards come up with MIG off."""
+        """Instances, clients and all settings but ECC go. Ampere takes its pending mode; later cards lose MIG."""
         with self.edit() as current:
             self._drop_clients(current, lambda client: True)
             for gpu in current.gpus[: current.gpu_count]:
                 cards.clear(gpu)
+                gpu.persistence, gpu.power_cap_mw, gpu.compute_mode = current.persistenced, 0, 0
                 if RESETS[gpu.reset] != "never":
                     gpu.current = gpu.pending = gpu.pending and gpu.needs_reset
+                    gpu.ecc = gpu.ecc if gpu.ecc < 0 else gpu.ecc_pending
         files.boot(self.root)
+
+    def run_persistenced(self, runs: bool) -> None:
+        """Start or stop nvidia-persistenced for good. It turns persistence on, and takes it along when it stops."""
+        with self.edit() as current:
+            current.persistenced = runs
+            used = {client.gpu for client in current.clients[: current.client_count]}
+            for index, gpu in enumerate(current.gpus[: current.gpu_count]):
+                gpu.persistence = runs
+                if not runs and index not in used:
+                    gpu.power_cap_mw = gpu.compute_mode = 0
 
     def replace_gpu(self, gpu: int, model: str | None = None) -> None:
         """Put a new card, with a new UUID and MIG off, at the same PCI address."""
@@ -223,6 +236,10 @@ class Host:
     def gpus(self) -> list[dict[str, Any]]:
         current = self.read()
         return [cards.describe(current, gpu) for gpu in current.gpus[: current.gpu_count]]
+
+    def settings(self) -> list[dict[str, Any]]:
+        current = self.read()
+        return [cards.settings(gpu) for gpu in current.gpus[: current.gpu_count]]
 
     def shape(self) -> list[tuple[bool, bool, list[str] | None]]:
         """What an undo must bring back: each GPU's current mode, pending mode and layout."""

@@ -13,6 +13,7 @@ STAMP_BYTES = 8
 PRIVILEGES = ("privileged", "unprivileged", "euid")
 RESETS = ("works", "required", "unsupported", "silent", "never")
 FAULTS = ("none", "fail", "fail_after", "fail_from", "kill_before", "kill_after", "no_effect", "pause")
+COMPUTE_MODES = ("default", "exclusive_thread", "prohibited", "exclusive_process")
 CLIENT_KINDS = ("holder", "compute", "graphics", "mps")
 
 
@@ -53,7 +54,8 @@ class Gpu(Structure):
         *_ints("pci_bus minor architecture memory_mib slices units"),
         ("media", c_int * 4),
         *_ints("current pending needs_reset reset virtualization lost id_twist"),
-        *_ints("utilization temperature power_mw power_limit_mw fan numa_node nvlinks nvlink_peer profile_count"),
+        *_ints("utilization temperature power_mw power_limit_mw fan numa_node nvlinks nvlink_peer"),
+        *_ints("persistence power_cap_mw compute_mode ecc ecc_pending profile_count"),
         ("profiles", GiProfile * 12),
         ("gis", Gi * 15),
     )
@@ -71,7 +73,7 @@ class State(Structure):
     _fields_ = (
         *_ints("privilege init_error failing_inits no_profile_names no_names_while_off no_profiles_while_off"),
         *_ints("newest_first fresh_uuids disable_stays_pending fault fault_at fault_code write_delay_ms"),
-        *_ints("writes journal_bytes serial cpus gpu_count client_count"),
+        *_ints("writes journal_bytes serial cpus persistenced gpu_count client_count"),
         ("refusals", Refusal * 8),
         ("clients", Client * 192),
         ("gpus", Gpu * 16),
@@ -87,7 +89,7 @@ class State(Structure):
 
 def assign(record: Structure, values: dict[str, Any]) -> None:
     """Set fields by name, taking words for the fields that are choices."""
-    choices = {"privilege": PRIVILEGES, "reset": RESETS}
+    choices = {"privilege": PRIVILEGES, "reset": RESETS, "compute_mode": COMPUTE_MODES}
     for name, value in values.items():
         if name not in dict(record._fields_):
             raise ValueError(f"{type(record).__name__} has no setting {name!r}")

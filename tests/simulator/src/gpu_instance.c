@@ -42,6 +42,17 @@ API int nvmlDeviceGetMigMode(handle device, unsigned *current, unsigned *pending
     return SUCCESS;
 }
 
+/* Ampere resets the GPU for it, which does to the settings what a reboot would. */
+static void take_pending_mode(struct gpu *gpu)
+{
+    gpu->current = gpu->pending;
+    gpu->compute_mode = 0;
+    if (gpu->needs_reset) {
+        forget_volatile_settings(gpu);
+        gpu->ecc = gpu->ecc < 0 ? gpu->ecc : gpu->ecc_pending;
+    }
+}
+
 static int set_mode(struct target *t, struct request *request)
 {
     struct gpu *gpu = t->gpu;
@@ -62,7 +73,7 @@ static int set_mode(struct target *t, struct request *request)
     else if (gpu->reset == RESET_UNSUPPORTED)
         request->status = NOT_SUPPORTED;
     else if (gpu->reset == RESET_WORKS)
-        gpu->current = gpu->pending;
+        take_pending_mode(gpu);
     return SUCCESS;
 }
 

@@ -5,28 +5,13 @@ enum { GRAPHICS_CLOCK, SM_CLOCK, MEMORY_CLOCK, VIDEO_CLOCK, CLOCKS };
 static const unsigned MAX_MHZ[CLOCKS] = {1410, 1410, 1593, 1290};
 static const unsigned IDLE_MHZ[CLOCKS] = {210, 210, 1593, 585};
 
-/* A negative value is a reading that this card does not have. */
-#define READING(name, expression) \
-    API int name(handle device, unsigned *value) \
-    { \
-        QUERY(device, GPU, value); \
-        int reading = (expression); \
-        REQUIRE(reading >= 0, NOT_SUPPORTED); \
-        *value = reading; \
-        return SUCCESS; \
-    }
-
 READING(nvmlDeviceGetIndex, t.index)
 READING(nvmlDeviceGetMinorNumber, t.gpu->minor)
 READING(nvmlDeviceGetArchitecture, t.gpu->architecture)
 READING(nvmlDeviceGetVirtualizationMode, t.gpu->virtualization)
 READING(nvmlDeviceGetPowerUsage, t.gpu->power_mw)
-READING(nvmlDeviceGetPowerManagementLimit, t.gpu->power_limit_mw)
-READING(nvmlDeviceGetPowerManagementDefaultLimit, t.gpu->power_limit_mw)
-READING(nvmlDeviceGetEnforcedPowerLimit, t.gpu->power_limit_mw)
 READING(nvmlDeviceGetFanSpeed, t.gpu->fan)
 READING(nvmlDeviceGetPerformanceState, 0)
-READING(nvmlDeviceGetPersistenceMode, 1)
 READING(nvmlDeviceGetCurrPcieLinkGeneration, t.gpu->architecture >= 9 ? 5 : 4)
 READING(nvmlDeviceGetMaxPcieLinkGeneration, t.gpu->architecture >= 9 ? 5 : 4)
 READING(nvmlDeviceGetCurrPcieLinkWidth, 16)
@@ -34,15 +19,6 @@ READING(nvmlDeviceGetMaxPcieLinkWidth, 16)
 #if BRANCH > 470
 READING(nvmlDeviceGetNumaNodeId, t.gpu->numa_node)
 #endif
-
-API int nvmlDeviceGetPowerManagementLimitConstraints(handle device, unsigned *lowest, unsigned *highest)
-{
-    QUERY(device, GPU, lowest && highest);
-    REQUIRE(t.gpu->power_limit_mw >= 0, NOT_SUPPORTED);
-    *lowest = t.gpu->power_limit_mw / 4;
-    *highest = t.gpu->power_limit_mw;
-    return SUCCESS;
-}
 
 API int nvmlDeviceGetTemperature(handle device, unsigned sensor, unsigned *celsius)
 {

@@ -75,6 +75,17 @@ extern _Thread_local struct host host;
     TRY(resolve(object, needs, &t)); \
     REQUIRE(output, INVALID_ARGUMENT)
 
+/* A negative value is a reading that this card does not have. */
+#define READING(name, expression) \
+    API int name(handle device, unsigned *value) \
+    { \
+        QUERY(device, GPU, value); \
+        int reading = (expression); \
+        REQUIRE(reading >= 0, NOT_SUPPORTED); \
+        *value = reading; \
+        return SUCCESS; \
+    }
+
 int enter(const char *call);
 int resolve(handle object, int needs, struct target *t);
 int perform(const char *call, handle object, struct request *request, int (*change)(struct target *, struct request *));
@@ -82,6 +93,8 @@ handle make_handle(int kind, int gpu, int gi, int ci);
 bool privileged(void);
 bool present(const struct client *client);
 bool held(int gpu, int gi, int ci, bool listed_only);
+void forget_volatile_settings(struct gpu *gpu);
+bool unloading_loses_settings(int gpu);
 int copy_text(char *buffer, unsigned size, const char *text);
 void ci_name(const struct profile *profile, const struct ci_profile *ci_profile, char *name, size_t size);
 int list_placements(int starts, int size, struct placement *placements, unsigned *count);

@@ -42,6 +42,7 @@ struct gpu {
     int pci_bus, minor, architecture, memory_mib, slices, units, media[MEDIA_ENGINES];
     int current, pending, needs_reset, reset, virtualization, lost, id_twist;
     int utilization, temperature, power_mw, power_limit_mw, fan, numa_node, nvlinks, nvlink_peer;
+    int persistence, power_cap_mw, compute_mode, ecc, ecc_pending; /* a cap of 0 is the default limit */
     int profile_count;
     struct profile profiles[MAX_PROFILES];
     struct gi gis[MAX_GIS];
@@ -61,7 +62,7 @@ struct host {
     int privilege, init_error, failing_inits;
     int no_profile_names, no_names_while_off, no_profiles_while_off, newest_first, fresh_uuids, disable_stays_pending;
     int fault, fault_at, fault_code, write_delay_ms;
-    int writes, journal_bytes, serial, cpus;
+    int writes, journal_bytes, serial, cpus, persistenced;
     int gpu_count, client_count;
     struct refusal refusals[MAX_REFUSALS];
     struct client clients[MAX_CLIENTS];

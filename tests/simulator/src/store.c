@@ -77,10 +77,24 @@ API int nvmlInitWithFlags(unsigned flags)
 API int nvmlInit_v2(void) { return nvmlInitWithFlags(0); }
 API int nvmlInit(void) { return nvmlInitWithFlags(0); }
 
+static void unload_idle_gpus(void)
+{
+    for (int gpu = 0, file; gpu < host.gpu_count; gpu++) {
+        if (!unloading_loses_settings(gpu) || (file = lock_and_load(true)) < 0)
+            continue;
+        if (unloading_loses_settings(gpu)) {
+            forget_volatile_settings(&host.gpus[gpu]);
+            commit(file);
+        }
+        close(file);
+    }
+}
+
 API int nvmlShutdown(void)
 {
     REQUIRE(users, UNINITIALIZED);
-    users--;
+    if (--users == 0)
+        unload_idle_gpus();
     return SUCCESS;
 }
 

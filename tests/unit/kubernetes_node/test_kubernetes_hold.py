@@ -34,3 +34,10 @@ def test_only_our_own_cordon_is_lifted(cordoned, manager, lifted):
 def test_a_record_that_is_not_understood_is_left_alone(record):
     with pytest.raises(DriverError, match="kubectl annotate node gpu01"):
         held(record, "slicewise").releasing()
+
+
+def test_a_node_that_somebody_took_over_loses_our_label_and_keeps_its_cordon():
+    taken = node(spec={"unschedulable": True}, labels={"slicewise.gpu/hold": "true"})
+    patch = taken.releasing()
+    assert taken.is_held
+    assert (patch["metadata"]["labels"], "spec" in patch) == ({"slicewise.gpu/hold": None}, False)

@@ -56,6 +56,7 @@ def test_what_a_strategy_serves(strategy, gpus, cause):
         (view(TWO, ALL), False, None),
         (view(TWO, {f"{SMALL}.shared": ["0/0", "0/0", "0/1", "0/1"], "nvidia.com/gpu": ["1/0"]}), False, None),
         (view(TWO, {**ALL, "nvidia.com/hostdev": ["0000:08:00.2"]}), False, None),
+        (view(TWO, ALL, capacity={"nvidia.com/rdma_shared": "1k"}), False, None),
         (view(TWO, {SMALL: ["0/0", "0/1"]}), False, None),  # The site hides GPU 1.
         (view(TWO, {**ALL, SMALL: ["0/0", "gone"]}), True, "lacks 1 x 1g.10gb"),
         (view(TWO, {**ALL, SMALL: ["0/0", "0/1", "gone"]}), True, "no longer exist"),

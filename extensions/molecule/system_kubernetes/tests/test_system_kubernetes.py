@@ -2,8 +2,10 @@
 
 import base64
 import json
+import time
 
 import yaml
+from cluster_objects import DEVICE_PATHS, DRIVER_PATHS, SITE_LABEL, controller, pod_spec
 from lab.commands import wait_until
 from operator_site import LARGE, OFFER_OF_SEVEN, OFFER_WITH_3G, PLUGIN_LABEL, SEVEN, SMALL, WHOLE, WITH_3G
 
@@ -76,12 +78,14 @@ def test_only_the_pods_in_the_way_are_evicted_and_only_if_allowed(lab, cluster, 
 
 def test_the_cordons_and_pauses_of_others_are_kept(lab, cluster, site):
     cluster.reset()
+    lab["node1"].run("touch /etc/lab-capability-nodes-on-demand; rm /dev/nvidia-caps/*")
     cluster.cordon("node1")
     cluster.label("node1", {EXPORTER_LABEL: "false"})
     cluster.label("node2", {PLUGIN_LABEL: "paused-for-driver-upgrade"})
     cluster.wait_for_allocatable("node2", {})
     site.run("apply", {node: {"mig_layout": WITH_3G} for node in ("node1", "node2")})
 
+    assert len(lab["node1"].output("ls /dev/nvidia-caps").split()) >= 8, "pods need the slices' nodes"
     assert cluster.unschedulable("node1")
     assert cluster.labels("node1")[EXPORTER_LABEL] == "false"
     cluster.cordon("node1", False)
@@ -92,7 +96,7 @@ def test_the_cordons_and_pauses_of_others_are_kept(lab, cluster, site):
 
 
 def test_the_run_after_a_kill_releases_the_node_and_the_cap_counts_it(lab, cluster, site):
-    cluster.reset()
+    cluster.reset(renew=True)
     cluster.start_pod("on-all", {SMALL: 7}, "node1")
     busy = {"node1": {"mig_layout": WITH_3G}}
     run = site.start("apply", busy, mig_on_busy="wait")
@@ -117,6 +121,10 @@ def test_the_layout_goes_back_if_the_plugin_does_not_offer_it(lab, cluster, site
     kept = cluster.start_pod("kept", {SMALL: 1}, "node1")
     container, before = cluster.container(kept), lab["node1"].simulator.layouts()
     hosts = {node: {"mig_layout": WITH_3G} for node in ("node1", "node2")}
+    # On node2 an earlier run has made the change, and was killed as it waited for the plugin.
+    killed = site.start("apply", {"node2": hosts["node2"]})
+    wait_until(lambda: "Resume what was paused" in killed.output, "the wait for the plugin", 120)
+    killed.kill()
     run = site.run("apply", hosts, fails=True, kubernetes_node_timeout=15)
 
     assert "which lacks 1 x 3g.40gb" in run.output
@@ -143,7 +151,7 @@ def test_a_reboot_needs_a_node_without_pods(lab, cluster, site):
     site.assert_released("node1", {SMALL: 7, LARGE: 2})
     cluster.start_pod("after", {LARGE: 1}, "node1")
 
-    assert "node2 deferred: The MIG mode needs a reboot, and the node node2 still runs default/web-node2" in run.output
+    assert "node2 deferred: The change needs a reboot, and the node node2 still runs default/web-node2" in run.output
     assert lab["node2"].boots() == boots["node2"]
     assert lab["node2"].simulator.shape()[1] == (False, False, None)
     assert cluster.container("web-node2")[1] == 0
@@ -155,10 +163,43 @@ def test_a_reboot_needs_a_node_without_pods(lab, cluster, site):
     assert cluster.container("web-node2")[1] == 0
 
 
-def test_the_roles_with_the_chart_and_a_plugin_that_is_out_of_date(lab, cluster, site):
+def test_the_roles_with_the_chart_a_monitor_a_stale_plugin_and_an_outage(lab, cluster, site):
     cluster.reset("chart-with-selector", config_file=True)
     lab["node2"].simulator.seed(0, "3g@4", "1g@0", "1g@1", "1g@2")
-    site.run("role.yml", {node: {"mig_layout": WITH_3G, "gpu_kubernetes": None} for node in ("node1", "node2")})
+    # A monitor of the site's own, which looks like a job until it is paused.
+    spec = pod_spec("monitor", ["gpu-client", "monitor", "--instances"], [*DRIVER_PATHS, *DEVICE_PATHS])
+    spec["nodeSelector"] = {SITE_LABEL: "true", "kubernetes.io/hostname": "node1"}
+    cluster.apply(controller("DaemonSet", "monitor", "default", {"app": "monitor"}, spec))
+    cluster.wait_until_running(wait_until(lambda: cluster.pods("monitor"), "the monitor")[0])
+    run = site.start("role.yml", {node: {"mig_layout": WITH_3G, "gpu_kubernetes": None} for node in ("node1", "node2")})
+    wait_until(lambda: cluster.unschedulable("node1"), "the cordon", 120)
+    cluster.route.cut()
+    time.sleep(5)
+    cluster.route.restore()
+    assert run.wait().returncode == 0, run.output
     for node in ("node1", "node2"):
         assert site.history(node) == ONE_CHANGE
         site.assert_released(node, OFFER_WITH_3G)
+
+
+def test_rebalance_makes_the_slice_that_a_pod_waits_for(lab, cluster, site):
+    cluster.reset()
+    hosts = {node: {"mig_layout": [{"gpus": [0], "on_demand": ["1g", "3g"]}]} for node in ("node1", "node2")}
+    kept = cluster.start_pod("kept", {SMALL: 1}, "node2", job=True)
+    container = cluster.container(kept)
+    waiting = cluster.start_pod("waiting", {LARGE: 1}, "node2", wait=False)
+    cluster.start_pod("hopeless", {LARGE: 1, "cpu": 1000}, wait=False)
+    wait_until(lambda: cluster.pod("hopeless")["status"].get("conditions"), "the scheduler's verdict")
+    run = site.run("rebalance", hosts, kubernetes_node_evict=True)
+
+    assert "For pod default/waiting" in run.output
+    assert "Cannot serve pod default/hopeless" in run.output
+    assert site.history("node2") == ONE_CHANGE
+    site.assert_untouched("node1")
+    cluster.wait_until_running(waiting)
+    assert cluster.devices(waiting) == [large_slice(lab["node2"])]
+    assert cluster.container(kept) == container
+
+    lab["node2"].simulator.clear_journal()
+    site.run("rebalance", hosts)
+    site.assert_untouched("node1", "node2")

@@ -22,6 +22,7 @@ from ..slurm.inventory import live_gpus
 from ..values import switch
 from . import layouts, slurm_node
 from .found import Found
+from .settings import settings_in_force
 from .slurm_site import Installation
 
 _UNBORN = ("FUTURE", "CLOUD")
@@ -64,6 +65,8 @@ def _nvidia(found: Found) -> None:
                 f"{gpu.label} changes its MIG mode at the next boot. Reboot first, or take that back with "
                 f"`nvidia-smi -i {gpu.index} -mig {int(gpu.enabled)}`."
             )
+    if settings := settings_in_force():
+        found.propose(gpu_settings=settings)
     if gpus and kubelet.is_running(process_table()):
         found.propose(gpu_kubernetes=True)
     if gpus and not runtime.toolkit_is_missing() and "gpu_containers" not in found.given:

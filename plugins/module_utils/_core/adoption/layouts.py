@@ -47,12 +47,12 @@ def _entries(by_index: Mapping[int, Entry]) -> list[Entry]:
         alike.setdefault(json.dumps(entry), []).append(index)
     groups = sorted(alike.values(), key=lambda indexes: -len(indexes))
     return [
-        {**({"gpus": _selection(indexes)} if position else {}), **by_index[indexes[0]]}
+        {**({"gpus": selection(indexes)} if position else {}), **by_index[indexes[0]]}
         for position, indexes in enumerate(groups)
     ]
 
 
-def _selection(indexes: Sequence[int]) -> Any:
+def selection(indexes: Sequence[int]) -> Any:
     return list(indexes) if len(indexes) < 3 else compress(map(str, indexes)).strip("[]")
 
 

@@ -58,6 +58,7 @@ class DeviceFacts:
             {
                 "uuid": card.uuid if whole else device.uuid if distinct else None,
                 "profile": card.profile,
+                "name": None,
                 "selector": str(card.index) if whole else f"{card.index}:{device.partition}",
                 "memory_mib": _mib(vram or device.memory_bytes),
                 **usage([*self._running(device.kfd_id), *holders_of(given, self._everywhere, self._claims)]),

@@ -11,6 +11,7 @@ from ..mig.nvml import session
 from ..records import Record, host_lock
 from .cdi import plan_cdi
 from .devices import live_devices, parents
+from .named_spec import plan_named_spec
 
 RECORD = Record("boot/containers", version=1)
 
@@ -24,6 +25,7 @@ def main(_stored: Mapping[str, Any]) -> None:
     wait_for(lambda: live_devices(_read_gpus()))
     with host_lock():
         gpus = _read_gpus()
-        change = plan_cdi(live_devices(gpus), parents(gpus))
-        change.carry_out()
-    log("; ".join(change.actions) or "The CDI spec is current.")
+        usual, named = plan_cdi(live_devices(gpus), parents(gpus)), plan_named_spec(live_devices(gpus))
+        usual.carry_out()
+        named.carry_out()
+    log("; ".join(usual.actions + named.actions) or "The CDI spec is current.")

@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
-import shutil
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Sequence
+from typing import Mapping, Sequence
 
 from ..errors import DriverError
 from ..host import host_path, read_text, run, write_atomically
 from .cdi_settings import SETTINGS_FILE, Settings
 from .cdi_spec import UVM_NODE, Spec, parse, unlisted, wrong_names
-from .devices import Device
+from .devices import Device, make_slice_nodes, missing_nodes
 
 # The file that NVIDIA's own nvidia-cdi-refresh.service writes.
 SPEC_FILE = "/run/cdi/nvidia.yaml"
@@ -55,23 +54,16 @@ class CdiChange:
                     path.unlink(missing_ok=True)
 
     def _generate(self) -> dict[str, bytes]:
-        _make_device_nodes()
         settings = Settings()
-        with tempfile.TemporaryDirectory() as folder:
-            draft = Path(folder, self.target.name)
-            command = ["nvidia-ctk", "cdi", "generate", f"--output={draft}"]
-            variables = [f"{name}={value}" for name, value in settings.variables.items()]
-            answer = run(["env", *variables, *command] if variables else command)
-            if answer.returncode != 0:
-                raise DriverError(f"`nvidia-ctk cdi generate` failed: {answer.stderr.strip()[-1000:]}")
-            self._check(_read(draft), settings)
-            return {path.name: path.read_bytes() for path in Path(folder).iterdir()}
+        files = generate(self.target.name, settings.variables)
+        self._check(parse(files.get(self.target.name, b"").decode(errors="replace")), settings)
+        return files
 
     def _check(self, spec: Spec, settings: Settings) -> None:
         missing = unlisted(spec, self.live) if settings.lists_every_device else []
         wrong = [device.selector for device in missing] or wrong_names(spec, self.live, self.parents)
         if wrong:
-            absent = sorted({node for device in self.live for node in device.nodes if not host_path(node).exists()})
+            absent = missing_nodes(self.live)
             cause = (
                 f"Missing device nodes: {', '.join(absent)}. Install nvidia-smi and nvidia-modprobe, which make them."
                 if absent
@@ -111,6 +103,24 @@ def plan_cdi(live: Sequence[Device], parents: Sequence[Device] = ()) -> CdiChang
     return CdiChange(live, parents, target, list(own.devices), not is_current if live else target.exists(), harmful)
 
 
+def generate(name: str, variables: Mapping[str, str]) -> dict[str, bytes]:
+    """Have nvidia-ctk write a spec of this name. Returns it, and any that it wrote beside it."""
+    _make_device_nodes()
+    with tempfile.TemporaryDirectory() as folder:
+        command = ["nvidia-ctk", "cdi", "generate", f"--output={Path(folder, name)}"]
+        assignments = [f"{key}={value}" for key, value in variables.items()]
+        answer = run(["env", *assignments, *command] if assignments else command)
+        if answer.returncode != 0:
+            raise DriverError(f"`nvidia-ctk cdi generate` failed: {answer.stderr.strip()[-1000:]}")
+        return {path.name: path.read_bytes() for path in Path(folder).iterdir()}
+
+
+def lacks_files(spec: Spec) -> bool:
+    """Libraries go missing at a driver upgrade. Device nodes and sockets do at a reboot, but come back."""
+    files = (path for path in spec.host_paths if not path.startswith(("/dev/", "/run/", "/var/run/", "/tmp/")))
+    return not all(host_path(path).exists() for path in files)
+
+
 def gpu_specs(settings: Settings) -> dict[Path, Spec]:
     paths = (path for folder in FOLDERS for path in sorted(host_path(folder).glob("*")))
     specs = {path: _read(path) for path in paths if path.suffix in (".yaml", ".json")}
@@ -130,15 +140,12 @@ def _read(path: Path) -> Spec:
 
 
 def _is_stale(spec: Spec, live: Sequence[Device], parents: Sequence[Device]) -> bool:
-    """Libraries go missing at a driver upgrade. Device nodes and sockets do at a reboot, but come back."""
-    files = (path for path in spec.host_paths if not path.startswith(("/dev/", "/run/", "/var/run/", "/tmp/")))
-    return bool(wrong_names(spec, live, parents)) or not all(host_path(path).exists() for path in files)
+    return bool(wrong_names(spec, live, parents)) or lacks_files(spec)
 
 
 def _make_device_nodes() -> None:
-    """The kernel makes none, and nvidia-ctk leaves those that are missing out of the spec, which is checked after."""
-    if shutil.which("nvidia-smi"):
-        run(["nvidia-smi", "-L"])
+    """nvidia-ctk leaves those that are missing out of the spec, which is checked after."""
+    make_slice_nodes()
     if not host_path(UVM_NODE).exists():
         control_nodes = ["nvidia-ctk", "system", "create-device-nodes", "--control-devices"]
         # Loading fails as a whole on a host that lacks one module, such as nvidia-modeset.

@@ -31,6 +31,12 @@ class Settings:
         return (self.variables.get(f"{_GENERATE}DEVICE_IDS") or "all") == "all"
 
     @property
+    def for_every_device(self) -> dict[str, str]:
+        """The variables, less those that choose the devices or the format."""
+        left_out = (f"{_GENERATE}DEVICE_IDS", f"{_GENERATE}OUTPUT_FORMAT")
+        return {name: value for name, value in self.variables.items() if name not in left_out}
+
+    @property
     def output(self) -> str | None:
         path = re.sub("^/var/run/", "/run/", self.variables.get("NVIDIA_CTK_CDI_OUTPUT_FILE_PATH", ""))
         is_json = self.variables.get(f"{_GENERATE}OUTPUT_FORMAT", "").lower() == "json"

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import re
-from typing import NamedTuple, Sequence
+from typing import Any, Mapping, NamedTuple, Sequence
 
 from .devices import Device
 
@@ -28,14 +28,15 @@ def parse(text: str) -> Spec:
         return _parse_yaml(text)
     try:
         document = json.loads(text)
-        devices = {
-            entry["name"]: _gpu_nodes([node["path"] for node in entry["containerEdits"].get("deviceNodes") or ()])
-            for entry in document["devices"]
-        }
+        devices = {entry["name"]: gpu_nodes_of(entry) for entry in document["devices"]}
         host_paths = frozenset(re.findall(r'"hostPath":\s*"([^"]+)"', text))
         return Spec(document["kind"], devices, host_paths, _has_uvm(text))
     except (ValueError, KeyError, TypeError, AttributeError):
         return Spec("", {}, frozenset(), False)
+
+
+def gpu_nodes_of(entry: Mapping[str, Any]) -> frozenset[str]:
+    return _gpu_nodes([node["path"] for node in entry["containerEdits"].get("deviceNodes") or ()])
 
 
 def wrong_names(spec: Spec, live: Sequence[Device], parents: Sequence[Device]) -> list[str]:

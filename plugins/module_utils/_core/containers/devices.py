@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import shutil
 from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple, Sequence
 
 from ..errors import DriverError
-from ..host import host_path, read_text
+from ..host import host_path, read_text, run
 from ..mig.model import Gpu
 
 MINORS_TABLE = "/proc/driver/nvidia-caps/mig-minors"
@@ -17,6 +18,7 @@ class Device(NamedTuple):
     selector: str
     uuid: str
     nodes: tuple[str, ...]
+    name: str | None = None
 
 
 def live_devices(gpus: Sequence[Gpu]) -> list[Device]:
@@ -28,7 +30,7 @@ def live_devices(gpus: Sequence[Gpu]) -> list[Device]:
         for instance in gpu.instances:
             for compute in instance.compute:
                 nodes = slice_nodes(gpu.minor, instance.id, compute.id)
-                devices.append(Device(f"{gpu.index}:{compute.device_index}", str(compute.uuid), nodes))
+                devices.append(Device(f"{gpu.index}:{compute.device_index}", str(compute.uuid), nodes, instance.name))
     return devices
 
 
@@ -41,6 +43,16 @@ def slice_nodes(gpu_minor: int | None, instance_id: int | None, compute_id: int 
     minors, instance = _capability_minors(), f"gpu{gpu_minor}/gi{instance_id}"
     keys = (f"{instance}/access", f"{instance}/ci{compute_id}/access")
     return (f"/dev/nvidia{gpu_minor}", *(_node(minors, key) for key in keys))
+
+
+def make_slice_nodes() -> None:
+    """The kernel makes no device node for a new slice. nvidia-smi does, as it lists them."""
+    if shutil.which("nvidia-smi"):
+        run(["nvidia-smi", "-L"])
+
+
+def missing_nodes(devices: Sequence[Device]) -> list[str]:
+    return sorted({node for device in devices for node in device.nodes if not host_path(node).exists()})
 
 
 def _whole(gpu: Gpu) -> Device:

@@ -6,6 +6,7 @@ import json
 import re
 import shutil
 from contextlib import nullcontext
+from pathlib import Path
 from typing import Any, Mapping, Sequence
 
 from ..errors import Busy, DriverError, GpuError, Invalid
@@ -19,6 +20,7 @@ from .cdi import CdiChange, plan_cdi
 from .devices import Device, live_devices, parents
 from .docker import HOOK, DockerChange, note_hookless_daemon, plan_docker
 from .engines import docker_pid, snap_warnings
+from .named_spec import NamedSpecChange, plan_named_spec
 from .running import legacy_gpu_containers
 
 INSTALL = "install the NVIDIA Container Toolkit"
@@ -36,12 +38,12 @@ def converge(options: Mapping[str, Any], check_mode: bool) -> dict[str, Any]:
             return _result([], [], None)
         devices = live_devices(gpus)
         docker = plan_docker(options["default_runtime"], options["allow_restart"]) if options["docker"] else None
-        cdi = plan_cdi(devices, parents(gpus))
+        cdi, named = plan_cdi(devices, parents(gpus)), plan_named_spec(devices)
         boot_content: dict[str, Any] | None = {} if options["persist"] else None
-        actions = [*(docker.actions if docker else ()), *cdi.actions]
+        actions = [*(docker.actions if docker else ()), *cdi.actions, *named.actions]
         if UNIT.drift(boot_content, options["shipped"]):
             actions.append(f"{'install' if options['persist'] else 'remove'} {UNIT.service}")
-        result = {**_result(actions, devices, docker), "diff": _diff(docker, cdi)}
+        result = {**_result(actions, devices, docker), "diff": _diff(docker, cdi, named)}
         result["warnings"] += snap_warnings() if options["docker"] else []
 
         if toolkit_is_missing(version):
@@ -60,7 +62,10 @@ def converge(options: Mapping[str, Any], check_mode: bool) -> dict[str, Any]:
             return result
         try:
             # The spec first: a restart of Docker starts containers that look names up in it.
-            cdi.carry_out()
+            try:
+                cdi.carry_out()
+            finally:
+                named.carry_out()
             result["warnings"] += UNIT.converge(boot_content, options["shipped"], False).get("warnings", [])
             if docker:
                 docker.carry_out()
@@ -85,7 +90,7 @@ def _result(actions: list[str], devices: Sequence[Device], docker: DockerChange 
     }
 
 
-def _diff(docker: DockerChange | None, cdi: CdiChange) -> list[dict[str, str]]:
+def _diff(docker: DockerChange | None, cdi: CdiChange, named: NamedSpecChange) -> list[dict[str, str]]:
     """Of daemon.json this shows only what is added, since the rest can hold passwords."""
     parts = []
     if docker and docker.additions:
@@ -93,11 +98,15 @@ def _diff(docker: DockerChange | None, cdi: CdiChange) -> list[dict[str, str]]:
         parts.append({"before": "", "after": f"{added}\n", "after_header": f"added to {docker.path}"})
     if cdi.rewrite:
         names = [name for device in cdi.live for name in (device.selector, device.uuid)]
-        before, after = (
-            "".join(f"{name}\n" for name in sorted(set(side) - {"all"})) for side in (cdi.names_before, names)
-        )
-        parts.append({"before": before, "after": after, "after_header": f"devices in {cdi.target}"})
+        parts.append(_names_diff(cdi.names_before, names, cdi.target))
+    if named.is_due:
+        parts.append(_names_diff(named.names_before, [str(device.name) for device in named.named], named.path))
     return parts
+
+
+def _names_diff(old: Sequence[str], new: Sequence[str], path: Path) -> dict[str, str]:
+    before, after = ("".join(f"{name}\n" for name in sorted(set(side) - {"all"})) for side in (old, new))
+    return {"before": before, "after": after, "after_header": f"devices in {path}"}
 
 
 def _release(value: str) -> str:

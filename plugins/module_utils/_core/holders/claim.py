@@ -28,6 +28,7 @@ class Device(NamedTuple):
     whole_model: str | None = None  # Set for a whole GPU.
     pci_address: str | None = None
     place: tuple[str, int | None, int | None] | None = None  # Of a slice: its GPU's UUID and its two ids.
+    name: str | None = None  # The operator's.
 
 
 class Uuid(NamedTuple):
@@ -62,6 +63,7 @@ class Claim:
     nodes: frozenset[str] = frozenset()
     uuids: tuple[Uuid, ...] = ()
     addresses: frozenset[str] = frozenset()
+    name: str | None = None  # Of a slice, in lower case.
     all_of: frozenset[str] = frozenset()  # The vendors of whose devices it could have any.
     # Slurm's numbers for its GPUs, and the files that gres.conf lists for the node.
     positions: tuple[int, ...] = ()
@@ -70,6 +72,8 @@ class Claim:
     def covers(self, device: Device, everywhere: Sequence[Device]) -> bool:
         """`everywhere` is every device of that vendor on the host."""
         if any(uuid.names(device) for uuid in self.uuids) or device.pci_address in self.addresses:
+            return True
+        if device.name and device.name.lower() == self.name:
             return True
         has_nodes = bool(device.nodes) and self.nodes.issuperset(device.nodes)
         return device.is_offered and (has_nodes or device.vendor in self.all_of or self._numbers(device, everywhere))

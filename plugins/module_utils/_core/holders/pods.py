@@ -35,6 +35,12 @@ def pod_of(holder: Holder) -> str | None:
     return holder.id if holder.kind is Kind.POD else None
 
 
+def only_pods(holders: Collection[Holder]) -> list[Holder]:
+    """The pods that these holders are or belong to. Nothing, if any is no pod's."""
+    uids = set(map(pod_of, holders))
+    return [] if None in uids else [pod_holder(uid) for uid in sorted(filter(None, uids))]
+
+
 def pod_holder(uid: str) -> Holder:
     logs = next(host_path("/var/log/pods").glob(f"*_*_{uid}"), None)
     return Holder(Kind.POD, uid, name="/".join(logs.name.split("_")[:2]) if logs else None)

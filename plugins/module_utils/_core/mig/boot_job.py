@@ -10,20 +10,21 @@ from ..boot_job import log, wait_for
 from ..errors import DriverError, GpuError
 from ..holders.rule import BusyRule
 from ..records import Record, host_lock
-from .driver import Driver
+from .driver import Driver, require_gpus
 from .goals import layout_goals
 from .holders import Watch
 from .layout import parse_layout
 from .model import Gpu
 from .nvml import session
 from .planner import Plan, plan_gpu
+from .slice_names import store as store_names
 
 RECORD = Record("boot/mig", version=1)
 
 
 def main(stored: Mapping[str, Any]) -> None:
     """Restore each GPU on its own, so that one that is missing or broken does not stop the others."""
-    wait_for(_probe)
+    wait_for(require_gpus)
     with host_lock(), session() as nvml:
         driver = Driver(nvml)
         gpus, errors = driver.readable()
@@ -35,12 +36,6 @@ def main(stored: Mapping[str, Any]) -> None:
                 problems.append(str(error))
     if problems:
         raise DriverError("\n".join(problems))
-
-
-def _probe() -> None:
-    with session() as nvml:
-        if not Driver(nvml).indexes():
-            raise DriverError("The driver sees no GPU.")
 
 
 def _restore(driver: Driver, gpus: Sequence[Gpu], entry: Mapping[str, Any]) -> None:
@@ -58,6 +53,7 @@ def _restore(driver: Driver, gpus: Sequence[Gpu], entry: Mapping[str, Any]) -> N
         execution.run([plan] if plan.steps else [])
         for error in execution.busy.values():
             raise error
+        store_names([replan(driver.read(gpu.index)).after])
         log(f"{gpu.label}: restored in {len(execution.done)} steps")
 
 

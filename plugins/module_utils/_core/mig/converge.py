@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any, Callable, Mapping, Sequence
 
 from .. import runs
-from ..errors import GpuError
+from ..errors import GpuError, host_fault
 from ..holders.rule import BusyRule
 from ..supervision import Waiting, supervised
 from ..values import MAX_SECONDS, whole_number
@@ -22,6 +22,7 @@ from .model import Gpu, Request
 from .nvml import session
 from .picture import diff
 from .planner import Plan, plan_gpu
+from .slice_names import store as store_names
 from .steps import DISABLE, ENABLE
 
 
@@ -75,7 +76,9 @@ class _Change:
             previous = describe_layout(host.gpus)
             plans = self._unblocked_plans(host)
             if self.check_mode or not plans:
-                result = self._prediction(host, plans)
+                result = self._prediction(host, [*plans, *host.renamings])
+                if not self.check_mode:
+                    store_names(_named(host.gpus, host.renamings))
             else:
                 try:
                     with runs.writing_devices("mig", previous, rule.known):
@@ -123,16 +126,22 @@ class _Change:
         execution.run(host.plans, stop_at_busy=self.on_busy != "skip")
         host.busy.update(execution.busy)
         try:
-            now = {gpu.index: gpu for gpu in mark(driver.snapshot(), rule)}
-        except GpuError as error:
-            error.details.update(changed=True, actions=[step.as_dict() for step in execution.done])
-            raise
+            found_now = mark(driver.snapshot(), rule)
+            settled = [
+                gpu for gpu in found_now if gpu.index in host.goals.keys() - host.busy.keys() - execution.pending.keys()
+            ]
+            now = {gpu.index: gpu for gpu in _named(found_now, list(map(replan, settled)))}
+            store_names(list(now.values()))
+        except (GpuError, OSError) as error:
+            fault = host_fault(error)
+            fault.details.update(changed=True, actions=[step.as_dict() for step in execution.done])
+            raise fault from None
         idle = {plan.before.index for plan in host.plans if _only_asks_again(plan)}.intersection(execution.pending)
         done = sorted((step for step in execution.done if step.gpu.index not in idle), key=lambda step: step.gpu.index)
         changed = {step.gpu.index for step in done}.difference(execution.busy)
-        reached = [plan for plan in host.plans if plan.before.index in changed]
+        reached = [*(plan for plan in host.plans if plan.before.index in changed), *host.renamings]
         return {
-            "changed": bool(done),
+            "changed": bool(done or host.renamings),
             "actions": [step.as_dict() for step in done],
             "devices": [device for gpu in now.values() for device in devices(gpu)],
             "created": created(done, now),
@@ -141,6 +150,19 @@ class _Change:
             "reboot_required": bool(execution.pending),
             "msg": " ".join(execution.pending.values()),
         }
+
+
+def _named(gpus: Sequence[Gpu], plans: Sequence[Plan]) -> list[Gpu]:
+    """The GPUs with the names of those plans that need no write. A name that one takes leaves any other."""
+    after = {plan.after.index: plan.after for plan in plans if not plan.steps}
+    taken = {name for gpu in after.values() for name in gpu.names}
+
+    def without_taken(gpu: Gpu) -> Gpu:
+        return replace(
+            gpu, instances=tuple(replace(one, name=None) if one.name in taken else one for one in gpu.instances)
+        )
+
+    return [after.get(gpu.index) or without_taken(gpu) for gpu in gpus]
 
 
 def _only_asks_again(plan: Plan) -> bool:

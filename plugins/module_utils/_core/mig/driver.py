@@ -20,10 +20,11 @@ from .nvml import (
     NOT_SUPPORTED,
     Nvml,
     NvmlError,
-    means_no_gpus,
+    optional_session,
     session,
     text,
 )
+from .slice_names import with_names
 
 MIB = 1024 * 1024
 
@@ -42,13 +43,15 @@ _NEEDED_SYMBOLS = (
 
 def read_gpus() -> list[Gpu]:
     """Take one snapshot of a host that may have no NVIDIA GPU at all."""
-    try:
-        with session() as nvml:
-            return Driver(nvml).snapshot()
-    except NvmlError as error:
-        if means_no_gpus(error):
-            return []
-        raise
+    with optional_session() as nvml:
+        return Driver(nvml).snapshot() if nvml else []
+
+
+def require_gpus() -> None:
+    """For a boot job, to wait until the driver is up."""
+    with session() as nvml:
+        if not Driver(nvml).indexes():
+            raise DriverError("The driver sees no GPU.")
 
 
 class Driver:
@@ -118,7 +121,7 @@ class Driver:
             if not gpu.profiles:
                 raise NvmlError("MIG is on, and the driver lists no profiles.", NOT_SUPPORTED)
             instances = sorted(self._instances(handle, gpu), key=lambda instance: instance.start)
-            gpu = replace(gpu, instances=tuple(instances))
+            gpu = with_names(replace(gpu, instances=tuple(instances)))
         return replace(gpu, processes=self._processes(handle))
 
     def set_mode(self, gpu: Gpu, enabled: bool) -> int:

@@ -37,13 +37,20 @@ def gpu_entry(gpu: Gpu) -> dict[str, Any]:
 def devices(gpu: Gpu) -> list[dict[str, Any]]:
     """List what a job can be given: the whole GPU, or each of its compute instances."""
     if not gpu.enabled:
-        whole = {"uuid": gpu.uuid, "profile": None, "selector": str(gpu.index), "memory_mib": gpu.memory_mib}
+        whole = {
+            "uuid": gpu.uuid,
+            "name": None,
+            "profile": None,
+            "selector": str(gpu.index),
+            "memory_mib": gpu.memory_mib,
+        }
         ids = {"gpu": gpu.index, "gpu_instance_id": None, "compute_instance_id": None}
         return [{**whole, **usage(gpu.holders), **ids}]
     parts = [(instance, part) for instance in gpu.instances for part in instance.compute]
     return [
         {
             "uuid": part.uuid,
+            "name": instance.name,
             "profile": instance.profile.compute_name(part.slices),
             "selector": None if part.device_index is None else f"{gpu.index}:{part.device_index}",
             "memory_mib": instance.profile.memory_mib,
@@ -104,6 +111,7 @@ def _instance_entry(gpu: Gpu, instance: Instance) -> dict[str, Any]:
     profile = instance.profile
     return {
         "id": instance.id,
+        "name": instance.name,
         "profile": profile.name,
         "profile_id": profile.id,
         "start": instance.start,
@@ -154,6 +162,7 @@ def _instance(entry: Mapping[str, Any], profile: Profile) -> Instance:
         start=entry["start"],
         compute=compute,
         id=entry["id"],
+        name=entry.get("name"),
         compute_profiles=tuple(ComputeProfile(**_shape(offered)) for offered in entry["compute_profiles"]),
         holders=_HELD if entry["busy"] and not any(part.holders for part in compute) else (),
     )

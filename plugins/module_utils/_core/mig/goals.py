@@ -8,7 +8,6 @@ from itertools import product
 from typing import Iterator, Sequence
 
 from ..errors import Invalid
-from ..exclusion import in_service
 from ..selection import Selection
 from .fitting import addable, compute_profiles, fits, place_compute
 from .layout import Entry, Item
@@ -20,18 +19,17 @@ _BALANCED = {7: {"3g": 1, "2g": 1, "1g": 2}, 4: {"2g": 1, "1g": 2}}
 
 
 def layout_goals(entries: Sequence[Entry], gpus: Sequence[Gpu]) -> dict[int, Goal]:
-    return {gpu.index: _goal(entry, gpu) for gpu, entry in deciding_entries(entries, gpus)}
+    deciding = deciding_entries(entries, gpus)
+    _refuse_shared_names(deciding)
+    return {gpu.index: _goal(entry, gpu) for gpu, entry in deciding}
 
 
 def deciding_entries(entries: Sequence[Entry], gpus: Sequence[Gpu]) -> list[tuple[Gpu, Entry]]:
     """Pair each MIG GPU that the layout covers with the last entry that matches it."""
-    last = {
-        gpu.index: (gpu, entry)
-        for entry in entries
-        for gpu in in_service(entry.selection, gpus, entry.optional)
-        if entry.admits(gpu)
-    }
-    return [(gpu, entry) for gpu, entry in last.values() if takes_part(gpu, entry.selection, needs_mig=entry.mig)]
+    last = {gpu.index: (gpu, entry) for entry in entries for gpu in entry.chooses.pick(gpus)}
+    return [
+        (gpu, entry) for gpu, entry in last.values() if takes_part(gpu, entry.chooses.selection, needs_mig=entry.mig)
+    ]
 
 
 def takes_part(gpu: Gpu, selection: Selection, needs_mig: bool) -> bool:
@@ -39,6 +37,19 @@ def takes_part(gpu: Gpu, selection: Selection, needs_mig: bool) -> bool:
     if not gpu.supported and needs_mig and not selection.is_all:
         raise Invalid(f"{gpu.label} does not support MIG. Leave it out of `gpus`.")
     return gpu.supported
+
+
+def _refuse_shared_names(deciding: Sequence[tuple[Gpu, Entry]]) -> None:
+    uses: dict[str, list[int]] = {}
+    for gpu, entry in deciding:
+        for item in (item for item in entry.items or () if item.slice_name):
+            uses.setdefault(str(item.slice_name).lower(), []).append(gpu.index)
+    for name, indexes in uses.items():
+        if indexes[1:]:
+            raise Invalid(
+                f"The layout gives the name {name} to {len(indexes)} slices, on GPU {', '.join(map(str, indexes))}. "
+                "A name is unique on its host, so use it once, in an entry whose `gpus` is one GPU."
+            )
 
 
 def _goal(entry: Entry, gpu: Gpu) -> Goal:
@@ -49,7 +60,7 @@ def _goal(entry: Entry, gpu: Gpu) -> Goal:
     if entry.items is None:
         return Goal("MIG on", enabled=True)
     if not entry.items and not entry.balanced:
-        return Goal("MIG on with no instances", enabled=True, choices=((),))
+        return Goal("MIG on with no instances", enabled=True, choices=((),), names={})
     guessed = [item.name for item in entry.items if item.name.rests_on_guess(gpu)]
     if _awaits_mode(gpu, guessed):
         return Goal("MIG on", enabled=True, unresolved=True)
@@ -62,7 +73,9 @@ def _goal(entry: Entry, gpu: Gpu) -> Goal:
         for item, profile in items
     ]
     asked = ", ".join(_in_words(item, profile) for item, profile in items if item.count)
-    return Goal(asked, enabled=True, choices=tuple(_choices(gpu, items, present=True)), unresolved=bool(guessed))
+    names = {item.slice_name: _want(gpu, item, profile) for item, profile in items if item.slice_name}
+    choices = tuple(_choices(gpu, items, present=True))
+    return Goal(asked, enabled=True, choices=choices, names=names, unresolved=bool(guessed))
 
 
 def _awaits_mode(gpu: Gpu, guessed: Sequence[ProfileName]) -> bool:
@@ -111,7 +124,8 @@ def _slices(item: Item, profile: Profile) -> int:
 
 def _in_words(item: Item, profile: Profile) -> str:
     name = profile.compute_name(_slices(item, profile))
-    return f"{item.count} x {name}" if item.start is None else f"{name} at {item.start}"
+    words = f"{item.count} x {name}" if item.start is None else f"{name} at {item.start}"
+    return f"{words} named {item.slice_name}" if item.slice_name else words
 
 
 def _refuse_twins(gpu: Gpu, items: Sequence[tuple[Item, Profile]]) -> None:
@@ -137,12 +151,16 @@ def _choices(gpu: Gpu, items: Sequence[tuple[Item, Profile]], present: bool) -> 
     split: dict[Profile, list[int]] = {}
     for item, profile in items:
         if _slices(item, profile) == profile.slices:
-            whole += [Want(profile, item.start, _compute(gpu, item, profile))] * (item.count or 0)
+            whole += [_want(gpu, item, profile)] * (item.count or 0)
         elif item.count:
             split.setdefault(profile, []).extend([_slices(item, profile)] * item.count)
     options = [_packings(gpu, profile, sizes, present) for profile, sizes in split.items()]
     for packings in product(*options):
         yield (*whole, *(want for packing in packings for want in packing))
+
+
+def _want(gpu: Gpu, item: Item, profile: Profile) -> Want:
+    return Want(profile, item.start, _compute(gpu, item, profile))
 
 
 def _compute(gpu: Gpu, item: Item, profile: Profile) -> tuple[Compute, ...]:

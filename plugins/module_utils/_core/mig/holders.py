@@ -78,7 +78,7 @@ def _whole(gpu: Gpu) -> Device:
 
 def _slice(gpu: Gpu, instance: Instance, part: Compute, has_nodes: bool) -> Device:
     nodes = slice_nodes(gpu.minor, instance.id, part.id) if has_nodes else ()
-    return Device("nvidia", gpu.index, (part.uuid,), nodes, place=(gpu.uuid, instance.id, part.id))
+    return Device("nvidia", gpu.index, (part.uuid,), nodes, place=(gpu.uuid, instance.id, part.id), name=instance.name)
 
 
 def explain_in_use(gpu: Gpu) -> str:

@@ -27,6 +27,7 @@ class HostPlan:
         self.goals = request(gpus)
         plans, self.busy = plan_host(gpus, self.goals)
         self.plans = [plan for plan in plans if plan.steps]
+        self.renamings = [plan for plan in plans if plan.renames and not plan.steps]  # These need no write.
 
     def once_free(self) -> list[Plan] | None:
         """Plan as if the jobs in the way had ended. None if `protect` is in the way, for that never ends."""
@@ -61,12 +62,13 @@ def retry_while_busy(
 def predicted(gpus: Sequence[Gpu], plans: Sequence[Plan]) -> dict[str, Any]:
     """Report plans that were not carried out."""
     after = {plan.after.index: plan.after for plan in plans}
+    written = {plan.after.index for plan in plans if plan.steps}
     return {
         "changed": bool(plans),
         "actions": [step.as_dict() for plan in plans for step in plan.steps],
         # The driver may renumber the devices of a GPU that changes.
         "devices": [
-            {**device, "selector": None} if gpu.index in after and device["profile"] else device
+            {**device, "selector": None} if gpu.index in written and device["profile"] else device
             for gpu in gpus
             for device in devices(after.get(gpu.index, gpu))
         ],

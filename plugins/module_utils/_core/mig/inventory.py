@@ -12,11 +12,12 @@ from ..holders.rule import BusyRule
 from ..host import host_path, read_text
 from ..processes import process_name
 from ..selection import pci_address
+from ..settings.driver import read_settings
 from .driver import MIB, Driver
 from .facts import gpu_entry
 from .holders import mark
 from .model import Gpu
-from .nvml import Nvml, NvmlError, means_no_gpus, session, text
+from .nvml import Nvml, NvmlError, optional_session, text
 
 _GPU_SENSOR = 0
 _GRAPHICS_CLOCK, _MEMORY_CLOCK = 0, 2
@@ -27,13 +28,8 @@ _UNKNOWN_PERFORMANCE = 32
 
 def nvidia_facts(rule: BusyRule | None = None) -> list[dict[str, Any]]:
     """List the NVIDIA GPUs. If only some can be read, the error carries those as `gpus`."""
-    try:
-        with session() as nvml:
-            return _entries(nvml, rule or BusyRule())
-    except NvmlError as error:
-        if means_no_gpus(error):
-            return []
-        raise
+    with optional_session() as nvml:
+        return _entries(nvml, rule or BusyRule()) if nvml else []
 
 
 def _entries(nvml: Nvml, rule: BusyRule) -> list[dict[str, Any]]:
@@ -83,6 +79,7 @@ def _readings(nvml: Nvml, handle: Any, gpu: Gpu) -> dict[str, Any]:
         "temperature_c": read("Temperature", _GPU_SENSOR),
         "power_w": _watts(read("PowerUsage")),
         "power_limit_w": _watts(read("EnforcedPowerLimit") or read("PowerManagementLimit")),
+        "settings": _settings(nvml, gpu),
         "fan_percent": read("FanSpeed"),
         "performance_level": None if performance in (None, _UNKNOWN_PERFORMANCE) else f"P{performance}",
         "clocks": {"graphics_mhz": read("ClockInfo", _GRAPHICS_CLOCK), "memory_mhz": read("ClockInfo", _MEMORY_CLOCK)},
@@ -95,6 +92,13 @@ def _readings(nvml: Nvml, handle: Any, gpu: Gpu) -> dict[str, Any]:
         },
         "processes": None if gpu.processes is None else processes,
     }
+
+
+def _settings(nvml: Nvml, gpu: Gpu) -> dict[str, Any] | None:
+    try:
+        return read_settings(nvml, gpu).as_facts()
+    except NvmlError:
+        return None
 
 
 def _watts(milliwatts: int | None) -> float | None:

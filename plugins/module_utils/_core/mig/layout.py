@@ -2,24 +2,22 @@
 
 from __future__ import annotations
 
-import re
 from dataclasses import dataclass, replace
-from fnmatch import fnmatchcase
 from typing import Any, Mapping, Sequence
 
 from ..errors import Invalid
-from ..selection import Selection, parse_selection
-from ..values import as_list, boolean, check_keys, folded, name_list, shown, text_list, whole_number
+from ..values import boolean, check_keys, folded, name_list, shown, text_list, whole_number
 from .fitting import choose_compute_profile
+from .gpu_filter import FILTER_KEYS, GpuFilter
 from .model import Compute, Gpu, Instance
 from .names import ProfileName, parse_compute, parse_instance_profile, parse_profile
+from .slice_names import parse_slice_name
 
 MAX_COUNT = 64
 MAX_ENTRIES = 512
 
-_NVIDIA = 0x10DE
-_ENTRY_KEYS = ("gpus", "model", "pci_id", "optional", "mig", "instances", "on_demand")
-_ITEM_KEYS = ("profile", "count", "start", "compute")
+_ENTRY_KEYS = (*FILTER_KEYS, "mig", "instances", "on_demand")
+_ITEM_KEYS = ("profile", "count", "start", "compute", "name")
 _FORMS = "all-disabled, all-enabled, all-balanced or all-<profile>, counts such as {3g: 1, 1g: 4}, or a list of entries"
 
 
@@ -31,34 +29,17 @@ class Item:
     count: int | None  # None is `max`.
     start: int | None = None
     compute: tuple[tuple[Compute, ProfileName | None], ...] | None = None  # None is one of full size.
+    slice_name: str | None = None
 
 
 @dataclass(frozen=True)
 class Entry:
-    selection: Selection = Selection()  # noqa: RUF009 - frozen
-    models: tuple[str, ...] = ()
-    pci_ids: tuple[tuple[int, int | None], ...] = ()
-    optional: bool = False
+    chooses: GpuFilter
     mig: bool = True
     items: tuple[Item, ...] | None = None  # None leaves the instances alone.
     balanced: bool = False
     is_counts: bool = False
     on_demand: tuple[ProfileName, ...] = ()  # Any mix of these is converged, and `items` is only the start.
-
-    def admits(self, gpu: Gpu) -> bool:
-        """Apply the `model` and `pci_id` filters."""
-        by_name = not self.models or any(fnmatchcase(gpu.name.lower(), model) for model in self.models)
-        for model in () if by_name else self.models:
-            # The driver's names begin with a brand.
-            if not model.startswith(("*", "?", "[")) and fnmatchcase(gpu.name.lower().partition(" ")[2], f"{model}*"):
-                raise Invalid(
-                    f"`model: {model}` is matched against the whole name, so it misses {gpu.label}. "
-                    f'Write "*{model.rstrip("*")}*".'
-                )
-        by_id = not self.pci_ids or any(
-            device == gpu.pci_id and subsystem in (None, gpu.pci_subsystem_id) for device, subsystem in self.pci_ids
-        )
-        return by_name and by_id
 
 
 def parse_layout(layout: Any) -> list[Entry]:
@@ -95,49 +76,27 @@ def describe_layout(gpus: Sequence[Gpu]) -> list[dict[str, Any]]:
     return entries or [{"gpus": "all", "mig": False}]
 
 
-def parse_pci_id(value: Any) -> tuple[int, int | None]:
-    """Read 0xDDDDVVVV with an optional :subsystem. YAML turns an unquoted one into the same number."""
-    number = r"(0x[0-9a-f]{1,8}|[1-9][0-9]{0,9})"
-    match = re.fullmatch(rf"{number}(?::{number})?", folded(value))
-    if match is None:
-        raise Invalid(f'{shown(value)} is not a PCI id. Write the device, then the vendor, as in "0x20B710DE".')
-    pci_id, subsystem = int(match[1], 0), int(match[2], 0) if match[2] else None
-    device, vendor = divmod(pci_id, 0x10000)
-    if vendor != _NVIDIA or not 0 < device <= 0xFFFF:
-        likely = vendor if device in (0, _NVIDIA) and vendor != _NVIDIA else 0x20B7
-        raise Invalid(
-            f"The PCI id 0x{pci_id:X} can match no NVIDIA GPU. "
-            f'Write the device, then the vendor, as in "0x{likely:04X}{_NVIDIA:04X}".'
-        )
-    return pci_id, subsystem
-
-
 def _describe_instance(instance: Instance) -> dict[str, Any]:
     def spelled(part: Compute) -> str | int | None:
         usual = choose_compute_profile(instance.compute_profiles, Compute(part.slices), instance.profile.slices)
         is_usual = usual is None or part.profile_id in (None, usual.id)
         return f"{part.slices}c" if is_usual else part.profile_id
 
-    described = {"profile": instance.profile.name, "start": instance.start}
+    described: dict[str, Any] = {"profile": instance.profile.name, "start": instance.start}
+    if instance.name:
+        described["name"] = instance.name
     compute = list(map(spelled, instance.compute))
     return described if compute == [f"{instance.profile.slices}c"] else {**described, "compute": compute}
 
 
 def _entry(value: Any) -> Entry:
     keys = check_keys(value, _ENTRY_KEYS, "An entry")
-    for key in ("model", "pci_id"):
-        if key in keys and not text_list(keys[key]):
-            raise Invalid(f"`{key}` is empty. Give a value, or leave the key out to match every GPU.")
-    entry = Entry(
-        selection=parse_selection(keys.get("gpus", "all")),
-        models=tuple(map(folded, as_list(keys.get("model", [])))),
-        pci_ids=tuple(map(parse_pci_id, text_list(keys.get("pci_id")))),
-        optional=boolean(keys.get("optional", False), "`optional`"),
-        mig=boolean(keys.get("mig", True), "`mig`"),
-    )
+    entry = Entry(GpuFilter.read(keys), mig=boolean(keys.get("mig", True), "`mig`"))
     if "on_demand" in keys:
         entry = replace(entry, on_demand=_on_demand(keys["on_demand"]))
         entry = _with_instances(entry, keys["instances"]) if "instances" in keys else entry
+        if any(item.slice_name for item in entry.items or ()):
+            raise Invalid("A slice that follows demand comes and goes, so it cannot have a `name`.")
         if not entry.mig:
             raise Invalid("`on_demand` needs MIG on. Remove it, or remove `mig: false` or all-disabled.")
         return entry
@@ -202,7 +161,11 @@ def _item(value: Any) -> Item:
     start = None if keys.get("start") is None else whole_number(keys["start"], f"The start of {name.text}", MAX_COUNT)
     if start is not None and count != 1:
         raise Invalid(f"`start` pins one {name.text}, so its `count` must be 1. List each pinned instance.")
-    return Item(name, count, start, _compute(keys.get("compute")))
+    compute = _compute(keys.get("compute"))
+    slice_name = None if keys.get("name") is None else parse_slice_name(keys["name"])
+    if slice_name and (count != 1 or (compute is not None and len(compute) != 1)):
+        raise Invalid(f"The name {slice_name} stands for one device, so give it a count of 1 and one compute instance.")
+    return Item(name, count, start, compute, slice_name)
 
 
 def _compute(value: Any) -> tuple[tuple[Compute, ProfileName | None], ...] | None:

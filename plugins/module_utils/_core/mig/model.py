@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
-from typing import Callable, Dict, Sequence
+from typing import Callable, Dict, Mapping, Sequence
 
 from ..holders.holder import Holder, unique
 
@@ -61,6 +61,7 @@ class Instance:
     compute: tuple[Compute, ...] = ()
     id: int | None = None
     compute_profiles: tuple[ComputeProfile, ...] = ()
+    name: str | None = None  # The operator's.
     holders: tuple[Holder, ...] = field(default=(), compare=False)  # Not those of its compute instances.
 
     @property
@@ -69,7 +70,7 @@ class Instance:
 
     @property
     def label(self) -> str:
-        return f"{self.profile.name} at {self.start}"
+        return f"{self.profile.name} at {self.start}" + (f" ({self.name})" if self.name else "")
 
     @property
     def all_holders(self) -> tuple[Holder, ...]:
@@ -112,6 +113,10 @@ class Gpu:
     def all_holders(self) -> tuple[Holder, ...]:
         return unique((*self.holders, *(holder for part in self.instances for holder in part.all_holders)))
 
+    @property
+    def names(self) -> dict[str, tuple[int, int]]:
+        return {instance.name: instance.place for instance in self.instances if instance.name}
+
     def keeping(self, stays: Callable[[Holder], bool]) -> Gpu:
         """Picture the GPU once the other holders have let go."""
         instances = tuple(
@@ -142,6 +147,7 @@ class Goal:
     asked: str  # The request in words, for messages.
     enabled: bool | None = None  # None leaves the mode alone.
     choices: tuple[tuple[Want, ...], ...] | None = None  # Any one will do. None leaves the instances alone.
+    names: Mapping[str, Want] | None = None  # Each is one of the wants. None leaves the slices their names.
     unresolved: bool = False  # The instances are not certain, or not known at all, until MIG is on.
     force: bool = True  # What is destroyed may take its contents with it.
     on_demand: tuple[Profile, ...] = ()  # The profiles of which any mix would do.

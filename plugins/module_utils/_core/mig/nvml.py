@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import importlib
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from typing import Any, Iterator
 
 from ..errors import DriverError
@@ -87,6 +87,19 @@ def session() -> Iterator[Nvml]:
         yield nvml
     finally:
         nvml.reading("Shutdown")
+
+
+@contextmanager
+def optional_session() -> Iterator[Nvml | None]:
+    """None on a host that has no NVIDIA GPU at all."""
+    with ExitStack() as stack:
+        try:
+            nvml = stack.enter_context(session())
+        except NvmlError as error:
+            if not means_no_gpus(error):
+                raise
+            nvml = None
+        yield nvml
 
 
 def means_no_gpus(error: NvmlError) -> bool:

@@ -49,7 +49,7 @@ def _map(gpu: Gpu, unit: int, width: int) -> str:
 
 
 def _label(instance: Instance) -> str:
-    name = instance.profile.name
+    name = instance.profile.name + (f" {instance.name}" if instance.name else "")
     if [part.slices for part in instance.compute] == [instance.profile.slices]:
         return f"{name}*" if instance.all_holders else name
     parts = "+".join(f"{part.slices}c{'*' if part.holders else ''}" for part in instance.compute)

@@ -20,6 +20,7 @@ from .fitting import (
     span,
 )
 from .model import Compute, Goal, Gpu, Instance, Want
+from .naming import contested, moved_names, with_wanted_names
 from .steps import CANCEL, CREATE_COMPUTE, DESTROY_COMPUTE, DESTROY_INSTANCE, DISABLE, Step, steps_between
 
 
@@ -29,6 +30,10 @@ class Plan:
     after: Gpu
     steps: tuple[Step, ...]
     provisional: bool = False  # The driver can confirm it only once the work has begun.
+
+    @property
+    def renames(self) -> bool:
+        return self.before.names != self.after.names
 
 
 def plan_host(gpus: Sequence[Gpu], goals: Mapping[int, Goal]) -> tuple[list[Plan], dict[int, Busy]]:
@@ -40,7 +45,13 @@ def plan_host(gpus: Sequence[Gpu], goals: Mapping[int, Goal]) -> tuple[list[Plan
                 plans.append(plan_gpu(gpu, goals[gpu.index]))
             except Busy as error:
                 busy[gpu.index] = error
-    return plans, busy
+    for owner, instance, taker in contested(gpus, [plan.after for plan in plans]):
+        refusal = Busy(
+            f"{taker.label} cannot take the name {instance.name} from {instance.label} of {owner.label}, which is held "
+            f"by {named(instance.all_holders)}. Wait until it is free."
+        )
+        busy.update({gpu.index: refusal for gpu in (owner, taker) if gpu.index in goals})
+    return [plan for plan in plans if plan.before.index not in busy], busy
 
 
 def plan_gpu(gpu: Gpu, goal: Goal) -> Plan:
@@ -113,22 +124,25 @@ def _improving_outcomes(gpu: Gpu, goal: Goal) -> Iterator[tuple[tuple[int, ...],
             lost = present.keys() - {(want.profile.id, start) for want, start in arrangement}
             if len(lost) > lowest[0] or not busy.isdisjoint(lost):
                 continue
+            moved = 0 if goal.names is None else moved_names(gpu, goal.names, arrangement)
+            if moved is None:
+                continue
             slices, memory = largest_creatable(
                 candidates, sum(span(start, want.profile.size) for want, start in arrangement)
             )
             # Fitting compute instances is the dear part, so first see whether it could pay off at all.
             compute_lost = sum(len(present[place].compute) for place in lost)
-            if (len(lost), compute_lost, -slices, -memory) >= lowest:
+            if (len(lost), compute_lost, moved, -slices, -memory) >= lowest:
                 continue
             for want, start in arrangement:
                 if (id(want), start) not in realised:
                     realised[id(want), start] = _realise(gpu, want, start, present.get((want.profile.id, start)))
             instances = [instance for want, start in arrangement if (instance := realised[id(want), start])]
             compute_kept = sum(part.id is not None for instance in instances for part in instance.compute)
-            cost = (len(lost), compute_now - compute_kept, -slices, -memory)
+            cost = (len(lost), compute_now - compute_kept, moved, -slices, -memory)
             if len(instances) == len(arrangement) and cost < lowest:
                 lowest = cost
-                yield cost, instances
+                yield cost, instances if goal.names is None else with_wanted_names(goal.names, arrangement, instances)
 
 
 def _realise(gpu: Gpu, want: Want, start: int, present: Instance | None) -> Instance | None:

@@ -21,6 +21,7 @@ from .holders import devices_of, mark
 from .host_plan import HostPlan, predicted, retry_while_busy
 from .layout import describe_layout, layout_entries, parse_layout
 from .model import Gpu
+from .planner import Plan
 from .steps import CREATE_INSTANCE, DESTROY_INSTANCE, DISABLE, ENABLE
 
 RIVAL_UNIT = "nvidia-mig-manager.service"
@@ -72,7 +73,7 @@ def _survey(options: Mapping[str, Any]) -> dict[str, Any]:
     UNIT.refuse_lost_gpus(gpus, stored)
     request = partial(layout_goals, entries if gpus else [])
     host = HostPlan(gpus, request)
-    if host.plans or options["describe"]:  # Holders cannot be in the way of no change.
+    if host.plans or host.renamings or options["describe"]:  # Holders cannot be in the way of no change.
         gpus = mark(gpus, rule)
         host = HostPlan(gpus, request)
 
@@ -82,11 +83,12 @@ def _survey(options: Mapping[str, Any]) -> dict[str, Any]:
     interrupted = runs.interrupted_layout("mig")
     drift = {
         "layout": bool(host.plans or host.busy),
+        "names": bool(host.renamings),
         "boot": _boot_differs(options, host, stored, has_layout),
         "services": bool(left_stopped()),
         "interrupted": interrupted is not None,
     }
-    prediction = predicted(gpus, plans)
+    prediction = predicted(gpus, [*plans, *host.renamings])
     result = {
         **{key: prediction[key] for key in ("actions", "diff", "provisional")},
         "status": drift_status(any(drift.values())),
@@ -94,14 +96,15 @@ def _survey(options: Mapping[str, Any]) -> dict[str, Any]:
         "coming_gpus": [_coming(plan.after) for plan in plans],
         "drift": [name for name, differs in drift.items() if differs],
         "disruptive": drift["layout"],
+        "renames": drift["names"],
         "waitable": later is not None,
         "changing_gpus": [plan.before.index for plan in plans],
         "busy_gpus": list(host.busy),
         "entries": layout_entries(options["layout"]) if has_layout else [],
-        "previous_layout": _previous_layout(host) if drift["layout"] else None,
+        "previous_layout": _previous_layout(host) if drift["layout"] or drift["names"] else None,
         "interrupted_layout": interrupted,
         "on_demand": _on_demand(host),
-        "outdates": _outdated() if plans else {},
+        "outdates": _outdated(host, plans),
         **exclusions(gpus, stored, rule.matches(devices_of(gpus), "mig_protect") if has_layout else {}),
         "planned_layout": _planned_layout(host, options["layout"]) if drift["layout"] else None,
         "mode_changes": {
@@ -111,7 +114,7 @@ def _survey(options: Mapping[str, Any]) -> dict[str, Any]:
     }
     result["warnings"] = _warnings(host) if has_layout else []
     if options["describe"] and has_layout:
-        after = {plan.after.index: plan.after for plan in plans}
+        after = {plan.after.index: plan.after for plan in (*plans, *host.renamings)}
         result["gpus"] = list(map(gpu_entry, gpus))
         result["planned_gpus"] = [gpu_entry(after.get(gpu.index, gpu)) for gpu in gpus]
         result["excluded_gpus"] = [gpu.index for gpu in gpus if exclusion.is_excluded(gpu)]
@@ -122,7 +125,11 @@ def _survey(options: Mapping[str, Any]) -> dict[str, Any]:
     return {**result, "summary": _summary(result, gpus)}
 
 
-def _outdated() -> dict[str, str]:
+def _outdated(host: HostPlan, plans: Sequence[Plan]) -> dict[str, str]:
+    if any(goal.names for goal in host.goals.values()):
+        return {"containers": "has named slices, which containers can ask for only with gpu_containers: true"}
+    if not plans:
+        return {}
     from ..containers import cdi, cdi_settings  # Not for a converged host.
 
     paths = ", ".join(map(str, cdi.gpu_specs(cdi_settings.Settings())))
@@ -154,7 +161,7 @@ def _previous_layout(host: HostPlan) -> list[dict[str, Any]]:
 
 def _planned_layout(host: HostPlan, layout: Any) -> list[Any]:
     """Pin what every GPU is to hold, so that the layout can be reached from GPUs that a reboot has emptied."""
-    after = {plan.after.index: plan.after for plan in host.plans}
+    after = {plan.after.index: plan.after for plan in (*host.plans, *host.renamings)}
     open_ended = {index for index, goal in host.goals.items() if goal.unresolved or index in host.busy}
     settled = [after.get(gpu.index, gpu) for gpu in host.gpus if gpu.supported and gpu.index not in open_ended]
     return layout_entries(layout) + (describe_layout(settled) if settled else [])
@@ -195,6 +202,8 @@ def _summary(result: Mapping[str, Any], gpus: Sequence[Gpu]) -> str:
     if result["busy_gpus"]:
         held = unique(holder for gpu in gpus if gpu.index in result["busy_gpus"] for holder in gpu.all_holders)
         parts.append(f"GPU {', '.join(map(str, result['busy_gpus']))} skipped as busy: {named(held)}")
+    if "names" in result["drift"]:
+        parts.append("names of slices")
     if "boot" in result["drift"]:
         parts.append("boot unit")
     if "services" in result["drift"]:

@@ -8,9 +8,9 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Sequence
 
-from ..containers.devices import slice_nodes
+from ..containers.devices import make_slice_nodes, slice_nodes
 from ..errors import DriverError, Invalid
-from ..host import host_path, read_text, run
+from ..host import host_path, read_text
 from .gres import Device, Facts, label
 from .gres_file import owned
 
@@ -103,7 +103,7 @@ def make_files(devices: Sequence[Device], style: Style) -> None:
     """Make the device files and the links that slurmd will look for."""
     if _missing_files(devices):
         with suppress(DriverError):
-            run(["nvidia-smi", "-L"])  # The driver's tools make device files on first use.
+            make_slice_nodes()
     missing = _missing_files(devices)
     if missing:
         raise DriverError(f"Slurm needs {', '.join(missing)}, which `nvidia-smi -L` did not create.")

@@ -1,0 +1,109 @@
+"""Everything that the gpu_settings role owns on a host, compared with what is wanted."""
+
+from __future__ import annotations
+
+from typing import Any, Mapping, Sequence
+
+from .. import runs
+from ..errors import Busy, GpuError
+from ..holders.holder import Holder, Kind, named, unique
+from ..holders.rule import BusyRule
+from ..mig.driver import Driver
+from ..mig.holders import mark
+from ..mig.model import Gpu
+from ..mig.nvml import Nvml, optional_session
+from ..plans import boot_records, drift_status, refusal
+from .boot import UNIT, boot_content
+from .driver import read_settings
+from .model import ECC, in_words
+from .planner import SettingsPlan, make_plan
+from .request import parse_settings, settings_entries, wanted_values
+
+
+def read_plan(
+    nvml: Nvml | None, settings: Any, has_mig: Mapping[str, bool] | None = None
+) -> tuple[list[Gpu], SettingsPlan]:
+    """`has_mig` has the coming MIG modes, by PCI address."""
+    entries = parse_settings(settings)
+    gpus = Driver(nvml).snapshot() if nvml and entries else []
+    wanted = wanted_values(entries, gpus)
+    found = [read_settings(nvml, gpu) for gpu in gpus if nvml and gpu.index in wanted]
+    modes = {gpu.index: (has_mig or {}).get(gpu.pci_address, gpu.enabled) for gpu in gpus}
+    return gpus, make_plan(found, wanted, modes, must_last=not runs.is_going_back())
+
+
+def holders_in_the_way(gpus: Sequence[Gpu], plan: SettingsPlan, rule: BusyRule, reboots: bool) -> Sequence[Holder]:
+    concerned = {gpu.index for gpu in gpus} if reboots else {write.gpu.index for write in plan.harmful}
+    marked = mark(gpus, rule) if concerned else []
+    return unique(holder for gpu in marked if gpu.index in concerned for holder in gpu.all_holders)
+
+
+def busy_error(plan: SettingsPlan, holders: Sequence[Holder], reboots: bool, **details: Any) -> Busy:
+    what = "ECC needs a reboot" if reboots else f"It would disturb a job to {plan.harmful[0]}"
+    return Busy(f"{what}, and the host is busy: {named(holders)}. Run again once that has ended.", **details)
+
+
+def survey(options: Mapping[str, Any], coming_gpus: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
+    """Return the result of `gpu_settings_plan`. What is wrong with the host is a status, not a failure."""
+    try:
+        return _survey(options, {gpu["pci_address"]: gpu["mig"]["enabled"] for gpu in coming_gpus if "mig" in gpu})
+    except GpuError as error:
+        return {**error.details, **refusal(error)}
+
+
+def _survey(options: Mapping[str, Any], has_mig: Mapping[str, bool]) -> dict[str, Any]:
+    stamp, rule = runs.last_stamp(), BusyRule(options["protect"], options["services"])
+    with optional_session() as nvml:
+        gpus, plan = read_plan(nvml, options["settings"], has_mig)
+    stored = UNIT.record.read() if options["persist"] and gpus else None
+    UNIT.refuse_lost_gpus(gpus, stored)
+    reboots, interrupted = bool(plan.awaiting_reset), runs.interrupted_layout("settings")
+    drift = {
+        "settings": plan.writes or reboots,
+        "boot": UNIT.drift(boot_content(gpus, plan) if options["persist"] else None, {"digest": options["digest"]}),
+        "interrupted": interrupted is not None,
+    }
+    ecc = [{"gpus": [now.gpu.pci_address], ECC: not now.ecc} for now in plan.awaiting_reset]
+    result = {
+        "status": drift_status(any(drift.values())),
+        "summary": _summary(plan, drift),
+        "drift": [name for name, differs in drift.items() if differs],
+        "disruptive": reboots or bool(plan.harmful),
+        "absent": stored is None,
+        "prepares": reboots,
+        "mig_modes": has_mig,
+        "ecc_entries": ecc,
+        "entries": settings_entries(options["settings"]),
+        "actions": [write.as_dict() for write in plan.writes],
+        "diff": plan.diff(),
+        "previous_layout": plan.previous(),
+        "interrupted_layout": interrupted,
+        "records": boot_records(),
+        "stamp": stamp,
+        "notes": ["has no GPU that gpu_settings matches"] if gpus and not plan.wanted else [],
+        "wanted": {now.gpu.pci_address: plan.wanted[now.gpu.index] for now in plan.found},
+    }
+    if reboots and not options["allow_reboot"]:
+        raise Busy(f"{result['summary']}. Set `mig_allow_reboot: true` to let the role reboot this host.", **result)
+    if holders := holders_in_the_way(gpus, plan, rule, reboots):
+        from ..holders.pods import only_pods  # Not for a converged host.
+
+        waitable = all(holder.kind is not Kind.PROTECT for holder in holders)
+        pods = [pod.as_dict() for pod in only_pods(holders)]
+        raise busy_error(plan, holders, reboots, **result, waitable=waitable, in_the_way=pods)
+    return result
+
+
+def _summary(plan: SettingsPlan, drift: Mapping[str, Any]) -> str:
+    changes: dict[str, list[int]] = {}
+    for write in plan.writes:
+        if write.key != ECC:
+            changes.setdefault(f"{write.key} {in_words(write.after)}", []).append(write.gpu.index)
+    for now, key, value in plan.values():
+        if key == ECC and not now.ecc == now.ecc_pending == value:
+            when = "needs a reboot" if now.ecc != value else "stays"
+            changes.setdefault(f"ecc {in_words(value)} {when}", []).append(now.gpu.index)
+    parts = [f"GPU {', '.join(map(str, indexes))}: {change}" for change, indexes in changes.items()]
+    parts += ["boot unit of the settings"] if drift["boot"] else []
+    parts += ["an earlier run was interrupted"] if drift["interrupted"] else []
+    return "; ".join(parts) or "no drift"

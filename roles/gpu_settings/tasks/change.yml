@@ -1,0 +1,10 @@
+---
+- name: Aim at the wanted settings
+  ansible.builtin.set_fact:
+    _gpu_settings_goal:
+      settings: "{{ _gpu_step.plan.entries }}"
+      persist: "{{ gpu_settings_persist | bool }}"
+      may_reboot: "{{ _gpu_step.plan.prepares }}"
+
+- name: Change the settings
+  ansible.builtin.import_tasks: reach.yml
