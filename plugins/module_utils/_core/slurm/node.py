@@ -17,26 +17,14 @@ from ..plans import refusal
 from ..processes import process_table
 from ..records import Record
 from ..values import clean
-from . import (
-    commands,
-    conf,
-    copies,
-    devices,
-    edits,
-    forecast,
-    gres,
-    gres_changes,
-    include,
-    placeholder,
-    settings,
-    takeover,
-)
+from . import commands, conf, copies, devices, edits, forecast, gres, gres_changes, include, settings, takeover
 from .boot import UNIT
 from .config import Config, with_options
 from .gres_file import GresFile
 from .hostlists import compress
 from .inventory import live_gpus
 from .node_lines import HARDWARE_KEYS, states_hardware
+from .placeholder import placeholder_report
 
 # The settings and devices that slurmd was last started with, and whether we have stopped it since.
 RECORD = Record("slurm-node", version=1)
@@ -223,7 +211,7 @@ def _describe(request: Mapping[str, Any]) -> dict[str, Any]:
         "pacing": settings.pacing(request["pacing"]),
         "gres": gres.gres_value(node.devices),
         "selectors": gres.matched_renames([*found, *gpus], node.settings["types"]),
-        **placeholder.described(request.get("layout"), found, gpus, node.settings["types"]),
+        **placeholder_report(request.get("layout"), found, gpus, node.settings["types"]),
         "gres_is_final": not changing or 0 < len(planned) == len(known),
         "hardware": {**({"NodeHostname": own_hostname} if own_hostname != node.name else {}), **node.hardware},
         "options": node.settings["node_options"],

@@ -21,7 +21,7 @@ PREFIX = "shapes-"
 MOST_GPUS = 2
 
 
-def described(
+def placeholder_report(
     layout: Any, found: Sequence[gres.Facts], coming: Sequence[gres.Facts], renames: Mapping[str, Any]
 ) -> dict[str, Any]:
     """A report's `placeholder` is its GPUs, or empty if it needs none. Without a layout it is None, and stays."""
