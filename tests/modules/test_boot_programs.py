@@ -15,7 +15,7 @@ from gpusim import files
 from gpusim.workloads import add_container
 from source_tree import PROJECT
 
-JOBS = ("amd", "containers", "dcgm", "mig", "slurm")
+JOBS = ("amd", "containers", "dcgm", "mig", "settings", "slurm")
 FOLDER = "var/lib/slicewise/boot"
 
 
@@ -34,7 +34,8 @@ def digests():
         ("containers/cdi.py", {"containers"}),
         ("slurm/gres.py", {"slurm"}),
         ("mig/executor.py", {"mig"}),
-        ("mig/model.py", {"containers", "dcgm", "mig", "slurm"}),
+        ("mig/model.py", set(JOBS)),
+        ("settings/planner.py", {"settings"}),
         ("mig/converge.py", set()),
         ("mig/survey.py", set()),
         ("boot.py", set()),

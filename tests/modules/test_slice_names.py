@@ -142,3 +142,9 @@ def test_version_1_of_the_record(two, run_module):
     (two.root / "var/lib/slicewise").mkdir()
     (two.root / "var/lib/slicewise/names.json").write_text(json.dumps({"version": 1, "names": {"chat": place}}))
     assert names(run_module, two) == {"chat": two.uuid(1, 4)}
+
+
+def test_adopt_keeps_the_names(two, run_module):
+    reach(run_module, two, on(0, {**CHAT, "start": 4}, {"profile": "3g"}))
+    adopted = run_module(two, "adopt_info", given={})["variables"]["mig_layout"]
+    assert not succeeds(run_module, two, "mig_layout", layout=adopted)["changed"]

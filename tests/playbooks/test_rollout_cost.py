@@ -37,6 +37,21 @@ def test_a_change_takes_six_module_runs_and_sixty_lines_and_a_converged_host_one
     assert len(printed(run)) <= 60
 
 
+def test_a_power_limit_stops_nothing_and_a_host_with_settings_still_costs_one_run(fleet, host, install_systemd):
+    host.seed(0, "3g@0", "3g@4")
+    host.start_job(0, 0)
+    fleet.add("node", host, mig_layout="all-3g", gpu_settings={"power_limit_w": 300})
+    systemd = install_systemd(host)
+    systemd.add("nvidia-dcgm")
+    assert fleet.play("slicewise.gpu.apply").returncode == 0
+    assert [entry["action"] for entry in host.journal()] == ["set_power_limit"]
+    assert set(systemd.changes()) == {"daemon-reload"}
+
+    runs = count_module_runs(fleet, "node")
+    assert "0 changed, 1 unchanged" in fleet.play("slicewise.gpu.apply").output
+    assert runs() == 1
+
+
 def test_a_failure_is_printed_once_and_then_summed_up_last(fleet, add):
     add("node").inject("fail", write=3)
 

@@ -6,7 +6,7 @@ import runpy
 
 import pytest
 import yaml
-from ansible_collections.slicewise.gpu.plugins.module_utils._core.containers import cdi, cdi_spec
+from ansible_collections.slicewise.gpu.plugins.module_utils._core.containers import cdi, cdi_spec, named_spec
 from ansible_collections.slicewise.gpu.plugins.module_utils._core.containers.devices import Device
 from ansible_collections.slicewise.gpu.plugins.module_utils._core.errors import DriverError
 from gpusim import files
@@ -156,7 +156,7 @@ def test_a_working_spec_of_any_release_is_left_where_it_is(put, monkeypatch, rel
     (source,) = PROJECT.glob("extensions/molecule/system_containers/packages/**/toolkit_spec.py")
     with monkeypatch.context() as patch:
         patch.setattr(os.path, "exists", bool)
-        gpus = [(PARENT, [FIRST, SECOND]), (WHOLE, None)]
+        gpus = [(PARENT[:3], [FIRST[:3], SECOND[:3]]), (WHOLE[:3], None)]
         put(path, runpy.run_path(source)["spec_text"](release, gpus, {LIBRARY: LIBRARY}, {}, path[-5:]))
     change = cdi.plan_cdi(LIVE, [PARENT])
     assert (change.rewrite, change.set_aside) == (path.startswith("/etc"), [])
@@ -187,3 +187,20 @@ def test_a_spec_with_names_of_the_sites_own_is_left_alone(put, folder):
     put(f"{folder}/team.yaml", text)
     change = cdi.plan_cdi(LIVE, [PARENT])
     assert (change.target.name, change.set_aside) == ("nvidia.yaml", [])
+
+
+def test_named_slices_get_nvidias_entries_and_a_name_never_stays_on_the_wrong_slice(put, tmp_path):
+    source = put("source.json", spec_text(entries_of(LIVE), "json"))
+    put("nvidia-ctk", f'#!/bin/sh\ncp {source} "${{3#--output=}}"\n')
+    written = tmp_path / "run/cdi/slicewise.json"
+    live = [FIRST, SECOND._replace(name="chat"), WHOLE]
+    named_spec.plan_named_spec(live).carry_out()
+    nvidias, ours = json.loads(source.read_text()), json.loads(written.read_text())
+    entry = next(device for device in nvidias["devices"] if device["name"] == "0:1")
+    assert ours == {**nvidias, "kind": "slicewise.gpu/slice", "devices": [{**entry, "name": "chat"}]}
+    assert named_spec.plan_named_spec(live).actions == []
+
+    put("nvidia-ctk", "#!/bin/sh\nexit 1\n")
+    with pytest.raises(DriverError):
+        named_spec.plan_named_spec([FIRST._replace(name="chat"), SECOND]).carry_out()
+    assert not written.exists()

@@ -9,6 +9,29 @@ from lab.commands import wait_until
 IMAGE = "localhost/busybox"
 SPEC = "/run/cdi/nvidia.yaml"
 BOOT_UNITS = "slicewise-mig.service slicewise-containers.service"
+DOCKER_UNIT = """
+[Unit]
+After=docker.service
+[Service]
+Type=oneshot
+RemainAfterExit=yes
+ExecStart=docker start chat
+[Install]
+WantedBy=multi-user.target
+"""
+QUADLET = f"""
+[Unit]
+After=slicewise-containers.service
+[Container]
+ContainerName=ocr
+Image={IMAGE}
+Exec=sleep 1d
+AddDevice=slicewise.gpu/slice=ocr
+Network=none
+StopTimeout=0
+[Install]
+WantedBy=multi-user.target
+"""
 
 
 @pytest.fixture(scope="module")
@@ -190,10 +213,48 @@ def test_missing_capability_nodes_fail_and_leave_no_slice_that_cannot_work(lab, 
     assert not host.exists(SPEC)
 
 
+def test_services_come_back_on_their_named_slices_after_a_reshape_and_a_reboot(lab, host):
+    def layout(*others):
+        return [
+            {"gpus": [0], "instances": [{"profile": "2g", "name": "chat"}, {"profile": "1g", "name": "ocr"}, *others]}
+        ]
+
+    def start_of(profile):
+        return [int(one.partition("@")[2]) for one in host.simulator.layout(0) if one.startswith(profile)]
+
+    def seen():
+        commands = ("docker exec chat nvidia-smi", "podman exec ocr nvidia-smi")
+        return [host.run(command, check=False).stdout.strip() for command in commands]
+
+    host.simulator.configure(fresh_uuids=True)
+    apply(lab, mig_layout=layout({"profile": "3g"}))
+    (chat,), (ocr,) = start_of("2g"), start_of("1g")
+    host.run(
+        f"docker create --name chat --network none --stop-timeout 0 --device slicewise.gpu/slice=chat {IMAGE} sleep 1d"
+    )
+    host.write("/etc/systemd/system/chat.service", DOCKER_UNIT)
+    host.write("/etc/containers/systemd/ocr.container", QUADLET)
+    try:
+        host.run("systemctl daemon-reload; systemctl enable --now chat; systemctl start ocr")
+        before = [host.simulator.uuid(0, chat), host.simulator.uuid(0, ocr)]
+        wait_until(lambda: seen() == before, "both services")
+
+        apply(lab, mig_layout=layout({"profile": "1g", "count": 3}))
+        assert (seen(), len(start_of("1g"))) == (before, 4)
+        host.reboot()
+        after = [host.simulator.uuid(0, chat), host.simulator.uuid(0, ocr)]
+        assert set(after).isdisjoint(before)
+        wait_until(lambda: seen() == after, "both services on their slices")
+    finally:
+        host.run("rm /etc/containers/systemd/ocr.container; systemctl stop ocr; systemctl disable --now chat")
+        host.simulator.configure(fresh_uuids=False)
+
+
 def test_teardown_leaves_a_spec_of_whole_gpus(lab, host):
     lab.playbook("slicewise.gpu.teardown", variables={"gpu_hosts": "converged"})
     assert host.simulator.layouts() == [None, None]
     assert names_in_spec(host) == {"0", "1"}
+    assert not host.exists("/run/cdi/slicewise.json")
 
 
 @pytest.mark.parametrize("release", ["1.14.6", "1.17.8"])

@@ -118,6 +118,24 @@ def test_an_older_boot_file_does_not_undo_the_new_mode(lab, role):
     assert host.simulator.layouts() == [TWO_HALVES, other]
 
 
+def test_ecc_shares_the_reboot_of_a_mode_and_its_own_keeps_the_slices(lab, apply):
+    (host,) = lab.renew("vm")
+    host.simulator.run_persistenced(False)
+    capped = {"persistence": True, "power_limit_w": 300, "compute_mode": "default", "ecc": False, "ecc_pending": False}
+    wanted = {"persistence": True, "power_limit_w": 300, "ecc": False}
+    apply("vm", mig_layout=GPU_0_IN_TWO, mig_allow_reboot=True, gpu_settings=wanted)
+    assert (host.boots(), host.simulator.settings()) == (2, [capped] * 2)
+    host.reboot()
+    assert host.simulator.settings() == [capped] * 2
+
+    host.simulator.seed(1, "3g@0", "1g@5")  # By hand, so no boot unit knows of them.
+    before = host.simulator.layouts()
+    apply("vm", mig_layout=GPU_0_IN_TWO, mig_allow_reboot=True, gpu_settings={**wanted, "ecc": True})
+    assert (host.boots(), host.simulator.layouts()) == (4, before)
+    assert host.simulator.settings() == [{**capped, "ecc": True, "ecc_pending": True}] * 2
+    assert host.active("nvsm", "nvidia-dcgm") == ["nvsm", "nvidia-dcgm"]
+
+
 def test_a_reboot_that_does_not_help_is_not_repeated(lab, role):
     (host,) = lab.renew("vm")
     host.simulator.configure_gpu(0, reset="never")

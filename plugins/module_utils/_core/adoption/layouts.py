@@ -60,18 +60,19 @@ def _mig_entry(gpu: Gpu) -> Entry:
     if not gpu.enabled:
         return {"mig": False}
     described = describe_layout([gpu])[0]["instances"]
-    counts = Counter((item["profile"], json.dumps(item.get("compute"))) for item in described)
-    if not any("compute" in item for item in described):
+    counts = Counter((item["profile"], json.dumps(item.get("compute"))) for item in described if "name" not in item)
+    named = [{key: item[key] for key in item if key != "start"} for item in described if "name" in item]
+    if not named and not any("compute" in item for item in described):
         return {"instances": {profile: count for (profile, _compute), count in sorted(counts.items(), reverse=True)}}
     items = [
         {"profile": profile, "count": count if count > 1 else None, "compute": json.loads(compute)}
         for (profile, compute), count in sorted(counts.items(), reverse=True)
     ]
-    return {"instances": [{key: value for key, value in item.items() if value is not None} for item in items]}
+    return {"instances": named + [{key: value for key, value in item.items() if value is not None} for item in items]}
 
 
 def _is_met(layout: str, gpus: Sequence[Gpu]) -> bool:
     with suppress(GpuError):
         host = HostPlan(gpus, lambda found: layout_goals(parse_layout(layout), found))
-        return not host.plans and not host.busy
+        return not (host.plans or host.renamings or host.busy)
     return False
