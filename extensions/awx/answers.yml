@@ -12,14 +12,19 @@
       gpu_survey_allow_reboot: mig_allow_reboot
       gpu_survey_serial: gpu_serial
       gpu_survey_fail_on_drift: gpu_fail_on_drift
+      gpu_survey_artifacts: gpu_previous_layouts
+      gpu_survey_demand: mig_demand
+      gpu_survey_samples: gpu_metrics_samples
+      gpu_survey_gpu: gpu_selftest_gpu
       gpu_survey_exporter: dcgm_exporter
       gpu_survey_retention: monitoring_retention
       gpu_survey_grafana_password: monitoring_grafana_password
+    _survey_yaml: [gpu_survey_layout, gpu_survey_artifacts, gpu_survey_demand]
   tasks:
     - name: Set the variables that were answered  # noqa: run-once[task] var-naming[no-jinja]
       ansible.builtin.set_fact:
-        # Spaces stay where they are the indentation of a layout.
-        "{{ item.value }}": "{{ _answer if item.key == 'gpu_survey_layout' else _answer | trim }}"
+        # Spaces stay where they are the indentation of YAML.
+        "{{ item.value }}": "{{ _answer if item.key in _survey_yaml else _answer | trim }}"
       vars:
         _answer: "{{ lookup('ansible.builtin.vars', item.key, default='') }}"
       when: _answer is not none and _answer | trim not in ['', 'as in inventory']

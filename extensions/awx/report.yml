@@ -5,28 +5,7 @@
 - name: Write the report
   ansible.builtin.import_playbook: slicewise.gpu.report
 
-- name: Keep the files, which would end with the job
-  # The report's own hosts, since the first of them decides gpu_report_dir.
-  hosts: >-
-    {{ gpu_hosts | default('', true) | trim | default('all', true)
-       if gpu_survey_report_host | default('', true) | trim else '!all' }}
-  gather_facts: false
-  any_errors_fatal: true
+- name: Keep what it wrote
+  ansible.builtin.import_playbook: keep.yml
   vars:
-    _report_host: "{{ gpu_survey_report_host | trim }}"
-  tasks:
-    - name: Require a host of the inventory  # noqa: run-once[task]
-      ansible.builtin.assert:
-        that: _report_host in groups.all
-        fail_msg: The inventory has no host {{ _report_host }} to keep the files.
-        quiet: true
-      run_once: true
-
-    - name: Copy the files  # noqa: run-once[task]
-      ansible.builtin.copy:
-        src: "{{ gpu_report_dir | default('', true) | trim | default('gpu-report', true) | expanduser | realpath }}/"
-        dest: "{{ hostvars[_report_host].gpu_report_keep_dir | default('/var/lib/slicewise-report') }}/"
-        mode: "0644"
-        directory_mode: "0755"
-      delegate_to: "{{ _report_host }}"
-      run_once: true
+    _kept: "{{ gpu_report_dir | default('', true) | trim | default('gpu-report', true) | expanduser | realpath }}/"

@@ -87,7 +87,7 @@ job_templates:
           - &allow_reboot
             variable: gpu_survey_allow_reboot
             question_name: Allow reboots
-            question_description: Only where a MIG mode needs one and every GPU of the host is idle.
+            question_description: Only where a MIG mode or ECC needs one and every GPU of the host is idle.
             <<: *choice
             choices: *switch
           - &serial
@@ -131,7 +131,8 @@ job_templates:
         description: The totals become the job's artifacts. The files end with the job, unless a host keeps them.
         spec:
           - *hosts
-          - variable: gpu_survey_report_host
+          - &keeper
+            variable: gpu_survey_report_host
             question_name: Host that keeps the files
             question_description: A host of the inventory. They go to its gpu_report_keep_dir, or /var/lib/slicewise-report.
             type: text
@@ -186,6 +187,105 @@ job_templates:
           rrule: DTSTART:20260101T000000Z RRULE:FREQ=MINUTELY;INTERVAL=2
           # Set this to true once a pass by hand has done what you expect.
           enabled: false
+
+  - name: GPU rollback
+    description: Put back the layouts from before an earlier job.
+    natural_key: {type: job_template, name: GPU rollback, organization: *organization}
+    playbook: extensions/awx/rollback.yml
+    <<: *common
+    diff_mode: true
+    related:
+      credentials: *credentials
+      survey_spec:
+        name: GPU rollback
+        description: Only the hosts that the earlier job changed take part.
+        spec:
+          - *hosts
+          - variable: gpu_survey_artifacts
+            question_name: Artifacts of the earlier job
+            question_description: Paste them from that job's details, as YAML or JSON.
+            type: textarea
+            required: true
+            min: 1
+            max: 50000000
+          - *on_busy
+          - *allow_reboot
+          - *serial
+
+  - name: GPU adopt
+    description: Write the fleet as it is, as an inventory. It changes nothing.
+    natural_key: {type: job_template, name: GPU adopt, organization: *organization}
+    playbook: extensions/awx/adopt.yml
+    <<: *common
+    related:
+      credentials: *credentials
+      survey_spec:
+        name: GPU adopt
+        description: The inventory becomes the artifact gpu_file.
+        spec: [*hosts]
+
+  - name: GPU capacity
+    description: Find the layouts that meet a demand for slices. It changes nothing.
+    natural_key: {type: job_template, name: GPU capacity, organization: *organization}
+    playbook: extensions/awx/capacity.yml
+    <<: *common
+    related:
+      credentials: *credentials
+      survey_spec:
+        name: GPU capacity
+        description: The layouts become the artifact gpu_file.
+        spec:
+          - *hosts
+          - variable: gpu_survey_demand
+            question_name: Demand
+            question_description: "The least number of slices, such as {1g: 40, 3g: 6}. Blank means the inventory's."
+            type: textarea
+            required: false
+            default: ""
+
+  - name: GPU metrics
+    description: Sample DCGM's fields into one CSV file.
+    natural_key: {type: job_template, name: GPU metrics, organization: *organization}
+    playbook: extensions/awx/metrics.yml
+    <<: *common
+    related:
+      credentials: *credentials
+      survey_spec:
+        name: GPU metrics
+        description: The file ends with the job, unless a host keeps it.
+        spec:
+          - *hosts
+          - variable: gpu_survey_samples
+            question_name: Samples
+            question_description: How many to take of each GPU and slice.
+            type: text
+            required: false
+            default: ""
+          - *keeper
+
+  - name: GPU selftest
+    description: Check the collection's assumptions on one idle GPU, and put it back as it was.
+    natural_key: {type: job_template, name: GPU selftest, organization: *organization}
+    playbook: extensions/awx/selftest.yml
+    <<: *common
+    related:
+      credentials: *credentials
+      survey_spec:
+        name: GPU selftest
+        description: The findings become the artifact gpu_file.
+        spec:
+          - variable: gpu_hosts
+            question_name: Host
+            question_description: One host of the inventory.
+            type: text
+            required: true
+            min: 1
+          - variable: gpu_survey_gpu
+            question_name: GPU
+            question_description: Its index, UUID or PCI address.
+            type: text
+            required: true
+            min: 1
 
 workflow_job_templates:
   - name: GPU rollout

@@ -41,6 +41,7 @@ def test_awx_import_sends_every_field_survey_and_credential(api):
 
     imported = {item["name"]: item for kind in DEFINITIONS for item in api.all(kind)}
     jobs = ("plan", "apply", "teardown", "report", "monitoring", "rebalance", "rollout")
+    jobs += ("rollback", "adopt", "capacity", "metrics", "selftest")
     assert set(imported) == {f"GPU {job}" for job in jobs}
     for name, template in TEMPLATES.items():
         for field in template.keys() - {"natural_key", "related"}:
@@ -57,7 +58,7 @@ def test_two_imports_leave_one_workflow_of_plan_approval_apply(api):
     awx_import(api)
     awx_import(api)
 
-    assert len(api.all("job_templates")) == 6
+    assert len(api.all("job_templates")) == len(DEFINITIONS["job_templates"])
     [schedule] = api.all("schedules")
     assert (api.objects[schedule["unified_job_template"]]["name"], schedule["enabled"]) == ("GPU rebalance", False)
     assert "FREQ=MINUTELY" in schedule["rrule"]
@@ -87,6 +88,13 @@ def test_a_survey_is_valid_and_shadows_no_inventory_variable(name):
             assert question.get("default", "") == ""
 
 
+def test_every_playbook_has_a_template():
+    launched = "".join((PROJECT / template["playbook"]).read_text() for template in DEFINITIONS["job_templates"])
+    assert [
+        path.stem for path in PROJECT.glob("playbooks/*.yml") if f"slicewise.gpu.{path.stem}\n" not in launched
+    ] == []
+
+
 def test_every_answer_goes_to_a_documented_variable():
     [play] = yaml.safe_load((PROJECT / "extensions/awx/answers.yml").read_text())
     specs = [yaml.safe_load(path.read_text()) for path in PROJECT.glob("roles/*/meta/argument_specs.yml")]
@@ -96,7 +104,7 @@ def test_every_answer_goes_to_a_documented_variable():
     asked = {question["variable"]: question for name in TEMPLATES for question in questions(name)}
 
     for variable, target in play["vars"]["_survey_variables"].items():
-        if "choices" in options[target]:
+        if not target.startswith("gpu_metrics_") and "choices" in options[target]:  # That playbook has no role.
             assert asked[variable]["choices"][1:] == options[target]["choices"]
 
 
@@ -111,6 +119,6 @@ def test_ansible_builder_finds_the_controllers_libraries(tmp_path):
     definition = PROJECT / "extensions/awx/execution-environment.yml"
     subprocess.run([builder, "create", "--file", definition, "--context", tmp_path / "context"], check=True)
 
-    needed = ["nvidia-ml-py", "highspy", "jmespath"]
+    needed = ["nvidia-ml-py", "highspy", "jmespath", "kubernetes"]
     for listing in (found, tmp_path / "context/_build/requirements.txt"):
         assert [library for library in needed if library not in listing.read_text()] == []

@@ -4,8 +4,10 @@ import json
 import socket
 
 import pytest
+import yaml
 from amdsim import AmdHost, mi300x
 from awx_jobs import Awx, sync_project
+from dcgmsim.engine import Engine
 
 WITHOUT_SYSTEMD = {
     "mig_persist": False,
@@ -156,8 +158,8 @@ def test_plan_fails_on_drift_when_asked(awx, add_node):
     assert node.journal() == []
 
 
-def test_teardown_takes_only_the_named_hosts(awx, add_node):
-    named, other = add_node("named"), add_node("other")
+def test_teardown_takes_only_the_named_hosts_and_so_does_its_rollback(awx, add_node):
+    named, other = add_node("named"), add_node("other", mig_layout="all-7g")
     for node in (named, other):
         node.seed(0, "3g@0")
 
@@ -168,6 +170,25 @@ def test_teardown_takes_only_the_named_hosts(awx, add_node):
     assert job.status == "successful", job.output
     assert (named.layout(0), other.journal()) == (None, [])
     assert list(job.artifacts["gpu_previous_layouts"]) == ["named"]
+
+    back = awx.launch("GPU rollback", gpu_survey_artifacts=yaml.safe_dump(job.artifacts).replace("\n", "\r\n"))
+
+    assert back.status == "successful", back.output
+    assert (named.layout(0), other.journal()) == (["3g.40gb@0"], [])
+
+
+def test_the_files_of_adopt_capacity_and_metrics_outlast_their_jobs(awx, add_node, tmp_path):
+    node = add_node("node", gpu_report_keep_dir=str(tmp_path / "kept"))
+    node.seed(0, "3g@0", "3g@4")
+    Engine.install(node)
+
+    adopted = awx.launch("GPU adopt")
+    planned = awx.launch("GPU capacity", gpu_survey_demand="  1g: 2\r\n")
+    sampled = awx.launch("GPU metrics", gpu_survey_samples=" 1", gpu_survey_report_host="node")
+
+    assert "mig_layout: all-3g.40gb" in adopted.artifacts["gpu_file"], adopted.output
+    assert "1g.10gb" in planned.artifacts["gpu_file"], planned.output
+    assert node.uuid(0, 4) in (tmp_path / "kept/gpu-metrics.csv").read_text(), sampled.output
 
 
 def test_the_report_is_published_and_kept(awx, fleet, add_node, make_host, tmp_path):

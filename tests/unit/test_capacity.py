@@ -197,6 +197,15 @@ def test_a_gpu_that_is_busy_or_protected_as_a_whole_gets_nothing():
         fit_capacity({"a": gpus}, {"1g": 1}, True, protect=[entry["uuid"] for entry in gpus[1:]])
 
 
+def test_a_named_slice_stays_with_its_name():
+    entry = a100("3g.40gb@0", "3g.40gb@4")
+    entry["mig"]["instances"][1]["name"] = "chat"
+    (layout,) = fit_capacity({"a": [entry]}, {"1g": 1}, protect=["chat", "other"])["layouts"]["a"]
+    assert {"profile": "3g.40gb", "start": 4, "name": "chat"} in layout["instances"]
+    with pytest.raises(AnsibleFilterError):
+        fit_capacity({"a": [entry]}, {"7g": 1})
+
+
 @pytest.mark.parametrize(("protected", "made_at"), [(0, 4), (1, 0)])
 def test_a_protected_slice_stays(protected, made_at):
     entry = a100("1g.10gb@0", "1g.10gb@4")

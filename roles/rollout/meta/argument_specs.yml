@@ -65,6 +65,9 @@ argument_specs:
         description: A file of the site's tasks to run afterwards, unless the change failed.
         type: str
         default: ""
+      gpu_previous_layouts:
+        description: For the playbook rollback, what an earlier run published under this name, as data or as text.
+        type: raw
       gpu_rollback_file:
         description: Where to write, on the controller, an inventory with the previous layouts.
         type: str

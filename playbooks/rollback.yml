@@ -1,0 +1,29 @@
+---
+- name: Give the hosts their previous layouts for this run
+  hosts: "{{ gpu_hosts if gpu_hosts | default('', true) | string | trim else 'all' }}"
+  gather_facts: false
+  any_errors_fatal: true
+  tasks:
+    - name: Read what the earlier run published  # noqa: run-once[task]
+      slicewise.gpu.rollback_plan:
+        published: "{{ gpu_previous_layouts | default(none) }}"
+      run_once: true
+      register: _gpu_way_back
+
+    - name: Set the host's variables  # noqa: var-naming[no-jinja]
+      ansible.builtin.set_fact:
+        "{{ item.key }}": "{{ item.value }}"
+      loop: "{{ _gpu_way_back.layouts[inventory_hostname] | default({}) | dict2items }}"
+      loop_control:
+        label: "{{ item.key }}"
+
+    - name: Leave out every other host
+      ansible.builtin.group_by:
+        key: _gpu_going_back
+      changed_when: false
+      when: inventory_hostname in _gpu_way_back.layouts
+
+- name: Go back
+  ansible.builtin.import_playbook: apply.yml
+  vars:
+    _gpu_rollback: true
