@@ -107,7 +107,7 @@ def _candidates(
     hosts: dict[str, list[Candidate]] = {host: [] for host in read}
     for host, gpus in read.items():
         for gpu, is_known in gpus:
-            if protected:
+            if protected or gpu.names:
                 gpu = protection.applied(gpu)
             if not gpu.profiles:
                 gpu = replace(gpu, profiles=listed.get(_model(gpu), ()))

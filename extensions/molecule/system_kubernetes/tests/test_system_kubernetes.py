@@ -76,7 +76,8 @@ def test_only_the_pods_in_the_way_are_evicted_and_only_if_allowed(lab, cluster, 
     site.assert_released("node2", OFFER_OF_SEVEN)
 
 
-def test_the_cordons_and_pauses_of_others_are_kept(lab, cluster, site):
+def test_the_cordons_and_pauses_of_others_are_kept(lab, cluster, site, request):
+    request.addfinalizer(lambda: cluster.reset(None, renew=True))
     cluster.reset()
     lab["node1"].run("touch /etc/lab-capability-nodes-on-demand; rm /dev/nvidia-caps/*")
     cluster.cordon("node1")
@@ -96,7 +97,7 @@ def test_the_cordons_and_pauses_of_others_are_kept(lab, cluster, site):
 
 
 def test_the_run_after_a_kill_releases_the_node_and_the_cap_counts_it(lab, cluster, site):
-    cluster.reset(renew=True)
+    cluster.reset()
     cluster.start_pod("on-all", {SMALL: 7}, "node1")
     busy = {"node1": {"mig_layout": WITH_3G}}
     run = site.start("apply", busy, mig_on_busy="wait")
