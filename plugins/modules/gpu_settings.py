@@ -29,8 +29,8 @@ options:
       - Whether C(slicewise-settings.service) restores exactly these settings at boot. V(false) removes that unit.
       - By default the unit is left as it is.
     type: bool
-  mig_modes:
-    description: Filled in by the role in check mode, with the MIG modes that a real run would have set. Do not set it.
+  planned:
+    description: Filled in by the role, with the coming MIG modes and the boot record of its plan. Do not set it.
     type: dict
 extends_documentation_fragment:
   - slicewise.gpu.audience
@@ -84,7 +84,7 @@ from ..module_utils._core.settings.converge import apply_settings
 ARGUMENTS = {
     "settings": {"type": "raw", "required": True},
     "persist": {"type": "bool"},
-    "mig_modes": {"type": "dict"},
+    "planned": {"type": "dict"},
     **BUSY,
     **SHIPPED,
     **WRITES,

@@ -95,6 +95,17 @@ def test_a_power_limit_needs_persistence_to_last(host, run_module):
     converges(run_module, host, {"power_limit_w": 300, "persistence": True})
     assert [entry["action"] for entry in host.journal()] == ["set_persistence", "set_power_limit"]
     assert host.settings()[0]["power_limit_w"] == 300
+    refused(run_module, host, {"persistence": False}, "invalid", "would lose its power_limit_w")
+
+
+@pytest.mark.parametrize("fails", [False, True])
+def test_the_sites_own_settings_outlast_the_reset_for_a_mode(host, run_module, fails):
+    host.configure_gpu(0, power_cap_mw=250_000, compute_mode="exclusive_process")
+    host.inject("fail" if fails else "none", write=2)
+    assert run_module(host, "mig_layout", layout="all-7g")["failed"] == fails
+    assert host.settings() == [
+        {**FACTORY, "power_limit_w": 250, "compute_mode": "exclusive_process" if fails else "default"}
+    ]
 
 
 @pytest.mark.parametrize("kind", KINDS)

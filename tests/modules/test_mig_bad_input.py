@@ -126,7 +126,7 @@ def test_free_places_without_free_media_engines(make_host, run_module, model, la
         ("compute_instance", {"gpus": 0, "gpu_instance": "", "state": "absent"}),
         ("compute_instance", {"gpus": 0, "profile": "huge", "state": "absent"}),
         ("mig_mode", {"gpus": "first", "state": "disabled", "force": True}),
-        ("mig_layout", {"layout": "all-7g", "protect": ["my-slice"]}),
+        ("mig_layout", {"layout": "all-7g", "protect": ["my/slice"]}),
         ("mig_layout", {"layout": "all-7g", "on_busy": "wait", "timeout": -1}),
     ],
     ids=str,

@@ -148,3 +148,24 @@ def test_adopt_keeps_the_names(two, run_module):
     reach(run_module, two, on(0, {**CHAT, "start": 4}, {"profile": "3g"}))
     adopted = run_module(two, "adopt_info", given={})["variables"]["mig_layout"]
     assert not succeeds(run_module, two, "mig_layout", layout=adopted)["changed"]
+
+
+def test_a_name_whose_slice_is_gone_does_not_fall_to_the_next_one_there(two, run_module):
+    reach(run_module, two, on(0, {**CHAT, "start": 0}))
+    two.reboot()
+    reach(run_module, two, on(0, {**CHAT, "start": 4}, {"profile": "3g"}), protect=["chat"])
+    assert names(run_module, two) == {"chat": two.uuid(0, 4)}
+
+
+def test_a_gpu_that_begins_to_follow_demand_loses_its_names(two, run_module):
+    reach(run_module, two, on(1, CHAT))
+    assert reach(run_module, two, {"gpus": [1], "on_demand": ["3g"]}) == 0
+    assert names(run_module, two) == {}
+
+
+def test_a_name_stays_until_the_gpu_that_is_to_take_it_is_free(two, run_module):
+    reach(run_module, two, on(1, CHAT))
+    occupy(two, "process", 0, 0)
+    layout = [on(0, {"profile": "7g", "name": "chat"}), on(1, {"profile": "3g"})]
+    assert succeeds(run_module, two, "mig_layout", layout=layout, on_busy="skip")["skipped_gpus"] == [0, 1]
+    assert names(run_module, two) == {"chat": two.uuid(1, 4)}

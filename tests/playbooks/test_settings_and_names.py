@@ -36,6 +36,7 @@ def test_plan_report_apply_and_the_way_back(fleet, add, tmp_path):
     assert (found["status"], found["gpus"][0]["wanted_settings"]) == ("differs", CAP)
     assert {one["name"]: one["uuid"] for one in found["gpus"][0]["devices"]}["chat"] == host.uuid(0, 0)
 
+    del fleet.variables["node"]["gpu_settings"]
     assert fleet.play(APPLY, "-i", str(tmp_path / "back.yml")).returncode == 0
     assert watts(host) == 165
     assert not (host.root / "var/lib/slicewise/names.json").exists()
@@ -58,12 +59,18 @@ def test_settings_outlast_the_reset_for_a_mode_both_ways(fleet, add):
     assert leaving.settings()[0]["compute_mode"] == "exclusive_process"
 
 
-def test_a_failed_setting_takes_the_layout_back_too(fleet, add):
-    host = add("node", gpu_settings=CAP)
+def test_a_failed_setting_takes_the_layout_and_the_boot_record_back(fleet, add, install_systemd):
+    named = [{"instances": [{"profile": "2g", "name": "chat"}]}]
+    host = add("node", gpu_settings=CAP, mig_layout=named, mig_protect=["chat"])
     host.seed(0, "4g@0")
+    install_systemd(host)
+    record = host.root / "var/lib/slicewise/boot/settings.json"
+    stored = {"version": 1, "gpus": ["0000:07:00.0"], "settings": {"0000:07:00.0": {"persistence": True}}}
+    record.parent.mkdir(parents=True)
+    record.write_text(json.dumps(stored))
     host.refuse("nvmlDeviceSetPowerManagementLimit", 999)
-    assert "node failed: Could not set power_limit_w to 150" in fleet.play(APPLY).output
-    assert (host.layout(0), watts(host)) == (["4g.24gb@0"], 165)
+    assert "node failed: Could not set power_limit_w to 150" in fleet.play(APPLY, gpu_settings_persist=True).output
+    assert (host.layout(0), watts(host), json.loads(record.read_text())) == (["4g.24gb@0"], 165, stored)
 
 
 def test_what_is_refused_before_any_write(fleet, add):

@@ -42,7 +42,7 @@ class Shape:
 
     def __init__(self, family: Family, gpu: Gpu) -> None:
         self.family = family
-        self._gpu = gpu
+        self._gpu = replace(gpu, instances=tuple(replace(part, name=None) for part in gpu.instances))
         self.idle: Counts = tuple(family.board.supply(part for part in gpu.instances if not part.all_holders))
         self._clearings: list[Clearing] = []
         self._cheapest: dict[Counts, Clearing | None] = {}

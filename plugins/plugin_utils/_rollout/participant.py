@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from enum import Enum
 from typing import Any, Mapping
 
-from ...module_utils._core.values import switch
+from ...module_utils._core.values import clean, switch
 
 # What the playbooks teardown, plan and rebalance set when they import apply.
 TEARDOWN = "_gpu_teardown"
@@ -45,7 +45,9 @@ class Participant:
         if self.variable is None:
             return True
         if self.kind is Kind.STATE:
-            return self.variable in variables or (switch(variables, TEARDOWN) and not self.is_volatile)
+            if self.variable in variables or clean(variables.get(self.way_back or "") or ""):
+                return True
+            return switch(variables, TEARDOWN) and not self.is_volatile
         return switch(variables, self.variable)
 
     def is_named(self, role: str) -> bool:

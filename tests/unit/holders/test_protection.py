@@ -32,5 +32,5 @@ def test_a_start_that_several_share_protects_them_all(host, held):
 
 @pytest.mark.parametrize("text", ["0", "0:1", "MIG-", "all", "0000:07:00.0", "nvidia.com/gpu=0:1", "MIG-" + "a" * 33])
 def test_any_other_name_is_refused(host, held, text):
-    with pytest.raises(Invalid, match="Give UUIDs"):
+    with pytest.raises(Invalid, match="Give the names of slices, or UUIDs"):
         held(protect=[text])

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import Any, Collection, Iterable, Sequence
 
+from .. import runs
 from ..processes import process_unit
 from ..units import unit_names
 from .claim import Claim, Device
@@ -20,7 +21,8 @@ class BusyRule:
         self._earlier = earlier
         self.known: list[str] | None = None  # Who had a claim at the first look.
         self.units = unit_names(services)
-        self.protections = protections(protect)
+        # What a name protected before a change is still in its place. What the change itself has named must go.
+        self.protections = [claim for claim in protections(protect) if not (claim.name and runs.is_going_back())]
         self._container_names: dict[str, tuple[str, str]] = {}
 
     def claims(self) -> list[Claim]:

@@ -9,6 +9,7 @@ from typing import Any, Callable, Mapping, Sequence
 from .. import runs
 from ..errors import GpuError, host_fault
 from ..holders.rule import BusyRule
+from ..settings.keeping import keeping_settings
 from ..supervision import Waiting, supervised
 from ..values import MAX_SECONDS, whole_number
 from .driver import Driver
@@ -75,13 +76,18 @@ class _Change:
             host = HostPlan(watch.first, self.request)
             previous = describe_layout(host.gpus)
             plans = self._unblocked_plans(host)
+            warnings: list[str] = []
             if self.check_mode or not plans:
                 result = self._prediction(host, [*plans, *host.renamings])
                 if not self.check_mode:
                     store_names(_named(host.gpus, host.renamings))
             else:
+                store_names(host.gpus)  # A name whose slice is gone must not fall to a new one in its place.
+                switching = [plan.before for plan in plans if plan.before.enabled != plan.after.enabled]
                 try:
-                    with runs.writing_devices("mig", previous, rule.known):
+                    with runs.writing_devices("mig", previous, rule.known), keeping_settings(
+                        nvml, switching, announce
+                    ) as warnings:
                         result = self._execute(driver, watch, host, rule, announce)
                 except GpuError as error:
                     if error.details.get("left"):
@@ -91,7 +97,7 @@ class _Change:
                     kept = {key: result[key] for key in ("changed", "actions", "diff")}
                     raise host.busy_error(waitable=self.on_busy == "wait", previous_layout=previous, **kept)
         skipped = host.busy if self.on_busy == "skip" else {}
-        warnings = [f"Skipped: {error}" for error in skipped.values()]
+        warnings += [f"Skipped: {error}" for error in skipped.values()]
         if not host.goals:
             warnings.append("The request matches no GPU on this host that it could apply to, so it changes nothing.")
         return {**result, "previous_layout": previous, "skipped_gpus": list(skipped), "warnings": warnings}

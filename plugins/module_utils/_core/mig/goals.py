@@ -103,7 +103,8 @@ def _goal_on_demand(entry: Entry, gpu: Gpu) -> Goal:
         for profile in addable(allowed, []):
             while fits(gpu.profiles, [*wants, whole_slice(profile)]):
                 wants.append(whole_slice(profile))
-    return Goal(f"a mix of {names}", enabled=True, choices=(tuple(wants),), unresolved=bool(guessed), on_demand=allowed)
+    mix = Goal(f"a mix of {names}", enabled=True, choices=(tuple(wants),), names={}, unresolved=bool(guessed))
+    return replace(mix, on_demand=allowed)
 
 
 def whole_slice(profile: Profile, start: int | None = None) -> Want:

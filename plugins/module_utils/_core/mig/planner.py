@@ -51,6 +51,10 @@ def plan_host(gpus: Sequence[Gpu], goals: Mapping[int, Goal]) -> tuple[list[Plan
             f"by {named(instance.all_holders)}. Wait until it is free."
         )
         busy.update({gpu.index: refusal for gpu in (owner, taker) if gpu.index in goals})
+    for index, refusal in list(busy.items()):
+        # Or a name that is to move there would be on no slice meanwhile.
+        givers = (plan.before for plan in plans if not plan.before.names.keys().isdisjoint(goals[index].names or ()))
+        busy.update({gpu.index: refusal for gpu in givers if gpu.index not in busy})
     return [plan for plan in plans if plan.before.index not in busy], busy
 
 

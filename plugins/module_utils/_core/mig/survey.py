@@ -153,7 +153,7 @@ def _on_demand(host: HostPlan) -> dict[str, list[str]]:
 
 def _previous_layout(host: HostPlan) -> list[dict[str, Any]]:
     """A GPU that follows demand and stays as it is goes on following it, or going back would undo a later mix."""
-    changing = {*host.busy, *(plan.before.index for plan in host.plans)}
+    changing = {*host.busy, *(plan.before.index for plan in (*host.plans, *host.renamings))}
     staying = {gpu.pci_address for gpu in host.gpus if gpu.index not in changing}
     keys = {address: {"on_demand": names} for address, names in _on_demand(host).items() if address in staying}
     return [{**entry, **keys.get(entry["gpus"][0], {})} for entry in describe_layout(host.gpus)]

@@ -24,8 +24,9 @@ def apply_settings(options: Mapping[str, Any], check_mode: bool) -> dict[str, An
 
 
 def _converge(options: Mapping[str, Any], check_mode: bool, announce: Callable[[str], None]) -> dict[str, Any]:
+    planned = options["planned"] or {}
     with optional_session() as nvml:
-        gpus, plan = read_plan(nvml, options["settings"], options["mig_modes"] if check_mode else None)
+        gpus, plan = read_plan(nvml, options["settings"], planned.get("mig_modes") if check_mode else None)
         rule = BusyRule(options["protect"], options["services"])
         if holders := holders_in_the_way(gpus, plan, rule, reboots=False):
             raise busy_error(plan, holders, reboots=False)
@@ -36,7 +37,9 @@ def _converge(options: Mapping[str, Any], check_mode: bool, announce: Callable[[
         with on_record, written(nvml, writes, announce) if nvml else nullcontext():
             if options["persist"] is not None:
                 content = boot_content(gpus, plan) if options["persist"] else None
-                stored = UNIT.converge(content, options["shipped"], check_mode)
+                stored = UNIT.converge(
+                    planned["stored"] if runs.is_going_back() else content, options["shipped"], check_mode
+                )
     return {
         "changed": bool(plan.writes or stored.get("changed")),
         "actions": [write.as_dict() for write in plan.writes],

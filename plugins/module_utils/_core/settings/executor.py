@@ -19,7 +19,7 @@ def written(nvml: Nvml, writes: Sequence[Write], announce: Callable[[str], None]
     try:
         for write in writes:
             begun.append(write)
-            _write(nvml, write, announce)
+            write_checked(nvml, write, announce)
         yield
     except (GpuError, OSError) as error:
         left = list(_undo(nvml, begun, announce))
@@ -29,7 +29,7 @@ def written(nvml: Nvml, writes: Sequence[Write], announce: Callable[[str], None]
         raise DriverError(f"{host_fault(error)} {outcome}", changed=bool(left), undone=not left, left=left) from None
 
 
-def _write(nvml: Nvml, write: Write, announce: Callable[[str], None]) -> None:
+def write_checked(nvml: Nvml, write: Write, announce: Callable[[str], None]) -> None:
     announce(str(write))
     try:
         write_setting(nvml, write.gpu, write.key, write.after)
@@ -46,6 +46,6 @@ def _undo(nvml: Nvml, begun: Sequence[Write], announce: Callable[[str], None]) -
         back = replace(write, before=write.after, after=write.before)
         try:
             if read_settings(nvml, write.gpu).requested(write.key) != write.before:
-                _write(nvml, back, announce)
+                write_checked(nvml, back, announce)
         except GpuError:
             yield str(back)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from itertools import product
 from typing import Any, Iterator, Mapping, Sequence
 
 from ..errors import refuse
@@ -91,15 +92,16 @@ def _problem(now: Settings, key: str, value: Any, has_mig: bool) -> str | None:
 
 
 def _fleeting(plan: SettingsPlan) -> Iterator[str]:
+    """Also a value that somebody else has set would be lost with persistence."""
     written = {(write.gpu.index, write.key) for write in plan.writes}
-    for now, key, value in plan.values():
-        index = now.gpu.index
-        is_persistent = plan.wanted[index].get(PERSISTENCE, now.persistence)
+    for now, key in product(plan.found, VOLATILE):
+        index, wanted = now.gpu.index, plan.wanted[now.gpu.index]
         is_news = not written.isdisjoint({(index, key), (index, PERSISTENCE)})
-        if is_news and is_persistent is False and is_off_default(now, key, value):
+        value = wanted.get(key, _spelled(now, key) or DEFAULT)
+        if is_news and wanted.get(PERSISTENCE, now.persistence) is False and is_off_default(now, key, value):
             yield (
                 f"{now.gpu.label} would lose its {key} as soon as it is idle, since persistence is off. "
-                "Add `persistence: true`."
+                f"Add `persistence: true`, or `{key}: default`."
             )
 
 

@@ -40,7 +40,10 @@ def parse_settings(settings: Any) -> list[Entry]:
 def settings_entries(settings: Any) -> list[Any]:
     """An empty map or list sets nothing."""
     if not isinstance(settings, (Mapping, list, tuple)):
-        raise Invalid(f"`gpu_settings` must be a map such as {{power_limit_w: 300}}, or a list, not {shown(settings)}.")
+        raise Invalid(
+            f"`gpu_settings` must be a map such as {{power_limit_w: 300}}, or a list, not {shown(settings)}. "
+            "Write {} to set nothing."
+        )
     if len(settings) > MAX_ENTRIES:
         raise Invalid(f"`gpu_settings` has {len(settings)} entries; the limit is {MAX_ENTRIES}.")
     return as_list(settings) if settings else []

@@ -55,8 +55,8 @@ def _survey(options: Mapping[str, Any], has_mig: Mapping[str, bool]) -> dict[str
     stamp, rule = runs.last_stamp(), BusyRule(options["protect"], options["services"])
     with optional_session() as nvml:
         gpus, plan = read_plan(nvml, options["settings"], has_mig)
-    stored = UNIT.record.read() if options["persist"] and gpus else None
-    UNIT.refuse_lost_gpus(gpus, stored)
+    stored = UNIT.record.read()
+    UNIT.refuse_lost_gpus(gpus, stored if options["persist"] and gpus else None)
     reboots, interrupted = bool(plan.awaiting_reset), runs.interrupted_layout("settings")
     drift = {
         "settings": plan.writes or reboots,
@@ -71,7 +71,7 @@ def _survey(options: Mapping[str, Any], has_mig: Mapping[str, bool]) -> dict[str
         "disruptive": reboots or bool(plan.harmful),
         "absent": stored is None,
         "prepares": reboots,
-        "mig_modes": has_mig,
+        "found": {"mig_modes": has_mig, "stored": stored},
         "ecc_entries": ecc,
         "entries": settings_entries(options["settings"]),
         "actions": [write.as_dict() for write in plan.writes],

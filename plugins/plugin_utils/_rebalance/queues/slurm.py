@@ -42,6 +42,8 @@ def read(result: Mapping[str, Any], hosts: Mapping[str, Variables]) -> Queue:
             excuse = "it asks for a type that is no MIG profile"
         if not excuse and not _PLAIN_CONSTRAINT.fullmatch(job["features"]):
             excuse = "its constraint has brackets, counts or both operators"
+        if not excuse and 0 < len(expand(job["required"])) < job["nodes"]:
+            excuse = "it names only some of its nodes"
         jobs.append(
             Job(job["name"], slices, places[key], job["since"], dict(job["needs"]), job["nodes"], job["count"], excuse)
         )
@@ -75,12 +77,11 @@ def _node(found: Mapping[str, Any], types: Mapping[str, Any]) -> Node:
 
 def _places(job: Mapping[str, Any], nodes: Mapping[str, Mapping[str, Any]]) -> frozenset[str]:
     partitions, required, excluded = (set(expand(job[key])) for key in ("partitions", "required", "excluded"))
-    is_bound = len(required) >= job["nodes"]
     return frozenset(
         host
         for host, node in nodes.items()
         if not partitions.isdisjoint(node["partitions"])
-        and (node["name"] in required or not is_bound)
+        and (node["name"] in required or not required)
         and node["name"] not in excluded
         and _has_features(job["features"], node["features"])
     )
