@@ -107,7 +107,7 @@ ansible_facts:
           description:
             - C(persistence), C(power_limit_w), C(compute_mode) and C(ecc), as M(slicewise.gpu.gpu_settings) takes them,
               with C(ecc_pending), C(default_power_limit_w) and C(power_limit_range_w). What the card lacks is null.
-          returned: for NVIDIA GPUs
+            - Null for AMD GPUs.
           type: dict
           version_added: 1.2.0
         partition:

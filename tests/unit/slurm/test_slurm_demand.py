@@ -75,6 +75,10 @@ def test_a_job_counts_only_where_it_could_run(slurm, fields, hosts):
     assert read(slurm, fields).jobs[0].hosts == hosts
 
 
+def test_a_job_that_names_only_some_of_its_nodes_does_not_count(slurm):
+    assert "only some" in read(slurm, {"ReqNodes": "n2", "NumNodes": "2"}).jobs[0].excuse
+
+
 def test_types_follow_each_node_s_own_names(slurm):
     renamed = {"slurm_gres_types": {"3g.40gb": "big"}}
     found = read(slurm, {}, {"tres-per-node": "gres/gpu:big:1"}, n1=renamed)

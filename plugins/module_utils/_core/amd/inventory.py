@@ -108,6 +108,7 @@ def _entry(card: Card, name: str | None, devices: DeviceFacts) -> dict[str, Any]
             ],
             "expected_devices": card.expected_devices,
         },
+        "settings": None,
         "devices": devices.of(card),
         "excluded": exclusion.is_excluded(card),
     }
