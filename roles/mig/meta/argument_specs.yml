@@ -30,7 +30,7 @@ argument_specs:
         type: int
         default: 600
       mig_protect:
-        description: UUIDs of slices or GPUs that count as busy even when idle.
+        description: Names of slices, or UUIDs of slices or GPUs, that count as busy even when idle.
         type: list
         elements: str
         default: []
