@@ -17,6 +17,8 @@ HERE = Path(__file__).resolve().parent
 PROJECT = HERE.parent.parent
 SCENARIOS = PROJECT / "extensions" / "molecule"
 BUILD = PROJECT / ".build"
+# These start first, so that none of them runs on alone at the end.
+LONGEST = ("system_together", "system_mig", "system_kubernetes")
 
 
 def environment(lab):
@@ -58,6 +60,7 @@ def run_scenario(scenario, quiet):
 def run_scenarios(scenarios, jobs):
     image.install_tools()
     image.root_filesystem()
+    scenarios = sorted(scenarios, key=lambda scenario: scenario not in LONGEST)
     quiet = jobs > 1 and len(scenarios) > 1
     with ThreadPoolExecutor(jobs) as pool:
         passed = list(pool.map(lambda scenario: run_scenario(scenario, quiet), scenarios))
