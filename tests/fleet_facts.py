@@ -6,7 +6,7 @@ from datetime import datetime, timezone
 from functools import lru_cache
 
 from ansible_collections.slicewise.gpu.plugins.module_utils._core.holders.holder import Holder, Kind
-from ansible_collections.slicewise.gpu.plugins.module_utils._core.mig import facts, model
+from ansible_collections.slicewise.gpu.plugins.module_utils._core.mig import facts, model, steps
 from ansible_collections.slicewise.gpu.plugins.plugin_utils._fleet_reading import reading
 from ansible_collections.slicewise.gpu.plugins.plugin_utils._report.data import fleet_report
 from ansible_collections.slicewise.gpu.plugins.plugin_utils._report.files import report_files
@@ -78,6 +78,16 @@ def sliced(key, *texts):
     return contents
 
 
+def named(entry, names):
+    """Give names to the slices of a GPU's entry, by their starts."""
+    for instance in entry["mig"]["instances"]:
+        instance["name"] = names.get(instance["start"])
+        for device in entry["devices"]:
+            if device["gpu_instance_id"] == instance["id"]:
+                device["name"] = instance["name"]
+    return entry
+
+
 def random_contents(rng, key, busy=0.3, odd=0.0):
     """Any legal layout. `odd` is the share of instances that are empty or divided."""
     contents = []
@@ -104,11 +114,14 @@ def mixed_fleet(hosts, seed=1):
 
 def host_results(gpus, planned=()):
     """What the fleet role registers for a host. `planned` are its drifting GPUs as they should be."""
+    before = {entry["index"]: entry for entry in gpus}
+    walks = [steps.steps_between(facts.from_facts(before[one["index"]]), facts.from_facts(one)) for one in planned]
     plan = {
+        "actions": [step.as_dict() for walk in walks for step in walk],
         "status": "differs" if planned else "converged",
-        "summary": "layout" if planned else "no drift",
+        "summary": "1 instance destroyed, 1 created" if planned else "no drift",
         "planned_gpus": list(planned),
-        "changing_gpus": [entry["index"] for entry in planned],
+        "changing_gpus": [entry["index"] for entry, walk in zip(planned, walks) if walk],
         "busy_gpus": [],
     }
     return {"_fleet_facts": {"ansible_facts": {"gpus": gpus, "gpu_errors": []}}, "_gpu_plan_mig": plan}

@@ -25,6 +25,16 @@ def test_the_report_shows_every_kind_of_host_and_changes_none(fleet, make_host):
     amd.run_process(900, uses=[(0, 3, 512)])
     fleet.add("wrong", make_host("a30"), mig_layout={"7g": 1}, **SETTINGS)
     fleet.add("broken", make_host("a30")).set_driver("mismatched")
+    tuned = make_host("a100-80gb", "a100-80gb")
+    tuned.seed(0, "7g@0")
+    fleet.add(
+        "tuned",
+        tuned,
+        mig_layout=[{"gpus": [0], "instances": [{"profile": "7g", "name": "chat"}]}],
+        gpu_settings={"persistence": True, "power_limit_w": 300, "ecc": False},
+        gpu_exclude=[1],
+        **SETTINGS,
+    )
     # An ssh that fails as a real one does, without any network.
     ssh = fleet.folder / "ssh"
     ssh.write_text(f"#!{shutil.which('sh')}\necho 'No route to host' >&2\nexit 255\n")
@@ -45,13 +55,37 @@ def test_the_report_shows_every_kind_of_host_and_changes_none(fleet, make_host):
         "broken": "broken",
         "drifts": "busy",
         "mixed": "busy",
+        "tuned": "busy",
         "wrong": "invalid",
     }
     assert "No route to host" in hosts["away"]["summary"] and "has no profile 7g" in hosts["wrong"]["summary"]
     both = ["3g.40gb@0", "3g.40gb@4"]
     assert list(map(wanted, hosts["drifts"]["gpus"])) == [None, both, both, None]
+    halves = "create 2 GPU instances (2 x 3g.40gb)"
+    assert [(gpu["changes"], gpu["blocked"]) for host in ("drifts", "mixed") for gpu in hosts[host]["gpus"]] == [
+        ([], False),
+        (["destroy 1 GPU instance (1g.10gb)", halves], True),
+        (["destroy 1 GPU instance (7g.80gb)", halves], True),
+        ([], False),
+        ([], False),
+        (["switch from CPX to QPX"], True),
+    ]
     quarters = {"mode": "QPX", "instances": [{"profile": "qpx"}] * 4}
     assert [gpu["wanted"] for gpu in hosts["mixed"]["gpus"]] == [None, quarters]
+    assert [gpu["changes"] for gpu in hosts["tuned"]["gpus"]] == [
+        [
+            "give the name chat to a 7g.80gb slice",
+            "change persistence from off to on",
+            "change power limit from 400 W to 300 W",
+            "change ECC from on to off",
+            "reboot the host for ECC to take effect",
+        ],
+        [],
+    ]
+    assert (hosts["tuned"]["changes"], hosts["tuned"]["notes"]) == (
+        ["update the boot unit of the settings"],
+        ["excludes GPU 1"],
+    )
     totals = {row["profile"] or row["model"]: row for row in report["totals"]["profiles"]}
     assert totals["3g.40gb"] == {"profile": "3g.40gb", "model": None, "total": 2, "idle": 2, "busy": 0, "room": 1}
     assert (totals["cpx"]["idle"], totals["cpx"]["busy"], totals["NVIDIA A30"]["total"]) == (7, 1, 2)
@@ -64,7 +98,7 @@ def test_the_report_shows_every_kind_of_host_and_changes_none(fleet, make_host):
     assert (job["state"], job["wanted"]) == ("busy", "2 x 3g.40gb")
     assert job["gpu_processes"].startswith("'=1+1 {{ x }}<b>")
     page = (folder / "index.html").read_text()
-    assert "=1+1 {{ x }}&lt;b&gt;" in page and (page.count(">cpx</span>"), page.count(">qpx</span>")) == (8, 4)
+    assert "=1+1 {{ x }}&lt;b&gt;" in page and (page.count(">cpx</button>"), page.count(">qpx</span>")) == (8, 4)
 
 
 def test_check_mode_writes_nothing_and_the_folder_can_be_chosen(fleet, host):

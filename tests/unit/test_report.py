@@ -8,7 +8,7 @@ import random
 import pytest
 from ansible_collections.slicewise.gpu.plugins.plugin_utils._report.bars import present_bar, wanted_bar
 from brute_force import Existing, Part
-from fleet_facts import gpu, host_results, random_contents, report_of, sliced
+from fleet_facts import gpu, host_results, named, random_contents, report_of, sliced
 from gpusim import MIG_MODELS, MODELS
 
 A100 = "a100-80gb"
@@ -39,10 +39,9 @@ def test_a_gap_is_free_only_where_the_driver_has_room(make_host, run_module):
     host.seed(0, *(f"1g@{start}" for start in range(7)))
     host.seed(1, "1g@0", "3g@4")
     full, partial = map(present_bar, run_module(host, "gpu_facts")["ansible_facts"]["gpus"])
-    assert cells(full)[-1] == ("unusable", "", 1)
+    assert cells(full)[-1] == ("unusable", "unusable", 1)
     assert cells(partial)[1] == ("free", "free", 3)
-    room = partial[1].details.removeprefix("room for ").split(", ")
-    assert sorted(room) == ["1g.10gb", "1g.10gb+me", "1g.20gb", "2g.20gb"]
+    assert sorted(partial[1].room) == ["1g.10gb", "1g.10gb+me", "1g.20gb", "2g.20gb"]
 
 
 def test_compute_instances_share_their_instance():
@@ -50,7 +49,7 @@ def test_compute_instances_share_their_instance():
     assert cells(present_bar(entry))[:3] == [
         ("busy", "1c.4g.40gb", 1),
         ("idle", "2c.4g.40gb", 2),
-        ("free", "empty 4g.40gb", 1),
+        ("empty", "empty 4g.40gb", 1),
     ]
 
 
@@ -108,3 +107,57 @@ def test_an_excluded_gpus_devices_are_not_counted_as_idle():
     gpus = [gpu("a30", 0), {**gpu("a30", 1), "excluded": True}]
     totals = json.loads(report_of({"node": host_results(gpus)})["report.json"])["totals"]
     assert (totals["gpus"], totals["idle"]) == (2, 1)
+
+
+def reported(results):
+    return json.loads(report_of({"node": results})["report.json"])["hosts"][0]
+
+
+def test_changes_name_slices_only_where_their_gpu_instance_stays():
+    halves = Existing("4g.40gb", 0, frozenset({Part(2, 0), Part(2, 2)}), frozenset())
+    present = [
+        gpu(A100, 0, sliced(A100, "4g.40gb@0", "3g.40gb@4")),
+        gpu(A100, 1),
+        gpu(A100, 2, sliced(A100, "7g.80gb@0")),
+    ]
+    planned = [gpu(A100, 0, [halves, *sliced(A100, "1g.10gb@4", "1g.10gb@5")]), gpu(A100, 1, [halves]), gpu(A100, 2)]
+    assert [entry["changes"] for entry in reported(host_results(present, planned))["gpus"]] == [
+        [
+            "destroy 1 slice (4g.40gb)",
+            "destroy 1 GPU instance (3g.40gb)",
+            "create 2 slices (2 x 2c.4g.40gb)",
+            "create 2 GPU instances (2 x 1g.10gb)",
+        ],
+        ["turn MIG on", "create 1 GPU instance (4g.40gb)"],
+        ["destroy 1 GPU instance (7g.80gb)", "turn MIG off"],
+    ]
+
+
+def test_a_change_of_names_alone_is_drift_of_its_gpu():
+    contents = sliced(A100, "1g.10gb@0", "1g.10gb@1", "1g.10gb@2", "3g.40gb@4")
+    present = named(gpu(A100, 0, contents), {0: "old", 1: "gone", 2: "same"})
+    planned = named(gpu(A100, 0, contents), {0: "new", 2: "same", 4: "chat"})
+    renamed, other = reported(host_results([present, gpu(A100, 1)], [planned, gpu(A100, 1)]))["gpus"]
+    assert renamed["changes"] == [
+        "rename the slice old to new",
+        "take the name gone off its slice",
+        "give the name chat to a 3g.40gb slice",
+    ]
+    assert [cell.name for cell in wanted_bar(renamed) if cell.state == "kept"] == ["new", None, "same", "chat"]
+    assert (other["wanted"], other["changes"]) == (None, [])
+
+
+def test_drift_that_belongs_to_no_gpu_is_the_hosts():
+    results = host_results([gpu(A100, 0)])
+    results["_gpu_plan_mig"].update(status="differs", drift=["boot", "services"])
+    sentence = "Apply would update the boot unit of MIG and start the services that were left stopped."
+    assert sentence in report_of({"node": results})["index.html"]
+
+
+def test_the_csv_keeps_its_released_columns_first():
+    (row,) = table({"node": host_results([gpu("l40s", 0, busy=True)])})
+    assert ",".join(row).startswith(
+        "host,status,vendor,gpu,model,profile,size,state,memory_mib,uuid,selector,render_node,gpu_uuid,pci_address,"
+        "driver_version,gpu_processes,wanted,summary,name,"
+    )
+    assert (row["holders"], row["excluded"]) == ("process 4000 (python)", "false")

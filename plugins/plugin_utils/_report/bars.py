@@ -11,25 +11,31 @@ from .._fleet_facts import Entry
 
 
 class Cell(NamedTuple):
-    state: str  # idle, busy, unknown, free or unusable; in a wanted layout also kept and new.
+    state: str  # One of the page's legend.
     label: str
     width: float = 1
-    details: str = ""
+    name: str | None = None
+    device: Entry | None = None
+    room: Sequence[str] = ()  # The profiles that could be created here.
 
 
 def present_bar(gpu: Entry) -> list[Cell]:
+    cells = _present_cells(gpu)
+    if not gpu.get("excluded"):
+        return cells
+    return [cell._replace(state="excluded", room=()) if cell.state in ("idle", "free") else cell for cell in cells]
+
+
+def _present_cells(gpu: Entry) -> list[Cell]:
     mig, devices = gpu["mig"], gpu["devices"]
     if devices is None:
         return [Cell("unknown", "could not be read")]
     if not mig["enabled"]:
-        cells = [_device_cell(device, device["profile"] or "whole GPU") for device in devices]
-        missing = (gpu.get("partition", {}).get("expected_devices") or 0) - len(cells)
-        return cells + [Cell("unknown", "missing")] * missing
+        missing = (gpu.get("partition", {}).get("expected_devices") or 0) - len(devices)
+        return [*map(_device_cell, devices), *[Cell("unknown", "missing")] * missing]
     by_uuid = {device["uuid"]: device for device in devices}
     room = [profile for profile in mig["profiles"] if profile["free"] != 0]
-    return _mig_bar(
-        mig, mig["instances"], room, lambda _instance, part: _device_cell(by_uuid[part["uuid"]], part["profile"])
-    )
+    return _mig_bar(mig, mig["instances"], room, lambda _instance, part: _device_cell(by_uuid[part["uuid"]]))
 
 
 def wanted_bar(gpu: Entry) -> list[Cell]:
@@ -42,21 +48,18 @@ def wanted_bar(gpu: Entry) -> list[Cell]:
     present = set(map(_shape, mig["instances"] or ()))
 
     def cell(instance: Entry, part: Entry) -> Cell:
-        return Cell("kept" if _shape(instance) in present else "new", part["profile"])
+        return Cell("kept" if _shape(instance) in present else "new", part["profile"], name=instance["name"])
 
-    return _mig_bar(mig, wanted["instances"], (), cell)
+    cells = _mig_bar(mig, wanted["instances"], (), cell)
+    return [Cell("unused", "", one.width) if one.state == "unusable" else one for one in cells]
 
 
 def _shape(instance: Entry) -> tuple[object, ...]:
     return instance["profile"], instance["start"], *sorted(part["slices"] for part in instance["compute_instances"])
 
 
-def _device_cell(device: Entry, label: str) -> Cell:
-    memory = device["memory_mib"] and f"{device['memory_mib']} MiB"
-    details = (device["selector"], memory, device["uuid"], device.get("render_node"))
-    return Cell(
-        state_of(device), " ".join(filter(None, (label, device.get("name")))), details=", ".join(filter(None, details))
-    )
+def _device_cell(device: Entry) -> Cell:
+    return Cell(state_of(device), device["profile"] or "whole GPU", name=device.get("name"), device=device)
 
 
 def _mig_bar(
@@ -72,7 +75,7 @@ def _mig_bar(
         parts = instance["compute_instances"]
         drawn = [draw(instance, part)._replace(width=unit * part["slices"]) for part in parts]
         if rest := slices[instance["profile"]] - sum(part["slices"] for part in parts):
-            drawn.append(Cell("free", f"empty {instance['profile']}", unit * rest, "no compute instance here"))
+            drawn.append(Cell("empty", f"empty {instance['profile']}", unit * rest))
         cells[instance["start"]] = drawn
 
     places = [(profile["name"], span(start, profile["size"])) for profile in room for start in profile["starts"]]
@@ -88,7 +91,7 @@ def _mig_bar(
         run = list(group)
         if state == "free":
             names = dict.fromkeys(name for name, covered in places if covered & span(run[0], len(run)))
-            cells[run[0]] = [Cell(state, "free", len(run), f"room for {', '.join(names)}")]
+            cells[run[0]] = [Cell(state, "free", len(run), room=tuple(names))]
         elif state == "unusable":
-            cells[run[0]] = [Cell(state, "", len(run))]
+            cells[run[0]] = [Cell(state, "unusable", len(run))]
     return [cell for start in sorted(cells) for cell in cells[start]]

@@ -14,6 +14,7 @@ from ...module_utils._core.mig.planner import plan_gpu, without_holders
 from .._device_rows import state_of
 from .._fleet_facts import Entry
 from .._fleet_reading import Reading
+from .changes import host_changes, layout_changes, name_changes, partition_changes, setting_changes
 
 VERSION = 1
 
@@ -43,33 +44,69 @@ def fleet_report(readings: Sequence[Reading], time: datetime) -> dict[str, Any]:
 
 
 def _host(found: Reading) -> dict[str, Any]:
-    wanted = {**_wanted_mig(found.mig_plan), **_wanted_amd(found.amd_plan)}
-    gpus = [
-        {
-            **gpu,
-            "wanted": wanted.get(gpu["pci_address"]),
-            "wanted_settings": found.settings_plan.get("wanted", {}).get(gpu["pci_address"]),
-            "on_demand": found.mig_plan.get("on_demand", {}).get(gpu["pci_address"]),
-        }
-        for gpu in found.gpus
-    ]
-    summary = "; ".join([found.summary, *found.mig_plan.get("notes", ())])
-    return {"name": found.host, "status": found.status, "summary": summary, "gpus": gpus}
+    mig_drift, wanted_amd = _mig_drift(found), _wanted_amd(found.amd_plan)
+    gpus = []
+    for gpu in found.gpus:
+        address = gpu["pci_address"]
+        if gpu["vendor"] == "amd":
+            drift = {"wanted": wanted_amd.get(address), "changes": list(partition_changes(gpu, found.amd_plan))}
+        else:
+            drift = mig_drift.get(address, {"wanted": None, "changes": []})
+            drift["changes"] += setting_changes(gpu, found.settings_plan)
+        gpus.append(
+            {
+                **gpu,
+                **drift,
+                "blocked": _is_blocked(gpu, found, has_changes=bool(drift["changes"])),
+                "wanted_settings": found.settings_plan.get("wanted", {}).get(address),
+                "on_demand": found.on_demand.get(address),
+            }
+        )
+    notes = list(found.mig_plan.get("notes", ()))
+    return {
+        "name": found.host,
+        "status": found.status,
+        "summary": "; ".join([found.summary, *notes]),
+        "gpus": gpus,
+        "changes": host_changes(found),
+        "obstacle": None if found.status in ("converged", "differs") else found.summary,
+        "notes": list(dict.fromkeys([*notes, *found.amd_plan.get("notes", ()), *found.settings_plan.get("notes", ())])),
+    }
 
 
-def _wanted_mig(plan: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
-    """Give the wanted layout of each GPU that drifts, by PCI address."""
+def _is_blocked(gpu: Entry, found: Reading, has_changes: bool) -> bool:
+    if gpu["vendor"] == "amd":
+        return has_changes and found.amd_plan.get("status") == "busy"
+    is_held_up = found.settings_plan.get("status") == "busy" and any(setting_changes(gpu, found.settings_plan))
+    return is_held_up or gpu["index"] in found.mig_plan.get("busy_gpus", ())
+
+
+def _mig_drift(found: Reading) -> dict[str, dict[str, Any]]:
+    """Give `wanted` and `changes` of each GPU whose layout or names drift, by PCI address."""
+    planned, actions = _planned_mig(found.mig_plan)
+    drift = {}
+    for gpu in found.gpus:
+        if after := planned.get(gpu["pci_address"]):
+            own = [action for action in actions if action["gpu"] == after["index"]]
+            if changes := [*layout_changes(own), *name_changes(gpu, after)]:
+                drift[gpu["pci_address"]] = {"wanted": _wanted_layout(after["mig"]), "changes": changes}
+    return drift
+
+
+def _planned_mig(plan: Mapping[str, Any]) -> tuple[dict[str, Entry], list[Mapping[str, Any]]]:
+    """Give every GPU as `apply` would leave it, by PCI address, and the actions that lead there."""
     if "planned_gpus" not in plan:
-        return {}
-    planned = [gpu for gpu in plan["planned_gpus"] if gpu["index"] in plan["changing_gpus"]]
+        return {}, []
+    planned, actions = list(plan["planned_gpus"]), list(plan["actions"])
     blocked = set(plan["busy_gpus"]).difference(plan["changing_gpus"])
     if blocked:
         # The host has no plan for a GPU that is skipped or protected, and that GPU drifts all the same.
         gpus = list(map(from_facts, plan["gpus"]))
         goals = layout_goals(parse_layout(plan["entries"]), gpus)
-        free = [without_holders(gpu) for gpu in gpus if gpu.index in blocked]
-        planned += [gpu_entry(plan_gpu(gpu, goals[gpu.index]).after) for gpu in free]
-    return {gpu["pci_address"]: _wanted_layout(gpu["mig"]) for gpu in planned}
+        later = [plan_gpu(without_holders(gpu), goals[gpu.index]) for gpu in gpus if gpu.index in blocked]
+        planned += [gpu_entry(one.after) for one in later]
+        actions += [step.as_dict() for one in later for step in one.steps]
+    return {gpu["pci_address"]: gpu for gpu in planned}, actions
 
 
 def _wanted_amd(plan: Mapping[str, Any]) -> dict[str, dict[str, Any]]:

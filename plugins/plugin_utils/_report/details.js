@@ -1,0 +1,102 @@
+// The panel that opens under a GPU. Every value goes in as text.
+
+const HOLDER_KINDS = { process: "Process", container: "Container", slurm_job: "Slurm job", pod: "Pod", protect: "Protected as" };
+const EXPLANATIONS = {
+  free: "Free space, in which a GPU instance can be created.",
+  empty: "This part of the GPU instance has no slice, so no job can be given it.",
+  unusable: "No profile fits here beside the present GPU instances.",
+  unknown: "It is missing or could not be read, so it is not counted as idle.",
+  excluded: "Its GPU is out of service, as gpu_exclude names it.",
+};
+
+let opened = null;
+
+function element(tag, properties, ...children) {
+  const made = Object.assign(document.createElement(tag), properties);
+  made.append(...children);
+  return made;
+}
+
+function copyable(label, value) {
+  if (!value) return [label, null];
+  const code = element("code", {}, value);
+  const button = element("button", { className: "action", ariaLabel: `Copy ${label}`, ariaLive: "polite" }, "Copy");
+  button.addEventListener("click", async () => {
+    getSelection().selectAllChildren(code);
+    // A page that is served over plain HTTP has no navigator.clipboard.
+    const isCopied = await navigator.clipboard?.writeText(value).then(() => true, () => false);
+    button.textContent = isCopied || document.execCommand("copy") ? "Copied" : "Selected";
+  });
+  return [label, element("span", { className: "copyable" }, code, button)];
+}
+
+const mebibytes = (memory) => memory && `${memory} MiB`;
+const moment = (time) => `${time.slice(0, 16).replace("T", " ")} UTC`;
+
+function holderLine({ kind, id, name, user, since, until }) {
+  if (!id) return `${HOLDER_KINDS[kind]}: could not be read`;
+  const shortId = id.replace(/^([0-9a-f]{12})[0-9a-f]{52}$/, "$1");
+  const parts = [name, user && `user ${user}`, since && `since ${moment(since)}`, until && `until ${moment(until)}`];
+  // A name in a right-to-left script must not reorder its neighbours.
+  const isolated = parts.filter(Boolean).flatMap((part) => [", ", element("bdi", {}, part)]);
+  return element("span", {}, `${HOLDER_KINDS[kind]} ${shortId}`, ...isolated);
+}
+
+const cellRows = (cell) => [
+  ["State", [cell.state, EXPLANATIONS[cell.state]].filter(Boolean).join(": ")],
+  ["Holders", cell.holders?.map(holderLine)],
+  ["Room for", cell.room?.join(", ")],
+  copyable("UUID", cell.uuid),
+  copyable("Selector", cell.selector),
+  copyable("CDI device", cell.cdi),
+  copyable("Render node", cell.node),
+  ["Memory", mebibytes(cell.memory)],
+];
+
+const gpuRows = (gpu) => [
+  copyable("UUID", gpu.uuid),
+  copyable("PCI address", gpu.pci),
+  ["Memory", mebibytes(gpu.memory)],
+  ["Driver", gpu.driver],
+  ["Modes", gpu.modes],
+  ["Settings", gpu.settings],
+  ["On demand", gpu.onDemand?.join(", ")],
+  ["Other processes", gpu.others],
+];
+
+function closeDetails() {
+  opened?.panel.remove();
+  opened?.button.setAttribute("aria-expanded", "false");
+  opened = null;
+}
+
+function leaveDetails() {
+  opened?.button.focus();
+  closeDetails();
+}
+
+// Without a cell, the panel is about the GPU.
+function toggleDetails(button, host, gpu, cell) {
+  const wasOpen = opened?.button === button;
+  closeDetails();
+  if (wasOpen) return;
+  const what = cell ? [cell.whole ? "whole GPU" : cell.profile ?? button.textContent, cell.name] : [gpu.model];
+  const title = [host.name, `GPU ${gpu.index}`, ...what].filter(Boolean).join(" / ");
+  const rows = (cell ? cellRows(cell) : gpuRows(gpu)).filter(([, value]) => value);
+  const terms = rows.flatMap(([label, value]) => [
+    element("dt", {}, label),
+    ...[value].flat().map((line) => element("dd", {}, line)),
+  ]);
+  const panel = element(
+    "div",
+    { id: "details", tabIndex: -1, role: "group", ariaLabel: title },
+    element("h3", {}, title),
+    element("dl", {}, ...terms),
+    element("button", { className: "action close", onclick: leaveDetails }, "Close"),
+  );
+  gpu.element.append(panel);
+  button.setAttribute("aria-expanded", "true");
+  opened = { button, panel };
+  panel.focus({ preventScroll: true });
+  panel.scrollIntoView({ block: "nearest" });
+}

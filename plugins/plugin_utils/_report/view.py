@@ -1,0 +1,120 @@
+"""The report's hosts and totals as the page shows them."""
+
+from __future__ import annotations
+
+from typing import Any, Mapping, NamedTuple, Sequence
+
+from ...module_utils._core.plans import Status
+from .._fleet_facts import Entry
+from .bars import Cell, present_bar, wanted_bar
+from .settings import settings_in_words
+
+MOST_HOLDERS_NAMED = 3
+
+# A mark is a badge on the page and a word for the filter.
+_HOST_MARKS = {
+    "invalid": ["fault"],
+    "broken": ["fault"],
+    "unreachable": ["unreachable"],
+    "busy": ["drift", "blocked"],
+    "differs": ["drift"],
+    "converged": [],
+}
+
+
+class GpuView(NamedTuple):
+    entry: Entry
+    model: str
+    marks: Sequence[str]
+    present: Sequence[Cell]
+    wanted: Sequence[Cell]
+    notes: Sequence[str]
+    plan: str
+
+
+class HostView(NamedTuple):
+    name: str
+    marks: Sequence[str]
+    obstacle: str  # The fault, or what is in the way.
+    plan: str
+    notes: Sequence[str]
+    gpus: Sequence[GpuView]
+
+
+class TotalView(NamedTuple):
+    label: str
+    query: str  # The filter that finds just these.
+    counts: Mapping[str, Any]
+
+
+def host_views(report: Mapping[str, Any]) -> list[HostView]:
+    """Those that need attention come first, the worst at the top."""
+    return [_host(host) for host in sorted(report["hosts"], key=lambda host: list(Status).index(host["status"]))]
+
+
+def total_views(totals: Mapping[str, Any]) -> list[TotalView]:
+    return [
+        TotalView(row["profile"], row["profile"], row)
+        if row["profile"]
+        else TotalView(f"whole {_short(row['model'])}", f'whole model:"{_short(row["model"])}"', row)
+        for row in totals["profiles"]
+    ]
+
+
+def _host(host: Mapping[str, Any]) -> HostView:
+    is_stopped = host["status"] not in ("differs", "converged")
+    notes = [f"This host {note}." for note in host["notes"]]
+    return HostView(
+        name=host["name"],
+        marks=_HOST_MARKS[host["status"]],
+        obstacle=host["obstacle"] or "",
+        plan=_plan(host["changes"], is_stopped),
+        notes=notes if host["gpus"] or is_stopped else [*notes, "No GPUs."],
+        gpus=[_gpu(gpu, is_stopped) for gpu in host["gpus"]],
+    )
+
+
+def _gpu(gpu: Entry, is_host_stopped: bool) -> GpuView:
+    marks = {
+        "drift": gpu["changes"] or gpu["wanted"] or gpu["blocked"],
+        "blocked": gpu["blocked"],
+        "excluded": gpu.get("excluded"),
+        "on-demand": gpu["on_demand"],
+    }
+    mig = gpu["mig"]
+    pending = f"MIG turns {'on' if mig['pending'] else 'off'} at the next reset"
+    managed = [text for key, text in settings_in_words(gpu).items() if key in (gpu["wanted_settings"] or ())]
+    notes = (_held_by(gpu), pending if mig["pending"] != mig["enabled"] else "", ", ".join(managed))
+    return GpuView(
+        entry=gpu,
+        model=_short(gpu["name"] or gpu["vendor"]),
+        marks=[mark for mark, applies in marks.items() if applies],
+        present=present_bar(gpu),
+        wanted=wanted_bar(gpu) if gpu["wanted"] else [],
+        notes=[note for note in notes if note],
+        plan=_plan(gpu["changes"], is_host_stopped or gpu["blocked"]),
+    )
+
+
+def _plan(changes: Sequence[str], must_wait: bool) -> str:
+    if not changes:
+        return ""
+    listed = " and ".join(filter(None, (", ".join(changes[:-1]), changes[-1])))
+    return f"{'Once nothing is in the way, apply' if must_wait else 'Apply'} would {listed}."
+
+
+def _held_by(gpu: Entry) -> str:
+    """A glance at the holders. A job, pod or container says more than its processes, and so comes first."""
+    holders = [holder for device in gpu["devices"] or () for holder in device["holders"] if holder["id"]]
+    names = list(dict.fromkeys(map(_holder_name, sorted(holders, key=lambda holder: holder["kind"] == "process"))))
+    more = f" and {len(names) - MOST_HOLDERS_NAMED} more" if len(names) > MOST_HOLDERS_NAMED else ""
+    return f"Held by {', '.join(names[:MOST_HOLDERS_NAMED])}{more}" if names else ""
+
+
+def _holder_name(holder: Entry) -> str:
+    name = "the protect list" if holder["kind"] == "protect" else holder["name"] or holder["id"]
+    return f"{name} ({holder['user']})" if holder["user"] else name
+
+
+def _short(model: str) -> str:
+    return model.replace("NVIDIA ", "")
