@@ -32,6 +32,7 @@ def test_the_report_shows_every_kind_of_host_and_changes_none(fleet, make_host):
         tuned,
         mig_layout=[{"gpus": [0], "instances": [{"profile": "7g", "name": "chat"}]}],
         gpu_settings={"persistence": True, "power_limit_w": 300, "ecc": False},
+        gpu_settings_persist=False,
         gpu_exclude=[1],
         **SETTINGS,
     )
@@ -75,17 +76,13 @@ def test_the_report_shows_every_kind_of_host_and_changes_none(fleet, make_host):
     assert [gpu["changes"] for gpu in hosts["tuned"]["gpus"]] == [
         [
             "give the name chat to a 7g.80gb slice",
-            "change persistence from off to on",
             "change power limit from 400 W to 300 W",
             "change ECC from on to off",
             "reboot the host for ECC to take effect",
         ],
         [],
     ]
-    assert (hosts["tuned"]["changes"], hosts["tuned"]["notes"]) == (
-        ["update the boot unit of the settings"],
-        ["excludes GPU 1"],
-    )
+    assert hosts["tuned"]["notes"] == ["excludes GPU 1"]
     totals = {row["profile"] or row["model"]: row for row in report["totals"]["profiles"]}
     assert totals["3g.40gb"] == {"profile": "3g.40gb", "model": None, "total": 2, "idle": 2, "busy": 0, "room": 1}
     assert (totals["cpx"]["idle"], totals["cpx"]["busy"], totals["NVIDIA A30"]["total"]) == (7, 1, 2)
@@ -97,7 +94,7 @@ def test_the_report_shows_every_kind_of_host_and_changes_none(fleet, make_host):
     (job,) = (row for row in rows if row["uuid"] == drifts.uuid(1, start=0))
     assert (job["state"], job["wanted"]) == ("busy", "2 x 3g.40gb")
     assert job["gpu_processes"].startswith("'=1+1 {{ x }}<b>")
-    page = (folder / "index.html").read_text()
+    page = (folder / "index.html").read_text().split("<main>")[1]
     assert "=1+1 {{ x }}&lt;b&gt;" in page and (page.count(">cpx</button>"), page.count(">qpx</span>")) == (8, 4)
 
 

@@ -49,15 +49,16 @@ def _host(found: Reading) -> dict[str, Any]:
     for gpu in found.gpus:
         address = gpu["pci_address"]
         if gpu["vendor"] == "amd":
-            drift = {"wanted": wanted_amd.get(address), "changes": list(partition_changes(gpu, found.amd_plan))}
+            wanted, changes = wanted_amd.get(address), list(partition_changes(gpu, found.amd_plan))
         else:
-            drift = mig_drift.get(address, {"wanted": None, "changes": []})
-            drift["changes"] += setting_changes(gpu, found.settings_plan)
+            wanted, changes = mig_drift.get(address, (None, []))
+            changes += setting_changes(gpu, found.settings_plan)
         gpus.append(
             {
                 **gpu,
-                **drift,
-                "blocked": _is_blocked(gpu, found, has_changes=bool(drift["changes"])),
+                "wanted": wanted,
+                "changes": changes,
+                "blocked": _is_blocked(gpu, found, has_changes=bool(changes)),
                 "wanted_settings": found.settings_plan.get("wanted", {}).get(address),
                 "on_demand": found.on_demand.get(address),
             }
@@ -81,15 +82,15 @@ def _is_blocked(gpu: Entry, found: Reading, has_changes: bool) -> bool:
     return is_held_up or gpu["index"] in found.mig_plan.get("busy_gpus", ())
 
 
-def _mig_drift(found: Reading) -> dict[str, dict[str, Any]]:
-    """Give `wanted` and `changes` of each GPU whose layout or names drift, by PCI address."""
+def _mig_drift(found: Reading) -> dict[str, tuple[dict[str, Any], list[str]]]:
+    """Give the wanted layout and the changes of each GPU whose layout or names drift, by PCI address."""
     planned, actions = _planned_mig(found.mig_plan)
     drift = {}
     for gpu in found.gpus:
         if after := planned.get(gpu["pci_address"]):
             own = [action for action in actions if action["gpu"] == after["index"]]
             if changes := [*layout_changes(own), *name_changes(gpu, after)]:
-                drift[gpu["pci_address"]] = {"wanted": _wanted_layout(after["mig"]), "changes": changes}
+                drift[gpu["pci_address"]] = _wanted_layout(after["mig"]), changes
     return drift
 
 

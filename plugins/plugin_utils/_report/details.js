@@ -2,11 +2,11 @@
 
 const HOLDER_KINDS = { process: "Process", container: "Container", slurm_job: "Slurm job", pod: "Pod", protect: "Protected as" };
 const EXPLANATIONS = {
-  free: "Free space, in which a GPU instance can be created.",
-  empty: "This part of the GPU instance has no slice, so no job can be given it.",
-  unusable: "No profile fits here beside the present GPU instances.",
-  unknown: "It is missing or could not be read, so it is not counted as idle.",
-  excluded: "Its GPU is out of service, as gpu_exclude names it.",
+  free: "a GPU instance can be created here",
+  empty: "this part of the GPU instance has no slice to give to a job",
+  unusable: "no profile fits here beside the present GPU instances",
+  unknown: "it is missing or could not be read, and does not count as idle",
+  excluded: "gpu_exclude takes its GPU out of service",
 };
 
 let opened = null;

@@ -32,9 +32,9 @@ function termOf(word, words) {
   if (HOST_MARKS.includes(word)) return { host: (host) => hasMark(host, word) };
   if (GPU_MARKS.includes(word)) return { gpu: (gpu) => hasMark(gpu, word) };
   if (SHARED_MARKS.includes(word)) {
-    // Where only some of a host's GPUs have the mark, the word finds just those.
+    // Where only some of a host's GPUs have the mark, the word finds just those. A faulty host counts as that alone.
     const isOfWholeHost = (host) => hasMark(host, word) && !host.gpus.some((gpu) => hasMark(gpu, word));
-    return { host: isOfWholeHost, gpu: (gpu) => hasMark(gpu, word) };
+    return { host: isOfWholeHost, gpu: (gpu, host) => hasMark(gpu, word) && !hasMark(host, "fault") };
   }
   const fits = profileTest(word);
   if (!fits) return textTerm(word);
@@ -84,7 +84,7 @@ function textTerm(word) {
 function matchHost(host, terms) {
   const ofGpus = terms.filter((term) => !term.host?.(host));
   const gpus = host.gpus.map((gpu) => {
-    const ofCells = ofGpus.filter((term) => !term.gpu?.(gpu));
+    const ofCells = ofGpus.filter((term) => !term.gpu?.(gpu, host));
     const hits = (gpu.cells ?? []).map((cell) => ofCells.every((term) => term.cell?.(cell, gpu)));
     return ofCells.length === 0 || hits.includes(true) ? hits : null;
   });
