@@ -53,7 +53,7 @@ class Nvml:
         try:
             return function(*arguments, **options)
         except self.binding.NVMLError as error:
-            message = f"nvml{name} failed: {error}. {_REMEDIES.get(error.value, '')}"
+            message = f"nvml{name} failed: {str(error).rstrip('.')}. {_REMEDIES.get(error.value, '')}"
             raise NvmlError(message.strip(), error.value) from None
 
     def ask(self, name: str, *arguments: Any, absent: tuple[int, ...] = (NOT_SUPPORTED,), **options: Any) -> Any:
