@@ -4,6 +4,7 @@
   # Teardown has no default. Its own refusal is a task, which --start-at-task would pass over.
   hosts: &fleet >-
     {{ hostvars.localhost._gpu_pass.hosts | default('!all', true) if _gpu_rebalance is defined
+       else hostvars.localhost._gpu_selftest_hosts | default('!all', true) if _gpu_selftest is defined
        else gpu_hosts if gpu_hosts | default('', true) | string | trim else '!all' if _gpu_teardown is defined else 'all' }}
   gather_facts: false
   ignore_unreachable: true

@@ -9,13 +9,15 @@ import yaml
 from ansible.errors import AnsibleError
 
 from ..module_utils._core.errors import Invalid
+from ..module_utils._core.plans import Status
 from ..module_utils._core.values import boolean, folded, shown
 from ..plugin_utils._boot_program import BootProgram
 from ..plugin_utils._layout_text import stated_layout
 from ..plugin_utils._plan_action import PlanAction
 from ..plugin_utils._rebalance.orders import pinned_layout
-from ..plugin_utils._rollout.participant import REBALANCE, TEARDOWN
+from ..plugin_utils._rollout.participant import REBALANCE, SELFTEST, TEARDOWN
 from ..plugin_utils._rollout.registry import BY_NAME, has_company
+from ..plugin_utils._rollout.turn import IN_SITE_TASKS
 from ..plugin_utils._settings_variables import plan_options
 from ..plugin_utils._variables import Variables, change_timeout
 
@@ -42,6 +44,9 @@ class ActionModule(PlanAction):
         return arguments
 
     def run(self, tmp: None = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
+        if SELFTEST in (task_vars or {}) and IN_SITE_TASKS not in (task_vars or {}):
+            # A selftest applies nothing of the inventory, so there is no need to ask the host.
+            return {"status": Status.CONVERGED.value, "summary": "no drift", "chains": True}
         self._chains = False
         result = super().run(tmp, task_vars)
         return {**result, "chains": self._chains and not result.get("unreachable")}

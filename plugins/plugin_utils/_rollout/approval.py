@@ -10,7 +10,7 @@ from ...module_utils._core.errors import Invalid
 from ...module_utils._core.plans import Status
 from ...module_utils._core.values import shown, switch
 from .finding import Finding
-from .participant import PLAN_ONLY, REBALANCE, TEARDOWN, Kind
+from .participant import PLAN_ONLY, REBALANCE, SELFTEST, TEARDOWN, Kind
 from .registry import PARTICIPANTS
 
 ARTIFACT = "gpu_plan_digests"
@@ -24,7 +24,7 @@ class Approval:
 
     def __init__(self, variables: Mapping[str, Any]) -> None:
         is_required = switch(variables, "gpu_require_plan")
-        is_apply = not any(map(variables.get, (PLAN_ONLY, TEARDOWN, REBALANCE)))
+        is_apply = not any(map(variables.get, (PLAN_ONLY, TEARDOWN, REBALANCE, SELFTEST)))
         self._binds = is_apply and (is_required or ARTIFACT in variables)
         self._digests = variables.get(ARTIFACT, {})
         if self._binds and not isinstance(self._digests, Mapping):
@@ -49,7 +49,9 @@ def plan_digests(findings: Mapping[str, Finding]) -> dict[str, Any]:
 def _digest(found: Finding) -> str:
     # Without settings, a host has the digest that earlier releases gave it.
     states = (
-        one.name for one in PARTICIPANTS if one.kind is Kind.STATE and (one.name in found.plans or not one.is_volatile)
+        one.name
+        for one in PARTICIPANTS
+        if one.kind is Kind.STATE and (one.name in found.plans or not (one.is_volatile or one.is_alone))
     )
     wanted = {name: list(found.plans[name].entries) if name in found.plans else [] for name in states}
     return hashlib.sha256(json.dumps(wanted, sort_keys=True).encode()).hexdigest()

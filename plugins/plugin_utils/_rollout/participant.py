@@ -8,10 +8,11 @@ from typing import Any, Mapping
 
 from ...module_utils._core.values import switch
 
-# What the playbooks teardown, plan and rebalance set when they import apply.
+# What the playbooks teardown, plan, rebalance and selftest set when they import apply.
 TEARDOWN = "_gpu_teardown"
 PLAN_ONLY = "_gpu_plan_only"
 REBALANCE = "_gpu_rebalance"
+SELFTEST = "_gpu_selftest"
 # The stamp that a pass of rebalance leaves on a host begins with this.
 PASS_MARK = "rebalance, "
 
@@ -35,6 +36,8 @@ class Participant:
     follows_record: bool = False
     # A state that a reset of the GPUs undoes. It is set again after the others have changed, also on the way back.
     is_volatile: bool = False
+    # A state that only its own playbook switches on. The other states then stay as they are.
+    is_alone: bool = False
 
     @property
     def plan_variable(self) -> str:
@@ -45,6 +48,8 @@ class Participant:
         if self.variable is None:
             return True
         if self.kind is Kind.STATE:
+            if self.is_alone or SELFTEST in variables:
+                return self.is_alone and self.variable in variables
             return self.variable in variables or (switch(variables, TEARDOWN) and not self.is_volatile)
         return switch(variables, self.variable)
 

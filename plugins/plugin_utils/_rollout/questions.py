@@ -7,8 +7,8 @@ from typing import Any, Callable
 
 from .._variables import Variables
 from .cast import DOOR
-from .course import Course
-from .participant import REBALANCE
+from .course import Brief, Course
+from .participant import REBALANCE, SELFTEST
 from .registry import FIRST
 from .steps import Action, Phase, Step
 from .summary import Summary
@@ -32,6 +32,14 @@ def _route(variables: Variables, phase: str) -> list[dict[str, Any]]:
 def _task_file(step: Step) -> dict[str, str]:
     role = step.participant.role if step.participant else "slicewise.gpu.rollout"
     return {"role": role, "file": _TASK_FILES.get(step.action, step.action.value)}
+
+
+def _brief(variables: Variables, step: str) -> Brief:
+    brief = Course(variables.as_given).brief(Step.named(step))
+    if brief["turn"] and SELFTEST in variables:
+        # Its record is the only way back for a GPU that no layout names. It removes that itself, once the GPU is back.
+        brief["turn"]["settles"] = False
+    return brief
 
 
 def _may_change(variables: Variables) -> bool:
@@ -69,7 +77,7 @@ QUESTIONS: dict[str, Callable[..., list[Any]]] = {
     "needs_turn": lambda variables: [Turn.read(variables.as_given).found.needs_turn],
     "route": _route,
     "is_due": lambda variables, step: [Course(variables.as_given).is_due(Step.named(step))],
-    "brief": lambda variables, step: [Course(variables.as_given).brief(Step.named(step))],
+    "brief": lambda variables, step: [_brief(variables, step)],
     "closing_hosts": _closing_hosts,
     "rollback": _rollback,
     "has_loose_ends": lambda variables: [_has_loose_ends(variables)],

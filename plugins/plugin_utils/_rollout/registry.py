@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any, Iterable, Mapping
 
 from ...module_utils._core.errors import Invalid
-from .participant import Kind, Participant
+from .participant import SELFTEST, Kind, Participant
 
 # The first is on every host, and its plan says whether the host has others.
 PARTICIPANTS = (
@@ -14,6 +14,7 @@ PARTICIPANTS = (
         "settings", Kind.STATE, "slicewise.gpu.gpu_settings", "gpu_settings", "gpu_settings_override", is_volatile=True
     ),
     Participant("amd", Kind.STATE, "slicewise.gpu.amd_partition", "amd_partition_layout", "amd_partition_layout"),
+    Participant("selftest", Kind.STATE, "slicewise.gpu.gpu_selftest", SELFTEST, is_alone=True),
     Participant("containers", Kind.FOLLOWER, "slicewise.gpu.container_runtime", "gpu_containers"),
     Participant("dcgm", Kind.FOLLOWER, "slicewise.gpu.dcgm", "gpu_dcgm", follows_record=True),
     Participant("slurm", Kind.SCHEDULER, "slicewise.gpu.slurm_gres", "gpu_slurm"),

@@ -1,0 +1,51 @@
+---
+# Decided in `hosts`, which sees extra vars and no inventory variables, just as the plays that follow do.
+- name: Insist on gpu_hosts
+  hosts: "{{ '!all' if gpu_hosts | default('', true) | string | trim else 'all' }}"
+  gather_facts: false
+  any_errors_fatal: true
+  tasks:
+    - name: Refuse to choose a host  # noqa: run-once[task]
+      ansible.builtin.fail:
+        msg: Name the host to test with `-e gpu_hosts=HOST`, and its GPU with `-e gpu_selftest_gpu=INDEX`.
+      run_once: true
+
+- name: Look at the host as it stands
+  hosts: "{{ gpu_hosts if gpu_hosts | default('', true) | string | trim else '!all' }}"
+  gather_facts: false
+  any_errors_fatal: true
+  vars:
+    _gpu_selftest: true
+    _gpu_selftest_look: true
+  tasks:
+    - name: Refuse more than one host  # noqa: run-once[task]
+      ansible.builtin.fail:
+        msg: "`gpu_hosts` matches {{ ansible_play_hosts_all | length }} hosts, and the selftest takes one. Name it."
+      run_once: true
+      when: ansible_play_hosts_all | length > 1
+
+    - name: Plan the participant that every host has
+      ansible.builtin.import_role:
+        name: "{{ lookup('slicewise.gpu.rollout', 'first_role') }}"
+        tasks_from: plan
+
+    - name: Plan the other participants
+      ansible.builtin.include_role:
+        name: slicewise.gpu.rollout
+        tasks_from: survey
+
+    - name: Admit the host, or in check mode write what was observed
+      slicewise.gpu.gpu_selftest_report:
+        step: admit
+        path: "{{ gpu_selftest_file | default(omit) }}"
+
+    - name: Hand the host to the roll-out
+      ansible.builtin.set_fact:
+        _gpu_selftest_hosts: "{{ [] if ansible_check_mode else [inventory_hostname] }}"
+      delegate_to: "{{ hostvars.localhost.inventory_hostname }}"
+      delegate_facts: true
+
+- name: Test the GPU
+  ansible.builtin.import_playbook: apply.yml
+  vars:
+    _gpu_selftest: true

@@ -1,0 +1,44 @@
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+import json
+import os
+from pathlib import Path
+from typing import Any, Mapping
+
+from ..module_utils._core.errors import Invalid
+from ..module_utils._core.host import write_atomically
+from ..plugin_utils._fleet_reading import ControllerAction
+from ..plugin_utils._rollout.turn import surveyed
+from ..plugin_utils._selftest import admit, in_lines, result_file
+
+
+class ActionModule(ControllerAction):
+    _VALID_ARGS = frozenset({"step", "path"})
+
+    def work(self, variables: Mapping[str, Any]) -> dict[str, Any]:
+        path = self.path(default="gpu-selftest.json")
+        if self._task.args["step"] == "write":
+            plan = variables["_gpu_turn"]["first_plans"]["selftest"]
+            return self._write(path, result_file(plan, variables["_gpu_selftest_tried"]))
+        _require_writable(path)
+        plan = variables.get("_gpu_plan_selftest", {})
+        for obstacle in admit(surveyed(variables), bool(plan.get("interrupted")), self._task.check_mode):
+            self._display.warning(obstacle)
+        return self._write(path, result_file(plan, None)) if self._task.check_mode else {}
+
+    def _write(self, path: Path, content: Mapping[str, Any]) -> dict[str, Any]:
+        try:
+            write_atomically(path, f"{json.dumps(content, indent=2)}\n".encode())
+        except OSError as error:
+            raise Invalid(f"Cannot write {path} on the controller: {error.strerror}.") from None
+        lines = [*in_lines(content), f"The result is in {path}"]
+        self._display.display("\n".join(lines))
+        return {"msg": lines}
+
+
+def _require_writable(path: Path) -> None:
+    folder = next((parent for parent in path.parents if parent.exists()), path)
+    if path.is_dir() or not folder.is_dir() or not os.access(folder, os.W_OK):
+        raise Invalid(f"Cannot write {path} on the controller. Name another file in `gpu_selftest_file`.")

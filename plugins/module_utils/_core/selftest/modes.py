@@ -1,0 +1,142 @@
+"""The trials that change the MIG mode, or ask for it."""
+
+from __future__ import annotations
+
+import os
+import subprocess
+import sys
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Iterator
+
+from ..errors import RebootRequired
+from ..host import host_path
+from ..mig.goals import whole_slice
+from ..mig.model import Gpu
+from ..mig.nvml import IN_USE
+from ..settings.model import POWER_LIMIT
+from .bench import Bench, by_size
+from .findings import Findings
+from .settings import lower_limit
+
+NO_RESET = "The MIG mode does not change without a reboot: the host refuses the reset, or a client holds the GPU."
+_NEED_A_SWITCH = ("mode_changes", "profiles_while_off", "reset_for_mode", "open_gpu", "disable_over_instances")
+
+
+def try_modes(bench: Bench, findings: Findings) -> bool:
+    """Go to the other mode and back, and end with MIG on. Return False if it cannot be turned on."""
+    first, limit = bench.read(), bench.settings().power_limit_w
+    if first.enabled:
+        bench.hold_only()
+    try:
+        other = _switch_under_a_limit(bench, findings, not first.enabled)
+    except RebootRequired:  # The executor has cancelled the request, and read that back.
+        findings.note("cancel_pending_mode", "It was cancelled.")
+        for name in _NEED_A_SWITCH:
+            findings.skip(name, NO_RESET)
+    else:
+        off, on = (other, first) if first.enabled else (first, other)
+        _compare_profiles(findings, off, on)
+        _try_open_gpu(bench, findings)
+        _try_disabling_over_instances(bench, findings)
+        findings.skip("cancel_pending_mode", "The driver left no mode pending.")
+        bench.switch_mode(False)
+        bench.switch_mode(True)
+        findings.note("mode_changes", "MIG went off and on.")
+    bench.set(POWER_LIMIT, limit)
+    return bench.read().enabled
+
+
+def _switch_under_a_limit(bench: Bench, findings: Findings, enabled: bool) -> Gpu:
+    before = bench.settings()
+    marker = before.power_limit_w if before.power_limit_w != before.default_power_w else lower_limit(before)
+    if marker is None:
+        findings.skip("reset_for_mode", "The power limit cannot be lowered.")
+        return bench.switch_mode(enabled)
+    bench.set(POWER_LIMIT, marker)
+    gpu = bench.switch_mode(enabled)
+    found = bench.settings().power_limit_w
+    observed = f"A limit of {marker:g} W became {found} W. The default is {before.default_power_w} W."
+    findings.note("reset_for_mode", observed, found == (before.default_power_w if gpu.keeps_mode else marker))
+    return gpu
+
+
+def _compare_profiles(findings: Findings, off: Gpu, on: Gpu) -> None:
+    """The planner takes a list that is not empty for complete. Only a name that it has guessed may change."""
+    shapes = [
+        {(one.id, one.slices, one.total, one.starts, one.size, one.engines) for one in gpu.profiles}
+        for gpu in (off, on)
+    ]
+    names = {profile.id: profile.name for profile in on.profiles}
+    renamed = [one for one in off.profiles if one.name != names.get(one.id)]
+    if off.profiles and shapes[0] != shapes[1]:
+        ids = ", ".join(map(str, sorted({shape[0] for shape in shapes[0] ^ shapes[1]})))
+        findings.note("profiles_while_off", f"The profiles with the ids {ids} change with the mode.", False, True)
+    elif renamed:
+        observed = ", ".join(f"{one.name} becomes {names[one.id]}" for one in renamed)
+        findings.note("profiles_while_off", f"{observed}.", False, not all(one.is_guess for one in renamed))
+    else:
+        findings.note("profiles_while_off", profile_list_in_words(off))
+
+
+def profile_list_in_words(off: Gpu) -> str:
+    if not off.profiles:
+        return "The list is empty."
+    return f"It lists {len(off.profiles)} profiles, {'without' if off.profiles[0].is_guess else 'with'} names."
+
+
+def _try_open_gpu(bench: Bench, findings: Findings) -> None:
+    node = host_path(f"/dev/nvidia{bench.read().minor}")
+    if not node.is_char_device():
+        findings.skip("open_gpu", "The GPU has no device node to open.")
+        return
+    with _held_open(node):
+        before, status, after = _request_other_mode(bench, findings)
+    is_blocked = after.enabled == before.enabled
+    observed = f"The mode {'did not change' if is_blocked else 'changed'}, with status {status}."
+    findings.note("open_gpu", observed, is_blocked == before.keeps_mode)
+    _settle_pending(bench)
+
+
+def _try_disabling_over_instances(bench: Bench, findings: Findings) -> None:
+    bench.hold_only(whole_slice(by_size(bench.switch_mode(True))[0]))
+    _before, status, after = _request_other_mode(bench, findings)
+    state = "MIG went off" if not after.enabled else "nothing changed" if after.pending else "the mode was left pending"
+    findings.note("disable_over_instances", f"Code {status}, and {state}.", after.enabled and status == IN_USE)
+    _settle_pending(bench)
+    bench.switch_mode(True)
+
+
+def _request_other_mode(bench: Bench, findings: Findings) -> tuple[Gpu, int, Gpu]:
+    """Return the GPU before, the driver's answer, and the GPU after it. A mode left pending is then cancelled."""
+    with bench.probing("request the other MIG mode") as before:
+        status = bench.driver.set_mode(before, not before.enabled)
+    after = bench.driver.identify(before.index)
+    if after.pending != after.enabled:
+        with bench.probing("cancel the pending mode"):
+            bench.driver.set_mode(after, after.enabled)
+        now = bench.driver.identify(before.index)
+        is_cancelled = now.pending == now.enabled
+        findings.note("cancel_pending_mode", f"It was {'' if is_cancelled else 'not '}cancelled.", is_cancelled, True)
+    return before, status, after
+
+
+def _settle_pending(bench: Bench) -> None:
+    """A mode that cannot be cancelled is let through, now that nothing stands in its way."""
+    gpu = bench.read()
+    if gpu.pending != gpu.enabled:
+        bench.switch_mode(gpu.pending)
+
+
+@contextmanager
+def _held_open(node: Path) -> Iterator[None]:
+    """The holder ends when its input does, and so also if this process is killed."""
+    descriptor = os.open(node, os.O_RDONLY)
+    try:
+        holder = subprocess.Popen(
+            [sys.executable, "-c", "import sys; sys.stdin.read()"], stdin=subprocess.PIPE, pass_fds=[descriptor]
+        )
+    finally:
+        os.close(descriptor)
+    with holder:
+        yield
