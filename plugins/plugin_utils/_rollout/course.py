@@ -55,7 +55,9 @@ class Course:
         taking_part = [one for one in PARTICIPANTS if one.name in (*self.turn.members, *self.turn.bystanders)]
         # A scheduler takes a whole batch in one call, so all its hosts get the longest route.
         is_longest = any(one.kind is Kind.SCHEDULER for one in taking_part)
-        longest = [one for one in PARTICIPANTS if one in taking_part or one.kind is not Kind.SCHEDULER]
+        longest = [
+            one for one in PARTICIPANTS if one in taking_part or not (one.kind is Kind.SCHEDULER or one.is_alone)
+        ]
         route = steps(phase, longest if is_longest else taking_part)
         route = [step for step in route if self._is_asked_for(step)]
         if phase is Phase.SURVEY and self.door is None:
