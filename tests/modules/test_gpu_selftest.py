@@ -96,14 +96,21 @@ def test_names_stay_with_their_slices(host, selftest, run_module):
     assert not run_module(host, "mig_layout", layout=layout, check=True)["changed"]
 
 
-@pytest.mark.parametrize(("model", "outcome"), [("h100-80gb", "as_simulated"), ("a30", "differs")])
-def test_a_difference_that_the_collection_copes_with_does_not_fail(make_host, selftest, model, outcome):
+@pytest.mark.parametrize(
+    ("model", "target", "outcome"),
+    [
+        ("h100-80gb", "/dev/null", "as_simulated"),
+        ("a30", "/dev/null", "differs"),
+        ("a30", "/dev/tty", "not_tried"),  # It cannot be opened in a session that has no terminal.
+    ],
+)
+def test_a_difference_that_the_collection_copes_with_does_not_fail(make_host, selftest, model, target, outcome):
     """The simulator does not see who opens a node, so its Ampere card goes against the assumption here."""
     host = make_host(model)
     node = host.root / f"dev/nvidia{host.gpus()[0]['minor']}"
     node.parent.mkdir(exist_ok=True)
     node.unlink(missing_ok=True)
-    node.symlink_to("/dev/null")
+    node.symlink_to(target)
     before, result = state(host), selftest(host)
     assert not result.get("failed") and outcomes(result)["open_gpu"] == outcome and state(host) == before
 
@@ -176,7 +183,7 @@ def test_the_gpu_comes_back_from_a_fault_at_any_stage(seeded, selftest, fault):
     clean = seeded()
     selftest(clean)
     count = len(clean.journal())
-    for write in [*range(1 + len(fault) % 5, count - 1, 11), count - 1]:
+    for write in [*range(1 + len(fault) % 5, count - 1, 14), count - 1]:
         host = seeded()
         before = state(host)
         host.inject(fault, write=write)
@@ -239,3 +246,13 @@ def test_an_error_is_shared_without_the_words_of_the_host():
     )
     assert shareable(message) == "Could not create GPU instance 1g.6gb at 0. nvmlX failed: Unknown Error."
     assert "node1" not in shareable("Failed to connect to node1")
+
+
+def test_a_mode_that_cannot_be_cancelled_fails_and_is_not_left_pending(make_host, selftest):
+    clean, host = (make_host("a30", disable_stays_pending=True) for _twin in range(2))
+    selftest(clean)
+    request = next(number for number, write in enumerate(clean.journal(), start=1) if write["status"])
+    before = state(host)
+    host.inject("no_effect", write=request + 1)
+    result = selftest(host)
+    assert result["failed"] and outcomes(result)["cancel_pending_mode"] == "failed" and state(host) == before

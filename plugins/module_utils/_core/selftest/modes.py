@@ -2,12 +2,9 @@
 
 from __future__ import annotations
 
-import os
 import subprocess
 import sys
-from contextlib import contextmanager
 from pathlib import Path
-from typing import Iterator
 
 from ..errors import RebootRequired
 from ..host import host_path
@@ -86,11 +83,11 @@ def profile_list_in_words(off: Gpu) -> str:
 
 
 def _try_open_gpu(bench: Bench, findings: Findings) -> None:
-    node = host_path(f"/dev/nvidia{bench.read().minor}")
-    if not node.is_char_device():
-        findings.skip("open_gpu", "The GPU has no device node to open.")
+    holder = _holder_of(host_path(f"/dev/nvidia{bench.read().minor}"))
+    if holder is None:
+        findings.skip("open_gpu", "The GPU has no device node that can be opened.")
         return
-    with _held_open(node):
+    with holder:
         before, status, after = _request_other_mode(bench, findings)
     is_blocked = after.enabled == before.enabled
     observed = f"The mode {'did not change' if is_blocked else 'changed'}, with status {status}."
@@ -128,15 +125,13 @@ def _settle_pending(bench: Bench) -> None:
         bench.switch_mode(gpu.pending)
 
 
-@contextmanager
-def _held_open(node: Path) -> Iterator[None]:
-    """The holder ends when its input does, and so also if this process is killed."""
-    descriptor = os.open(node, os.O_RDONLY)
+def _holder_of(node: Path) -> subprocess.Popen[bytes] | None:
+    """Start a process that only has the node open. It ends when its input does, and so also if this one is killed."""
+    if not node.is_char_device():
+        return None
     try:
-        holder = subprocess.Popen(
-            [sys.executable, "-c", "import sys; sys.stdin.read()"], stdin=subprocess.PIPE, pass_fds=[descriptor]
-        )
-    finally:
-        os.close(descriptor)
-    with holder:
-        yield
+        with node.open("rb", buffering=0) as file:
+            waiting = [sys.executable, "-c", "import sys; sys.stdin.read()"]
+            return subprocess.Popen(waiting, stdin=subprocess.PIPE, pass_fds=[file.fileno()])
+    except OSError:
+        return None
