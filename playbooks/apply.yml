@@ -5,6 +5,7 @@
   hosts: &fleet >-
     {{ hostvars.localhost._gpu_pass.hosts | default('!all', true) if _gpu_rebalance is defined
        else groups._gpu_going_back | default('!all', true) if _gpu_rollback is defined
+       else hostvars.localhost._gpu_selftest_hosts | default('!all', true) if _gpu_selftest is defined
        else gpu_hosts if gpu_hosts | default('', true) | string | trim else '!all' if _gpu_teardown is defined else 'all' }}
   gather_facts: false
   ignore_unreachable: true

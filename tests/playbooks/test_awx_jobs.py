@@ -177,7 +177,7 @@ def test_teardown_takes_only_the_named_hosts_and_so_does_its_rollback(awx, add_n
     assert (named.layout(0), other.journal()) == (["3g.40gb@0"], [])
 
 
-def test_the_files_of_adopt_capacity_and_metrics_outlast_their_jobs(awx, add_node, tmp_path):
+def test_the_files_of_a_job_outlast_it(awx, add_node, tmp_path):
     node = add_node("node", gpu_report_keep_dir=str(tmp_path / "kept"))
     node.seed(0, "3g@0", "3g@4")
     Engine.install(node)
@@ -185,7 +185,9 @@ def test_the_files_of_adopt_capacity_and_metrics_outlast_their_jobs(awx, add_nod
     adopted = awx.launch("GPU adopt")
     planned = awx.launch("GPU capacity", gpu_survey_demand="  1g: 2\r\n")
     sampled = awx.launch("GPU metrics", gpu_survey_samples=" 1", gpu_survey_report_host="node")
+    tested = awx.launch("GPU selftest", gpu_hosts="node", gpu_survey_gpu=" 0")
 
+    assert json.loads(tested.artifacts["gpu_file"])["outcome"] == "passed", tested.output
     assert "mig_layout: all-3g.40gb" in adopted.artifacts["gpu_file"], adopted.output
     assert "1g.10gb" in planned.artifacts["gpu_file"], planned.output
     assert node.uuid(0, 4) in (tmp_path / "kept/gpu-metrics.csv").read_text(), sampled.output
