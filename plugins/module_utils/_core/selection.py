@@ -94,4 +94,5 @@ def _uuid(text: str) -> str:
 
 
 def names_of(gpu: Identified) -> set[str]:
-    return {str(gpu.index), gpu.pci_address, _uuid(gpu.uuid or "")}
+    uuids = (gpu.uuid or "", *getattr(gpu, "other_uuids", ()))  # ROCm may know an AMD GPU by a second one.
+    return {str(gpu.index), gpu.pci_address, *map(_uuid, uuids)}
