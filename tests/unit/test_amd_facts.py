@@ -85,6 +85,7 @@ def test_four_vega_cards(amd):
             {
                 "uuid": "GPU-0a5d00000000c0d1",
                 "profile": None,
+                "name": None,
                 "selector": "1",
                 "memory_mib": 8176,
                 "busy": True,

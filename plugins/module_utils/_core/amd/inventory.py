@@ -56,7 +56,7 @@ class DeviceFacts:
         vram = attributes.number(attributes.pci_directory(card.pci_address) / "mem_info_vram_total") if whole else None
         return [
             {
-                "uuid": card.uuid if whole else device.uuid if distinct else None,
+                "uuid": card.rocm_uuid if whole else device.uuid if distinct else None,
                 "profile": card.profile,
                 "name": None,
                 "selector": str(card.index) if whole else f"{card.index}:{device.partition}",
@@ -81,7 +81,7 @@ def _entry(card: Card, name: str | None, devices: DeviceFacts) -> dict[str, Any]
     return {
         "vendor": "amd",
         "index": card.index,
-        "uuid": card.uuid,
+        "uuid": (card.rocm_uuid if card.profile is None else None) or card.uuid,
         "name": name,
         "pci_address": card.pci_address,
         "pci_id": _pci_id(card, "device", "vendor"),

@@ -36,7 +36,7 @@ class Card:
 
     index: int
     pci_address: str
-    uuid: str | None = None
+    uuid: str | None = None  # The board's, which no mode changes.
     has_driver: bool = True
     partitionable: bool = False
     compute: str | None = None
@@ -51,6 +51,16 @@ class Card:
     @property
     def label(self) -> str:
         return f"AMD GPU {self.index} ({self.pci_address})"
+
+    @property
+    def rocm_uuid(self) -> str | None:
+        """What ROCR_VISIBLE_DEVICES takes for its first device: KFD's id, which some drivers take from a die."""
+        return self.devices[0].uuid if self.in_kfd else self.uuid
+
+    @property
+    def other_uuids(self) -> tuple[str, ...]:
+        """Those that select it too."""
+        return (self.rocm_uuid,) if self.rocm_uuid else ()
 
     @property
     def load_order(self) -> int:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from . import attributes
+from .driver import VENDOR_ID
 
 PCIE_GENERATIONS = {2.5: 1, 5.0: 2, 8.0: 3, 16.0: 4, 32.0: 5, 64.0: 6}
 TEMPERATURE_SENSORS = ("edge", "junction")  # In order of preference. The MI300 has no edge sensor.
@@ -39,13 +40,22 @@ def readings(directory: Path) -> dict[str, Any]:
 
 
 def links(directory: Path) -> dict[str, Any]:
-    speed = None if is_asleep(directory) else attributes.text(directory / "current_link_speed")
+    port = _port_in_slot(directory)
+    speed = None if is_asleep(directory) else attributes.text(port / "current_link_speed")
     rate = re.match(r"\d+(\.\d+)?", speed or "")
     return {
         "pcie_generation": PCIE_GENERATIONS.get(float(rate.group())) if rate else None,
-        "pcie_width": attributes.number(directory / "current_link_width") if rate else None,
+        "pcie_width": attributes.number(port / "current_link_width") if rate else None,
         "nvlinks": [],
     }
+
+
+def _port_in_slot(directory: Path) -> Path:
+    """From Vega on, a GPU sits behind a switch on its own card. That inner link is at full speed in any slot."""
+    port = directory.resolve()
+    while attributes.number(port.parent / "vendor", 16) == VENDOR_ID:
+        port = port.parent
+    return port
 
 
 def _watts(microwatts: int | None) -> float | None:
