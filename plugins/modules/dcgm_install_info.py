@@ -65,7 +65,7 @@ installed:
   returned: when the host has an NVIDIA GPU
   type: bool
 packages:
-  description: The packages that suit the driver.
+  description: The packages that suit the driver and the GPUs.
   returned: when the host has an NVIDIA GPU
   type: list
   elements: str

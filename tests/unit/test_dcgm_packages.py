@@ -8,6 +8,7 @@ from ansible_collections.slicewise.gpu.plugins.module_utils._core.errors import 
     [
         ("ubuntu", "debian", "22.04", "x86_64", "ubuntu2204/x86_64", "3bf863cc"),
         ("ubuntu", "debian", "24.04", "aarch64", "ubuntu2404/sbsa", "3bf863cc"),
+        ("ubuntu", "debian", "26.04", "x86_64", "ubuntu2604/x86_64", "60DF8A40"),
         ("debian", "", "12", "x86_64", "debian12/x86_64", "3bf863cc"),
         ("debian", "", "13", "x86_64", "debian13/x86_64", "8793F200"),
         ("rhel", "fedora", "8.10", "x86_64", "rhel8/x86_64", "D42D0685"),
@@ -49,3 +50,11 @@ def test_dcgm_4_follows_the_driver_and_has_profiling():
 def test_what_cannot_work_is_refused(version, cuda):
     with pytest.raises(Invalid):
         package_names(version, "package", cuda)
+
+
+@pytest.mark.parametrize(
+    ("cuda", "generations", "builds"),
+    [("13.0", [4], ["12"]), ("13.0", [6], ["13"]), ("13.0", [9, 5], ["12", "13"]), ("11.4", [5], ["11"])],
+)
+def test_gpus_before_turing_get_no_build_above_cuda_12(cuda, generations, builds):
+    assert [name.rpartition("cuda")[2] for name in package_names(4, "none", cuda, generations)[:-1]] == builds

@@ -11,12 +11,15 @@ from ..errors import Invalid
 from ..host import host_path, read_text
 from ..mig.driver import read_gpus
 from ..mig.inventory import nvidia_facts
+from ..mig.model import Gpu
+from ..mig.nvml import session
 from . import dcgmi, exporter
 from .engine import parse_groups
 
 EXPORTER_PACKAGE = "datacenter-gpu-manager-exporter"
 
 _ARCHITECTURES = {"x86_64": "x86_64", "aarch64": "sbsa", "ppc64le": "ppc64le"}
+_TURING = 6  # In NVML's numbering. CUDA 13 has no code for older GPUs, although driver R580 runs them and reports 13.
 
 
 def survey(
@@ -34,7 +37,7 @@ def survey(
         return {"changed": False, "has_gpus": False}
     for request in requests:
         request.members(gpus)
-    packages = package_names(version, exporter_kind, nvidia_facts()[0]["cuda_version"])
+    packages = package_names(version, exporter_kind, nvidia_facts()[0]["cuda_version"], _generations(gpus))
     has_dcgm = shutil.which("dcgmi") is not None
     if has_dcgm:
         _refuse_other_major(version, dcgmi.version())
@@ -56,7 +59,9 @@ def survey(
     }
 
 
-def package_names(version: int, exporter_kind: str, cuda_version: str | None) -> list[str]:
+def package_names(
+    version: int, exporter_kind: str, cuda_version: str | None, generations: Sequence[int] = ()
+) -> list[str]:
     if version == 3:
         if exporter_kind == "package":
             raise Invalid("The exporter's package needs DCGM 4. With DCGM 3, set `dcgm_exporter: container`.")
@@ -64,8 +69,10 @@ def package_names(version: int, exporter_kind: str, cuda_version: str | None) ->
     major = (cuda_version or "").partition(".")[0]
     if not major.isdigit() or int(major) < 11:
         raise Invalid(f"DCGM 4 needs a driver for CUDA 11 or later, and this one reports {cuda_version}. Upgrade it.")
+    builds = {min(int(major), 12) if generation < _TURING else int(major) for generation in generations or [_TURING]}
+    names = [f"datacenter-gpu-manager-4-cuda{build}" for build in sorted(builds)]
     # Profiling fields, the only measure of a slice's load, are in the proprietary package.
-    names = [f"datacenter-gpu-manager-4-cuda{major}", "datacenter-gpu-manager-4-proprietary"]
+    names.append("datacenter-gpu-manager-4-proprietary")
     return [*names, EXPORTER_PACKAGE] if exporter_kind == "package" else names
 
 
@@ -77,7 +84,7 @@ def repository(mirror: str, release: Mapping[str, str], machine: str) -> dict[st
     family = [release.get("ID", ""), *release.get("ID_LIKE", "").split()]
     version = re.fullmatch(r"(\d+)(?:\.(\d+))?.*", release.get("VERSION_ID", ""))
     if version and family[0] == "ubuntu":
-        distribution, key = f"ubuntu{version[1]}{version[2]}", "3bf863cc"
+        distribution, key = f"ubuntu{version[1]}{version[2]}", "3bf863cc" if int(version[1]) < 26 else "60DF8A40"
     elif version and family[0] == "debian":
         distribution, key = f"debian{version[1]}", "3bf863cc" if int(version[1]) < 13 else "8793F200"
     elif version and ("rhel" in family or family[0] == "ol"):
@@ -91,6 +98,13 @@ def repository(mirror: str, release: Mapping[str, str], machine: str) -> dict[st
         )
     url = f"{base}/{distribution}/{_ARCHITECTURES[machine]}"
     return {"repository_url": url, "key_url": f"{url}/{key}.pub"}
+
+
+def _generations(gpus: Sequence[Gpu]) -> list[int]:
+    with session() as nvml:
+        handles = [nvml.reading("DeviceGetHandleByIndex", gpu.index) for gpu in gpus]
+        found = [nvml.reading("DeviceGetArchitecture", handle) for handle in handles if handle]
+    return [generation for generation in found if generation is not None]
 
 
 def _refuse_other_major(wanted: int, found: str) -> None:
