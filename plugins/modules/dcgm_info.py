@@ -88,10 +88,10 @@ diagnostics:
   type: dict
   contains:
     status:
-      description: V(pass), V(warn), V(fail) or V(skipped).
+      description: V(pass), V(warn), V(fail) or V(skipped). A test that passes with a message gives V(warn).
       type: str
     reason:
-      description: Why they were skipped, or null.
+      description: Why they were skipped, or why the status is worse than any test shows. Otherwise null.
       type: str
     tests:
       description: Each has C(name), C(entity) (null for the whole host), C(status) and C(messages).

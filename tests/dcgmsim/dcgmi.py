@@ -207,6 +207,7 @@ def main():
         if not state["running"]:
             fail(235, UNREACHABLE)
         getattr(Dcgmi(engine, state, words), words[0])()
+        sys.exit(state["late_status"])
 
 
 if __name__ == "__main__":

@@ -26,6 +26,7 @@ DEFAULTS = {
     "failing_test": None,
     "most_members": 64,
     "answers": {},  # The start of a command line: [exit status, text]
+    "late_status": 0,  # The exit status of a command that has done its work
     "exporter_dies_with": None,
     "calls": [],
 }

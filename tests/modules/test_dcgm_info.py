@@ -95,3 +95,24 @@ def test_trouble_is_a_clear_error(host, engine, run_module, settings, message):
 
 def test_a_host_without_dcgm(host, run_module):
     assert "dcgmi is not installed" in run_module(host, "dcgm_info")["msg"]
+
+
+@pytest.mark.parametrize(
+    ("exit_status", "result", "status", "reason"),
+    [
+        (226, {"status": "Pass", "warnings": [{"warning": "Little memory, as MIG is enabled"}]}, "warn", None),
+        (226, {"status": "Skip"}, "warn", "status 226"),
+        (205, {"status": "Pass"}, "fail", "isolate"),
+        (0, {"status": "Fail"}, "fail", None),
+    ],
+)
+def test_complete_diagnostics_are_returned_whatever_the_exit_status(
+    host, engine, run_module, exit_status, result, status, reason
+):
+    tests = [{"name": "memory", "results": [{"entity_group": "GPU", "entity_id": 0, **result}]}]
+    report = json.dumps({"DCGM Diagnostic": {"test_categories": [{"tests": tests}]}})
+    engine.configure(answers={"diag": [exit_status, report]})
+    found = run_module(host, "dcgm_info", diagnostics=1)["diagnostics"]
+    assert found["status"] == status
+    assert reason in found["reason"] if reason else found["reason"] is None
+    assert found["tests"][0]["messages"] == [entry["warning"] for entry in result.get("warnings", [])]

@@ -117,3 +117,23 @@ def test_an_install_is_put_off_while_a_daemon_reload_would_rob_containers(host, 
     assert packages.survey(4, "package", None, "", [], allow_daemon_reload=True)["installed"] is False
     Engine.install(host)
     assert packages.survey(4, "none", None, "", [], allow_daemon_reload=False)["installed"] is True
+
+
+def test_work_that_dcgmi_did_counts_despite_its_exit_status(host, systemd, run_module):
+    engine = Engine.install(host, late_status=253)
+    assert run_module(host, "dcgm_setup", groups=[{"name": "all"}], shipped=SHIPPED)["changed"]
+    assert (engine.groups(), engine.read()["watched"]) == ([("all", {0})], True)
+    assert run_module(host, "dcgm_info")["profiling_fields"]
+    assert len(run_module(host, "dcgm_metrics_info", samples=1)["samples"]) == 1
+    assert not run_module(host, "dcgm_group", name="all", state="absent")["failed"]
+
+
+def test_health_watches_are_read_back(host, systemd, run_module):
+    Engine.install(host, answers={"health -g 0 -s": [0, "Health monitor systems set successfully."]})
+    assert "did not set the health watches" in run_module(host, "dcgm_setup", shipped=SHIPPED)["msg"]
+
+
+def test_a_v100_under_driver_r580_gets_the_build_for_cuda_12(host, run_module):
+    host.configure_gpu(0, architecture=5)
+    found = run_module(host, "dcgm_install_info", repository="", exporter="none")
+    assert found["packages"] == ["datacenter-gpu-manager-4-cuda12", "datacenter-gpu-manager-4-proprietary"]

@@ -149,3 +149,35 @@ def test_a_failure_in_the_summary_alone_is_kept():
         ("pass", []),
         ("fail", ["nouveau is loaded"]),
     ]
+
+
+@pytest.mark.parametrize(
+    ("results", "expected"),
+    [
+        pytest.param(
+            [None, {"gpu_ids": "1", "status": "Fail", "warnings": "A cell is stuck"}],
+            [(Entity("GPU", 1), "fail", ["A cell is stuck"])],
+            id="3.0 to 3.2, with a GPU that did not run it",
+        ),
+        pytest.param(
+            [{"status": "Fail", "warnings": "First"}, {"warnings": "Second"}],
+            [(None, "fail", ["First"]), (None, "fail", ["Second"])],
+            id="3.3.1, two errors of a deployment test",
+        ),
+        pytest.param(
+            [{"gpu_id": -1, "status": "Warn", "warnings": [{"warnings": "Of the host"}]}],
+            [(None, "warn", ["Of the host"])],
+            id="3.3.9, an error of no GPU",
+        ),
+    ],
+)
+def test_each_form_of_dcgm_3s_results(results, expected):
+    found = output.parse_diagnostics(diagnostics("DCGM GPU Diagnostic", {"name": "Memory", "results": results}))
+    assert [(result["entity"], result["status"], result["messages"]) for result in found] == expected
+
+
+def test_a_message_in_the_summary_alone_is_kept_and_text_around_the_json_is_not():
+    summary = {"status": "Pass", "warnings": [{"warning": "No fabric manager"}]}
+    test = {"name": "software", "results": [{"entity_id": 0, "status": "Pass"}], "test_summary": summary}
+    results = output.parse_diagnostics(f"A notice\n{diagnostics('DCGM Diagnostic', test)}\nError: at the end")
+    assert [result["messages"] for result in results] == [[], ["No fabric manager"]]

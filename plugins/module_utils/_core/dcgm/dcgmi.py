@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from subprocess import CompletedProcess
+from typing import Callable, TypeVar
 
 from ..errors import DriverError
 from ..host import run
@@ -10,6 +11,8 @@ from . import output
 from .output import Entity, Place
 
 ENGINE_UNIT = "nvidia-dcgm.service"
+
+Parsed = TypeVar("Parsed")
 
 _ENGINE_UNREACHABLE = 235
 _SPELLINGS = {output.GPU: "gpu", output.GPU_INSTANCE: "instance", output.COMPUTE_INSTANCE: "compute_instance"}
@@ -23,11 +26,24 @@ def attempt(*arguments: str, timeout: float = 120) -> CompletedProcess[str]:
     return answer
 
 
-def dcgmi(*arguments: str, timeout: float = 120) -> str:
-    answer = attempt(*arguments, timeout=timeout)
-    if answer.returncode != 0:
-        raise failure(answer)
-    return answer.stdout
+def read(parser: Callable[[str], Parsed], *arguments: str, timeout: float = 120) -> Parsed:
+    return parsed(parser, attempt(*arguments, timeout=timeout))
+
+
+def parsed(parser: Callable[[str], Parsed], answer: CompletedProcess[str]) -> Parsed:
+    """Complete output counts whatever the exit status: `discovery -l` fails over a switch after it lists the GPUs."""
+    try:
+        return parser(answer.stdout)
+    except DriverError:
+        if answer.returncode != 0:
+            raise failure(answer) from None
+        raise
+
+
+def write(*arguments: str) -> list[str]:
+    """Ask for a change, and return dcgmi's complaint, if any. Only reading back tells whether it was made."""
+    answer = attempt(*arguments)
+    return [str(failure(answer))] if answer.returncode != 0 or "Error" in answer.stdout else []
 
 
 def said(answer: CompletedProcess[str]) -> str:
@@ -39,12 +55,12 @@ def failure(answer: CompletedProcess[str]) -> DriverError:
 
 
 def version() -> str:
-    return output.parse_version(dcgmi("--version"))
+    return read(output.parse_version, "--version")
 
 
 def read_entities() -> dict[Place, Entity]:
     """Entity ids follow the order of discovery, so they hold only until the next repartition."""
-    return {**output.parse_gpus(dcgmi("discovery", "-l")), **output.parse_slices(dcgmi("discovery", "-c"))}
+    return {**read(output.parse_gpus, "discovery", "-l"), **read(output.parse_slices, "discovery", "-c")}
 
 
 def is_on_gpu(entity: Entity) -> bool:

@@ -13,7 +13,7 @@ from ..records import host_lock
 from ..selection import Selection, parse_selection
 from ..values import clean, shown
 from . import output
-from .dcgmi import dcgmi, entity_list, is_on_gpu, read_entities
+from .dcgmi import entity_list, is_on_gpu, read, read_entities, write
 from .devices import Device, find_devices, no_such_devices, parse_device_names, required, whole
 from .output import Entity, Group
 
@@ -91,7 +91,7 @@ def parse_request(name: Any, gpus: Any = None, devices: Any = None) -> Request:
 
 
 def read_groups() -> list[Group]:
-    return sorted(output.parse_groups(dcgmi("group", "-l")), key=lambda group: group.id)
+    return sorted(read(output.parse_groups, "group", "-l"), key=lambda group: group.id)
 
 
 def plan(name: str, members: list[Entity] | None, groups: Sequence[Group]) -> Change:
@@ -109,11 +109,11 @@ def carry_out(change: Change) -> Group | None:
         with suppress(DriverError):
             _undo(change)
         raise
-    for group in change.doomed:
-        dcgmi("group", "-d", str(group.id))
+    complaints = [complaint for group in change.doomed for complaint in write("group", "-d", str(group.id))]
     remaining = plan(change.name, change.members, read_groups())
     if remaining.actions:
-        raise DriverError(f"DCGM reported success and did not {'; '.join(remaining.actions)}.", changed=True)
+        unmet = f"DCGM reported success and did not {'; '.join(remaining.actions)}."
+        raise DriverError(" ".join(complaints) or unmet, changed=True)
     return remaining.kept
 
 
@@ -145,10 +145,13 @@ def set_state(state: str, request: Request, check_mode: bool) -> dict[str, Any]:
 
 
 def _set_members(change: Change) -> None:
-    group_id = change.kept.id if change.kept else output.parse_new_group_id(dcgmi("group", "-c", change.name))
+    group_id = change.kept.id if change.kept else read(output.parse_new_group_id, "group", "-c", change.name)
     for flag, entities in (("-r", change.removals), ("-a", change.additions)):
-        if entities:
-            dcgmi("group", "-g", str(group_id), flag, entity_list(entities))
+        complaints = write("group", "-g", str(group_id), flag, entity_list(entities)) if entities else []
+        if complaints:
+            members = {entity for group in read_groups() if group.id == group_id for entity in group.members}
+            if any((entity in members) != (flag == "-a") for entity in entities):
+                raise DriverError(complaints[0])
 
 
 def _undo(change: Change) -> None:

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 from typing import Any, Sequence
 
+from ..errors import DriverError
 from ..holders.holder import named
 from ..mig.model import Gpu
 from . import output
-from .dcgmi import attempt, dcgmi, failure, said
+from .dcgmi import attempt, parsed, said, write
 from .output import Entity
 
 _ALL_GPUS = "0"
+_ISOLATE = 205
 _DIAGNOSTIC_SECONDS = {1: 900, 2: 1800, 3: 2 * 3600, 4: 6 * 3600}
 _MIG_REFUSALS = ("MIG configuration is incompatible", "MIG mode enabled", "MIG is enabled")
 
@@ -19,14 +21,14 @@ def read_health() -> dict[str, Any]:
     answer = attempt("health", "-g", _ALL_GPUS, "-c", "-j")
     if "watches not enabled" in said(answer):
         return {"status": "unwatched", "incidents": []}
-    if answer.returncode != 0:
-        raise failure(answer)
-    status, incidents = output.parse_health(answer.stdout)
+    status, incidents = parsed(output.parse_health, answer)
     return {"status": status, "incidents": _labelled(incidents)}
 
 
 def watch_health() -> None:
-    dcgmi("health", "-g", _ALL_GPUS, "-s", "a")
+    complaints = write("health", "-g", _ALL_GPUS, "-s", "a")
+    if read_health()["status"] == "unwatched":
+        raise DriverError(" ".join(complaints) or "DCGM reported success and did not set the health watches.")
 
 
 def reason_to_skip(level: int, gpus: Sequence[Gpu], selected: Sequence[Gpu]) -> str | None:
@@ -47,18 +49,27 @@ def skipped(reason: str) -> dict[str, Any]:
 def diagnose(level: int, gpus: Sequence[Entity]) -> dict[str, Any]:
     gpu_ids = ",".join(str(entity.id) for entity in gpus)
     answer = attempt("diag", "-r", str(level), "-i", gpu_ids, "-j", timeout=_DIAGNOSTIC_SECONDS[level])
-    if any(refusal in said(answer) for refusal in _MIG_REFUSALS):
-        return skipped(f"DCGM refused: {said(answer)}")
-    if answer.returncode != 0 and not answer.stdout.lstrip().startswith("{"):
-        raise failure(answer)
-    tests = output.parse_diagnostics(answer.stdout)
+    try:
+        tests = _labelled(parsed(output.parse_diagnostics, answer))
+    except DriverError:
+        if any(refusal in answer.stdout + answer.stderr for refusal in _MIG_REFUSALS):
+            return skipped(f"DCGM refused: {said(answer)}")
+        raise
+    return {**_verdict(tests, answer.returncode), "tests": tests}
+
+
+def _verdict(tests: list[dict[str, Any]], exit_status: int) -> dict[str, Any]:
+    """dcgmi exits with an error if any test recorded one, even a test that passed or was skipped."""
     statuses = {test["status"] for test in tests}
-    if answer.returncode != 0 and statuses.isdisjoint(("fail", "warn")):
-        raise failure(answer)
-    for status in ("fail", "warn", "pass"):
-        if status in statuses:
-            return {"status": status, "reason": None, "tests": _labelled(tests)}
-    return {**skipped("DCGM skipped every test."), "tests": _labelled(tests)}
+    if "fail" in statuses:
+        return {"status": "fail", "reason": None}
+    if exit_status == _ISOLATE:
+        return {"status": "fail", "reason": "No test failed, but DCGM found an error for which to isolate the GPU."}
+    if "warn" in statuses or any(test["messages"] for test in tests if test["status"] == "pass"):
+        return {"status": "warn", "reason": None}
+    if exit_status != 0:
+        return {"status": "warn", "reason": f"No test failed, but dcgmi exited with status {exit_status}."}
+    return {"status": "pass", "reason": None} if "pass" in statuses else skipped("DCGM skipped every test.")
 
 
 def _labelled(entries: list[dict[str, Any]]) -> list[dict[str, Any]]:

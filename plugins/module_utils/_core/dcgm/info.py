@@ -11,7 +11,7 @@ from ..mig.model import Gpu
 from ..selection import parse_selection
 from ..values import whole_number
 from . import health, output
-from .dcgmi import attempt, failure, read_entities, version
+from .dcgmi import attempt, parsed, read_entities, version
 from .devices import required, slices, whole
 from .groups import read_groups
 from .output import Entity, Place
@@ -79,8 +79,6 @@ def _profiling_fields(entities: Mapping[Place, Entity], gpus: Sequence[Gpu]) -> 
         answer = attempt("profile", "-l", "-i", str(entity.id))
         if answer.returncode in _NO_PROFILING:
             continue
-        if answer.returncode != 0:
-            raise failure(answer)
-        for field in output.parse_profiling_fields(answer.stdout).items():
+        for field in parsed(output.parse_profiling_fields, answer).items():
             offering.setdefault(field, []).append(gpu.index)
     return [{"id": number, "name": name, "gpus": indexes} for (number, name), indexes in sorted(offering.items())]

@@ -12,9 +12,9 @@ from ..mig.driver import read_gpus
 from ..selection import parse_selection
 from ..values import folded, shown, text_list, whole_number
 from . import output
-from .dcgmi import dcgmi, entity_list, read_entities
+from .dcgmi import entity_list, read, read_entities
 from .devices import required, slices, whole
-from .output import Field
+from .output import Entity, Field
 
 MAX_FIELDS = 64
 MAX_SAMPLES = 1000
@@ -37,18 +37,25 @@ def sample(names: Any, samples: Any, interval: float, selection: Any) -> dict[st
             f"up may take at most {MAX_SECONDS} seconds. It is {interval:g}. Use Prometheus for longer records."
         )
     gpus = parse_selection(selection).pick(required(read_gpus()))
-    fields = find_fields(names, output.parse_fields(dcgmi("dmon", "-l")))
+    fields = find_fields(names, read(output.parse_fields, "dmon", "-l"))
     known = read_entities()
     devices = {device.entity(known): device for gpu in gpus for device in (whole(gpu), *slices(gpu))}
-    text = dcgmi(
+
+    def parse_all_rounds(text: str) -> dict[Entity, list[list[float | None]]]:
+        found = output.parse_samples(text, len(fields))
+        if found.keys().isdisjoint(devices) or any(len(rows) != rounds for rows in found.values()):
+            raise DriverError(
+                f"`dcgmi dmon` did not print {rounds} rows for each device. It ended with: {text[-300:]!r}"
+            )
+        return found
+
+    readings = read(
+        parse_all_rounds,
         *("dmon", "-e", ",".join(str(field.id) for field in fields), "-i", entity_list(list(devices))),
         *("-d", str(round(interval * 1000)), "-c", str(rounds)),
         timeout=2 * rounds * interval + 120,
     )
     ended = time.time()  # dmon prints no times, and exits right after its last sample.
-    readings = output.parse_samples(text, len(fields))
-    if readings.keys().isdisjoint(devices) or any(len(rows) != rounds for rows in readings.values()):
-        raise DriverError(f"`dcgmi dmon` did not print {rounds} rows for each device. It ended with: {text[-300:]!r}")
     blank: list[list[float | None]] = [[None] * len(fields)] * rounds
     rows = [
         {

@@ -162,7 +162,7 @@ def parse_samples(text: str, field_count: int) -> dict[Entity, list[list[float |
 def parse_health(text: str) -> tuple[str, list[dict[str, Any]]]:
     """Read `health -c -j`: the overall status and the incidents."""
     try:
-        body = json.loads(text)["body"]
+        body = _document(text)["body"]
         status = body.pop("Overall Health")["value"].lower()
         incidents = [
             {
@@ -185,7 +185,7 @@ def parse_health(text: str) -> tuple[str, list[dict[str, Any]]]:
 def parse_diagnostics(text: str) -> list[dict[str, Any]]:
     """Read `diag -j`: one result for each test and GPU. A result about the whole host has no entity."""
     try:
-        document = json.loads(text)
+        document = _document(text)
         report = document.get("DCGM Diagnostic") or document["DCGM GPU Diagnostic"]
         if "runtime_error" in report:
             raise DriverError(f"DCGM could not run its diagnostics: {report['runtime_error']}")
@@ -203,24 +203,40 @@ def parse_diagnostics(text: str) -> list[dict[str, Any]]:
 
 
 def _results_of(test: dict[str, Any]) -> list[dict[str, Any]]:
-    """DCGM 4 reports a failure that belongs to no GPU in the test's summary alone."""
-    results = test.get("results", [])
+    # DCGM 3 leaves a gap for a GPU that did not run the test. In 3.3.1 a test's further errors have no status.
+    listed = [result for result in test.get("results", []) if result]
+    results = [{"status": listed[0]["status"], **result} for result in listed]
+    # DCGM 4 reports a failure or an error that belongs to no GPU in the test's summary alone.
     summary = test.get("test_summary")
-    if summary and summary["status"] not in {result["status"] for result in results}:
+    told = {word for result in results for word in (result["status"], *_messages(result))}
+    if summary and not told.issuperset((summary["status"], *_messages(summary))):
         return [*results, summary]
     return results
 
 
 def _test_result(name: str, result: dict[str, Any]) -> dict[str, Any]:
-    number = result.get("entity_id", result.get("gpu_id"))
-    # DCGM 3 names the text `warnings` in its deployment tests, and leaves gaps in the list.
-    messages = [entry.get("warning") or entry["warnings"] for entry in result.get("warnings", []) if entry]
+    # The key of DCGM 4, of 3.3, and of 3.0 to 3.2, where it holds one id despite its name.
+    number = next((result[key] for key in ("entity_id", "gpu_id", "gpu_ids") if key in result), -1)
     return {
-        "entity": None if number is None else Entity(result.get("entity_group", GPU), int(number)),
+        "entity": None if int(number) < 0 else Entity(result.get("entity_group", GPU), int(number)),
         "name": name,
         "status": result["status"].lower(),
-        "messages": messages,
+        "messages": _messages(result),
     }
+
+
+def _messages(result: dict[str, Any]) -> list[str]:
+    """Up to DCGM 3.2 there is one text. 3.3 names it `warnings` in its deployment tests, and leaves gaps."""
+    warnings = result.get("warnings", [])
+    if isinstance(warnings, str):
+        return [warnings]
+    return [entry.get("warning") or entry["warnings"] for entry in warnings if entry]
+
+
+def _document(text: str) -> Any:
+    """dcgmi prints its complaints to the same stream, before or after the JSON."""
+    start = re.search(r"^\{", text, re.MULTILINE)
+    return json.JSONDecoder().raw_decode(text, start.start() if start else 0)[0]
 
 
 def _table_rows(text: str, columns: int = 0) -> Iterator[list[str]]:
