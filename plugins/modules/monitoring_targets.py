@@ -50,10 +50,23 @@ options:
         description: The number of GPU instances in the layout, by GPU index.
         type: dict
       names:
-        description: The named slices, each with its C(name), C(gpu) and C(gpu_instance_id).
+        description: The named slices.
         type: list
         elements: dict
         version_added: 1.2.0
+        suboptions:
+          name:
+            description: The slice's name, which becomes the label C(name).
+            type: str
+            required: true
+          gpu:
+            description: The index of its GPU.
+            type: int
+            required: true
+          gpu_instance_id:
+            description: The driver's id of its GPU instance.
+            type: int
+            required: true
   keep:
     description:
       - The hosts that may be targets; all others are forgotten.
@@ -88,6 +101,11 @@ from ansible.module_utils.basic import AnsibleModule
 from ..module_utils._ansible import run_module
 from ..module_utils._core.monitoring import update
 
+NAME = {
+    "name": {"type": "str", "required": True},
+    "gpu": {"type": "int", "required": True},
+    "gpu_instance_id": {"type": "int", "required": True},
+}
 HOST = {
     "name": {"type": "str", "required": True},
     "address": {"type": "str"},
@@ -96,7 +114,7 @@ HOST = {
     "vendors": {"type": "list", "elements": "str", "choices": ["nvidia", "amd"]},
     "amd_exporter": {"type": "bool"},
     "slices": {"type": "dict"},
-    "names": {"type": "list", "elements": "dict"},
+    "names": {"type": "list", "elements": "dict", "options": NAME},
 }
 ARGUMENTS = {
     "path": {"type": "path", "required": True},

@@ -9,6 +9,7 @@ import socket
 import sys
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
+from dcgmsim import releases
 from dcgmsim.fields import FIELDS, PROFILING
 
 IDS = {field[3]: number for number, field in FIELDS.items()}
@@ -44,28 +45,17 @@ def read_counters(path, has_profiling):
     return counters
 
 
-def monitored(entities):
-    """GPU instances take the place of their GPU, and compute instances have no series."""
-    sliced = {entity["gpu"] for entity in entities if entity["kind"] == "GPU_I"}
-    return [entity for entity in entities if entity["kind"] == ("GPU_I" if entity["gpu"] in sliced else "GPU")]
-
-
-def scrape(counters, devices, entities):
+def scrape(release, counters, devices, entities):
     now = {(entity["kind"], entity["id"]): entity["readings"] for entity in entities}
     lines = []
     for name, kind, text in counters:
         lines += [f"# HELP {name} {text}", f"# TYPE {name} {kind}"]
-        for device in devices:
-            labels = {"gpu": device["gpu"], "UUID": device["uuid"], "pci_bus_id": device["pci"]}
-            labels.update(device=f"nvidia{device['gpu']}", modelName=device["name"])
-            if "gi" in device:
-                labels.update(GPU_I_PROFILE=device["profile"], GPU_I_ID=device["gi"])
-            labels["hostname"] = socket.gethostname()
+        for device in releases.subjects(release, name, devices):
             readings = now.get((device["kind"], device["id"]), device["readings"])
             value = 0 if name in WINDOWED else readings.get(str(IDS[name]))
             if value is not None:
-                label_text = ",".join(f'{label}="{content}"' for label, content in labels.items())
-                lines.append(f"{name}{{{label_text}}} {value}")
+                labels = releases.labels(release, device, socket.gethostname())
+                lines.append(f"{releases.series(name, labels)} {value}")
     return "\n".join(lines) + "\n"
 
 
@@ -78,11 +68,12 @@ def main():
     options = parser.parse_args()
     signal.signal(signal.SIGTERM, lambda *__: os._exit(0))  # A container's first process has no default.
     start = ask(options.r)
-    counters, devices = read_counters(options.f, start["profiling"]), monitored(start["entities"])
+    counters, devices = read_counters(options.f, start["profiling"]), start["entities"]
+    release = releases.RELEASES[0 if start["version"].startswith("3.") else -1]
 
     class Metrics(BaseHTTPRequestHandler):
         def do_GET(self):
-            body = scrape(counters, devices, ask(options.r)["entities"]).encode()
+            body = scrape(release, counters, devices, ask(options.r)["entities"]).encode()
             self.send_response(200)
             self.send_header("Content-Type", "text/plain; charset=utf-8")
             self.send_header("Content-Length", str(len(body)))

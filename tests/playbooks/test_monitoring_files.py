@@ -43,7 +43,8 @@ def test_a_site_with_its_own_prometheus_gets_just_the_files(fleet, make_host, in
 
 def test_a_refresh_expects_the_slices_of_the_layout_and_not_those_found(fleet, host, install_systemd, tmp_path):
     """The rollout also refreshes a host that failed to reach its layout, whose alert must go on."""
-    fleet.add("short", host, mig_layout={"1g": 7}).seed(0, "3g@4")
+    layout = [{"instances": [{"profile": "1g", "count": 6}, {"profile": "1g", "compute": "none"}]}]
+    fleet.add("short", host, mig_layout=layout).seed(0, "3g@4")
     install_systemd(host).add("nvidia-dcgm")
     Engine.install(host)
     folder = tmp_path / "files"
@@ -53,7 +54,7 @@ def test_a_refresh_expects_the_slices_of_the_layout_and_not_those_found(fleet, h
     run = fleet.play(tasks, monitoring_group="all", monitoring_stack=False, monitoring_dir=str(folder))
 
     assert run.returncode == 0, run.output
-    assert expected_slices(folder) == [("short", "vector(7)")]
+    assert expected_slices(folder) == [("short", "vector(6)")]  # An exporter may not show the one without a slice.
 
 
 def test_a_wrong_clock_is_warned_of(fleet, make_host):

@@ -78,3 +78,15 @@ def test_a_newer_record_is_refused(folder):
     (folder / "hosts.json").write_text('{"version": 2}')
     with pytest.raises(DriverError, match="version 2"):
         update(folder, [], [], check_mode=False)
+
+
+def test_names_stay_until_there_is_news_of_them(folder):
+    def names():
+        (group,) = json.loads((folder / "prometheus/rules/layout.yml").read_text())["groups"]
+        return [rule["labels"] for rule in group["rules"] if rule["record"] == "gpu_device:name"]
+
+    update(folder, [{"name": "both", "names": [{"name": "chat", "gpu": 0, "gpu_instance_id": 2}]}], None, False)
+    update(folder, [host("both")], ["both"], check_mode=False)
+    assert names() == [{"host": "both", "gpu": "0", "slice": "2", "name": "chat"}]
+    update(folder, [{"name": "both", "names": []}], None, check_mode=False)
+    assert names() == []

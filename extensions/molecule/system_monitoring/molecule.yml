@@ -1,6 +1,6 @@
 ---
 platforms:
-  # The package, DCGM 4, and a whole GPU beside seven slices that each repeat 100 W.
+  # The package as exporter 4.9, DCGM 4, and a whole GPU beside one of 100 W with seven slices.
   - name: gpu1
     gpus:
       - {model: a100-80gb, power_mw: 250000, temperature: 61}
@@ -16,7 +16,7 @@ platforms:
         - {gpus: [1], instances: {1g: 7}}
       dcgm_groups:
         - {name: everything, devices: all}
-  # The container, DCGM 3, slices of two sizes, and the monitoring server.
+  # The container, DCGM 3, slices of two sizes of which one has a name, and the monitoring server.
   - name: server
     groups: [monitoring]
     docker: true
@@ -25,7 +25,8 @@ platforms:
       - {model: h100-80gb, power_mw: 200000, temperature: 50, instances: [3g@4, 1g@0]}
     vars:
       <<: *repository
-      mig_layout: {3g: 1, 1g: 1}
+      mig_layout:
+        - {gpus: [0], instances: [{profile: 3g, name: chat}, {profile: 1g}]}
       dcgm_version: 3
       dcgm_exporter: container
       dcgm_exporter_image: localhost/dcgm-exporter

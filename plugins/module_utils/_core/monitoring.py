@@ -1,4 +1,4 @@
-"""The files that tell Prometheus which exporters to scrape and how many slices each GPU should have."""
+"""The files that tell Prometheus which exporters to scrape, how many slices each GPU should have, and their names."""
 
 from __future__ import annotations
 
@@ -17,7 +17,6 @@ TARGETS_FILE = "prometheus/targets.json"
 LAYOUT_RULES_FILE = "prometheus/rules/layout.yml"
 
 _REMEMBERED = ("address", "nvidia_port", "amd_port", "vendors", "amd_exporter", "slices", "names")
-_OF_A_NAME = ("name", "gpu", "gpu_instance_id")
 
 Hosts = Mapping[str, Mapping[str, Any]]
 
@@ -72,8 +71,6 @@ def merged(known: Hosts, news: Sequence[Mapping[str, Any]], keep: Sequence[str] 
     for host in news:
         if host["name"] in kept:
             told = {key: host[key] for key in _REMEMBERED if host.get(key) is not None}
-            if "names" in told:
-                told["names"] = [{key: device[key] for key in _OF_A_NAME} for device in told["names"]]
             hosts.setdefault(host["name"], {}).update(told)
     return dict(sorted(hosts.items()))
 

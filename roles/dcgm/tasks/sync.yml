@@ -4,7 +4,7 @@
     timeout: "{{ dcgm_exporter_timeout }}"
   register: _dcgm_refresh
 
-- name: Tell Prometheus how many slices to expect
+- name: Tell Prometheus which slices to expect
   ansible.builtin.include_role:
     name: slicewise.gpu.monitoring
     tasks_from: expect

@@ -6,12 +6,16 @@ groups:
     rules:
       # The gauge keeps its last code for good, so only a change of it counts.
       # The exporter's own count sees a repeat of one code, which the gauge cannot.
+      # It reads the exporter's series, which no name changes, and which may be of a partitioned GPU itself.
       - alert: GpuXidError
         expr: |
           max by (host, gpu_vendor, gpu, xid) (DCGM_EXP_XID_ERRORS_COUNT{gpu_vendor="nvidia", xid!="0"}) > 0
             unless on (host) DCGM_EXP_XID_ERRORS_COUNT{Hostname!="", GPU_I_ID!=""}
           or count_values by (host, gpu_vendor, gpu) ("xid",
-            (gpu_device:last_xid > 0 unless gpu_device:last_xid == gpu_device:last_xid offset 5m)
+            (DCGM_FI_DEV_XID_ERRORS{gpu_vendor="nvidia"} > 0
+              unless on (host, gpu, GPU_I_ID, GPU_CI_ID)
+              max by (host, gpu, GPU_I_ID, GPU_CI_ID) (DCGM_FI_DEV_XID_ERRORS{gpu_vendor="nvidia"})
+              == max by (host, gpu, GPU_I_ID, GPU_CI_ID) (DCGM_FI_DEV_XID_ERRORS{gpu_vendor="nvidia"} offset 5m))
             and on (host, gpu_vendor, gpu) gpu:info offset 5m)
         labels:
           severity: warning
@@ -26,7 +30,7 @@ groups:
           summary: GPU {{ $labels.gpu }} of {{ $labels.host }} had an uncorrectable memory error.
 
       - alert: GpuRowRemapFailure
-        expr: max by (host, gpu_vendor, gpu) (DCGM_FI_DEV_ROW_REMAP_FAILURE{gpu_vendor="nvidia"}) > 0
+        expr: max by (host, gpu_vendor, gpu) (gpu:row_remap_failed) > 0
         labels:
           severity: critical
         annotations:

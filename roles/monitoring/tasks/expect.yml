@@ -3,7 +3,7 @@
 - name: Find the slices to expect
   ansible.builtin.import_tasks: layout.yml
 
-- name: Update the planned slices on the monitoring servers
+- name: Update the planned slices and their names on the monitoring servers
   slicewise.gpu.monitoring_targets:
     path: "{{ hostvars[item].monitoring_dir | default(monitoring_dir) }}"
     hosts:
@@ -32,7 +32,7 @@
 - name: Name the servers that were not updated
   ansible.builtin.debug:
     msg: >-
-      {{ item.item }} still expects the old slices of {{ inventory_hostname }}, and may raise GpuSlicesMissing.
+      {{ item.item }} still expects the old slices and names of {{ inventory_hostname }}, and may raise GpuSlicesMissing.
       Run the playbook slicewise.gpu.monitoring. {{ item.stderr | default('') or item.msg | default('') }}
   loop: >-
     {{ _monitoring_expected.results | reject('skipped') | rejectattr('targets', 'defined') | list

@@ -3,10 +3,16 @@ _monitoring_pattern: "{{ gpu_hosts if gpu_hosts | default('', true) | string | t
 _monitoring_gpu_hosts: "{{ query('ansible.builtin.inventory_hostnames', _monitoring_pattern) }}"
 _monitoring_has_plan: "{{ _monitoring_plan.status | default('converged') not in ['invalid', 'broken'] }}"
 _monitoring_planned: "{{ _monitoring_plan.planned_gpus | default([]) }}"
+# An exporter may have no series for a GPU instance without compute instances.
 _monitoring_slices: >-
   {{ dict(_monitoring_planned | map(attribute='index') | map('string')
-          | zip(_monitoring_planned | map(attribute='mig.instances') | map('length'))) }}
-_monitoring_names: "{{ _monitoring_plan.gpus | default([]) | map(attribute='devices') | flatten | selectattr('name') | list }}"
+          | zip(_monitoring_planned | map(attribute='mig.instances') | map('selectattr', 'compute_instances')
+                | map('list') | map('length'))) }}
+# Names are those that the slices have now. Their holders stay on the host.
+_monitoring_names: >-
+  {{ _monitoring_plan.gpus | default([]) | map(attribute='devices') | flatten | selectattr('name')
+     | map('dict2items') | map('selectattr', 'key', 'in', ['name', 'gpu', 'gpu_instance_id'])
+     | map('list') | map('items2dict') | list }}
 _monitoring_compose: [docker, compose, --file, "{{ monitoring_dir }}/compose.yml"]
 _monitoring_reload: [exec, -T, prometheus, kill, -HUP, "1"]
 _monitoring_password: "{{ monitoring_grafana_password | default('', true) | trim | string }}"

@@ -66,10 +66,24 @@ tests:
       - {eval_time: 20m, alertname: GpuUncorrectableEccError}
       - eval_time: 6m
         alertname: GpuRowRemapFailure
-        exp_alerts:
+        exp_alerts: &remap
           - exp_labels: {host: a, gpu_vendor: nvidia, gpu: "1", severity: critical}
             exp_annotations: {summary: GPU 1 of a could not remap a failing memory row.}
       - {eval_time: 20m, alertname: GpuRowRemapFailure}
+
+  - name: A failed remap outlasts partitioning and an outage, and ends with the card
+    input_series:
+      - {series: 'up{host="a", gpu_vendor="nvidia"}', values: 1x9 0x4 1x9}
+      - {series: 'DCGM_FI_DEV_ROW_REMAP_FAILURE{host="a", gpu_vendor="nvidia", gpu="1", UUID="x"}', values: 1x2 stale}
+      - {series: 'DCGM_FI_DEV_GPU_TEMP{host="a", gpu_vendor="nvidia", gpu="1", UUID="x"}', values: 40x9 stale _x4 40x4 stale}
+      - {series: 'DCGM_FI_DEV_GPU_TEMP{host="a", gpu_vendor="nvidia", gpu="1", UUID="y"}', values: _x20 40x4}
+      # On a GPU that has no rows to remap, XID 64 is about retired pages.
+      - {series: 'DCGM_FI_DEV_XID_ERRORS{host="a", gpu_vendor="nvidia", gpu="2", UUID="v"}', values: 64x24}
+    alert_rule_test:
+      - {eval_time: 9m, alertname: GpuRowRemapFailure, exp_alerts: *remap}
+      - {eval_time: 13m, alertname: GpuRowRemapFailure, exp_alerts: *remap}
+      - {eval_time: 18m, alertname: GpuRowRemapFailure, exp_alerts: *remap}
+      - {eval_time: 21m, alertname: GpuRowRemapFailure}
 
   - name: Lasting throttling alerts, and the power cap or a single event does not
     input_series:

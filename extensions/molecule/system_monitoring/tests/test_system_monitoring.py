@@ -6,6 +6,7 @@ import shlex
 from pathlib import Path
 
 import pytest
+import release_cases
 from dcgmsim.engine import Engine
 from lab.commands import wait_until
 from lab.lab import REPOSITORY_URL
@@ -52,6 +53,16 @@ def slice_legends(host, gpu):
     return {each["start"]: f"{host.name} nvidia {gpu} {each['profile']} {each['id']}" for each in instances}
 
 
+def wait_for_legend(server, legend):
+    panels = grafana(server, "dashboards/uid/slicewise-gpu")["dashboard"]["panels"]
+    (panel,) = (panel for panel in panels if panel["title"] == "Slice memory")
+    wait_until(lambda: list(shown(server, panel, host="server")) == [legend], f"the legend {legend}")
+
+
+def named_7g(name):
+    return {"gpus": [0], "model": "*H100*", "instances": [{"profile": "7g", "name": name}]}
+
+
 def scraped_slices(host):
     scrape = host.output("curl -fsS http://127.0.0.1:9400/metrics")
     return sorted(re.findall(r'^DCGM_FI_PROF_GR_ENGINE_ACTIVE.*GPU_I_PROFILE="(.*?)"', scrape, re.MULTILINE))
@@ -73,6 +84,7 @@ def jobs(lab):
 
 def expected_panels(lab):
     small, mixed = slice_legends(lab["gpu1"], 1), slice_legends(lab["server"], 0)
+    mixed[4] += " chat"
     idle = dict.fromkeys([*small.values(), *mixed.values()], 0)
     load = {**idle, "gpu1 nvidia 0 whole": 0.75, small[2]: 0.5, mixed[4]: 1}
     # One busy slice of seven, and a busy 3g beside an idle 1g.
@@ -129,7 +141,7 @@ def test_every_dashboard_query_gives_the_right_numbers(lab, jobs):
         assert shown(server, panel) == pytest.approx(expected[title]), title
 
     assert list(shown(server, panels["Slice memory"], host="server", profile="3g.40gb")) == [
-        slice_legends(server, 0)[4]
+        f"{slice_legends(server, 0)[4]} chat"
     ]
     choices = {}
     for variable in dashboard["templating"]["list"][1:]:
@@ -148,7 +160,8 @@ def test_each_alert_fires_and_resolves(lab):
     server, cases = lab["server"], Path(__file__).with_name("rules_test.yml").read_text()
     server.write("/tmp/rules/test.yml", cases)
     server.run(f"cp {FOLDER}/prometheus/rules/* /tmp/rules && cd /tmp/rules && promtool check rules *ing.yml [al]*.yml")
-    server.run("cd /tmp/rules && promtool test rules test.yml")
+    server.write("/tmp/rules/releases.json", json.dumps(release_cases.document()))
+    server.run("cd /tmp/rules && promtool test rules test.yml releases.json")
     assert set(re.findall(r"alert: (\w+)", server.read("/tmp/rules/alerts.yml"))) == set(
         re.findall(r"alertname: (\w+)\n", cases)
     )
@@ -172,12 +185,22 @@ def test_only_ssh_and_the_exporter_listen_beyond_loopback(lab):
 
 def test_apply_refreshes_groups_exporters_and_the_plan_with_no_switch(lab):
     gpu1, server = lab["gpu1"], lab["server"]
-    layout = [{"gpus": [1], "optional": True, "instances": {"3g": 2}}, {"model": "*H100*", "instances": {"7g": 1}}]
+    layout = [{"gpus": [1], "optional": True, "instances": {"3g": 2}}, named_7g("large")]
     lab.playbook("slicewise.gpu.apply", limit="gpu1,server", variables={"mig_layout": layout})
     assert (scraped_slices(gpu1), scraped_slices(server)) == (["3g.40gb", "3g.40gb"], ["7g.80gb"])
     assert Engine(gpu1.simulator).groups() == [("everything", {0, (1, 0), (1, 4)})]
     for metric in ("gpu:planned_slices:count", "gpu:slices:count{gpu_vendor='nvidia'}"):
         wait_until(lambda metric=metric: total(server, metric) == 3, f"{metric} to follow")
+    wait_for_legend(server, f"{slice_legends(server, 0)[0]} large")
+
+
+def test_a_rename_reaches_the_dashboard_with_no_write_restart_or_alert(lab):
+    server = lab["server"]
+    before = server.simulator.journal(), server.unit("nvidia-dcgm-exporter")["InvocationID"]
+    lab.playbook("slicewise.gpu.apply", limit="server", variables={"mig_layout": [named_7g("1e3")]})
+    wait_for_legend(server, f"{slice_legends(server, 0)[0]} 1e3")
+    assert (server.simulator.journal(), server.unit("nvidia-dcgm-exporter")["InvocationID"]) == before
+    assert query(server, "ALERTS{host='server'}") == []
 
 
 def test_a_repartition_while_the_exporter_runs_is_drift_and_apply_mends_it(lab):
