@@ -43,7 +43,7 @@ def test_a_site_with_its_own_prometheus_gets_just_the_files(fleet, make_host, in
 
 def test_a_refresh_expects_the_slices_of_the_layout_and_not_those_found(fleet, host, install_systemd, tmp_path):
     """The rollout also refreshes a host that failed to reach its layout, whose alert must go on."""
-    layout = [{"instances": [{"profile": "1g", "count": 6}, {"profile": "1g", "compute": "none"}]}]
+    layout = [{"instances": [{"profile": "1g", "count": 6}, {"profile": "1g", "compute": []}]}]
     fleet.add("short", host, mig_layout=layout).seed(0, "3g@4")
     install_systemd(host).add("nvidia-dcgm")
     Engine.install(host)
