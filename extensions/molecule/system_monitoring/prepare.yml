@@ -15,3 +15,11 @@
       ansible.builtin.apt:
         deb: "{{ stand_ins }}/amd-stand-in_1_all.deb"
       when: inventory_hostname == 'amd1'
+
+- name: Give the server's slices the names of its layout
+  hosts: server
+  gather_facts: false
+  tasks:
+    - name: Name the slices
+      slicewise.gpu.mig_layout:
+        layout: "{{ mig_layout }}"
