@@ -29,9 +29,11 @@
         - name: Write the file on the controller
           ansible.builtin.copy:
             content: "{{ _sampled | slicewise.gpu.dcgm_csv }}"
-            dest: "{{ gpu_metrics_file | default('gpu-metrics.csv', true) | expanduser | realpath }}"
+            dest: "{{ gpu_metrics_file | default('', true) | trim | default('gpu-metrics.csv', true) | expanduser | realpath }}"
             mode: "0644"
           delegate_to: localhost
           diff: false
           vars:
+            ansible_connection: local
+            ansible_python_interpreter: "{{ ansible_playbook_python }}"
             ansible_become: false

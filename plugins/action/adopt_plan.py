@@ -9,7 +9,7 @@ from typing import Any, Mapping
 from ..plugin_utils._adoption.clusters import clusters
 from ..plugin_utils._adoption.findings import Fleet, findings, in_words
 from ..plugin_utils._adoption.text import groups, inventory_text
-from ..plugin_utils._fleet_reading import ControllerAction
+from ..plugin_utils._controller_action import ControllerAction
 from ..plugin_utils._inventory_file import refuse_to_overwrite
 
 _MOST_LINES = 50

@@ -9,7 +9,8 @@ from ..module_utils._core.values import name_list
 from ..plugin_utils._capacity.planning import plan_fleet
 from ..plugin_utils._capacity.request import shared_demand
 from ..plugin_utils._capacity.review import absence, caveats, inventory_text, summary
-from ..plugin_utils._fleet_reading import ControllerAction, read_fleet
+from ..plugin_utils._controller_action import ControllerAction
+from ..plugin_utils._fleet_reading import read_fleet
 from ..plugin_utils._inventory_file import refuse_to_overwrite
 from ..plugin_utils._variables import Variables
 

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import Any, Mapping
 
-from ..module_utils._core.errors import DriverError, Invalid
-from ..module_utils._core.plans import Status, refusal
+from ..module_utils._core.plans import Status
+from ..plugin_utils._plan_action import as_refusal
 from ..plugin_utils._shipping import NvmlAction
 from ..plugin_utils._variables import Variables
 
@@ -32,6 +32,5 @@ class ActionModule(NvmlAction):
         if result.get("overtaken"):
             return {**result, "failed": True}
         if is_plan and result.get("failed"):
-            kind = Invalid if result.get("reason") == Invalid.reason else DriverError
-            return refusal(kind(" ".join(str(result.get(key) or "") for key in ("msg", "module_stderr")).strip()))
+            return as_refusal(result)
         return {**result, "disruptive": False, "coming_gpus": []} if _FIRST_LOOK in variables else result

@@ -8,8 +8,7 @@ from pathlib import Path
 from typing import Any, Mapping
 
 from ..module_utils._core.errors import Invalid
-from ..module_utils._core.host import write_atomically
-from ..plugin_utils._fleet_reading import ControllerAction
+from ..plugin_utils._controller_action import ControllerAction
 from ..plugin_utils._rollout.turn import surveyed
 from ..plugin_utils._selftest import admit, in_lines, result_file
 
@@ -29,10 +28,7 @@ class ActionModule(ControllerAction):
         return self._write(path, result_file(plan, None)) if self._task.check_mode else {}
 
     def _write(self, path: Path, content: Mapping[str, Any]) -> dict[str, Any]:
-        try:
-            write_atomically(path, f"{json.dumps(content, indent=2)}\n".encode())
-        except OSError as error:
-            raise Invalid(f"Cannot write {path} on the controller: {error.strerror}.") from None
+        self.write(path, f"{json.dumps(content, indent=2)}\n", even_in_check_mode=True)
         lines = [*in_lines(content), f"The result is in {path}"]
         self._display.display("\n".join(lines))
         return {"msg": lines}

@@ -9,7 +9,7 @@ from typing import Any, Mapping
 from ansible import constants
 from ansible.errors import AnsibleConnectionFailure
 
-from ..module_utils._core.errors import DriverError, GpuError
+from ..module_utils._core.errors import DriverError, GpuError, failure
 from ..module_utils._core.plans import Status, refusal
 from ..plugin_utils._kubernetes.api import Api
 from ..plugin_utils._kubernetes.library import preload
@@ -40,7 +40,7 @@ class ActionModule(NvmlAction):
         except GpuError as error:
             if step == "plan" and not error.details.get("overtaken"):
                 return refusal(error)
-            return {**error.details, "failed": True, "reason": error.reason, "msg": str(error)}
+            return failure(error)
 
     def _plan(self, variables: Variables) -> dict[str, Any]:
         settings, brief, host = Settings.read(variables), variables["_gpu_step"], self._read_host()

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any, Mapping
 
-from ..plugin_utils._fleet_reading import ControllerAction
+from ..plugin_utils._controller_action import ControllerAction
 from ..plugin_utils._rollout.way_back import previous_layouts
 
 

@@ -2,20 +2,16 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, Mapping
 
-from ansible.plugins.action import ActionBase
-
+from ..plugin_utils._controller_action import ControllerAction
 from ..plugin_utils._rollout.summary import Summary
 from ..plugin_utils._variables import Variables
 
 
-class ActionModule(ActionBase):
-    _requires_connection = False
-
-    def run(self, tmp: None = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
-        result = super().run(tmp, task_vars)
-        lines, published = Summary(Variables(task_vars or {}, self._templar)).report()
+class ActionModule(ControllerAction):
+    def work(self, variables: Mapping[str, Any]) -> dict[str, Any]:
+        lines, published = Summary(Variables(variables, self._templar)).report()
         # Printed from here, because a callback would show the published data along with it.
         self._display.display("\n".join(lines))
-        return {**result, "msg": lines, "ansible_stats": {"data": published, "per_host": False, "aggregate": False}}
+        return {"msg": lines, **self.stats(**published)}

@@ -5,10 +5,9 @@ from __future__ import annotations
 import json
 from typing import Any, Callable, Mapping
 
-from ansible.plugins.action import ActionBase
-
-from ..module_utils._core.errors import Busy, GpuError
+from ..module_utils._core.errors import Busy
 from ..module_utils._core.plans import Status
+from ..plugin_utils._controller_action import ControllerAction
 from ..plugin_utils._rollout.cast import DOOR, invited
 from ..plugin_utils._rollout.course import Course
 from ..plugin_utils._rollout.finding import unmatched
@@ -19,13 +18,10 @@ from ..plugin_utils._rollout.turn import Outcome, Turn, opened
 from ..plugin_utils._variables import Variables
 
 
-class ActionModule(ActionBase):
+class ActionModule(ControllerAction):
     """Return the host's turn as it stands after an event, to be registered."""
 
-    _requires_connection = False
-
-    def run(self, tmp: None = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
-        result = super().run(tmp, task_vars)
+    def work(self, variables: Mapping[str, Any]) -> dict[str, Any]:
         events: dict[str, Callable[[Variables], dict[str, Any]]] = {
             "begin": self._begin,
             "open": self._open,
@@ -34,10 +30,7 @@ class ActionModule(ActionBase):
             "close": self._close,
             "judge": self._judge,
         }
-        try:
-            return {**result, **events[self._task.args["event"]](Variables(task_vars or {}, self._templar))}
-        except GpuError as error:
-            return {**result, "failed": True, "reason": error.reason, "msg": str(error)}
+        return events[self._task.args["event"]](Variables(variables, self._templar))
 
     def _begin(self, variables: Variables) -> dict[str, Any]:
         return Turn(invited(variables)).stored()

@@ -52,7 +52,7 @@ reload_deferred:
 """
 
 from ..module_utils._ansible import SHIPPED, TURN, run_module
-from ..module_utils._core.mig.survey import persist
+from ..module_utils._core.mig.persist import persist
 
 ARGUMENTS = {
     **SHIPPED,

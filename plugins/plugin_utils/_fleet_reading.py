@@ -1,15 +1,9 @@
-"""What the fleet role's tasks found on each host, and how its two actions write on the controller."""
+"""What the fleet role's tasks found on each host."""
 
 from __future__ import annotations
 
-from pathlib import Path
 from typing import Any, Mapping, NamedTuple, Sequence
 
-from ansible.plugins.action import ActionBase
-
-from ..module_utils._core.errors import GpuError, Invalid
-from ..module_utils._core.host import write_atomically
-from ..module_utils._core.values import clean
 from ._fleet_facts import Entry
 from ._rollout.finding import Finding
 
@@ -19,7 +13,6 @@ class Reading(NamedTuple):
     status: str
     summary: str
     gpus: Sequence[Entry]
-    errors: Sequence[Mapping[str, str]]  # As `gpu_errors`.
     mig_plan: Mapping[str, Any]
     amd_plan: Mapping[str, Any]
     settings_plan: Mapping[str, Any]
@@ -41,7 +34,7 @@ def reading(host: str, variables: Mapping[str, Any]) -> Reading:
     if "gpus" not in result.get("ansible_facts", {}):
         status = "unreachable" if result.get("unreachable") else "broken"
         message = result.get("msg") or variables.get("_fleet_error") or "It was not read."
-        return Reading(host, status, " ".join(str(message).split()), [], [], {}, {}, {})
+        return Reading(host, status, " ".join(str(message).split()), [], {}, {}, {})
     gpus, errors = result["ansible_facts"]["gpus"], result["ansible_facts"]["gpu_errors"]
     plans = {part: variables.get(f"_gpu_plan_{part}") or {} for part in ("mig", "amd", "settings")}
     found = Finding.read([part for part, plan in plans.items() if plan or part == "mig"], variables)
@@ -50,36 +43,4 @@ def reading(host: str, variables: Mapping[str, Any]) -> Reading:
         status, summary = "broken", " ".join(error["message"] for error in errors)
     elif "_fleet_error" in variables:
         status, summary = "broken", " ".join(variables["_fleet_error"].split())
-    return Reading(host, status, summary, gpus, errors, *plans.values())
-
-
-class ControllerAction(ActionBase):
-    """Runs as the user who started Ansible, whatever `become` says, and takes paths from the working directory."""
-
-    _requires_connection = False
-
-    def work(self, variables: Mapping[str, Any]) -> dict[str, Any]:
-        raise NotImplementedError
-
-    def run(self, tmp: None = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
-        result = super().run(tmp, task_vars)
-        try:
-            return {**result, **self.work(task_vars or {})}
-        except GpuError as error:
-            return {**result, **error.details, "failed": True, "reason": error.reason, "msg": str(error)}
-
-    def path(self, default: str) -> Path:
-        given = self._task.args.get("path")
-        return Path(default if given is None or not clean(given) else clean(given)).expanduser().resolve()
-
-    def write(self, path: Path, text: str) -> None:
-        try:
-            if not self._task.check_mode:
-                write_atomically(path, text.encode("utf-8", errors="replace"))
-        except OSError as error:
-            raise Invalid(f"Cannot write {path} on the controller: {error.strerror}.") from None
-
-    @staticmethod
-    def stats(**data: Any) -> dict[str, Any]:
-        """The part of a result that publishes data, as set_stats does."""
-        return {"ansible_stats": {"data": data, "per_host": False, "aggregate": False}}
+    return Reading(host, status, summary, gpus, *plans.values())

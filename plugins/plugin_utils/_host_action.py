@@ -10,7 +10,7 @@ from typing import Any, ClassVar, Mapping
 from ansible.plugins.action import ActionBase
 from ansible.utils.vars import merge_hash
 
-from ..module_utils._core.errors import GpuError
+from ..module_utils._core.errors import GpuError, failure
 from ..module_utils._core.values import folded
 from ._layout_text import layout_from_text
 from ._rollout.participant import PASS_MARK, REBALANCE
@@ -50,7 +50,7 @@ class HostAction(ActionBase):
             arguments = self.arguments(task_vars or {})
             answer = self._execute_module(module_args=arguments, task_vars=task_vars, wrap_async=wrap_async)
         except GpuError as error:
-            answer = {"failed": True, "reason": error.reason, "msg": str(error)}
+            answer = failure(error)
         finally:
             if not wrap_async:
                 self._remove_tmp_path(self._connection._shell.tmpdir)

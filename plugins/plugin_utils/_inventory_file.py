@@ -9,6 +9,7 @@ from typing import Any, Iterable, Sequence
 
 import yaml
 
+from ..module_utils._core import values
 from ..module_utils._core.errors import Invalid
 
 MOST_NAMES = 20
@@ -52,8 +53,7 @@ def comment(text: str) -> str:
 
 
 def some(names: Sequence[str]) -> str:
-    more = len(names) - MOST_NAMES
-    return ", ".join(names[:MOST_NAMES]) + (f" and {more} more" if more > 0 else "")
+    return values.some(names, MOST_NAMES)
 
 
 def flow(value: Any) -> str:

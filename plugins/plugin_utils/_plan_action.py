@@ -28,8 +28,7 @@ class PlanAction(BootPlanAction):
         if result.get("overtaken"):
             return {**result, "failed": True}
         if result.get("failed"):
-            kind = Invalid if result.get("reason") == Invalid.reason else DriverError
-            return refusal(kind(" ".join(str(result.get(key) or "") for key in ("msg", "module_stderr")).strip()))
+            return as_refusal(result)
         return {**result, **self._put_off(result, Variables(task_vars or {}, self._templar))}
 
     def _put_off(self, result: Mapping[str, Any], variables: Variables) -> dict[str, Any]:
@@ -41,3 +40,9 @@ class PlanAction(BootPlanAction):
             return {}
         summary = applied["msg"] if "busy_gpus" in applied else f"GPU {', '.join(map(str, gpus))} skipped as busy"
         return {"status": Status.BUSY.value, "summary": summary}
+
+
+def as_refusal(result: Mapping[str, Any]) -> dict[str, Any]:
+    """Make a plan of a module's failure."""
+    kind = Invalid if result.get("reason") == Invalid.reason else DriverError
+    return refusal(kind(" ".join(str(result.get(key) or "") for key in ("msg", "module_stderr")).strip()))

@@ -8,7 +8,7 @@ from typing import Any, Iterator, Mapping
 from ansible.errors import AnsibleError
 
 from ..module_utils._core.errors import Invalid
-from ..module_utils._core.values import DEFAULT_CHANGE_TIMEOUT, MAX_SECONDS, whole_number
+from ..module_utils._core.values import DEFAULT_CHANGE_TIMEOUT, MAX_SECONDS, number
 
 
 class Variables(Mapping[str, Any]):
@@ -42,9 +42,7 @@ class Variables(Mapping[str, Any]):
 
 
 def change_timeout(variables: Variables) -> int:
-    given = variables.get("gpu_change_timeout")
-    is_blank = given is None or not str(given).strip()
-    return DEFAULT_CHANGE_TIMEOUT if is_blank else whole_number(given, "`gpu_change_timeout`", MAX_SECONDS, least=1)
+    return number(variables, "gpu_change_timeout", DEFAULT_CHANGE_TIMEOUT, MAX_SECONDS)
 
 
 def parameters_in_play(task: Any, role: str) -> dict[str, Any]:

@@ -58,3 +58,8 @@ def host_fault(error: GpuError | OSError) -> GpuError:
     if isinstance(error, PermissionError):
         return DriverError(f"{error}. This needs root: run it with `become: true`.")
     return error if isinstance(error, GpuError) else DriverError(str(error))
+
+
+def failure(error: GpuError) -> dict[str, Any]:
+    """The error as a task's result."""
+    return {**error.details, "failed": True, "reason": error.reason, "msg": str(error)}

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import re
-from typing import Any, Collection, Mapping
+from typing import Any, Collection, Mapping, Sequence
 
 from .errors import Invalid
 
 MAX_SECONDS = 30 * 24 * 3600
 DEFAULT_CHANGE_TIMEOUT = 900
+DEFAULT_MAX_UNAVAILABLE = 10
 
 _BOOLEANS = {"true": True, "yes": True, "on": True, "1": True, "false": False, "no": False, "off": False, "0": False}
 
@@ -76,3 +77,15 @@ def check_keys(value: Any, allowed: Collection[str], what: str) -> dict[str, Any
             raise Invalid(f"{what} gives {name} twice. Keep one.")
         checked[name] = item
     return checked
+
+
+def some(names: Sequence[object], most: int) -> str:
+    """List the first few, and count the rest."""
+    more = f" and {len(names) - most} more" if len(names) > most else ""
+    return ", ".join(map(str, names[:most])) + more
+
+
+def number(variables: Mapping[str, Any], name: str, default: int, most: int, least: int = 1) -> int:
+    """Read a variable with a whole number, which a survey may leave blank."""
+    value = variables.get(name)
+    return default if value is None or not clean(value) else whole_number(value, f"`{name}`", most, least)

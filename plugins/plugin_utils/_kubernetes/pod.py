@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any, Iterable, Mapping
 
 from ...module_utils._core.holders.holder import MOST_NAMED
+from ...module_utils._core.values import some
 
 NVIDIA = "nvidia.com/"
 
@@ -98,5 +99,4 @@ class Pod:
 
 
 def listed(pods: Iterable[object]) -> str:
-    names = sorted(map(str, pods))
-    return ", ".join(names[:MOST_NAMED]) + (f" and {len(names) - MOST_NAMED} more" if names[MOST_NAMED:] else "")
+    return some(sorted(map(str, pods)), MOST_NAMED)

@@ -5,10 +5,17 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any, Mapping, Sequence
 
-from ...module_utils._core.values import MAX_SECONDS, clean, folded, name_list, switch, whole_number
+from ...module_utils._core.slurm.hostlists import MOST_NODES
+from ...module_utils._core.values import (
+    DEFAULT_MAX_UNAVAILABLE,
+    MAX_SECONDS,
+    clean,
+    folded,
+    name_list,
+    number,
+    switch,
+)
 from .._rollout.participant import REBALANCE
-
-MOST_NODES = 100_000
 
 # The GPU Operator's components that hold GPUs or a list of them. Each runs only where its label is "true".
 OPERATOR_LABELS = tuple(
@@ -26,16 +33,13 @@ class Settings:
     evicts: bool = False
     is_pass: bool = False  # Of `rebalance`.
     timeout: int = 300
-    most_unavailable: int = 10
+    most_unavailable: int = DEFAULT_MAX_UNAVAILABLE
     vacating_seconds: int = 0  # How long a reboot waits for pods that end by themselves.
 
     @classmethod
     def read(cls, variables: Mapping[str, Any]) -> Settings:
         def text(name: str) -> str:
             return "" if variables.get(name) is None else clean(variables[name])
-
-        def number(name: str, default: int, most: int, least: int = 1) -> int:
-            return whole_number(text(name) or default, f"`{name}`", most, least)
 
         on_busy = folded(text("mig_on_busy"))
         is_pass = switch(variables, REBALANCE)
@@ -46,9 +50,9 @@ class Settings:
             pause_labels=(*OPERATOR_LABELS, *name_list(variables.get("kubernetes_node_pause_labels"))),
             evicts=switch(variables, "kubernetes_node_evict") and on_busy != "skip" and not is_pass,
             is_pass=is_pass,
-            timeout=number("kubernetes_node_timeout", cls.timeout, MAX_SECONDS),
-            most_unavailable=number("gpu_max_unavailable", cls.most_unavailable, MOST_NODES),
-            vacating_seconds=number("mig_busy_timeout", 0, MAX_SECONDS, least=0) if on_busy == "wait" else 0,
+            timeout=number(variables, "kubernetes_node_timeout", cls.timeout, MAX_SECONDS),
+            most_unavailable=number(variables, "gpu_max_unavailable", cls.most_unavailable, MOST_NODES),
+            vacating_seconds=number(variables, "mig_busy_timeout", 0, MAX_SECONDS, least=0) if on_busy == "wait" else 0,
         )
 
     def node_names(self, own: Sequence[str], inventory_name: str) -> list[str]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any, Mapping, NamedTuple, Sequence
 
 from ...module_utils._core.plans import Status
+from ...module_utils._core.values import some
 from .._fleet_facts import Entry
 from .bars import Cell, present_bar, wanted_bar
 from .settings import settings_in_words
@@ -107,8 +108,7 @@ def _held_by(gpu: Entry) -> str:
     """A glance at the holders. A job, pod or container says more than its processes, and so comes first."""
     holders = [holder for device in gpu["devices"] or () for holder in device["holders"] if holder["id"]]
     names = list(dict.fromkeys(map(_holder_name, sorted(holders, key=lambda holder: holder["kind"] == "process"))))
-    more = f" and {len(names) - MOST_HOLDERS_NAMED} more" if len(names) > MOST_HOLDERS_NAMED else ""
-    return f"Held by {', '.join(names[:MOST_HOLDERS_NAMED])}{more}" if names else ""
+    return f"Held by {some(names, MOST_HOLDERS_NAMED)}" if names else ""
 
 
 def _holder_name(holder: Entry) -> str:

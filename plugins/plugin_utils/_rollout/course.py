@@ -113,8 +113,7 @@ class Course:
     def closed(self) -> Turn:
         cause, unmet = self.cause(), self._unmet()
         if cause is not None:
-            is_deferred = cause["is_refusal"] and len(self.turn.failures) == 1
-            outcome, summary = Outcome.DEFERRED if is_deferred else Outcome.FAILED, self._account(cause)
+            outcome, summary = Outcome.DEFERRED if self._is_unharmed(cause) else Outcome.FAILED, self._account(cause)
         elif unmet.plans:
             outcome, summary = Outcome.DEFERRED, unmet.summary
         elif self.first.status is Status.BUSY:
@@ -197,8 +196,7 @@ class Course:
         if any(failure["is_hung"] for failure in self.turn.failures) and step.action is not Action.RELEASE:
             return False
         if participant is None:
-            is_unharmed = cause["is_refusal"] and len(self.turn.failures) == 1
-            return self._is_needed(step) and (is_unharmed or step.action is Action.SETTLE)
+            return self._is_needed(step) and (self._is_unharmed(cause) or step.action is Action.SETTLE)
         if self.check_mode:
             return False
         scheduler_failed = any(_kind(failure) is Kind.SCHEDULER for failure in self.turn.failures_in(Phase.BACK))
@@ -221,6 +219,9 @@ class Course:
             has_synced = self._has_reached(Step(Phase.FORWARD, Action.SYNC, participant))
             return has_synced and (plan.disruptive or plan.spares_jobs)
         return step.action is Action.RELEASE or not scheduler_failed
+
+    def _is_unharmed(self, cause: Failure) -> bool:
+        return cause["is_refusal"] and len(self.turn.failures) == 1
 
     def _has_reached(self, step: Step) -> bool:
         cause = self.cause()

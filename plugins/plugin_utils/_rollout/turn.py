@@ -7,7 +7,7 @@ from enum import Enum
 from typing import Any, Mapping, TypedDict
 
 from ...module_utils._core.plans import Plan, Status
-from ...module_utils._core.values import DEFAULT_CHANGE_TIMEOUT, clean, whole_number
+from ...module_utils._core.values import DEFAULT_CHANGE_TIMEOUT, number
 from .._variables import Variables, change_timeout
 from . import cast
 from .finding import Finding
@@ -125,8 +125,7 @@ def opened(variables: Variables, run: str | None) -> Turn:
 
 
 def wave_size(variables: Mapping[str, Any]) -> int:
-    given = variables.get("gpu_wave")
-    return DEFAULT_WAVE if given is None or not clean(given) else whole_number(given, "`gpu_wave`", MOST_HOSTS, least=1)
+    return number(variables, "gpu_wave", DEFAULT_WAVE, MOST_HOSTS)
 
 
 def _kept(result: Mapping[str, Any], plan: Plan) -> dict[str, Any]:

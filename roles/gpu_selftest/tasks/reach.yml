@@ -2,10 +2,9 @@
 - name: Work with the services out of the way
   block:
     - name: Stop the services that hold the GPUs
-      slicewise.gpu.dcgm_service:
-        state: stopped
-        units: "{{ mig_services | default(omit) }}"
-      when: mig_services is undefined or mig_services is none or mig_services | length > 0
+      ansible.builtin.import_role:
+        name: slicewise.gpu.mig
+        tasks_from: stop_services
 
     - name: Have the GPU {{ _gpu_selftest_state }}
       slicewise.gpu.gpu_selftest:

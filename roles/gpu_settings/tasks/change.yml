@@ -3,7 +3,7 @@
   ansible.builtin.set_fact:
     _gpu_settings_goal:
       settings: "{{ _gpu_step.plan.entries }}"
-      persist: "{{ gpu_settings_persist | bool }}"
+      persist: "{{ _gpu_step.plan.persists }}"
       may_reboot: "{{ _gpu_step.plan.prepares }}"
 
 - name: Change the settings

@@ -6,7 +6,7 @@
       disruptive: "{{ _gpu_step.plan.disruptive }}"
       renames: "{{ _gpu_step.plan.renames | default(false) }}"
       on_busy: "{{ 'fail' if _gpu_rebalance is defined else mig_on_busy }}"
-      persist: "{{ mig_persist | bool }}"
+      persist: "{{ _gpu_step.plan.persists }}"
       through_reboot: "{{ _gpu_rebalance is undefined }}"
     _mig_applied: {reason: not begun}
     _mig_stored: {}

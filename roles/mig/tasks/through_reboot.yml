@@ -2,7 +2,7 @@
 - name: Refuse a reboot that is not allowed
   ansible.builtin.fail:
     msg: "{{ _mig_applied.msg }} Set `mig_allow_reboot: true` to let the role reboot this host."
-  when: not mig_allow_reboot | bool
+  when: not mig_allow_reboot | trim | bool
 
 - name: Empty the host
   ansible.builtin.import_tasks: vacate.yml

@@ -8,7 +8,7 @@
   block:
     - name: Include the site's task file
       ansible.builtin.include_tasks:
-        file: "{{ _rollout_site_step.site_file | realpath }}"
+        file: "{{ _rollout_site_step.site_file | expanduser | realpath }}"
         apply:
           # A drain that never ran must not pass for one that did.
           ignore_unreachable: false

@@ -2,7 +2,7 @@
 - name: Save the previous layouts as an inventory  # noqa: run-once[task]
   ansible.builtin.copy:
     content: "{{ item | to_nice_yaml(indent=2) }}"
-    dest: "{{ gpu_rollback_file | trim | realpath }}"
+    dest: "{{ gpu_rollback_file | trim | expanduser | realpath }}"
     mode: "0644"
     backup: true
   loop: "{{ query('slicewise.gpu.rollout', 'rollback') }}"

@@ -7,7 +7,7 @@ from typing import Any, Sequence
 
 from ..errors import Busy
 from ..holders.claim import Device
-from ..holders.holder import Holder, Kind, named, unique
+from ..holders.holder import Holder, is_waitable, named, unique
 from ..holders.rule import BusyRule, holders_of
 from ..processes import pids_with_open, process_name
 from . import kfd
@@ -47,7 +47,7 @@ def refuse_if_busy(switches: Sequence[Switch], cards: Sequence[Card], rule: Busy
             "No process may use any AMD GPU of the host during a switch. Let the jobs end; the amd_partition "
             "role stops the units in `amd_partition_services`.",
             holders=list(map(str, holders)),
-            waitable=all(holder.kind is not Kind.PROTECT for holder in holders),
+            waitable=is_waitable(holders),
         )
 
 

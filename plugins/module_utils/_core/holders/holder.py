@@ -9,6 +9,7 @@ from enum import Enum
 from typing import Any, Iterable, Mapping, Sequence
 
 from ..processes import process_cgroup, process_name, process_start, process_unit, process_user
+from ..values import some
 
 MOST_NAMED = 4
 _LONGEST_NAME = 100
@@ -80,8 +81,12 @@ def usage(holders: Sequence[Holder]) -> dict[str, Any]:
 def named(holders: Sequence[Holder]) -> str:
     """Those that a scheduler or an engine knows come first, since they say more than a process id."""
     ordered = sorted(holders, key=lambda holder: holder.kind is Kind.PROCESS)
-    more = f" and {len(ordered) - MOST_NAMED} more" if len(ordered) > MOST_NAMED else ""
-    return ", ".join(map(str, ordered[:MOST_NAMED])) + more
+    return some(ordered, MOST_NAMED)
+
+
+def is_waitable(holders: Iterable[Holder]) -> bool:
+    """Jobs end, and `protect` does not."""
+    return all(holder.kind is not Kind.PROTECT for holder in holders)
 
 
 def described(entries: Iterable[Mapping[str, Any]]) -> str:

@@ -45,7 +45,10 @@ def apply_layout(options: Mapping[str, Any], check_mode: bool) -> dict[str, Any]
             raise
 
     patience = timeout if options["on_busy"] == "wait" and not check_mode else 0
-    result = retry_while_busy(attempt, patience, Waiting(timeout).sleep)
+    return without_created(retry_while_busy(attempt, patience, Waiting(timeout).sleep))
+
+
+def without_created(result: Mapping[str, Any]) -> dict[str, Any]:
     return {key: value for key, value in result.items() if key != "created"}
 
 

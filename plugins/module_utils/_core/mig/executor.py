@@ -10,7 +10,8 @@ from ..errors import Busy, DriverError, GpuError, Invalid, RebootRequired
 from ..holders.holder import named, unique
 from .driver import Driver
 from .fitting import place_compute
-from .holders import Watch, explain_in_use
+from .holders import Watch
+from .in_use import explain_in_use
 from .model import Gpu, Instance
 from .nvml import IN_USE, NvmlError
 from .planner import Plan

@@ -5,14 +5,14 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import Any, Mapping
 
-from .converge import apply_request
+from .converge import apply_request, without_created
 from .driver import read_gpus
 from .host_plan import HostPlan, predicted
 from .requests import Unprepared, compute_request, instance_request, mode_request
 
 
 def set_mode(options: Mapping[str, Any], check_mode: bool) -> dict[str, Any]:
-    return _without_created(apply_request(mode_request(options), options, check_mode, leave_pending=True))
+    return without_created(apply_request(mode_request(options), options, check_mode, leave_pending=True))
 
 
 def set_instances(options: Mapping[str, Any], check_mode: bool) -> dict[str, Any]:
@@ -31,17 +31,13 @@ def set_instances(options: Mapping[str, Any], check_mode: bool) -> dict[str, Any
 
 def set_compute_instances(options: Mapping[str, Any], check_mode: bool) -> dict[str, Any]:
     try:
-        return _without_created(apply_request(compute_request(options), options, check_mode))
+        return without_created(apply_request(compute_request(options), options, check_mode))
     except Unprepared as error:
         if not check_mode:
             raise
-        return _assuming(error, {**_without_created(predicted(read_gpus(), [])), "changed": True})
+        return _assuming(error, {**without_created(predicted(read_gpus(), [])), "changed": True})
 
 
 def _assuming(error: Unprepared, result: Mapping[str, Any]) -> dict[str, Any]:
     warning = f"Check mode assumes that an earlier task sees to this: {error}"
     return {**result, "provisional": True, "reboot_required": False, "warnings": [warning]}
-
-
-def _without_created(result: Mapping[str, Any]) -> dict[str, Any]:
-    return {key: value for key, value in result.items() if key != "created"}

@@ -16,7 +16,9 @@ LONGEST = 63
 
 _CDI_NAME = re.compile(r"[A-Za-z0-9](?:[A-Za-z0-9_.:-]*[A-Za-z0-9])?")
 # In `protect` and in container engines these stand for something else.
-_TAKEN = re.compile(r"[0-9]+(?:[:.-][0-9]+)*|(?:GPU|MIG)-.*|(?i:(?:gpu|mig)-[0-9a-f]+(?:-.*)?|all|none|null|true|false)")
+_TAKEN = re.compile(
+    r"[0-9]+(?:[:.-][0-9]+)*|(?:GPU|MIG)-.*|(?i:(?:gpu|mig)-[0-9a-f]+(?:-.*)?|all|none|null|true|false)"
+)
 
 
 def is_slice_name(text: str) -> bool:

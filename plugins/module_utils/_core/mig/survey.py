@@ -16,7 +16,7 @@ from ..values import MAX_SECONDS, whole_number
 from .boot import UNIT, boot_content
 from .driver import read_gpus
 from .facts import devices, gpu_entry
-from .goals import deciding_entries, layout_goals
+from .goals import layout_goals
 from .holders import devices_of, mark
 from .host_plan import HostPlan, predicted, retry_while_busy
 from .layout import describe_layout, layout_entries, parse_layout
@@ -33,7 +33,7 @@ def survey(options: Mapping[str, Any]) -> dict[str, Any]:
     """Return the result of `mig_plan`. What is wrong with the host is a status, not a failure."""
     owed: list[str] = []
     waits = options["on_busy"] == "wait"
-    stance: dict[str, Any] = {"waits": waits, "skips": options["on_busy"] == "skip"}
+    stance: dict[str, Any] = {"waits": waits, "skips": options["on_busy"] == "skip", "persists": options["persist"]}
     try:
         stance["stamp"] = runs.last_stamp()
         owed = ["services"] if left_stopped() else []
@@ -43,19 +43,6 @@ def survey(options: Mapping[str, Any]) -> dict[str, Any]:
         blank = {"disruptive": False, "waitable": False, "drift": owed, "actions": []}
         result = {**blank, **error.details, **refusal(error)}
     return {**{key: result[key] for key in result if not (options["brief"] and key in _DETAILS)}, **stance}
-
-
-def persist(options: Mapping[str, Any], check_mode: bool) -> dict[str, Any]:
-    """Return the result of `mig_boot`."""
-    content = None
-    with runs.changing_host(check_mode):
-        if options["state"] == "present":
-            entries = parse_layout(options["layout"])
-            gpus, stored = read_gpus(), UNIT.record.read()
-            UNIT.refuse_lost_gpus(gpus, stored)
-            covered = [gpu.index for gpu, _entry in deciding_entries(entries if gpus else [], gpus)]
-            content = boot_content(gpus, covered, stored)
-        return UNIT.converge(content, options["shipped"], check_mode)
 
 
 def rival_warnings() -> list[str]:

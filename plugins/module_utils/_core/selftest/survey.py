@@ -6,7 +6,7 @@ from typing import Any, Mapping, Sequence
 
 from .. import exclusion, runs
 from ..errors import GpuError, Invalid
-from ..holders.holder import Kind
+from ..holders.holder import is_waitable
 from ..holders.rule import BusyRule
 from ..mig.driver import Driver
 from ..mig.holders import mark
@@ -49,7 +49,7 @@ def survey(options: Mapping[str, Any]) -> dict[str, Any]:
                 findings.note("profiles_while_off", profile_list_in_words(gpu))
             findings.skip_rest("It takes a write to the driver.")
             result["report"] = report(gpu, driver_version(nvml), findings, {})
-        waitable = all(holder.kind is not Kind.PROTECT for holder in gpu.all_holders)
+        waitable = is_waitable(gpu.all_holders)
         result.update(disruptive=True, waitable=waitable, coming_gpus=[coming(gpu, original)])
         require_idle(gpu)
     except GpuError as error:

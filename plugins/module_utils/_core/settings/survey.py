@@ -6,7 +6,7 @@ from typing import Any, Mapping, Sequence
 
 from .. import runs
 from ..errors import Busy, GpuError
-from ..holders.holder import Holder, Kind, named, unique
+from ..holders.holder import Holder, is_waitable, named, unique
 from ..holders.rule import BusyRule
 from ..mig.driver import Driver
 from ..mig.holders import mark
@@ -70,6 +70,7 @@ def _survey(options: Mapping[str, Any], has_mig: Mapping[str, bool]) -> dict[str
         "drift": [name for name, differs in drift.items() if differs],
         "disruptive": reboots or bool(plan.harmful),
         "absent": stored is None,
+        "persists": options["persist"],
         "prepares": reboots,
         "found": {"mig_modes": has_mig, "stored": stored},
         "ecc_entries": ecc,
@@ -88,7 +89,7 @@ def _survey(options: Mapping[str, Any], has_mig: Mapping[str, bool]) -> dict[str
     if holders := holders_in_the_way(gpus, plan, rule, reboots):
         from ..holders.pods import only_pods  # Not for a converged host.
 
-        waitable = all(holder.kind is not Kind.PROTECT for holder in holders)
+        waitable = is_waitable(holders)
         pods = [pod.as_dict() for pod in only_pods(holders)]
         raise busy_error(plan, holders, reboots, **result, waitable=waitable, in_the_way=pods)
     return result

@@ -7,7 +7,17 @@ from fnmatch import fnmatchcase
 from typing import Any, Collection, Mapping, Sequence
 
 from ..errors import Invalid
-from ..values import as_list, boolean, check_keys, clean, folded, shown, text_list, whole_number
+from ..values import (
+    DEFAULT_MAX_UNAVAILABLE,
+    as_list,
+    boolean,
+    check_keys,
+    clean,
+    folded,
+    shown,
+    text_list,
+    whole_number,
+)
 from . import conf, gres
 from .hostlists import MOST_NODES
 
@@ -83,7 +93,7 @@ def pacing(given: Mapping[str, Any]) -> dict[str, Any]:
         return {key: whole_number(value(key, default), key, most, least)}
 
     return {
-        **number("gpu_max_unavailable", 10, MOST_NODES, least=1),
+        **number("gpu_max_unavailable", DEFAULT_MAX_UNAVAILABLE, MOST_NODES, least=1),
         **number("gpu_slurm_timeout", 3600, MOST_WAIT_SECONDS, least=0),
         **number("slurm_gres_register_timeout", 120, MOST_WAIT_SECONDS, least=1),
         "gpu_slurm_keep_drained": boolean(value("gpu_slurm_keep_drained", False), "gpu_slurm_keep_drained"),

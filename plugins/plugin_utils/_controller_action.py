@@ -1,0 +1,44 @@
+"""The action plugin of a step that runs on the controller alone."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any, Mapping
+
+from ansible.plugins.action import ActionBase
+
+from ..module_utils._core.errors import GpuError, Invalid, failure
+from ..module_utils._core.host import write_atomically
+from ..module_utils._core.values import clean
+
+
+class ControllerAction(ActionBase):
+    """Runs as the user who started Ansible, whatever `become` says, and takes paths from the working directory."""
+
+    _requires_connection = False
+
+    def work(self, variables: Mapping[str, Any]) -> dict[str, Any]:
+        raise NotImplementedError
+
+    def run(self, tmp: None = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
+        result = super().run(tmp, task_vars)
+        try:
+            return {**result, **self.work(task_vars or {})}
+        except GpuError as error:
+            return {**result, **failure(error)}
+
+    def path(self, default: str) -> Path:
+        given = self._task.args.get("path")
+        return Path(default if given is None or not clean(given) else clean(given)).expanduser().resolve()
+
+    def write(self, path: Path, text: str, even_in_check_mode: bool = False) -> None:
+        try:
+            if even_in_check_mode or not self._task.check_mode:
+                write_atomically(path, text.encode("utf-8", errors="replace"))
+        except OSError as error:
+            raise Invalid(f"Cannot write {path} on the controller: {error.strerror}.") from None
+
+    @staticmethod
+    def stats(**data: Any) -> dict[str, Any]:
+        """The part of a result that publishes data, as set_stats does."""
+        return {"ansible_stats": {"data": data, "per_host": False, "aggregate": False}}
