@@ -6,7 +6,7 @@ import hashlib
 import re
 from typing import Any, Iterable
 
-from gpusim.models import MODELS, WIDE_1C
+from gpusim.models import MODELS, WIDE_1C, Model
 from gpusim.state import COMPUTE_MODES, Ci, CiProfile, Gi, GiProfile, Gpu, State, assign
 
 AMPERE = 7
@@ -25,13 +25,16 @@ def build(key: str, slot: int, identity: str) -> Gpu:
     """Return a factory-fresh card for a PCI slot. Its UUID follows from identity."""
     if key not in MODELS:
         raise ValueError(f"no model {key!r}; the models are {', '.join(MODELS)}")
-    model = MODELS[key]
+    return build_model(MODELS[key], slot, identity)
+
+
+def build_model(model: Model, slot: int, identity: str) -> Gpu:
     digits = hashlib.sha256(identity.encode()).hexdigest()
     gpu = Gpu(media=model.media)
     assign(
         gpu,
         {
-            "model": key,
+            "model": model.key,
             "name": model.name,
             "uuid": f"GPU-{digits[:8]}-{digits[8:12]}-{digits[12:16]}-{digits[16:20]}-{digits[20:32]}",
             "vbios": "92.00.45.00.06",
@@ -165,8 +168,20 @@ def layout(gpu: Gpu) -> list[str] | None:
     return lines
 
 
+def pci_address(gpu: Gpu) -> str:
+    return f"{gpu.pci_domain:04x}:{gpu.pci_bus:02x}:{gpu.pci_slot:02x}.0"
+
+
+def place_of(gi: Gi, ci: Ci) -> int:
+    """The key of a known UUID, as in src/device.c."""
+    return 1 + (gi.profile * 16 + gi.start) * 8 + ci.start
+
+
 def _mig_uuid(state: State, gpu: Gpu, gi_id: int, ci: Ci) -> str:
     """The same rule as format_uuid in src/device.c."""
+    for known in gpu.known_uuids:
+        if known.place == place_of(gpu.gis[gi_id], ci):
+            return known.uuid.decode()
     place = 1 + gi_id * 8 + ci.start + (ci.serial * 128 if state.fresh_uuids else 0)
     return f"MIG-{(place + gpu.pci_bus * 0x100000) * 2654435761 % 2**32:08x}{gpu.uuid.decode()[12:]}"
 
@@ -193,7 +208,7 @@ def describe(state: State, gpu: Gpu) -> dict[str, Any]:
         "model": gpu.model.decode(),
         "name": gpu.name.decode(),
         "uuid": gpu.uuid.decode(),
-        "pci_address": f"0000:{gpu.pci_bus:02x}:00.0",
+        "pci_address": pci_address(gpu),
         "minor": gpu.minor,
         "current": bool(gpu.current),
         "pending": bool(gpu.pending),

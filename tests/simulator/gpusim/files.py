@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import os
 import shlex
 import shutil
+import sys
 import time
 from pathlib import Path
 from typing import Mapping
@@ -12,6 +14,9 @@ GPU_MAJOR = 195
 CAPS_MAJOR = 508
 FIRST_NAMESPACE = 4026531840
 LIBRARY = "libnvidia-ml.so.1"
+PACKAGE = Path(__file__).resolve().parent
+# pip builds the libraries into the package. In a checkout, make puts them under .build.
+INSTALLED_LIBRARIES = PACKAGE / "lib"
 
 INTERPRETER = """\
 #!/bin/sh
@@ -30,6 +35,20 @@ exec {python} "$@"
 def write_script(path: Path, text: str) -> None:
     path.write_text(text)
     path.chmod(0o755)
+
+
+def write_launcher(path: Path, module: str, folder: Path) -> None:
+    """Write a program that runs a module of this package for the host in folder."""
+    command = shlex.join([os.path.realpath(sys.executable), "-S", "-m", module, str(folder)])
+    write_script(path, f'#!/bin/sh\nPYTHONPATH={shlex.quote(str(PACKAGE.parent))} exec {command} "$@"\n')
+
+
+def libraries() -> Path:
+    """The folder of the built libraries."""
+    for folder in (INSTALLED_LIBRARIES, (PACKAGE / "../../../.build/sim").resolve()):
+        if (folder / LIBRARY).is_file():
+            return folder
+    raise FileNotFoundError(f"{LIBRARY} is not built. Install slicewise-gpusim with pip, or run `make simulator`.")
 
 
 def write_interpreter(folder: Path, python: list[str]) -> None:

@@ -120,7 +120,8 @@ class Host:
             old = current.gpu(gpu)
             self._drop_clients(current, lambda client: client.gpu == gpu)
             new = cards.build(model or old.model.decode(), gpu, old.uuid.decode())
-            new.pci_bus, new.minor = old.pci_bus, old.minor
+            for field in ("pci_domain", "pci_bus", "pci_slot", "minor"):
+                setattr(new, field, getattr(old, field))
             current.gpus[gpu] = new
         self._publish_cards()
 

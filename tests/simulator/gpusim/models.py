@@ -58,7 +58,7 @@ class Model(NamedTuple):
         return self.profiles[-1].media if self.profiles else (0, 0, 0, 0)
 
 
-def _compute_profiles(slices: int, sms: int, slice_sms: int, wide_sms: int) -> tuple[ComputeProfile, ...]:
+def compute_profiles(slices: int, sms: int, slice_sms: int, wide_sms: int) -> tuple[ComputeProfile, ...]:
     profiles = []
     for size, starts in COMPUTE_STARTS[slices].items():
         fills = size == slices and not (slices == 1 and wide_sms)
@@ -85,7 +85,7 @@ def _profile(fields: list[str], earlier: list[Profile]) -> Profile:
         copy_engines=int(copy_engines),
         size=int(size),
         starts=tuple(map(int, starts.split(","))),
-        compute=_compute_profiles(slices, sms, earlier[0].sms if earlier else sms, int(wide_sms)),
+        compute=compute_profiles(slices, sms, earlier[0].sms if earlier else sms, int(wide_sms)),
     )
 
 

@@ -43,6 +43,10 @@ class Gi(Structure):
     _fields_ = (*_ints("serial profile start"), ("cis", Ci * 8))
 
 
+class KnownUuid(Structure):
+    _fields_ = (("place", c_int), ("uuid", c_char * 44))
+
+
 class Gpu(Structure):
     _fields_ = (
         ("model", c_char * 32),
@@ -58,6 +62,8 @@ class Gpu(Structure):
         *_ints("persistence power_cap_mw compute_mode ecc ecc_pending profile_count"),
         ("profiles", GiProfile * 12),
         ("gis", Gi * 15),
+        *_ints("pci_domain pci_slot power_min_mw power_max_mw"),
+        ("known_uuids", KnownUuid * 8),
     )
 
 

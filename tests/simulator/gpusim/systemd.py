@@ -5,7 +5,6 @@ from __future__ import annotations
 import argparse
 import json
 import os
-import shlex
 import signal
 import sys
 from contextlib import suppress
@@ -35,9 +34,7 @@ class Systemd:
         systemd._units.write_text("{}")
         systemd._log.write_text("")
         (host.root / "run/systemd/system").mkdir(parents=True, exist_ok=True)
-        package = shlex.quote(str(Path(__file__).parent.parent))
-        command = shlex.join([os.path.realpath(sys.executable), "-S", "-m", "gpusim.systemd", str(host.folder)])
-        files.write_script(host.bin / "systemctl", f'#!/bin/sh\nPYTHONPATH={package} exec {command} "$@"\n')
+        files.write_launcher(host.bin / "systemctl", "gpusim.systemd", host.folder)
         return systemd
 
     def add(

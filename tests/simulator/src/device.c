@@ -71,6 +71,16 @@ API int nvmlDeviceGetHandleByIndex_v2(unsigned index, handle *device)
     return SUCCESS;
 }
 
+static int place_of(const struct target *t) { return 1 + (t->gi->profile * 16 + t->gi->start) * MAX_CIS + t->ci->start; }
+
+static const char *known_uuid(const struct target *t)
+{
+    for (const struct known_uuid *known = t->gpu->known_uuids; known < t->gpu->known_uuids + MAX_CIS; known++)
+        if (known->place == place_of(t))
+            return known->uuid;
+    return NULL;
+}
+
 /* As on hardware, a slice made again in the same place gets the same UUID, unless fresh_uuids is set. */
 static void format_uuid(const struct target *t, char *uuid, size_t size)
 {
@@ -78,6 +88,8 @@ static void format_uuid(const struct target *t, char *uuid, size_t size)
         snprintf(uuid, size, "%s", t->gpu->uuid);
     } else if (BRANCH < 470) {
         snprintf(uuid, size, "MIG-%s/%d/%d", t->gpu->uuid, t->gi_id, t->ci_id);
+    } else if (known_uuid(t)) {
+        snprintf(uuid, size, "%s", known_uuid(t));
     } else {
         unsigned place = 1 + t->gi_id * MAX_CIS + t->ci->start + (host.fresh_uuids ? t->ci->serial * 128 : 0);
         snprintf(uuid, size, "MIG-%08x%s", (place + t->gpu->pci_bus * 0x100000u) * 2654435761u, t->gpu->uuid + 12);
@@ -115,7 +127,8 @@ API int nvmlDeviceGetHandleByPciBusId_v2(const char *address, handle *device)
     TRY(enter(__func__));
     REQUIRE(address && sscanf(address, "%x:%x:%x", &domain, &bus, &slot) == 3, INVALID_ARGUMENT);
     for (int gpu = 0; gpu < host.gpu_count; gpu++)
-        if (domain == 0 && slot == 0 && bus == (unsigned)host.gpus[gpu].pci_bus)
+        if (domain == (unsigned)host.gpus[gpu].pci_domain && slot == (unsigned)host.gpus[gpu].pci_slot &&
+            bus == (unsigned)host.gpus[gpu].pci_bus)
             return nvmlDeviceGetHandleByIndex_v2(gpu, device);
     return NOT_FOUND;
 }
@@ -145,18 +158,19 @@ API int nvmlDeviceGetVbiosVersion(handle device, char *buffer, unsigned size)
     return copy_text(buffer, size, t.gpu->vbios);
 }
 
-static int fill_pci(struct pci_info *pci, unsigned bus, unsigned device_id, unsigned subsystem_id)
+static int fill_pci(struct pci_info *pci, const struct gpu *card)
 {
-    *pci = (struct pci_info){.bus = bus, .device_id = device_id, .subsystem_id = subsystem_id};
-    snprintf(pci->legacy_bus_id, sizeof pci->legacy_bus_id, "0000:%02X:00.0", bus & 255);
-    snprintf(pci->bus_id, sizeof pci->bus_id, "00000000:%02X:00.0", bus & 255);
+    unsigned domain = card->pci_domain, bus = card->pci_bus & 255, slot = card->pci_slot & 31;
+    *pci = (struct pci_info){"", domain, bus, slot, card->pci_device_id, card->pci_subsystem_id, ""};
+    snprintf(pci->legacy_bus_id, sizeof pci->legacy_bus_id, "%04X:%02X:%02X.0", domain & 0xFFFF, bus, slot);
+    snprintf(pci->bus_id, sizeof pci->bus_id, "%08X:%02X:%02X.0", domain, bus, slot);
     return SUCCESS;
 }
 
 API int nvmlDeviceGetPciInfo_v3(handle device, struct pci_info *pci)
 {
     QUERY(device, GPU, pci);
-    return fill_pci(pci, t.gpu->pci_bus, t.gpu->pci_device_id, t.gpu->pci_subsystem_id);
+    return fill_pci(pci, t.gpu);
 }
 
 static int check_link(const struct gpu *gpu, unsigned link)
@@ -178,9 +192,8 @@ API int nvmlDeviceGetNvLinkRemotePciInfo_v2(handle device, unsigned link, struct
     QUERY(device, GPU, pci);
     TRY(check_link(t.gpu, link));
     if (t.gpu->nvlink_peer < 0)
-        return fill_pci(pci, NVSWITCH_BUS + link % 4, 0x1AF110DE, 0);
-    const struct gpu *peer = &host.gpus[t.gpu->nvlink_peer];
-    return fill_pci(pci, peer->pci_bus, peer->pci_device_id, peer->pci_subsystem_id);
+        return fill_pci(pci, &(struct gpu){.pci_bus = NVSWITCH_BUS + link % 4, .pci_device_id = 0x1AF110DE});
+    return fill_pci(pci, &host.gpus[t.gpu->nvlink_peer]);
 }
 
 static bool runs_on(const struct client *c, const struct target *t)

@@ -214,6 +214,8 @@ static int place(struct gpu *gpu, const struct profile *profile, int start, int 
 {
     int parts = gpu->units / profile->size;
     int id = parts - 1 + (start / profile->size ^ (gpu->id_twist ? parts / 2 : 0));
+    while (gpu->gis[id].serial) /* a twin's instances have the ids of the real card */
+        id = (id + 1) % MAX_GIS;
     gpu->gis[id] = (struct gi){.serial = serial, .profile = profile - gpu->profiles, .start = start};
     return id;
 }

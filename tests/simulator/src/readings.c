@@ -5,7 +5,6 @@ enum { GRAPHICS_CLOCK, SM_CLOCK, MEMORY_CLOCK, VIDEO_CLOCK, CLOCKS };
 static const unsigned MAX_MHZ[CLOCKS] = {1410, 1410, 1593, 1290};
 static const unsigned IDLE_MHZ[CLOCKS] = {210, 210, 1593, 585};
 
-READING(nvmlDeviceGetIndex, t.index)
 READING(nvmlDeviceGetMinorNumber, t.gpu->minor)
 READING(nvmlDeviceGetArchitecture, t.gpu->architecture)
 READING(nvmlDeviceGetVirtualizationMode, t.gpu->virtualization)

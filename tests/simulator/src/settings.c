@@ -16,6 +16,9 @@ bool unloading_loses_settings(int index)
 
 static int power_limit(const struct gpu *gpu) { return gpu->power_cap_mw ? gpu->power_cap_mw : gpu->power_limit_mw; }
 
+static int lowest_limit(const struct gpu *gpu) { return gpu->power_min_mw ?: gpu->power_limit_mw / 4; }
+static int highest_limit(const struct gpu *gpu) { return gpu->power_max_mw ?: gpu->power_limit_mw; }
+
 READING(nvmlDeviceGetPersistenceMode, t.gpu->persistence)
 READING(nvmlDeviceGetPowerManagementLimit, power_limit(t.gpu))
 READING(nvmlDeviceGetEnforcedPowerLimit, power_limit(t.gpu))
@@ -25,8 +28,8 @@ API int nvmlDeviceGetPowerManagementLimitConstraints(handle device, unsigned *lo
 {
     QUERY(device, GPU, lowest && highest);
     REQUIRE(t.gpu->power_limit_mw >= 0, NOT_SUPPORTED);
-    *lowest = t.gpu->power_limit_mw / 4;
-    *highest = t.gpu->power_limit_mw;
+    *lowest = lowest_limit(t.gpu);
+    *highest = highest_limit(t.gpu);
     return SUCCESS;
 }
 
@@ -57,10 +60,10 @@ static int set_persistence(struct target *t, struct request *request)
 
 static int set_power_limit(struct target *t, struct request *request)
 {
-    int most = t->gpu->power_limit_mw, wanted = request->value;
-    REQUIRE(most >= 0, NOT_SUPPORTED);
-    REQUIRE(wanted >= most / 4 && wanted <= most, INVALID_ARGUMENT);
-    t->gpu->power_cap_mw = wanted == most ? 0 : wanted;
+    int usual = t->gpu->power_limit_mw, wanted = request->value;
+    REQUIRE(usual >= 0, NOT_SUPPORTED);
+    REQUIRE(wanted >= lowest_limit(t->gpu) && wanted <= highest_limit(t->gpu), INVALID_ARGUMENT);
+    t->gpu->power_cap_mw = wanted == usual ? 0 : wanted;
     return SUCCESS;
 }
 

@@ -20,6 +20,7 @@ enum {
     NOT_FOUND = 6,
     INSUFFICIENT_SIZE = 7,
     DRIVER_NOT_LOADED = 9,
+    TIMEOUT = 10,
     GPU_IS_LOST = 15,
     NEEDS_RESET = 16,
     IN_USE = 19,
@@ -86,6 +87,7 @@ extern _Thread_local struct host host;
         return SUCCESS; \
     }
 
+API int nvmlDeviceGetMigDeviceHandleByIndex(handle device, unsigned index, handle *mig_device);
 int enter(const char *call);
 int resolve(handle object, int needs, struct target *t);
 int perform(const char *call, handle object, struct request *request, int (*change)(struct target *, struct request *));

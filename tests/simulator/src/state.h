@@ -36,6 +36,12 @@ struct gi {
     struct ci cis[MAX_CIS];
 };
 
+/* The UUID that a real MIG device had. place_of() in device.c gives the place; 0 marks a free entry. */
+struct known_uuid {
+    int place;
+    char uuid[44];
+};
+
 struct gpu {
     char model[32], name[64], uuid[48], vbios[16];
     unsigned pci_device_id, pci_subsystem_id;
@@ -46,6 +52,8 @@ struct gpu {
     int profile_count;
     struct profile profiles[MAX_PROFILES];
     struct gi gis[MAX_GIS];
+    int pci_domain, pci_slot, power_min_mw, power_max_mw; /* a bound of 0 follows from the default limit */
+    struct known_uuid known_uuids[MAX_CIS];
 };
 
 /* A listed process or a hidden holder. gi and ci are -1 where it has the whole GPU or GPU instance. */

@@ -248,6 +248,7 @@ API const char *nvmlErrorString(int code)
     case NOT_FOUND: return "Not Found";
     case INSUFFICIENT_SIZE: return "Insufficient Size";
     case DRIVER_NOT_LOADED: return "Driver Not Loaded";
+    case TIMEOUT: return "Timeout";
     case GPU_IS_LOST: return "GPU is lost";
     case NEEDS_RESET: return "GPU requires reset";
     case IN_USE: return "In use by another client";

@@ -1,0 +1,1 @@
+"""Simulated hosts that mirror a real fleet. docs/twin.md is the manual."""
