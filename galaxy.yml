@@ -19,6 +19,7 @@ build_ignore:
   - collections
   - context
   - demo
+  - examples
   - extensions/molecule
   - gpu-capacity.yml
   - gpu-metrics.csv

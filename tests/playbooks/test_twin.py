@@ -122,7 +122,7 @@ def test_no_task_gets_out_of_a_twins_host(report, site, trap, tmp_path):
         {"ansible.builtin.ping": {}, "delegate_to": "elsewhere.invalid"},
     ]
     tasks = [{**task, "ignore_errors": True, "ignore_unreachable": True} for task in attempts]
-    cluster = {"ansible.builtin.include_role": {"name": "slicewise.gpu.kubernetes_node", "tasks_from": "plan"}}
+    cluster = {"ansible.builtin.include_role": {"name": "slicewise.gpu.kubernetes_node"}}
     twin = Twin(tmp_path, report)
 
     environment = {"PATH": f"{trap}:{os.environ['PATH']}", "KUBECONFIG": str(kubeconfig)}
@@ -139,8 +139,8 @@ def test_variables_have_the_values_that_they_have_in_the_real_inventory(report, 
     password = tmp_path / "password"
     password.write_text("word")
     vault = [Path(sys.executable).with_name("ansible-vault"), "encrypt_string", "--vault-password-file", password]
-    options = {"stdin": subprocess.DEVNULL, "capture_output": True, "text": True, "check": True}
-    vaulted = subprocess.run([*vault, "all-balanced"], **options).stdout
+    options = {"stdin": subprocess.DEVNULL, "capture_output": True, "text": True}
+    vaulted = subprocess.run([*vault, "all-balanced"], check=True, **options).stdout
     inventory = site(
         {
             "hosts": "[rack]\nn1 room=7\n[hall:children]\nrack\n[rack:vars]\nmig_on_busy=fail\nmig_busy_timeout=5\n",

@@ -6,6 +6,7 @@ import os
 import shutil
 import subprocess
 import sys
+import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -55,7 +56,8 @@ class Core(NamedTuple):
 
 TEST_TOOLS = ("-r", HERE / "requirements.txt")
 OLDEST = Core("2.16.20", python="3.10", host_python="3.8", pip="23.1.2", tools=TEST_TOOLS)
-NEWEST = Core("2.22.0", python="3.13", host_python="3.13", pip="25.2", tools=(*TEST_TOOLS, "antsibull-docs==2.28.0"))
+MORE_TOOLS = ("antsibull-docs==2.28.0", "molecule==26.11.0")
+NEWEST = Core("2.22.0", python="3.13", host_python="3.13", pip="25.2", tools=(*TEST_TOOLS, *MORE_TOOLS))
 # The newest's pylint test installs a library from outside the package index.
 FOR_PYLINT = Core("2.21.6", python="3.13", host_python="3.13", pip="25.2")
 
@@ -117,6 +119,32 @@ def tests(core):
     run(core, core.programs / "pytest", *options, *TESTS, GPUSIM_PYTHON=str(python(core.host_python)))
 
 
+def example(core):
+    """Install both from a repository that is then deleted, and use them as a user does."""
+    with tempfile.TemporaryDirectory(prefix="slicewise-example-") as name:
+        folder = Path(name)
+        source, role = copy_source(folder / "source"), folder / "my_role"
+        places = {
+            "ANSIBLE_COLLECTIONS_PATH": str(folder / "collections"),
+            "ANSIBLE_HOME": str(folder / "ansible"),
+            "MOLECULE_EPHEMERAL_DIRECTORY": str(folder / "molecule"),
+        }
+        git = ["git", "-c", "user.name=test", "-c", "user.email=test@example.org", "-c", "commit.gpgsign=false"]
+        for arguments in (["init", "-q"], ["add", "."], ["commit", "-qm", "Release"]):
+            run(core, *git, *arguments, cwd=source)
+        package = f"git+file://{source}#subdirectory=tests/simulator"
+        run(core, "pip", "install", "--quiet", "--force-reinstall", "--no-deps", package, cwd=folder)
+        run(core, "ansible-galaxy", "collection", "install", f"git+file://{source}", cwd=folder, **places)
+        shutil.copytree(source / "examples" / "inference_node", role)
+        shutil.rmtree(source)
+        run(core, "molecule", "test", cwd=role, **places)
+
+        report = '{"version": 1, "hosts": [{"name": "head", "status": "converged", "gpus": []}]}'
+        (folder / "report.json").write_text(report)
+        run(core, "gpusim", "twin", "report.json", "twin", cwd=folder)
+        run(core, "ansible", "head", "-i", "twin/inventory.yml", "-m", "slicewise.gpu.gpu_facts", cwd=folder, **places)
+
+
 # The longest first, so that two workers end together.
 CHECKS = {
     "sanity": (sanity, NEWEST, "--skip-test", "pylint"),
@@ -124,6 +152,7 @@ CHECKS = {
     "newest": (tests, NEWEST),
     "oldest": (tests, OLDEST),
     "imports": (sanity, OLDEST, "--test", "compile", "--test", "import", "plugins/"),
+    "example": (example, NEWEST),
     "docs": (docs, NEWEST),
 }
 

@@ -94,11 +94,13 @@ def test_a_model_with_no_profiles_is_refused_by_name_unless_it_is_known(make_hos
     assert twin.layout(0) == ["7g.141gb@0"]
 
 
-def test_amd_gpus_are_named_as_left_out(host, facts, tmp_path):
+def test_amd_gpus_and_the_controller_are_named_as_left_out(host, facts, tmp_path):
     amd = {"vendor": "amd", "index": 0}
-    twin = Twin(tmp_path, write_report(tmp_path / "report.json", mixed=[*facts(host), amd], red=[amd]))
+    twin = Twin(tmp_path, write_report(tmp_path / "report.json", mixed=[*facts(host), amd], red=[amd], localhost=[]))
 
-    assert "the AMD GPUs of mixed hosts: mixed\n  hosts with only AMD GPUs: red\n" in twin.said
+    assert (
+        "the AMD GPUs of mixed hosts: mixed\n  hosts with only AMD GPUs: red\n  the controller: localhost" in twin.said
+    )
     assert "red:" not in twin.inventory().read_text()
 
 

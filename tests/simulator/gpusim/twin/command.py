@@ -37,7 +37,7 @@ def make_twin(
     everyone = [Mirror(entry) for entry in read_report(report.expanduser())]
     mirrors = {mirror.name: mirror for mirror in everyone if not mirror.is_left_out}
     if not mirrors:
-        raise ValueError(f"{report} has only hosts with AMD GPUs, which a twin cannot mirror.")
+        raise ValueError(f"{report} has no host with NVIDIA GPUs, and a twin mirrors no others.")
     source = Source(inventories, options, mirrors, keep) if inventories else None
     if source and source.known_hosts.isdisjoint(mirrors):
         raise ValueError(f"The inventory has none of the report's hosts: {_named(mirrors)}.")

@@ -17,7 +17,7 @@ from gpusim.host import Host
 # These find every file under the host's own root, and every program in its own bin folder.
 ALLOWED = re.compile(
     r"ansible\.modules\.(ping|setup)|ansible_collections\.slicewise\.gpu\.plugins\.modules\."
-    r"((gpu|mig|amd|selftest)(_\w+)?|adopt_info|compute_instance|dcgm_service)"
+    r"((gpu|mig|amd)_\w+|adopt_info|compute_instance|dcgm_service)"
 )
 MODULE_NAME = re.compile(rb"""(?:mod_name|module_fqn)=['"]([\w.]+)['"]""")
 PIPED_PYTHON = re.compile(r"python[\d.]*'?( && sleep 0)?$")

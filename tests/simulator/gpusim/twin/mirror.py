@@ -13,6 +13,7 @@ from gpusim.systemd import Systemd
 from gpusim.twin.hardware import Entry, card_of
 
 REPORT_VERSION = 1
+CONTROLLER = ("localhost", "127.0.0.1", "::1")
 _REMEDY = "Give the report.json that the playbook slicewise.gpu.report wrote."
 
 
@@ -47,6 +48,9 @@ class Mirror:
             self.is_left_out = bool(entry["gpus"]) and not self._gpus
             if len(self._gpus) < len(entry["gpus"]):
                 self.remarks.append("hosts with only AMD GPUs" if self.is_left_out else "the AMD GPUs of mixed hosts")
+            elif self.name in CONTROLLER and not self._gpus:  # The playbooks write their files there.
+                self.is_left_out = True
+                self.remarks.append("the controller")
             self._place_lost_cards()
             for gpu in self._gpus:
                 subject = f"{self.name}, GPU {gpu['index']} ({gpu['name']})"
