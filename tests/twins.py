@@ -21,7 +21,7 @@ class Twin(Fleet):
         return Host(self.place / "hosts" / name)
 
 
-def write_report(path: Path, **gpus_by_host):
-    hosts = [{"name": name, "status": "converged", "gpus": gpus} for name, gpus in gpus_by_host.items()]
+def write_report(path: Path, status="differs", **gpus_by_host):
+    hosts = [{"name": name, "status": status, "gpus": gpus} for name, gpus in gpus_by_host.items()]
     path.write_text(json.dumps({"version": 1, "hosts": hosts}))
     return path

@@ -8,6 +8,8 @@ from pathlib import Path
 
 import pytest
 import yaml
+from gpusim.twin.source import CARRIED
+from source_tree import PROJECT
 from twins import Twin, write_report
 
 
@@ -53,6 +55,7 @@ def test_a_change_is_rehearsed_and_reaches_nothing_real(fleet, make_host, site, 
     report = tmp_path / "gpu-report/report.json"
     content = json.loads(report.read_text())
     content["hosts"][0].update(status="unreachable")
+    content["hosts"].append({**content["hosts"][1], "name": "right"})
     report.write_text(json.dumps(content))
     dangerous = {
         "ansible_host": "real-address",
@@ -72,8 +75,8 @@ def test_a_change_is_rehearsed_and_reaches_nothing_real(fleet, make_host, site, 
     }
     inventory = site(
         {
-            "hosts": "[rack]\nn1 shape=mixed\ngone shape=mixed\n[monitoring]\nhead\n",
-            "group_vars/all.yml": {**dangerous, "shapes": {"mixed": {"3g": 1, "1g": 3}}},
+            "hosts": "[rack]\nn1 shape=mixed\ngone shape=mixed\nright shape=old\n[monitoring]\nhead\n",
+            "group_vars/all.yml": {**dangerous, "shapes": {"mixed": {"3g": 1, "1g": 3}, "old": {"2g": 1, "1g": 1}}},
             "group_vars/rack.yml": {"mig_layout": "{{ shapes[shape] }}"},
         }
     )
@@ -81,7 +84,7 @@ def test_a_change_is_rehearsed_and_reaches_nothing_real(fleet, make_host, site, 
 
     run = twin.play("slicewise.gpu.apply", "--diff", "--become", env={"PATH": f"{trap}:{os.environ['PATH']}"})
 
-    assert run.summary == "1 changed, 0 unchanged, 1 deferred, 0 failed, 0 not reached", run.output
+    assert run.summary == "1 changed, 1 unchanged, 1 deferred, 0 failed, 0 not reached", run.output
     assert twin.host("n1").layout(0) == ["3g.40gb@0", "1g.10gb@4", "1g.10gb@5", "1g.10gb@6"]
     assert twin.host("n1").uuid(0, 5) == real.uuid(0, 5)
     assert real.journal() == []
@@ -122,7 +125,7 @@ def test_no_task_gets_out_of_a_twins_host(report, site, trap, tmp_path):
         {"ansible.builtin.ping": {}, "delegate_to": "elsewhere.invalid"},
     ]
     tasks = [{**task, "ignore_errors": True, "ignore_unreachable": True} for task in attempts]
-    cluster = {"ansible.builtin.include_role": {"name": "slicewise.gpu.kubernetes_node"}}
+    cluster = {"slicewise.gpu.kubernetes_queue_info": {}}
     twin = Twin(tmp_path, report)
 
     environment = {"PATH": f"{trap}:{os.environ['PATH']}", "KUBECONFIG": str(kubeconfig)}
@@ -143,7 +146,8 @@ def test_variables_have_the_values_that_they_have_in_the_real_inventory(report, 
     vaulted = subprocess.run([*vault, "all-balanced"], check=True, **options).stdout
     inventory = site(
         {
-            "hosts": "[rack]\nn1 room=7\n[hall:children]\nrack\n[rack:vars]\nmig_on_busy=fail\nmig_busy_timeout=5\n",
+            "hosts": "[rack]\nn1 room=7\n[hall:children]\nrack\n"
+            "[rack:vars]\nmig_on_busy={{ q('pipe', 'true') }}\nmig_busy_timeout=5\n",
             "group_vars/all.yml": "mig_on_busy: wait\nmig_parted_file: '{{ inventory_dir }}/mig.yml'\n",
             "group_vars/hall.yml": f"mig_parted_label: !unsafe '{{{{ größe }}}}'\nmig_layout: {vaulted}\n",
         }
@@ -162,8 +166,9 @@ def test_variables_have_the_values_that_they_have_in_the_real_inventory(report, 
 @pytest.mark.parametrize(
     ("hosts", "keep", "cause"),
     [
-        ("n1 mig_layout='{{ x }}' x='{{ lookup(\"pipe\", \"true\") }}'", [], "`x` calls a lookup"),
+        ("n1 mig_layout='{{ x }}' x='{{ {1: {2: 3}} and q(\"pipe\", \"true\") }}'", [], "`x` calls a lookup"),
         ("n1", ["ansible_host"], "--keep cannot carry ansible_host"),
+        ("n1 room=1", ["rom"], "--keep names rom, which the inventory does not set"),
         ("other", [], "none of the report's hosts: n1"),
         ("[broken\n", [], "Ansible cannot read the inventory"),
     ],
@@ -172,6 +177,13 @@ def test_inventories_that_are_refused(report, site, tmp_path, hosts, keep, cause
     with pytest.raises(ValueError, match=cause):
         Twin(tmp_path, report, site({"hosts": hosts}) / "hosts", keep=keep)
     assert not (tmp_path / "the twin").exists()
+
+
+@pytest.mark.parametrize("role", ["mig", "gpu_settings"])
+def test_every_variable_of_the_mirrored_roles_is_carried(role):
+    specs = yaml.safe_load((PROJECT / f"roles/{role}/meta/argument_specs.yml").read_text())["argument_specs"]
+
+    assert set(specs["main"]["options"]) - CARRIED == set()
 
 
 def test_a_twin_is_not_made_inside_the_real_inventory(report, site):

@@ -35,6 +35,7 @@ TESTS = [
     "tests/playbooks/test_report_playbook.py::test_the_report_shows_every_kind_of_host_and_changes_none",
     "tests/playbooks/test_rollout.py::test_a_failed_first_batch_stops_the_rest_and_still_sums_up",
     "tests/playbooks/test_awx_jobs.py::test_the_workflows_answers_reach_plan_and_apply",
+    "tests/playbooks/test_twin.py::test_a_change_is_rehearsed_and_reaches_nothing_real",
 ]
 
 

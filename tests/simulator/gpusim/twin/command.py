@@ -42,6 +42,10 @@ def make_twin(
     if source and source.known_hosts.isdisjoint(mirrors):
         raise ValueError(f"The inventory has none of the report's hosts: {_named(mirrors)}.")
 
+    for name, mirror in mirrors.items():
+        if source and mirror.status == "converged":  # The twin lacks its boot units, which must not count as drift.
+            source.host_vars[name].update(mig_persist=False, gpu_settings_persist=False)
+
     lines = _clear(folder)
     places = dict.fromkeys(mirrors, folder / "nowhere")
     for name, mirror in mirrors.items():

@@ -54,6 +54,7 @@ def _fence(folder: Path, host: Path) -> Variables:
         # The real fleet's files stay as they are.
         "gpu_report_dir": _path(folder / "gpu-report"),
         "gpu_adopt_file": _path(folder / "gpu-adopted.yml"),
+        "gpu_selftest_file": _path(folder / "gpu-selftest.json"),
         "gpu_capacity_file": _path(folder / "gpu-capacity.yml"),
     }
 

@@ -43,7 +43,7 @@ class Mirror:
         self._state = State()
         subject = self.name
         try:
-            self._status = entry["status"]
+            self.status = entry["status"]
             self._gpus = [gpu for gpu in entry["gpus"] if gpu["vendor"] == "nvidia"]
             self.is_left_out = bool(entry["gpus"]) and not self._gpus
             if len(self._gpus) < len(entry["gpus"]):
@@ -51,10 +51,13 @@ class Mirror:
             elif self.name in CONTROLLER and not self._gpus:  # The playbooks write their files there.
                 self.is_left_out = True
                 self.remarks.append("the controller")
+            if self.status == "broken" and self._gpus:
+                self.remarks.append("the cause of the fault on broken hosts")
             self._place_lost_cards()
             for gpu in self._gpus:
                 subject = f"{self.name}, GPU {gpu['index']} ({gpu['name']})"
                 self._state.gpus[gpu["index"]] = card_of(self._state, gpu)
+                list(_work(gpu, has_protect=False))  # A damaged entry must show before anything is written.
         except ValueError as error:
             raise ValueError(f"{subject}: {error}. Make the report without this host, with `gpu_hosts`.") from None
         except (LookupError, TypeError, AttributeError) as error:
@@ -62,7 +65,7 @@ class Mirror:
 
     @property
     def is_reachable(self) -> bool:
-        return self._status != "unreachable"
+        return self.status != "unreachable"
 
     def _place_lost_cards(self) -> None:
         """A card that could not be read leaves a gap in the indexes, and those after it must keep theirs."""
@@ -88,7 +91,7 @@ class Mirror:
             current.set_clients(list(self._start_jobs(host, current, has_protect)))
         files.write_cards(host.root, {cards.pci_address(card): card.uuid.decode() for card in built})
         if not built:
-            host.set_driver("mismatched" if self._status == "broken" else "absent")
+            host.set_driver("mismatched" if self.status == "broken" else "absent")
         self._store_names(host)
         return host
 

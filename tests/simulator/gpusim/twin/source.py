@@ -28,7 +28,7 @@ _BARRED = re.compile(
     r"(ansible|amd_partition|container_runtime|dcgm|kubernetes_node|monitoring|slurm_gres|_gpu)_.*"
     r"|gpu_(slurm.*|kubernetes|containers|dcgm|hosts|.+_change|.+_file|report_dir|plan_digests|require_plan)"
 )
-_TEMPLATE = re.compile(r"\{\{.*?\}\}|\{%.*?%\}", re.DOTALL)
+_TEMPLATE = re.compile(r"\{[{%].*[}%]\}", re.DOTALL)
 _LOOKUP = re.compile(r"\b(lookup|query|q)\s*\(")
 
 
@@ -40,7 +40,7 @@ class Source:
     """The groups and the carried variables, for the given hosts."""
 
     def __init__(
-        self, paths: Sequence[str], options: Sequence[str], hosts: Collection[str], keep: Iterable[str]
+        self, paths: Sequence[str], options: Sequence[str], hosts: Collection[str], keep: Collection[str]
     ) -> None:
         for path in paths:
             if not os.path.exists(path):
@@ -53,8 +53,11 @@ class Source:
         own, final = (listing.pop("_meta")["hostvars"] for listing in (exported, merged))
         self.known_hosts = {host for group in exported.values() for host in group.get("hosts", ())}
         scopes = [group.get("vars", {}) for group in exported.values()] + [own.get(host, {}) for host in hosts]
-        self._names = _needed(scopes, keep)
-        self.left_out = {name for scope in scopes for name in scope} - self._names
+        self._names = _needed([final.get(host, {}) for host in hosts], keep)
+        defined = {name for scope in scopes for name in scope}
+        if unknown := sorted(set(keep) - defined):
+            raise ValueError(f"--keep names {', '.join(unknown)}, which the inventory does not set.")
+        self.left_out = defined - self._names
         self.groups: dict[str, Variables] = {
             name: {
                 "hosts": [host for host in group.get("hosts", ()) if host in hosts],
@@ -67,7 +70,9 @@ class Source:
         self.host_vars = {host: self._own(host, own.get(host, {})) for host in hosts}
 
     def _carried(self, variables: Variables) -> Variables:
-        return {name: self._moved(value) for name, value in variables.items() if name in self._names}
+        """A lookup that is left here has been outranked on every host."""
+        wanted = ((name, value) for name, value in variables.items() if name in self._names)
+        return {name: self._moved(value) for name, value in wanted if not _LOOKUP.search(" ".join(_templates(value)))}
 
     def _moved(self, value: Any) -> Any:
         """`inventory_dir` goes on meaning the real inventory's folder."""
@@ -117,11 +122,11 @@ def _needed(scopes: Sequence[Variables], keep: Iterable[str]) -> set[str]:
         if _LOOKUP.search(text):
             raise ValueError(
                 f"`{name}` calls a lookup, which could reach the real site from the twin. "
-                "Give it a plain value in a further inventory, with a second -i."
+                "Give the hosts a plain value for it in a further inventory, with a second -i."
             )
         used = set(re.findall(r"\w+", text)).intersection(templates).difference(queue)
         queue += sorted(other for other in used if not is_barred(other))
-    return set(queue)
+    return set(CARRIED).union(queue, keep)
 
 
 def _templates(value: Any) -> list[str]:
