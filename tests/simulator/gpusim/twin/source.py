@@ -89,7 +89,8 @@ class Source:
         """A file under group_vars outranks every group of an inventory file. The host keeps what won that way."""
         depths = {"all": 0}
         queue = ["all"]
-        for name in queue:
+        while queue:
+            name = queue.pop()
             for child in self.groups.get(name, {}).get("children", ()):
                 if depths.get(child, 0) <= depths[name]:
                     depths[child] = depths[name] + 1
