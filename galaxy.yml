@@ -21,8 +21,12 @@ build_ignore:
   - demo
   - examples
   - extensions/molecule
+  - gpu-adopted.yml*
   - gpu-capacity.yml
   - gpu-metrics.csv
   - gpu-report
+  - gpu-selftest.json
+  - inventory.yml
   - tests
+  - twin
   - venv

@@ -87,3 +87,120 @@ releases:
       name: rollout_turn
       namespace: ''
     release_date: '2026-12-29'
+  1.2.0:
+    changes:
+      bugfixes:
+      - A change of the MIG mode keeps the GPU's power limit.
+      - A slice without a series for its memory shows in the dashboard's idle panel.
+      - The DCGM modules judge `dcgmi` by its output and by reading back, not by its
+        exit status alone.
+      - The `uuid` of an unpartitioned AMD GPU is the one that `ROCR_VISIBLE_DEVICES`
+        accepts. The board's still selects it.
+      - The boot units run before k3s, RKE2, MicroK8s and k0s. The first `apply` after
+        the upgrade rewrites them, and touches no GPU.
+      - The order of a layout's keys no longer decides where two profiles of one size
+        are placed.
+      - The report's filter no longer finds a size in a host's name or `3g` in `1c.3g`,
+        `free 2g` finds only room for a 2g, and a click on a total finds just what
+        it counts.
+      - The report's page says what `apply` would do to a drifting host, in place
+        of a summary in the past tense.
+      - The role `dcgm` installs the build for CUDA 12 for GPUs before Turing under
+        driver R580, and knows the repository key of Ubuntu 26.04.
+      - With an exporter that shows compute instances, a GPU instance has their mean
+        load in place of the highest, new compute instances restart the exporter,
+        and a GPU instance without any raises no error or alert.
+      - '`GpuRowRemapFailure` fires for a partitioned GPU on XID 64, and no longer
+        resolves when a failed GPU is partitioned.'
+      - '`dcgm_info` returns complete diagnostics whatever the exit status of `dcgmi`,
+        and reads those of DCGM 3.0 to 3.3.1.'
+      - '`gpu_rollback_file`, `gpu_before_change` and `gpu_after_change` take a path
+        that begins with `~`.'
+      - '`links` of an AMD GPU is the PCIe link of its slot, not that of the switch
+        on the card.'
+      minor_changes:
+      - A Slurm node that follows demand gets a placeholder node, so that jobs can
+        wait for a type that it does not have yet.
+      - AWX has templates for `rollback`, `adopt`, `capacity`, `metrics` and `selftest`.
+      - The GPU simulator is the package ``slicewise-gpusim``. Its command ``gpusim
+        twin`` makes simulated hosts from a ``report.json``, on which a change can
+        be rehearsed with the real playbooks.
+      - The dashboard shows the names of slices, and the `gpu_device:*` series have
+        them as the label `name`. Run the playbook `monitoring` once to get the new
+        rules.
+      - The example ``examples/inference_node`` shows how to test a role with Molecule
+        on simulated GPUs.
+      - The new key `name` of a layout gives a slice a name that lasts. It is the
+        CDI device `slicewise.gpu/slice=NAME`, and works in `mig_protect`.
+      - The new layout key `on_demand` and the playbook `rebalance` reshape idle slices
+        for the jobs that wait in Slurm, in Kubernetes or in `mig_waiting`. A systemd
+        timer and an AWX template come with it.
+      - The new playbook `rollback` puts back the layouts that an earlier run published.
+      - The new playbook `selftest` tries what the simulator assumes on one idle GPU,
+        puts the GPU back, and writes a result that can be shared.
+      - The new variable `gpu_kubernetes` and the role `kubernetes_node` reshape a
+        Kubernetes node while the pods on its other slices keep running.
+      - The new variable, role and module `gpu_settings` keep persistence, the power
+        limit, the compute mode and ECC as wanted.
+      - The report's page opens each slice with its holders, and with its UUID, selector
+        and CDI device to copy, by mouse, touch or keyboard.
+      - The report's page puts hosts that need attention first, keeps its filter in
+        the address, and shows the names of slices, excluded GPUs, settings and on-demand
+        GPUs.
+      - The simulator answers the NVML calls of ``nvidia-ctk`` and of NVIDIA's device
+        plugin.
+      - '`adopt` sets `gpu_kubernetes` on hosts that run a kubelet, and so needs access
+        to their cluster.'
+      - '`capacity` leaves out the GPUs that follow demand.'
+      - '`gpu_facts` returns `settings` and `devices[].name`, and `adopt` writes both.'
+      - '`mig_plan` names the fewest pods that are in the way of a layout.'
+      - '`report.json` adds `changes`, `obstacle` and `notes` to a host, and `changes`
+        and `blocked` to a GPU. `devices.csv` adds the last columns `holders`, `excluded`
+        and `changes`.'
+      - '`slurm_node` has the new option `only_idle`.'
+      release_summary: Kubernetes nodes, layouts that follow demand, GPU settings,
+        named slices, and ways to rehearse and to check the collection on your own
+        GPU.
+    fragments:
+    - awx.yml
+    - demand.yml
+    - kubernetes.yml
+    - monitoring.yml
+    - report.yml
+    - selftest.yml
+    - settings.yml
+    - summary.yml
+    - twin.yml
+    modules:
+    - description: Serves the roles. Try the simulator's assumptions on one idle GPU,
+        and put it back
+      name: gpu_selftest
+      namespace: ''
+    - description: Serves the roles. Admit a host to the selftest, and write the result
+      name: gpu_selftest_report
+      namespace: ''
+    - description: Set persistence, the power limit, the compute mode and ECC of NVIDIA
+        GPUs
+      name: gpu_settings
+      namespace: ''
+    - description: Serves the roles. Compare a host with its wanted settings
+      name: gpu_settings_plan
+      namespace: ''
+    - description: Serves the roles. Take a Kubernetes node through one step of a
+        change
+      name: kubernetes_node
+      namespace: ''
+    - description: Serves the roles. List the pods that wait for a slice
+      name: kubernetes_queue_info
+      namespace: ''
+    - description: Serves the roles. Choose the idle slices to reshape for the jobs
+        that wait
+      name: rebalance_plan
+      namespace: ''
+    - description: Serves the roles. Read the layouts that an earlier run published
+      name: rollback_plan
+      namespace: ''
+    - description: Serves the roles. Read the Slurm jobs that wait for GPUs
+      name: slurm_queue_info
+      namespace: ''
+    release_date: '2026-12-29'

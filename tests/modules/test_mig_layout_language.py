@@ -220,3 +220,9 @@ def test_eight_fresh_gpus_take_120_writes(make_host, apply):
     host = make_host(*["a100-80gb"] * 8)
     apply(host, "all-1g.10gb")
     assert len(host.journal()) == 120
+
+
+def test_the_order_of_a_maps_keys_does_not_move_a_slice(host, run_module):
+    layouts = ({"1g.10gb": 2, "1g.10gb+me": 1}, {"1g.10gb+me": 1, "1g.10gb": 2})
+    first, second = (run_module(host, "mig_layout", layout=layout, check=True)["actions"] for layout in layouts)
+    assert first == second

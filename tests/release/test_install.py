@@ -10,13 +10,18 @@ from released import galaxy
 from source_tree import PROJECT, copy_source, source_files
 
 SHIPPED = ("plugins/", "roles/", "playbooks/", "meta/", "docs/", "changelogs/", "extensions/awx/")
+SHIPPED += ("extensions/kubernetes/", "extensions/systemd/")
 SHIPPED_AT_TOP = {"README.md", "CHANGELOG.md", "CONTRIBUTING.md", "COPYING", "requirements.txt"}
 LEFTOVERS = (
     ".ansible/collections/x",
     ".build/sim/libnvidia-ml.so.1",
     ".venv/bin/python",
     "venv/bin/python",
+    "gpu-adopted.yml",
     "gpu-capacity.yml",
+    "gpu-selftest.json",
+    "inventory.yml",
+    "twin/inventory.yml",
     "gpu-metrics.csv",
     "gpu-report/index.html",
     "context/Containerfile",

@@ -35,7 +35,10 @@ def arrangements(offered: Sequence[Profile], wants: Sequence[Want]) -> Iterator[
     """Yield every way to give each wanted instance a start, in a fixed order."""
     if shortage(offered, [want.profile for want in wants]):
         return
-    groups = sorted(Counter(wants).items(), key=lambda group: (group[0].start is None, -group[0].profile.size))
+    # The profile's id settles ties, so that the order of a map's keys cannot.
+    groups = sorted(
+        Counter(wants).items(), key=lambda group: (group[0].start is None, -group[0].profile.size, group[0].profile.id)
+    )
     ordered = [want for want, count in groups for __ in range(count)]
     options = [
         ([start for start in want.profile.starts if want.start in (None, start)], want.profile.size) for want in ordered
