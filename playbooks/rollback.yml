@@ -17,6 +17,10 @@
       loop_control:
         label: "{{ item.key }}"
 
+    - name: Leave alone what the earlier run did not change
+      ansible.builtin.set_fact:
+        _gpu_ways_back: "{{ _gpu_way_back.layouts[inventory_hostname] | default({}) | list }}"
+
     - name: Leave out every other host
       ansible.builtin.group_by:
         key: _gpu_going_back

@@ -198,7 +198,7 @@ job_templates:
       credentials: *credentials
       survey_spec:
         name: GPU rollback
-        description: Only the hosts that the earlier job changed take part.
+        description: The hosts that the earlier job set out to change return to how they were before it.
         spec:
           - *hosts
           - variable: gpu_survey_artifacts

@@ -16,7 +16,7 @@ from ..plugin_utils._layout_text import stated_layout
 from ..plugin_utils._plan_action import PlanAction
 from ..plugin_utils._rebalance.orders import pinned_layout
 from ..plugin_utils._rollout.participant import REBALANCE, SELFTEST, TEARDOWN
-from ..plugin_utils._rollout.registry import BY_NAME, has_company
+from ..plugin_utils._rollout.registry import BY_NAME, FIRST, has_company
 from ..plugin_utils._rollout.turn import IN_SITE_TASKS
 from ..plugin_utils._settings_variables import plan_options
 from ..plugin_utils._variables import Variables, change_timeout
@@ -64,6 +64,8 @@ class ActionModule(PlanAction):
             return {**options, "layout": "all-disabled", "persist": False, "on_busy": on_busy}
         if variables.get(REBALANCE):
             return {**options, "layout": pinned_layout(variables), "on_busy": "fail"}
+        if FIRST.stays_out_of_rollback(variables):
+            return options
         layout = stated_layout(variables)
         if layout is not None:
             return {**options, "layout": layout}

@@ -38,7 +38,9 @@ def result_file(plan: Mapping[str, Any], tried: Mapping[str, Any] | None) -> dic
     if tried is None:
         return {**plan["report"], "outcome": "read_only", "error": None}
     if "report" in tried and not tried.get("failed"):
-        return {**tried["report"], "outcome": "passed", "error": None}
+        outcomes = {finding["name"]: finding["outcome"] for finding in tried["report"]["findings"]}
+        has_made_slices = outcomes["profiles"] != Outcome.NOT_TRIED
+        return {**tried["report"], "outcome": "passed" if has_made_slices else "incomplete", "error": None}
     error = shareable(str(tried.get("msg")), tried.get("reason"))
     return {**tried.get("report", plan["report"]), "outcome": "failed", "error": error}
 

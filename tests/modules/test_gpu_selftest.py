@@ -9,6 +9,7 @@ from ansible_collections.slicewise.gpu.plugins.module_utils._core.holders.rule i
 from ansible_collections.slicewise.gpu.plugins.module_utils._core.mig.nvml import session
 from ansible_collections.slicewise.gpu.plugins.module_utils._core.selftest.bench import Bench
 from ansible_collections.slicewise.gpu.plugins.module_utils._core.selftest.findings import shareable
+from ansible_collections.slicewise.gpu.plugins.plugin_utils._selftest import result_file
 
 ODD = ["4g@0:1c@3,2c@0", "1g@5:none", "1g@6"]
 CAPPED = {"persistence": 1, "power_cap_mw": 120000}
@@ -256,3 +257,16 @@ def test_a_mode_that_cannot_be_cancelled_fails_and_is_not_left_pending(make_host
     host.inject("no_effect", write=request + 1)
     result = selftest(host)
     assert result["failed"] and outcomes(result)["cancel_pending_mode"] == "failed" and state(host) == before
+
+
+def test_a_locked_power_limit_is_no_fault_of_mig(host, selftest):
+    host.refuse("nvmlDeviceSetPowerManagementLimit", 4)
+    result = selftest(host)
+    assert not result["failed"], result["msg"]
+    found = outcomes(result)
+    assert (found["power_limit_under_mig"], found["mode_changes"]) == ("not_tried", "as_simulated")
+
+
+def test_a_run_that_could_make_no_slice_has_not_passed(host, selftest):
+    host.configure_gpu(0, reset="required")
+    assert result_file({}, selftest(host))["outcome"] == "incomplete"

@@ -158,7 +158,7 @@ def test_plan_fails_on_drift_when_asked(awx, add_node):
     assert node.journal() == []
 
 
-def test_teardown_takes_only_the_named_hosts_and_so_does_its_rollback(awx, add_node):
+def test_teardown_takes_only_the_named_hosts_and_so_does_its_rollback(awx, fleet, add_node):
     named, other = add_node("named"), add_node("other", mig_layout="all-7g")
     for node in (named, other):
         node.seed(0, "3g@0")
@@ -171,10 +171,12 @@ def test_teardown_takes_only_the_named_hosts_and_so_does_its_rollback(awx, add_n
     assert (named.layout(0), other.journal()) == (None, [])
     assert list(job.artifacts["gpu_previous_layouts"]) == ["named"]
 
+    fleet.variables["named"].update(gpu_settings={"power_limit_w": 250}, gpu_settings_persist=False)
     back = awx.launch("GPU rollback", gpu_survey_artifacts=yaml.safe_dump(job.artifacts).replace("\n", "\r\n"))
 
     assert back.status == "successful", back.output
     assert (named.layout(0), other.journal()) == (["3g.40gb@0"], [])
+    assert named.settings()[0]["power_limit_w"] == 400
 
 
 def test_the_files_of_a_job_outlast_it(awx, add_node, tmp_path):

@@ -8,10 +8,11 @@ from typing import Any, Mapping
 
 from ...module_utils._core.values import clean, switch
 
-# What the playbooks teardown, plan, rebalance and selftest set when they import apply.
+# What the playbooks teardown, plan, rebalance, rollback and selftest set when they import apply.
 TEARDOWN = "_gpu_teardown"
 PLAN_ONLY = "_gpu_plan_only"
 REBALANCE = "_gpu_rebalance"
+ROLLBACK = "_gpu_rollback"
 SELFTEST = "_gpu_selftest"
 # The stamp that a pass of rebalance leaves on a host begins with this.
 PASS_MARK = "rebalance, "
@@ -50,10 +51,16 @@ class Participant:
         if self.kind is Kind.STATE:
             if self.is_alone or SELFTEST in variables:
                 return self.is_alone and self.variable in variables
+            if self.stays_out_of_rollback(variables):
+                return False
             if self.variable in variables or clean(variables.get(self.way_back or "") or ""):
                 return True
             return switch(variables, TEARDOWN) and not self.is_volatile
         return switch(variables, self.variable)
+
+    def stays_out_of_rollback(self, variables: Mapping[str, Any]) -> bool:
+        """Going back must not apply what has been added to the inventory since."""
+        return ROLLBACK in variables and self.way_back not in variables["_gpu_ways_back"]
 
     def is_named(self, role: str) -> bool:
         """A play with `collections` gives roles by their short names."""

@@ -44,6 +44,9 @@ class Findings:
     def __init__(self) -> None:
         self._found: dict[str, tuple[Outcome, str]] = {}
 
+    def __contains__(self, name: str) -> bool:
+        return name in self._found
+
     def note(self, name: str, observed: str, as_simulated: bool = True, is_harmful: bool = False) -> None:
         """A later trial cannot take back what an earlier one found to differ."""
         outcome = Outcome.AS_SIMULATED if as_simulated else Outcome.FAILED if is_harmful else Outcome.DIFFERS

@@ -6,14 +6,14 @@ import subprocess
 import sys
 from pathlib import Path
 
-from ..errors import RebootRequired
+from ..errors import DriverError, RebootRequired
 from ..host import host_path
 from ..mig.goals import whole_slice
 from ..mig.model import Gpu
 from ..mig.nvml import IN_USE
 from ..settings.model import POWER_LIMIT
 from .bench import Bench, by_size
-from .findings import Findings
+from .findings import Findings, shareable
 from .settings import lower_limit
 
 NO_RESET = "The MIG mode does not change without a reboot: the host refuses the reset, or a client holds the GPU."
@@ -50,7 +50,14 @@ def _switch_under_a_limit(bench: Bench, findings: Findings, enabled: bool) -> Gp
     if marker is None:
         findings.skip("reset_for_mode", "The power limit cannot be lowered.")
         return bench.switch_mode(enabled)
-    bench.set(POWER_LIMIT, marker)
+    try:
+        bench.set(POWER_LIMIT, marker)
+    except DriverError as error:  # A hypervisor may lock it. The write has been undone, or else there is more to say.
+        if error.details.get("left"):
+            raise
+        for name in ("reset_for_mode", "power_limit_under_mig"):
+            findings.skip(name, f"The driver takes no power limit. {shareable(str(error))}")
+        return bench.switch_mode(enabled)
     gpu = bench.switch_mode(enabled)
     found = bench.settings().power_limit_w
     observed = f"A limit of {marker:g} W became {found} W. The default is {before.default_power_w} W."

@@ -37,7 +37,12 @@ _UNDER_MIG = {
 def selftest(options: Mapping[str, Any], check_mode: bool) -> dict[str, Any]:
     if options["state"] == "planned" or check_mode:
         return survey(options)
-    return supervised(partial(_test, options), options, check_mode)
+    try:
+        return supervised(partial(_test, options), options, check_mode)
+    except DriverError as error:
+        # Only a selftest knows the way back. Any other run goes to the inventory.
+        advice = re.sub(r"(?i)the next run (converges|will converge)", "run the selftest on this GPU again", str(error))
+        raise DriverError(advice, **error.details) from None
 
 
 def _test(options: Mapping[str, Any], announce: Announce) -> dict[str, Any]:

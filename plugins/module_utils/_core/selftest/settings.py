@@ -24,7 +24,8 @@ def lower_limit(now: Settings) -> float | None:
 
 
 def try_power_limit(bench: Bench, findings: Findings) -> None:
-    _try_setting(bench, findings, "power_limit_under_mig", POWER_LIMIT, lower_limit(bench.settings()))
+    if "power_limit_under_mig" not in findings:
+        _try_setting(bench, findings, "power_limit_under_mig", POWER_LIMIT, lower_limit(bench.settings()))
 
 
 def try_persistence(bench: Bench, findings: Findings) -> None:
