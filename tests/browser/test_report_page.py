@@ -10,11 +10,11 @@ from selenium.webdriver.support.wait import WebDriverWait
 CHAT_UUID = "MIG-00000002-0000-0000-0000"
 
 
-def drawn(bar):
+def drawn(row):
     """Each cell's state and label, and its width in eighths of the bar as it is on the screen."""
-    cells = bar.find_elements(By.XPATH, "*")
+    cells = row.find_elements(By.XPATH, "*")
     return [
-        (cell.get_attribute("class"), cell.text, round(8 * cell.rect["width"] / bar.rect["width"])) for cell in cells
+        (cell.get_attribute("class"), cell.text, round(8 * cell.rect["width"] / row.rect["width"])) for cell in cells
     ]
 
 

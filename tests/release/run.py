@@ -148,10 +148,10 @@ def example(core):
 
 # The longest first, so that two workers end together.
 CHECKS = {
-    "sanity": (sanity, NEWEST, "--skip-test", "pylint"),
-    "pylint": (sanity, FOR_PYLINT, "--test", "pylint"),
     "newest": (tests, NEWEST),
     "oldest": (tests, OLDEST),
+    "sanity": (sanity, NEWEST, "--skip-test", "pylint"),
+    "pylint": (sanity, FOR_PYLINT, "--test", "pylint"),
     "imports": (sanity, OLDEST, "--test", "compile", "--test", "import", "plugins/"),
     "example": (example, NEWEST),
     "docs": (docs, NEWEST),

@@ -21,7 +21,7 @@ def links(page):
 
 
 def leads_somewhere(page, link):
-    path, _, anchor = link.partition("#")
+    path, _mark, anchor = link.partition("#")
     target = page.parent / path if path else page
     return target.exists() and (not anchor or anchor in anchors(target))
 

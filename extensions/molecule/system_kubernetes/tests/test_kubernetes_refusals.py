@@ -5,7 +5,7 @@ from operator_site import SMALL, WITH_3G
 BOTH = {"node1": {"mig_layout": WITH_3G}, "node2": {"mig_layout": WITH_3G}}
 
 
-def refused(site, hosts=BOTH, **options):
+def refused(site, hosts, **options):
     """The summary's line for each host."""
     lines = site.run("apply", hosts, fails=True, **options).output.splitlines()
     site.assert_untouched("node1", "node2")
@@ -23,7 +23,7 @@ def test_other_owners(cluster, site):
     cluster.reset()
     cluster.add_mig_manager("node1")
     cluster.add_resource_slice("node2")
-    manager, dra = refused(site)
+    manager, dra = refused(site, BOTH)
     assert "nvidia.com/gpu.deploy.mig-manager=false" in manager
     assert "DRA driver" in dra
 
@@ -55,7 +55,7 @@ def test_missing_permissions(cluster, site):
     reading = [{**rule, "verbs": ["get", "list"]} for rule in rules]
     patching = {"apiGroups": [""], "resources": ["nodes"], "verbs": ["patch"], "resourceNames": ["node2"]}
     cluster.patch("ClusterRole", "slicewise", {"rules": [*reading, patching]})
-    no_patch, no_eviction = refused(site, kubernetes_node_evict=True)
+    no_patch, no_eviction = refused(site, BOTH, kubernetes_node_evict=True)
     assert "Cannot patch the node node1" in no_patch
     assert "Cannot evict default/on-all" in no_eviction
     assert "rbac.yml" in no_eviction

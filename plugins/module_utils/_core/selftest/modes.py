@@ -139,6 +139,9 @@ def _holder_of(node: Path) -> subprocess.Popen[bytes] | None:
     try:
         with node.open("rb", buffering=0) as file:
             waiting = [sys.executable, "-c", "import sys; sys.stdin.read()"]
-            return subprocess.Popen(waiting, stdin=subprocess.PIPE, pass_fds=[file.fileno()])
+            # Not the module's run_command, which waits for the program to end.
+            return subprocess.Popen(  # pylint: disable=ansible-bad-function
+                waiting, stdin=subprocess.PIPE, pass_fds=[file.fileno()]
+            )
     except OSError:
         return None

@@ -65,7 +65,7 @@ def chosen(value: Any, gpus: Sequence[Gpu]) -> Gpu:
         selection = parse_selection(value)
         picked = selection.pick(gpus)
     except Invalid as error:
-        cause = str(error).split(" Give `all`")[0].replace("`gpus`", "`gpu_selftest_gpu`")
+        cause = str(error).partition(" Give `all`")[0].replace("`gpus`", "`gpu_selftest_gpu`")
         raise Invalid(f"{cause} {advice}") from None
     if selection.is_all or len(picked) != 1:
         raise Invalid(f"`gpu_selftest_gpu` must name one GPU, and holds {shown(value)}. {advice}")
