@@ -160,7 +160,7 @@ class Host:
 
     def enable(self, unit):
         """Enable a unit on the disk of a host that has not booted yet."""
-        unit = unit if "." in unit else f"{unit}.service"
+        unit = unit if unit.endswith((".service", ".socket")) else f"{unit}.service"
         wants = self.folder / "disk/etc/systemd/system/multi-user.target.wants"
         wants.mkdir(exist_ok=True)
         own = (wants.parent / unit).exists()
