@@ -57,6 +57,17 @@ def test_the_oldest_job_gets_the_room_and_a_job_without_any_blocks_nobody():
     assert unserved(plan) == ["job1", "job2", "job4"]
 
 
+def test_hosts_with_the_same_gpus_keep_their_own_names_and_their_own_fixed_gpus():
+    hosts = {
+        "a": host(SEVEN, SEVEN, aliases={"big": "7g.80gb"}),
+        "b": host(SEVEN, SEVEN, aliases={"big": "4g.40gb"}),
+        "c": host(SEVEN, SEVEN, aliases={"big": "4g.40gb"}, fixed=[0]),
+    }
+    plan = plan_pass(hosts, [job(1, "big", "a"), job(2, "big", "b"), job(3, {"big": 2}, "c"), job(4, "big", "c")])
+    half = "4g.40gb@0 1g.10gb@4 1g.10gb@5 1g.10gb@6"
+    assert (shapes(plan), unserved(plan)) == ({("a", 0): "7g.80gb@0", ("b", 0): half, ("c", 1): half}, ["job3"])
+
+
 def test_an_idle_slice_is_kept_for_the_older_job():
     plan = plan_pass({"a": host("7g.80gb@0")}, [job(1, "7g"), job(2, "1g", count=7)])
     assert (plan.changes, unserved(plan)) == ({}, ["job2"])

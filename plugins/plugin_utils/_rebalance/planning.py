@@ -8,8 +8,7 @@ from dataclasses import dataclass, field
 from typing import Mapping, NamedTuple, Sequence, Tuple
 
 from ...module_utils._core.mig.planner import Plan
-from .shapes import Family
-from .supply import Host, Offer, Supply, Wants, profile_name
+from .supply import Alike, Host, Offer, Supply, Wants, profile_name
 from .waiting import Job
 
 _Cost = Tuple[bool, int, bool, int]  # It ends in the host's rank.
@@ -125,8 +124,8 @@ def plan_pass(hosts: Mapping[str, Host], waiting: Sequence[Job]) -> PassPlan:
     The result is a state in which it would not, so the same queue gives no further change.
     """
     jobs = [(job, wants_of(job)) for job in sorted(waiting, key=lambda job: job.since) if job.excuse is None]
-    families: dict[object, Family] = {}
-    supplies = [Supply(name, hosts[name], families) for name in _least_wanted_first(hosts, [job for job, __ in jobs])]
+    alike = Alike()
+    supplies = [Supply(name, hosts[name], alike) for name in _least_wanted_first(hosts, [job for job, __ in jobs])]
     kinds = {wants for __, wants in jobs}
     fleet = _Fleet(supplies, {wants: [at for at, one in enumerate(supplies) if one.knows(wants)] for wants in kinds})
     takers: dict[tuple[str, int], list[Job]] = {}

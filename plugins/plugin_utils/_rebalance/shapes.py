@@ -6,7 +6,7 @@ from dataclasses import replace
 from operator import ge, sub
 from typing import NamedTuple, Sequence
 
-from ...module_utils._core.mig.model import Gpu
+from ...module_utils._core.mig.model import Gpu, Instance
 from ...module_utils._core.mig.names import parse_profile
 from ...module_utils._core.mig.planner import Plan
 from ...module_utils._core.mig.steps import steps_between
@@ -42,7 +42,7 @@ class Shape:
 
     def __init__(self, family: Family, gpu: Gpu) -> None:
         self.family = family
-        self._gpu = replace(gpu, instances=tuple(replace(part, name=None) for part in gpu.instances))
+        self._gpu = replace(gpu, instances=tuple(_nameless(part) for part in gpu.instances))
         self.idle: Counts = tuple(family.board.supply(part for part in gpu.instances if not part.all_holders))
         self._clearings: list[Clearing] = []
         self._cheapest: dict[Counts, Clearing | None] = {}
@@ -55,7 +55,8 @@ class Shape:
             counts = (*promised[:at], promised[at] + 1, *promised[at + 1 :])
             step: Step | None = Step(False, 0, counts)
             if not all(map(ge, self.idle, counts)):
-                before, after = self._cheapest_for(promised), self._cheapest_for(counts)
+                before = self._cheapest_for(promised)
+                after = self._cheapest_for(counts, least=before)
                 harm = after.harm[0] - before.harm[0] if before and after else 0
                 step = Step(counts[at] > self.idle[at] or harm > 0, harm, counts) if after else None
             self._steps[promised, at] = step
@@ -78,12 +79,13 @@ class Shape:
         after = replace(gpu, instances=instances)
         return Plan(gpu, after, steps_between(gpu, after))
 
-    def _cheapest_for(self, counts: Counts) -> Clearing | None:
-        """The least harmful way to have these slices idle."""
+    def _cheapest_for(self, counts: Counts, least: Clearing | None = None) -> Clearing | None:
+        """The least harmful way to have these slices idle. `least` is that for some of them, so none before it does."""
         if counts not in self._cheapest:
             clearings = self._clearings = self._clearings or self.family.board.clearings(self._gpu)
             # The last destroys all that is idle, so what does not fit then never does.
-            hopeful = clearings if self._mixes(clearings[-1], counts) else ()
+            first = clearings.index(least) if least else 0
+            hopeful = clearings[first:] if self._mixes(clearings[-1], counts) else ()
             self._cheapest[counts] = next((one for one in hopeful if self._mixes(one, counts)), None)
         return self._cheapest[counts]
 
@@ -91,3 +93,7 @@ class Shape:
         """The ways to fill the GPU after a clearing that leave these slices idle."""
         needed = tuple(map(sub, map(sub, counts, self.idle), clearing.balance))
         return [create for create in self.family.board.room_after(clearing) if all(map(ge, create, needed))]
+
+
+def _nameless(instance: Instance) -> Instance:
+    return replace(instance, name=None) if instance.name else instance

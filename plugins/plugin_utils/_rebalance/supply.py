@@ -6,7 +6,7 @@ from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import lru_cache
-from typing import Mapping, NamedTuple, Sequence, Tuple
+from typing import Dict, Mapping, NamedTuple, Optional, Sequence, Tuple
 
 from ...module_utils._core.errors import Invalid
 from ...module_utils._core.mig.model import Gpu, Profile
@@ -16,6 +16,7 @@ from .shapes import Family, Shape
 from .waiting import Node
 
 Wants = Tuple[Tuple[str, int], ...]
+_Meaning = Tuple[Sequence[str], Sequence[Tuple[int, int]]]
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,10 @@ class Offer(NamedTuple):
     destroyed: int
     spare: tuple[str, ...]  # The idle slices that it takes of GPUs which stay as they are.
     promised: Mapping[int, Counts]  # What each GPU that it takes from would then have promised in all.
+    following: _Offers  # Those that the host went on to make once this one was taken. A later round often asks again.
+
+
+_Offers = Dict[Tuple[Wants, bool], Optional[Offer]]
 
 
 @lru_cache(maxsize=4096)
@@ -40,26 +45,39 @@ def profile_name(word: str) -> ProfileName | None:
     return None
 
 
+@dataclass
+class Alike:
+    """What hosts with the same GPUs work out once between them."""
+
+    families: dict[object, Family] = field(default_factory=dict)
+    meanings: dict[object, dict[str, _Meaning]] = field(default_factory=dict)
+
+    def family(self, gpu: Gpu, names: tuple[str, ...]) -> Family:
+        key = (gpu.profiles, names)
+        return self.families.get(key) or self.families.setdefault(key, Family(gpu, names))
+
+
 class Supply:
-    def __init__(self, name: str, host: Host, families: dict[object, Family]) -> None:
+    def __init__(self, name: str, host: Host, alike: Alike) -> None:
         self.name, self.host = name, host
         self.is_open = not (host.obstacle or host.node.frozen)
         self.gpus: list[Gpu] = []  # Those that may be reshaped. The lists below are in their order.
         self.shapes: list[Shape] = []
         self._fixed = Counter(host.node.idle or {} if host.gpus is None else {})
         self._models = list({gpu.name: gpu for gpu in host.gpus or ()}.values())
-        self._meanings: dict[str, tuple[list[str], list[tuple[int, int]]]] = {}
         for gpu in host.gpus or ():
             names = tuple(host.on_demand.get(gpu.pci_address, ()))
             if names and self.is_open and gpu.enabled and not (gpu.holders or gpu.is_vgpu):
-                key = (gpu.profiles, names)
                 self.gpus.append(gpu)
-                self.shapes.append((families.get(key) or families.setdefault(key, Family(gpu, names))).shape(gpu))
+                self.shapes.append(alike.family(gpu, names).shape(gpu))
             elif not gpu.holders:
                 self._fixed.update(
                     one.profile.name for one in gpu.instances if is_one_device(one) and not one.all_holders
                 )
-        self._first_offers: dict[tuple[Wants, bool], Offer | None] = {}
+        models = tuple((gpu.name, gpu.profiles) for gpu in self._models)
+        slots = tuple((gpu.name, shape.family) for gpu, shape in zip(self.gpus, self.shapes))
+        self._meanings = alike.meanings.setdefault((models, slots, *host.node.aliases.items()), {})
+        self._first_offers: _Offers = {}
         self.forget_promises()
 
     def reshape(self, shapes: list[Shape]) -> None:
@@ -69,7 +87,7 @@ class Supply:
     def forget_promises(self) -> None:
         self._spare, self._room = dict(self._fixed), dict(self.host.node.room)
         self._promised = [shape.family.nothing for shape in self.shapes]
-        self.promises = 0
+        self.promises, self._offers = 0, self._first_offers
         self.carving: dict[int, int] = {}  # For each GPU that must change, the first profile that it lacked.
 
     def knows(self, wants: Wants) -> bool:
@@ -84,11 +102,9 @@ class Supply:
 
     def offer(self, wants: Wants, may_carve: bool) -> Offer | None:
         """Idle slices if there are any, and else the new ones that destroy the fewest."""
-        if self.promises:
-            return self._offer(wants, may_carve)
-        if (wants, may_carve) not in self._first_offers:
-            self._first_offers[wants, may_carve] = self._offer(wants, may_carve)
-        return self._first_offers[wants, may_carve]
+        if (wants, may_carve) not in self._offers:
+            self._offers[wants, may_carve] = self._offer(wants, may_carve)
+        return self._offers[wants, may_carve]
 
     def _offer(self, wants: Wants, may_carve: bool) -> Offer | None:
         carves, destroyed = False, 0
@@ -106,10 +122,10 @@ class Supply:
                     return None
                 is_new, harm, _is_untouched, slot, promised[slot] = best
                 carves, destroyed = carves or is_new, destroyed + harm
-        return Offer(carves, destroyed, tuple(spare), promised)
+        return Offer(carves, destroyed, tuple(spare), promised, {})
 
     def promise(self, offer: Offer, needs: Mapping[str, float]) -> None:
-        self.promises += 1
+        self.promises, self._offers = self.promises + 1, offer.following
         for name in offer.spare:
             self._spare[name] -= 1
         for resource in self._room.keys() & needs.keys():
@@ -148,7 +164,7 @@ class Supply:
                 best = place if best is None or place < best else best
         return best
 
-    def _meaning(self, word: str) -> tuple[list[str], list[tuple[int, int]]]:
+    def _meaning(self, word: str) -> _Meaning:
         """The profiles that a job's word stands for here, and each GPU that may have one, with its position."""
         if word not in self._meanings:
             text = self.host.node.aliases.get(word, word)
