@@ -8,7 +8,7 @@ export PATH := $(VENV)/bin:$(PATH)
 export ANSIBLE_COLLECTIONS_PATH := $(BUILD)/collections
 export ANSIBLE_HOME := $(BUILD)/ansible
 
-.PHONY: demo test lint pytest molecule test-browser test-release test-system bench simulator clean
+.PHONY: demo test lint pytest molecule test-browser test-release test-system test-image bench simulator clean
 
 demo: $(VENV)/.demo simulator
 	$(VENV)/bin/python demo/run.py
@@ -35,6 +35,9 @@ test-release: $(VENV)/.demo simulator
 
 test-system: $(VENV)/.test simulator
 	$(VENV)/bin/python tests/system/run.py $(SCENARIOS)
+
+test-image:
+	$(PYTHON) tests/system/lab/image.py
 
 bench: $(VENV)/.test simulator
 	$(VENV)/bin/python tests/bench/run.py

@@ -18,7 +18,7 @@ PROJECT = HERE.parent.parent
 SCENARIOS = PROJECT / "extensions" / "molecule"
 BUILD = PROJECT / ".build"
 # These start first, so that none of them runs on alone at the end.
-LONGEST = ("system_together", "system_mig", "system_kubernetes")
+LONGEST = ("system_together", "system_mig", "system_kubernetes", "system_containers", "system_sites")
 
 
 def environment(lab):
@@ -72,7 +72,7 @@ def main():
     known = sorted(path.parent.name for path in SCENARIOS.glob("system_*/molecule.yml"))
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("scenarios", nargs="*", metavar="SCENARIO", help=f"default: {' '.join(known)}")
-    parser.add_argument("--jobs", type=int, default=2, help="how many scenarios run at a time (default: 2)")
+    parser.add_argument("--jobs", type=int, default=3, help="how many scenarios run at a time (default: 3)")
     by_hand = parser.add_argument_group("working on one scenario").add_mutually_exclusive_group()
     by_hand.add_argument("--up", action="store_true", help="start its lab anew and leave it running")
     by_hand.add_argument("--down", action="store_true", help="remove that lab")

@@ -100,3 +100,8 @@ def _build(root: Path) -> None:
         check=True,
     )
     unfinished.rename(root)
+
+
+if __name__ == "__main__":
+    install_tools()
+    print(root_filesystem())
