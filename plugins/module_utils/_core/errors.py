@@ -8,13 +8,16 @@ MOST_PROBLEMS_TOLD = 10
 
 
 class GpuError(Exception):
-    """A failure with a message for the operator; `details` go into the task's result."""
+    """A failure with a message for the operator; `details` go into the task's result.
+
+    `aftermath` ends the message, and says what became of the host.
+    """
 
     reason = "driver"
 
-    def __init__(self, message: str, **details: Any) -> None:
-        super().__init__(message)
-        self.details = details
+    def __init__(self, cause: str, aftermath: str = "", **details: Any) -> None:
+        super().__init__(f"{cause} {aftermath}" if aftermath else cause)
+        self.cause, self.details = cause, details
 
 
 class Invalid(GpuError):
@@ -47,6 +50,10 @@ def refuse(problems: Iterable[str]) -> None:
     more = [f"There are {len(found) - MOST_PROBLEMS_TOLD} more problems."] if found[MOST_PROBLEMS_TOLD:] else []
     if found:
         raise Invalid(" ".join([*found[:MOST_PROBLEMS_TOLD], *more]), problems=found)
+
+
+def undoing_failed(left: Iterable[str]) -> str:
+    return f"Undoing failed too. To get back, it remains to: {'; '.join(left)}. The next run will converge."
 
 
 def problems_of(error: GpuError) -> list[str]:

@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Callable, Sequence
 
-from ..errors import Busy, DriverError, GpuError, Invalid, RebootRequired
+from ..errors import Busy, DriverError, GpuError, Invalid, RebootRequired, undoing_failed
 from ..holders.holder import named, unique
 from .driver import Driver
 from .fitting import place_compute
@@ -190,12 +190,12 @@ class Execution:
                 f"The host is as it was found, but the mode that was pending on {', '.join(cancelled)} is cancelled."
             )
         if left:
-            outcome = f"Undoing failed too. To get back, it remains to: {'; '.join(left)}. The next run will converge."
+            outcome = undoing_failed(left)
         kind = DriverError if left or isinstance(error, NvmlError) else type(error)
         details = {**error.details, "changed": changed, "undone": not left, "left": left}
         if left and isinstance(error, RebootRequired):
             details["reboot_required"] = False
-        return kind(f"{error} {outcome}", actions=[step.as_dict() for step in self.done], **details)
+        return kind(str(error), outcome, actions=[step.as_dict() for step in self.done], **details)
 
     def _restore(self, before: Gpu) -> tuple[Gpu, list[str]]:
         """Walk back from what the driver reports now, since a failed write may have taken effect."""

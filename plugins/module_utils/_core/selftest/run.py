@@ -105,12 +105,9 @@ def _verdict(findings: Findings, problems: list[GpuError], shared: dict[str, Any
     if not problems and not findings.failures:
         return {"changed": True, "report": shared}
     left = problems[-1].details.get("left") if problems and runs.INTERRUPTED.path.exists() else None
-    # The executor speaks of the host as its own step found it, which here is the middle of a trial.
-    causes = [
-        re.split(" The host is as it was found| Undoing failed too| Nothing was changed", str(problem))[0]
-        for problem in problems
-    ]
+    # An executor's aftermath speaks of the host as its own step found it, which here is the middle of a trial.
+    causes = [problem.cause for problem in problems]
     causes = causes or [f"The collection would go wrong on this GPU. {' '.join(findings.failures)}"]
     kind = Busy if problems and isinstance(problems[0], Busy) and not left else DriverError
-    outcome = "" if left else " The GPU is as it was found."
-    raise kind(" ".join(causes) + outcome, changed=True, undone=not left, left=left or [], report=shared)
+    outcome = "" if left else "The GPU is as it was found."
+    raise kind(" ".join(causes), outcome, changed=True, undone=not left, left=left or [], report=shared)

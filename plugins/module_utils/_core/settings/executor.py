@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import Callable, Iterator, Sequence
 
-from ..errors import DriverError, GpuError, host_fault
+from ..errors import DriverError, GpuError, host_fault, undoing_failed
 from ..mig.nvml import Nvml
 from .driver import read_settings, write_setting
 from .model import Write, in_words
@@ -23,10 +23,8 @@ def written(nvml: Nvml, writes: Sequence[Write], announce: Callable[[str], None]
         yield
     except (GpuError, OSError) as error:
         left = list(_undo(nvml, begun, announce))
-        outcome = "The settings are as they were."
-        if left:
-            outcome = f"Undoing failed too. To get back, it remains to: {'; '.join(left)}. The next run will converge."
-        raise DriverError(f"{host_fault(error)} {outcome}", changed=bool(left), undone=not left, left=left) from None
+        outcome = undoing_failed(left) if left else "The settings are as they were."
+        raise DriverError(str(host_fault(error)), outcome, changed=bool(left), undone=not left, left=left) from None
 
 
 def write_checked(nvml: Nvml, write: Write, announce: Callable[[str], None]) -> None:
