@@ -17,8 +17,8 @@ HERE = Path(__file__).resolve().parent
 PROJECT = HERE.parent.parent
 SCENARIOS = PROJECT / "extensions" / "molecule"
 BUILD = PROJECT / ".build"
-# These start first, so that none of them runs on alone at the end.
-LONGEST = ("system_together", "system_mig", "system_kubernetes", "system_containers", "system_sites")
+# These start first and in this order, so that none of them runs on alone at the end.
+LONGEST = ["system_slurm", "system_kubernetes", "system_together", "system_mig", "system_sites", "system_containers"]
 
 
 def environment(lab):
@@ -60,7 +60,7 @@ def run_scenario(scenario, quiet):
 def run_scenarios(scenarios, jobs):
     image.install_tools()
     image.root_filesystem()
-    scenarios = sorted(scenarios, key=lambda scenario: scenario not in LONGEST)
+    scenarios = sorted(scenarios, key=lambda scenario: [*LONGEST, scenario].index(scenario))
     quiet = jobs > 1 and len(scenarios) > 1
     with ThreadPoolExecutor(jobs) as pool:
         passed = list(pool.map(lambda scenario: run_scenario(scenario, quiet), scenarios))
