@@ -31,6 +31,10 @@ def patience() -> int | None:
     return _turn.get("patience")
 
 
+def is_in_rollout() -> bool:
+    return bool(_turn)
+
+
 def is_going_back() -> bool:
     return bool(_turn.get("going_back"))
 

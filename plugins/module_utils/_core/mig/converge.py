@@ -8,6 +8,7 @@ from typing import Any, Callable, Mapping, Sequence
 
 from .. import runs
 from ..errors import GpuError, host_fault
+from ..followers import following
 from ..holders.rule import BusyRule
 from ..settings.keeping import keeping_settings
 from ..supervision import Waiting, supervised
@@ -82,16 +83,20 @@ class _Change:
             warnings: list[str] = []
             if self.check_mode or not plans:
                 result = self._prediction(host, [*plans, *host.renamings])
-                if not self.check_mode:
-                    store_names(_named(host.gpus, host.renamings))
+                if not self.check_mode and host.renamings:
+                    with following([plan.before for plan in host.renamings]) as warnings:
+                        store_names(_named(host.gpus, host.renamings))
+                elif not self.check_mode:
+                    store_names(host.gpus)
             else:
                 store_names(host.gpus)  # A name whose slice is gone must not fall to a new one in its place.
                 switching = [plan.before for plan in plans if plan.before.enabled != plan.after.enabled]
                 try:
-                    with runs.writing_devices("mig", previous, rule.known), keeping_settings(
-                        nvml, switching, announce
-                    ) as warnings:
+                    with runs.writing_devices("mig", previous, rule.known), following(
+                        [plan.before for plan in (*plans, *host.renamings)]
+                    ) as stale, keeping_settings(nvml, switching, announce) as warnings:
                         result = self._execute(driver, watch, host, rule, announce)
+                    warnings += stale
                 except GpuError as error:
                     if error.details.get("left"):
                         error.details["previous_layout"] = previous
