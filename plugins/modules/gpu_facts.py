@@ -15,6 +15,7 @@ description:
   - A reading that is unavailable is null. What the driver refuses to list is null too, never empty.
   - A GPU or driver that cannot be read is reported in C(gpu_errors) and as a warning.
     The module fails only if that leaves no GPU at all. A host with neither GPUs nor a driver has an empty list.
+  - A GPU that cannot even be identified, such as one that has fallen off the bus, is in RV(dead_gpus) instead.
 extends_documentation_fragment:
   - slicewise.gpu.audience
   - slicewise.gpu.mig
@@ -36,6 +37,14 @@ EXAMPLES = r"""
 """
 
 RETURN = r"""
+dead_gpus:
+  description:
+    - The GPUs that their driver cannot identify, excluded or not. Each has its C(vendor), C(index), C(pci_address),
+      C(uuid) and C(name), where the kernel still knows them, and C(error) and C(excluded).
+  returned: success, and when no GPU can be read
+  type: list
+  elements: dict
+  version_added: 1.3.0
 ansible_facts:
   description: The facts.
   returned: success
@@ -54,6 +63,7 @@ ansible_facts:
         index: {description: The position among the GPUs of that vendor., type: int}
         uuid: {description: The identifier of the GPU. Some AMD cards have none., type: str}
         name: {description: The product name., type: str}
+        serial: {description: The serial number on the board's label., type: str, version_added: 1.3.0}
         excluded: {description: Whether O(exclude) names it., type: bool, version_added: 1.1.0}
         pci_address: {description: The address as sysfs spells it., type: str, sample: "0000:07:00.0"}
         pci_id: {description: The device id followed by the vendor id., type: str, sample: "0x20B210DE"}
@@ -139,6 +149,10 @@ ansible_facts:
               sample: /dev/dri/renderD128
             selector: {description: The name that Docker takes. It can shift with any change., type: str, sample: "0:1"}
             memory_mib: {description: The memory. Compute instances of one GPU instance share it., type: int}
+            memory_used_mib:
+              description: Memory in use. For an AMD partition, what its compute processes have allocated.
+              type: int
+              version_added: 1.3.0
             busy: {description: Whether it has a holder. Null if that cannot be told., type: bool}
             holders:
               description:

@@ -12,6 +12,7 @@ def _board(defaults, overrides):
         "revision": 0x00,
         "subsystem": (0x1002, 0x0C34),
         "product_name": None,
+        "serial": None,  # Only some server boards tell it.
         "link": ("16.0 GT/s PCIe", 16),
         "temperatures": {"edge": 41000, "junction": 44000, "mem": 39000},
         "power": {"power1_average": 23_000_000},

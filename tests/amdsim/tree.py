@@ -59,6 +59,7 @@ def _render_gpu(root, state, index, minors):
         directory,
         {
             "product_name": gpu["product_name"],
+            "serial_number": gpu["serial"],
             "unique_id": gpu["unique_id"],
             "vbios_version": gpu["vbios"],
             "mem_info_vram_total": gpu["vram"],

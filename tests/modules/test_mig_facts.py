@@ -1,5 +1,7 @@
 """gpu_facts on NVIDIA cards."""
 
+import shutil
+
 import pytest
 from mig_checks import succeeds
 
@@ -99,3 +101,87 @@ def test_a_driver_before_r470_is_named_with_the_version_needed(make_host, facts)
     found = facts(make_host("a100-40gb", driver="r450"))
     assert found["gpus"][0]["driver_version"] == "450.80.02"
     assert "R470" in found["gpu_errors"][0]["message"]
+
+
+@pytest.mark.parametrize("named_by", [None, "index", "pci_address", "uuid"])
+def test_a_lost_gpu_keeps_its_address_excluded_or_not(make_host, run_module, named_by):
+    host = make_host("a30", "a30", "a30")
+    card = {"index": 1, **{key: host.gpus()[1][key] for key in ("pci_address", "uuid")}}
+    host.configure_gpu(1, lost=True)
+
+    result = succeeds(run_module(host, "gpu_facts", exclude=[card[named_by]] if named_by else []))
+
+    [dead] = result["dead_gpus"]
+    assert {key: dead[key] for key in card} == card
+    assert dead["excluded"] is bool(named_by) and "fallen off the bus" in dead["error"]
+    assert [gpu["index"] for gpu in result["ansible_facts"]["gpus"]] == [0, 2]
+    errors = [error["message"].split(": ")[0] for error in result["ansible_facts"]["gpu_errors"]]
+    assert errors == ([] if named_by else [f"GPU 1 ({card['pci_address']})"])
+
+
+def test_two_names_of_one_lost_gpu_do_not_excuse_another(make_host, run_module):
+    host = make_host("a30", "a30", "a30")
+    first, second = (gpu["pci_address"] for gpu in host.gpus()[:2])
+    for index in (0, 1):
+        host.configure_gpu(index, lost=True)
+    result = run_module(host, "gpu_facts", exclude=[0, first])
+    [error] = result["ansible_facts"]["gpu_errors"]
+    assert second in error["message"] and first not in error["message"]
+    assert [gpu["excluded"] for gpu in result["dead_gpus"]] == [True, False]
+
+
+def test_the_failure_of_a_host_whose_only_gpu_is_lost_lists_it(host, run_module):
+    host.configure_gpu(0, lost=True)
+    result = run_module(host, "gpu_facts")
+    assert result["failed"] and "0000:07:00.0" in result["msg"]
+    assert [gpu["pci_address"] for gpu in result["dead_gpus"]] == ["0000:07:00.0"]
+
+
+def add_kernel_card(host, address, blocked="No"):
+    folder = host.root / "proc/driver/nvidia/gpus" / address
+    folder.mkdir()
+    lines = ["Model: \t\t NVIDIA A30", "GPU UUID: \t GPU-????????-????", f"GPU Excluded:\t {blocked}"]
+    (folder / "information").write_text("\n".join(lines) + "\n")
+
+
+@pytest.mark.parametrize("exclude", [[], [1], ["0000:ee:00.0"]])
+def test_a_card_that_only_the_kernel_has_is_dead_unless_the_site_blocked_it_there(host, run_module, exclude):
+    add_kernel_card(host, "0000:ee:00.0")
+    add_kernel_card(host, "0000:ef:00.0", blocked="Yes")
+    result = succeeds(run_module(host, "gpu_facts", exclude=exclude))
+    assert [
+        [gpu[key] for key in ("index", "pci_address", "name", "uuid", "excluded")] for gpu in result["dead_gpus"]
+    ] == [[None, "0000:ee:00.0", "NVIDIA A30", None, bool(exclude)]]
+    assert ["0000:ee:00.0" in error["message"] for error in result["ansible_facts"]["gpu_errors"]] == [True] * (
+        not exclude
+    )
+
+
+def test_an_address_is_never_guessed(make_host, run_module):
+    host = make_host("a30", "a30")
+    host.configure_gpu(1, lost=True)
+    add_kernel_card(host, "0000:01:00.0")
+    dead = run_module(host, "gpu_facts")["dead_gpus"]
+    assert [(gpu["index"], gpu["pci_address"]) for gpu in dead] == [
+        (None, "0000:01:00.0"),
+        (None, host.gpus()[1]["pci_address"]),
+    ]
+    shutil.rmtree(host.root / "proc/driver/nvidia/gpus")
+    assert [(gpu["index"], gpu["pci_address"]) for gpu in run_module(host, "gpu_facts")["dead_gpus"]] == [(1, None)]
+
+
+def test_serial_numbers_and_the_memory_in_use_of_each_device(make_host, facts):
+    host = make_host("a100-80gb", "a100-80gb")
+    host.seed(0, "1g@0", "3g@4")
+    host.start_job(0, 4, memory_mib=7000)
+    host.start_job(1, memory_mib=512)
+    gpus = facts(host)["gpus"]
+    used = {device["uuid"]: device["memory_used_mib"] for gpu in gpus for device in gpu["devices"]}
+    assert used == {host.uuid(0, 0): 0, host.uuid(0, 4): 7000, host.uuid(1): 512}
+    assert len({gpu["serial"] for gpu in gpus}) == 2 and all(gpu["serial"].isdigit() for gpu in gpus)
+
+    for call in ("nvmlDeviceGetSerial", "nvmlDeviceGetMemoryInfo"):
+        host.refuse(call, 3)
+    gpus = facts(host)["gpus"]
+    assert {device["memory_used_mib"] for gpu in gpus for device in gpu["devices"]} == {None}
+    assert [gpu["serial"] for gpu in gpus] == [None, None]

@@ -24,7 +24,7 @@ def essence(gpus):
     return [
         {
             **{key: gpu[key] for key in (*MIRRORED, "mig", "settings", "driver_version")},
-            "devices": [{**device, "holders": None} for device in gpu["devices"]],
+            "devices": [{**device, "holders": None, "memory_used_mib": None} for device in gpu["devices"]],
         }
         for gpu in gpus
     ]

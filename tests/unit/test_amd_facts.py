@@ -2,7 +2,8 @@ import json
 
 import pytest
 from amdsim import AmdHost, mi300a, mi300x, mi308x, navi, vega
-from ansible_collections.slicewise.gpu.plugins.module_utils._core.amd.inventory import amd_facts
+from ansible_collections.slicewise.gpu.plugins.module_utils._core.amd.holders import amd_rule
+from ansible_collections.slicewise.gpu.plugins.module_utils._core.amd.inventory import amd_facts, amd_listing
 from ansible_collections.slicewise.gpu.plugins.module_utils._core.errors import DriverError
 
 AMDGPU_IDS = (
@@ -52,6 +53,7 @@ def test_four_vega_cards(amd):
         "index": 1,
         "uuid": "GPU-0a5d00000000c0d1",
         "name": "Vega 64",
+        "serial": None,
         "pci_address": "0000:3d:00.0",
         "pci_id": "0x687F1002",
         "pci_subsystem_id": "0x0C341002",
@@ -88,6 +90,7 @@ def test_four_vega_cards(amd):
                 "name": None,
                 "selector": "1",
                 "memory_mib": 8176,
+                "memory_used_mib": 2064,
                 "busy": True,
                 "holders": [
                     {"kind": "process", "id": "4100", "name": "trainer", "user": None, "since": None, "until": None}
@@ -227,9 +230,9 @@ def test_a_missing_driver_is_an_error(amd):
 
 def test_one_dead_card_hides_no_other_and_shifts_no_index(amd):
     amd(vega(driver=None), vega())
-    with pytest.raises(DriverError, match=r"0000:1b:00.0.*dmesg") as failure:
+    with pytest.raises(DriverError, match=r"0000:1b:00.0.*dmesg"):
         amd_facts()
-    assert [gpu["index"] for gpu in failure.value.details["gpus"]] == [1]
+    assert [gpu["index"] for gpu in amd_listing(amd_rule()).gpus] == [1]
 
 
 def test_names_come_from_the_board_then_libdrm_then_the_pci_list(amd):

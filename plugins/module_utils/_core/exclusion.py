@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import re
 from typing import Any, Collection, Sequence
 
+from .dead_gpus import DeadGpu, dead_nvidia_gpus, nvidia_cards
 from .errors import Invalid
-from .host import host_path, read_text
 from .records import Record
 from .selection import AnyGpu, Identified, Selection, names_of, parse_selection
 from .values import name_list
@@ -44,7 +43,16 @@ def unexcused(unreadable: Collection[int], gpus: Sequence[Identified]) -> list[i
     """Leave out the excluded. NVML tells only a dead GPU's index, and the kernel module its other names."""
     spare = unseen(gpus)
     left = [index for index in unreadable if not _excluded.is_all and str(index) not in spare]
-    return left if left and len(left) > sum(not names.isdisjoint(spare) for names in _nvidia_cards()) else []
+    named = [gpu.index for gpu in dead_nvidia_gpus(unreadable, gpus) if _names(gpu) & set(spare)] if left else []
+    left = [index for index in left if index not in named]
+    return left if len(left) > named.count(None) else []
+
+
+def covers(dead: DeadGpu, gpus: Sequence[Identified]) -> bool:
+    """Whether an NVIDIA card beside these GPUs is excluded. One that NVML does not count has any index left over."""
+    if dead.index is None and dead.pci_address:
+        return may_be_missing([dead.pci_address], gpus) > 0
+    return _excluded.is_all or not _names(dead).isdisjoint(unseen(gpus))
 
 
 def may_be_missing(addresses: Collection[str], gpus: Sequence[Identified]) -> int:
@@ -71,8 +79,11 @@ def matches(gpus: Sequence[Identified], recorded: Collection[str] = ()) -> dict[
 
 def _nvidia_cards() -> list[set[str]]:
     """The address and the UUID of each card that the kernel module has, dead or not."""
-    cards = host_path("/proc/driver/nvidia/gpus").glob("*/information")
-    return [{card.parent.name, *re.findall(r"GPU-[0-9a-f-]+", read_text(card) or "")} for card in cards]
+    return list(map(_names, nvidia_cards()))
+
+
+def _names(gpu: DeadGpu) -> set[str]:
+    return {str(name) for name in (gpu.index, gpu.pci_address, gpu.uuid) if name is not None}
 
 
 def in_service(selection: Selection, gpus: Sequence[AnyGpu], optional: bool = False) -> list[AnyGpu]:

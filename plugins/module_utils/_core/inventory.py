@@ -2,46 +2,42 @@
 
 from __future__ import annotations
 
-from functools import partial
+from dataclasses import asdict
 from typing import Any, Callable
 
-from .amd.inventory import amd_facts
+from .amd.inventory import amd_facts, amd_listing
 from .errors import Busy, DriverError
 from .holders.holder import described
 from .holders.rule import BusyRule
-from .mig.inventory import nvidia_facts
-
-
-def gather(rule: BusyRule | None = None) -> tuple[list[dict[str, Any]], list[dict[str, str]]]:
-    """Return the entries of `ansible_facts.gpus` and of `gpu_errors`. One vendor's fault hides no other GPU."""
-    rule = rule or BusyRule()
-    readers: dict[str, Callable[[], list[dict[str, Any]]]] = {
-        "nvidia": partial(nvidia_facts, rule),
-        "amd": partial(amd_facts, rule),
-    }
-    gpus, errors = [], []
-    for vendor, read in readers.items():
-        try:
-            gpus += read()
-        except DriverError as error:
-            gpus += error.details.get("gpus", [])
-            errors.append({"vendor": vendor, "message": str(error)})
-    return gpus, errors
+from .listing import Listing
+from .mig.inventory import nvidia_facts, nvidia_listing
 
 
 def facts_result(rule: BusyRule) -> dict[str, Any]:
-    gpus, errors = gather(rule)
+    """Return the result of `gpu_facts`. One vendor's fault hides no other GPU."""
+    listings = {"nvidia": _listed(nvidia_listing, rule), "amd": _listed(amd_listing, rule)}
+    gpus = [gpu for listing in listings.values() for gpu in listing.gpus]
+    errors = [{"vendor": vendor, "message": listing.error} for vendor, listing in listings.items() if listing.error]
     messages = [error["message"] for error in errors]
+    also: dict[str, Any] = {"dead_gpus": [asdict(gpu) for listing in listings.values() for gpu in listing.dead]}
     if errors and not gpus:
-        raise DriverError(" ".join(messages))
-    return {"ansible_facts": {"gpus": gpus, "gpu_errors": errors}, "warnings": messages}
+        raise DriverError(" ".join(messages), **also)
+    return {"ansible_facts": {"gpus": gpus, "gpu_errors": errors}, "warnings": messages, **also}
+
+
+def _listed(read: Callable[[BusyRule], Listing], rule: BusyRule) -> Listing:
+    try:
+        return read(rule)
+    except DriverError as error:
+        return Listing([], error=str(error))
 
 
 def require_idle(rule: BusyRule) -> dict[str, Any]:
     """Raise unless every device on the host is known to be idle."""
-    gpus, errors = gather(rule)
-    if errors:
-        raise DriverError(f"Cannot tell whether the GPUs are idle. {' '.join(error['message'] for error in errors)}")
+    try:
+        gpus = [*nvidia_facts(rule), *amd_facts(rule)]
+    except DriverError as error:
+        raise DriverError(f"Cannot tell whether the GPUs are idle. {error}") from None
     findings = []
     for gpu in gpus:
         if any(part["busy"] is not False for part in (*(gpu["devices"] or ()), *(gpu["mig"]["instances"] or ()))):

@@ -34,3 +34,21 @@ def test_refused_reads_are_null(amd):
     assert [gpu["power_w"] for gpu in (resetting, asleep, awake)] == [None, None, 23.0]
     assert resetting["partition"]["compute"] is None
     assert [device["profile"] for device in resetting["devices"]] == ["qpx"] * 4
+
+
+def test_a_card_without_a_driver_keeps_its_address_excluded_or_not(amd):
+    host = amd(vega(), vega(driver=None))
+    for exclude in ([], [1]):
+        result = host.call("gpu_facts", exclude=exclude)
+        [dead] = result["dead_gpus"]
+        assert (dead["vendor"], dead["index"], dead["pci_address"]) == ("amd", 1, "0000:3d:00.0")
+        assert dead["excluded"] is bool(exclude) is (not result["ansible_facts"]["gpu_errors"])
+
+
+def test_serial_numbers_and_the_memory_in_use_of_each_partition(amd):
+    host = amd(mi300x(compute="DPX", serial="692412000123"), vega())
+    for pid in (900, 901):
+        host.run_process(pid, uses=[(0, 1, 512)])
+    instinct, radeon = host.call("gpu_facts")["ansible_facts"]["gpus"]
+    assert (instinct["serial"], radeon["serial"]) == ("692412000123", None)
+    assert [device["memory_used_mib"] for device in instinct["devices"]] == [0, 1024]

@@ -19,6 +19,18 @@ READING(nvmlDeviceGetMaxPcieLinkWidth, 16)
 READING(nvmlDeviceGetNumaNodeId, t.gpu->numa_node)
 #endif
 
+/* Thirteen digits, as on a real board's label. They follow from the UUID, so each card keeps its own. */
+API int nvmlDeviceGetSerial(handle device, char *buffer, unsigned size)
+{
+    char serial[16];
+    unsigned hash = 0;
+    QUERY(device, GPU, buffer);
+    for (const char *letter = t.gpu->uuid; *letter; letter++)
+        hash = hash * 31 + *letter;
+    snprintf(serial, sizeof serial, "165%010u", hash);
+    return copy_text(buffer, size, serial);
+}
+
 API int nvmlDeviceGetTemperature(handle device, unsigned sensor, unsigned *celsius)
 {
     QUERY(device, GPU, celsius && sensor == 0);

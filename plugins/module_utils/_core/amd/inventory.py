@@ -5,31 +5,39 @@ from __future__ import annotations
 from typing import Any, Sequence
 
 from .. import exclusion
-from ..errors import DriverError
+from ..dead_gpus import DeadGpu
 from ..holders.holder import Holder, usage
 from ..holders.rule import BusyRule, holders_of
 from ..host import host_path
+from ..listing import Listing
 from ..processes import process_name, process_unit
 from . import attributes, driver, kfd, names, sensors
 from .holders import all_devices, amd_rule, devices_of
-from .model import EXPORTER_UNITS, Card
+from .model import EXPORTER_UNITS, Card, Device
 
 MIB = 1024**2
 
 
 def amd_facts(rule: BusyRule | None = None) -> list[dict[str, Any]]:
-    """One entry for each GPU. If some have no driver, the error carries the entries of the others as `gpus`."""
+    """One entry for each GPU. All that are not excluded must have a driver."""
+    return amd_listing(rule or amd_rule()).complete()
+
+
+def amd_listing(rule: BusyRule) -> Listing:
     cards = driver.snapshot()
     if not cards:
-        return []
+        return Listing([])
     working = [card for card in cards if card.has_driver]
-    devices = DeviceFacts(cards, rule or amd_rule())
+    devices = DeviceFacts(cards, rule)
     product_names = names.product_names([card.pci_address for card in working])
     entries = [_entry(card, product_names[card.pci_address], devices) for card in working]
-    dead = [card for card in cards if not card.has_driver and not exclusion.is_excluded(card)]
-    if dead:
-        raise DriverError(_missing_driver(dead), gpus=entries)
-    return entries
+    unbound = [card for card in cards if not card.has_driver]
+    faulty = [card for card in unbound if not exclusion.is_excluded(card)]
+    dead = [
+        DeadGpu("amd", card.index, card.pci_address, error=_missing_driver([card]), excluded=card not in faulty)
+        for card in unbound
+    ]
+    return Listing(entries, dead, _missing_driver(faulty) if faulty else "")
 
 
 def _missing_driver(cards: Sequence[Card]) -> str:
@@ -70,6 +78,12 @@ class DeviceFacts:
             for device, given in zip(card.devices, devices_of(card))
         ]
 
+    def used_mib(self, partition: Device) -> int | None:
+        """The driver counts memory for the whole GPU, and KFD for each process on each partition."""
+        if partition.kfd_id is None:
+            return None
+        return _mib(sum(client.memory_by_device.get(partition.kfd_id, 0) for client in self.clients))
+
     def _running(self, kfd_id: int | None) -> list[Holder]:
         pids = (client.pid for client in self.clients if kfd_id in client.memory_by_device)
         return self._rule.processes(pid for pid in pids if process_unit(pid) not in EXPORTER_UNITS)
@@ -78,11 +92,13 @@ class DeviceFacts:
 def _entry(card: Card, name: str | None, devices: DeviceFacts) -> dict[str, Any]:
     directory = attributes.pci_directory(card.pci_address)
     numa_node = attributes.number(directory / "numa_node")
+    used = _mib(attributes.number(directory / "mem_info_vram_used"))
     return {
         "vendor": "amd",
         "index": card.index,
         "uuid": (card.rocm_uuid if card.profile is None else None) or card.uuid,
         "name": name,
+        "serial": attributes.text(directory / "serial_number"),
         "pci_address": card.pci_address,
         "pci_id": _pci_id(card, "device", "vendor"),
         "pci_subsystem_id": _pci_id(card, "subsystem_device", "subsystem_vendor"),
@@ -91,7 +107,7 @@ def _entry(card: Card, name: str | None, devices: DeviceFacts) -> dict[str, Any]
         "cuda_version": None,
         "vbios": attributes.text(directory / "vbios_version"),
         "memory_total_mib": _mib(attributes.number(directory / "mem_info_vram_total")),
-        "memory_used_mib": _mib(attributes.number(directory / "mem_info_vram_used")),
+        "memory_used_mib": used,
         **sensors.readings(directory),
         "numa_node": None if numa_node == -1 else numa_node,
         "cpu_affinity": _cpus(attributes.words(directory / "local_cpulist")),
@@ -109,7 +125,10 @@ def _entry(card: Card, name: str | None, devices: DeviceFacts) -> dict[str, Any]
             "expected_devices": card.expected_devices,
         },
         "settings": None,
-        "devices": devices.of(card),
+        "devices": [
+            {**entry, "memory_used_mib": devices.used_mib(device) if card.profile else used}
+            for device, entry in zip(card.devices, devices.of(card))
+        ],
         "excluded": exclusion.is_excluded(card),
     }
 

@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import os
 from ctypes import c_ulong, sizeof
-from typing import Any
+from dataclasses import replace
+from typing import Any, Mapping, Sequence
 
 from .. import exclusion
+from ..dead_gpus import dead_nvidia_gpus, nvidia_labels
 from ..errors import DriverError
 from ..holders.rule import BusyRule
 from ..host import host_path, read_text
+from ..listing import Listing
 from ..processes import process_name
 from ..selection import pci_address
 from ..settings.driver import read_settings
@@ -24,15 +27,38 @@ _GRAPHICS_CLOCK, _MEMORY_CLOCK = 0, 2
 _MOST_LINKS = 36
 _LINK_PEERS = {0: "gpu", 1: "npu", 2: "switch"}
 _UNKNOWN_PERFORMANCE = 32
+_UNLISTED = "The kernel has this card, and NVML cannot open it: see `dmesg`, and reboot the host."
 
 
 def nvidia_facts(rule: BusyRule | None = None) -> list[dict[str, Any]]:
-    """List the NVIDIA GPUs. If only some can be read, the error carries those as `gpus`."""
+    """List the NVIDIA GPUs for a plan, which needs no serial number and no slice's memory. All must be readable."""
     with optional_session() as nvml:
-        return _entries(nvml, rule or BusyRule()) if nvml else []
+        if not nvml:
+            return []
+        gpus, problems = _read(nvml)
+        return Listing(_entries(nvml, gpus, problems, rule or BusyRule()), error=_error(gpus, problems)).complete()
 
 
-def _entries(nvml: Nvml, rule: BusyRule) -> list[dict[str, Any]]:
+def nvidia_listing(rule: BusyRule) -> Listing:
+    with optional_session() as nvml:
+        if not nvml:
+            return Listing([])
+        gpus, problems = _read(nvml)
+        entries = [_with_details(nvml, entry) for entry in _entries(nvml, gpus, problems, rule)]
+    dead = [
+        replace(
+            card,
+            error=_UNLISTED if card.index is None else problems[card.index],
+            excluded=exclusion.covers(card, gpus),
+        )
+        for card in dead_nvidia_gpus(problems.keys() - {gpu.index for gpu in gpus}, gpus)
+    ]
+    unlisted = [f"{card.label}: {card.error}" for card in dead if card.index is None and not card.excluded]
+    return Listing(entries, dead, " ".join(filter(None, [_error(gpus, problems), *unlisted])))
+
+
+def _read(nvml: Nvml) -> tuple[list[Gpu], dict[int, str]]:
+    """Give the GPUs that can at least be identified, and by index why any GPU cannot be read in full."""
     driver = Driver(nvml)
     gpus, problems = [], {}
     for index in driver.indexes():
@@ -40,16 +66,39 @@ def _entries(nvml: Nvml, rule: BusyRule) -> list[dict[str, Any]]:
             gpus.append(driver.identify(index))
             gpus[-1] = driver.with_contents(gpus[-1])
         except DriverError as error:
-            problems[index] = f"GPU {index}: {error}"
+            problems[index] = str(error)
+    return gpus, problems
+
+
+def _error(gpus: Sequence[Gpu], problems: Mapping[int, str]) -> str:
+    healthy = [gpu for gpu in gpus if gpu.index not in problems]
+    labels = nvidia_labels(problems, healthy)
+    return " ".join(f"{labels[index]}: {problems[index]}" for index in exclusion.unexcused(problems, healthy))
+
+
+def _entries(nvml: Nvml, gpus: Sequence[Gpu], problems: Mapping[int, str], rule: BusyRule) -> list[dict[str, Any]]:
     entries = []
     for gpu in mark(gpus, rule):
-        readings = _readings(nvml, driver.handle(gpu.index), gpu)
+        readings = _readings(nvml, Driver(nvml).handle(gpu.index), gpu)
         entry = {**gpu_entry(gpu), **readings, "excluded": exclusion.is_excluded(gpu)}
         entries.append(_without_contents(entry) if gpu.index in problems else entry)
-    faulty = exclusion.unexcused(problems, [gpu for gpu in gpus if gpu.index not in problems])
-    if faulty:
-        raise DriverError(" ".join(problems[index] for index in faulty), gpus=entries)
     return entries
+
+
+def _with_details(nvml: Nvml, entry: dict[str, Any]) -> dict[str, Any]:
+    handle = Driver(nvml).handle(entry["index"])
+
+    def used_mib(device: Mapping[str, Any]) -> int | None:
+        if not device["profile"]:
+            return entry["memory_used_mib"]
+        # A GPU's handle gives the sum of its slices, and only a slice's own handle gives its share.
+        position = (device["selector"] or "").partition(":")[2]
+        own = nvml.reading("DeviceGetMigDeviceHandleByIndex", handle, int(position)) if position else None
+        memory = None if own is None else nvml.reading("DeviceGetMemoryInfo", own)
+        return memory.used // MIB if memory else None
+
+    devices = entry["devices"] and [{**device, "memory_used_mib": used_mib(device)} for device in entry["devices"]]
+    return {**entry, "serial": text(nvml.reading("DeviceGetSerial", handle) or "") or None, "devices": devices}
 
 
 def _without_contents(entry: dict[str, Any]) -> dict[str, Any]:
