@@ -123,8 +123,24 @@ def host_results(gpus, planned=()):
         "planned_gpus": list(planned),
         "changing_gpus": [entry["index"] for entry, walk in zip(planned, walks) if walk],
         "busy_gpus": [],
+        "entries": [{"gpus": "all"}],
     }
     return {"_fleet_facts": {"ansible_facts": {"gpus": gpus, "gpu_errors": []}}, "_gpu_plan_mig": plan}
+
+
+def last_change(**fields):
+    """A host's newest change, as gpu_facts returns it."""
+    times = {"began": 1767322800, "ended": 1767322860}
+    who = {"playbook": "apply", "user": "ml", "controller": "head"}
+    return {
+        "run": "20260102-0300-4f2a",
+        **who,
+        **times,
+        "outcome": "changed",
+        "reason": None,
+        "summary": "GPU 0",
+        **fields,
+    }
 
 
 def report_of(results):

@@ -10,9 +10,10 @@ author: The slicewise.gpu contributors (!UNKNOWN)
 description:
   - The expression runs over a list with one row for each device, which is a slice or a whole GPU.
   - A row has the device's C(uuid), C(name), C(profile), C(size), C(selector), C(memory_mib), C(busy), C(state),
-    C(gpu_instance_id), C(compute_instance_id) and C(render_node).
+    C(memory_used_mib), C(gpu_instance_id), C(compute_instance_id) and C(render_node).
   - It also has its C(host), and its GPU's C(vendor), C(gpu) (the index), C(model), C(gpu_uuid), C(pci_address),
-    C(driver_version), C(numa_node), C(utilization_percent), C(temperature_c), C(power_w) and C(gpu_processes).
+    C(serial), C(driver_version), C(numa_node), C(utilization_percent), C(temperature_c), C(power_w) and
+    C(gpu_processes).
   - C(starts_with), C(ends_with) and C(contains) are false for null, such as the profile of a whole GPU.
 positional: expression
 options:

@@ -8,7 +8,7 @@ from typing import Any
 from ._fleet_facts import Entry, Fleet, reading_facts_of
 
 _STATES = {True: "busy", False: "idle", None: "unknown"}
-_GPU_READINGS = ("driver_version", "numa_node", "utilization_percent", "temperature_c", "power_w")
+_GPU_READINGS = ("serial", "driver_version", "numa_node", "utilization_percent", "temperature_c", "power_w")
 
 
 def device_rows(fleet: Fleet) -> list[dict[str, Any]]:
@@ -40,7 +40,9 @@ def device_columns(device: Entry) -> dict[str, Any]:
         "name": device.get("name"),
         "size": size[0] if size else None,
         "state": state_of(device),
-        **{key: device.get(key) for key in ("gpu_instance_id", "compute_instance_id", "render_node")},
+        **{
+            key: device.get(key) for key in ("memory_used_mib", "gpu_instance_id", "compute_instance_id", "render_node")
+        },
     }
 
 

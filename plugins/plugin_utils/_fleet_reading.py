@@ -16,6 +16,12 @@ class Reading(NamedTuple):
     mig_plan: Mapping[str, Any]
     amd_plan: Mapping[str, Any]
     settings_plan: Mapping[str, Any]
+    dead_gpus: Sequence[Entry] = ()
+    last_change: Mapping[str, Any] | None = None
+
+    @property
+    def plans(self) -> tuple[Mapping[str, Any], ...]:
+        return self.mig_plan, self.amd_plan, self.settings_plan
 
     @property
     def on_demand(self) -> Mapping[str, Sequence[str]]:
@@ -31,10 +37,11 @@ def read_fleet(variables: Mapping[str, Any]) -> list[Reading]:
 def reading(host: str, variables: Mapping[str, Any]) -> Reading:
     """Use only what this run registered: `ansible_facts` may come from a cache."""
     result = variables.get("_fleet_facts") or {}
+    dead, last_change = result.get("dead_gpus", []), result.get("last_change")
     if "gpus" not in result.get("ansible_facts", {}):
         status = "unreachable" if result.get("unreachable") else "broken"
         message = result.get("msg") or variables.get("_fleet_error") or "It was not read."
-        return Reading(host, status, " ".join(str(message).split()), [], {}, {}, {})
+        return Reading(host, status, " ".join(str(message).split()), [], {}, {}, {}, dead, last_change)
     gpus, errors = result["ansible_facts"]["gpus"], result["ansible_facts"]["gpu_errors"]
     plans = {part: variables.get(f"_gpu_plan_{part}") or {} for part in ("mig", "amd", "settings")}
     found = Finding.read([part for part, plan in plans.items() if plan or part == "mig"], variables)
@@ -43,4 +50,6 @@ def reading(host: str, variables: Mapping[str, Any]) -> Reading:
         status, summary = "broken", " ".join(error["message"] for error in errors)
     elif "_fleet_error" in variables:
         status, summary = "broken", " ".join(variables["_fleet_error"].split())
-    return Reading(host, status, summary, gpus, *plans.values())
+    elif dead and not gpus:
+        status, summary = "broken", "Every GPU of this host is dead."
+    return Reading(host, status, summary, gpus, plans["mig"], plans["amd"], plans["settings"], dead, last_change)

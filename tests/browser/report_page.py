@@ -1,11 +1,20 @@
 """A small fleet with every kind of mark, and the steps that an operator takes on its page."""
 
 from brute_force import Existing, Part
-from fleet_facts import gpu, host_results, named, sliced
+from fleet_facts import gpu, host_results, last_change, named, sliced
 from selenium.webdriver import ActionChains
 from selenium.webdriver.common.by import By
 
 A100 = "a100-80gb"
+DEAD = {
+    "vendor": "nvidia",
+    "index": 3,
+    "pci_address": "0000:47:00.0",
+    "uuid": None,
+    "name": "NVIDIA H200",
+    "error": "The GPU has fallen off the bus.",
+    "excluded": True,
+}
 SHOWN = """
 return Array.from(document.querySelectorAll('.host:not([hidden])'), (host) => [
   host.querySelector('h2').textContent,
@@ -27,9 +36,11 @@ def serving_host():
         holder("pod", "0f3c", "prod/chat-0"),
     ]
     serving["settings"] = {"persistence": True, "power_limit_w": 500, "default_power_limit_w": 700}
+    serving["devices"][0]["memory_used_mib"], serving["serial"] = 7000, "1652823001234"
     following = gpu("h200", 1, sliced("h200", "7g.141gb@0"), serial=2)
     results = host_results([serving, following, {**gpu("h200", 2, serial=2), "excluded": True}])
     results["_gpu_plan_mig"].update(on_demand={following["pci_address"]: ["1g.18gb", "7g.141gb"]})
+    results["_fleet_facts"].update(dead_gpus=[DEAD], last_change=last_change())
     results["_gpu_plan_settings"] = {
         "status": "differs",
         "summary": "GPU 0: power_limit_w 700",
@@ -54,11 +65,14 @@ def small_fleet():
     nvl = {**gpu("h200", 1, serial=4), "name": "NVIDIA H200 NVL"}
     blocked = host_results([gpu("a30", 0, busy=True, serial=5)], [gpu("a30", 0, sliced("a30", "4g.24gb@0"))])
     blocked["_gpu_plan_mig"].update(status="busy", summary="GPU 0 is held by process 4000.", busy_gpus=[0])
+    unmanaged = host_results([gpu("h200", 0, serial=4), nvl])
+    unmanaged["_gpu_plan_mig"].update(entries=[])
+    blocked["_gpu_plan_mig"].update(warnings=["The layout is odd."])
     return {
         "node10": serving_host(),
         "node2": host_results(drifting, [gpu(A100, 0, sliced(A100, "1g.10gb@0", "2g.20gb@2"))]),
         "crowded": host_results(crowded),
-        "pool-3g-free-2g": host_results([gpu("h200", 0, serial=4), nvl]),
+        "pool-3g-free-2g": unmanaged,
         "stuck": blocked,
         "up": {"_fleet_facts": {"unreachable": True, "msg": "No route to <host>"}},
         "wrong": {"_fleet_facts": {"failed": True, "msg": "No driver"}},

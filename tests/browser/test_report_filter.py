@@ -52,13 +52,19 @@ def test_the_filter_survives_a_reload_and_travels_in_the_link(page):
 
 def test_the_other_words_of_the_filter(page):
     answers = {
-        "NODE1": {"node10": [0, 1, 2]},
+        "NODE1": {"node10": [0, 1, 2, 3]},
         "host:node1": {},
         "h200 busy": {"node10": [0]},
         "drift": {"stuck": [0], "node2": [0], "node10": [0]},
         "blocked": {"stuck": [0]},
         "unreachable": {"up": []},
-        "excluded": {"node10": [2]},
+        "excluded": {"node10": [2, 3]},
+        "dead": {"node10": [3]},
+        "47:00.0": {"node10": [3]},
+        "unmanaged": {"pool-3g-free-2g": [0, 1]},
+        "warning": {"stuck": [0]},
+        "1652823001234": {"node10": [0]},
+        "20260102-0300-4f2a": {"node10": [0, 1, 2, 3]},
         "on-demand": {"node10": [1]},
         "empty": {"crowded": [0, 2]},
         "name:chat": {"node10": [0]},

@@ -137,3 +137,19 @@ def test_names_stay_text_and_nothing_is_fetched(show):
     assert host in details and f"Pod {name}, {name}, user {name}" in details and f"slice={name}" in details
     assert page.title == "GPU fleet" and not page.find_elements(By.CSS_SELECTOR, "img, #x")
     assert page.execute_script("return performance.getEntriesByType('resource')") == []
+
+
+def test_a_dead_gpu_a_serial_number_and_memory_in_use_show(page):
+    assert {"0000:47:00.0", "The GPU has fallen off the bus."} < set(
+        open_details(page, "node10", ".unknown").text.splitlines()
+    )
+    assert "1652823001234" in open_details(page, "node10", ".name").text
+    assert "7000 MiB in use" in open_details(page, "node10", ".busy").text
+
+
+def test_the_last_change_opens_to_the_command_that_undoes_it(page):
+    change = host_card(page, "node10").find_element(By.CLASS_NAME, "change")
+    assert change.text == "Last change: 2026-01-02 03:01 UTC, apply by ml@head, changed. Run 20260102-0300-4f2a"
+    change.find_element(By.TAG_NAME, "summary").click()
+    change.find_element(By.TAG_NAME, "code").click()
+    assert page.execute_script("return getSelection().toString()").endswith("gpu_rollback_run=20260102-0300-4f2a")

@@ -25,6 +25,9 @@ def test_the_report_shows_every_kind_of_host_and_changes_none(fleet, make_host):
     amd.run_process(900, uses=[(0, 3, 512)])
     fleet.add("wrong", make_host("a30"), mig_layout={"7g": 1}, **SETTINGS)
     fleet.add("broken", make_host("a30")).set_driver("mismatched")
+    fleet.add("bare", make_host(), mig_layout="all-1g", **SETTINGS).set_driver("absent")
+    fleet.add("dead", make_host("a30"), **SETTINGS).configure_gpu(0, lost=True)
+    fleet.add("forgotten", make_host("l40s"))
     tuned = make_host("a100-80gb", "a100-80gb")
     tuned.seed(0, "7g@0")
     fleet.add(
@@ -53,13 +56,20 @@ def test_the_report_shows_every_kind_of_host_and_changes_none(fleet, make_host):
     hosts = {host["name"]: host for host in report["hosts"]}
     assert {name: host["status"] for name, host in hosts.items()} == {
         "away": "unreachable",
+        "bare": "converged",
         "broken": "broken",
+        "dead": "broken",
         "drifts": "busy",
+        "forgotten": "unmanaged",
         "mixed": "busy",
         "tuned": "busy",
         "wrong": "invalid",
     }
     assert "No route to host" in hosts["away"]["summary"] and "has no profile 7g" in hosts["wrong"]["summary"]
+    assert {name: host["warnings"] for name, host in hosts.items() if host["warnings"]} == {
+        "bare": ["This host has a MIG layout, and neither an NVIDIA card nor the driver. It is passed over."]
+    }
+    assert [(gpu["pci_address"], gpu["dead"]) for gpu in hosts["dead"]["gpus"]] == [("0000:07:00.0", True)]
     both = ["3g.40gb@0", "3g.40gb@4"]
     assert list(map(wanted, hosts["drifts"]["gpus"])) == [None, both, both, None]
     halves = "create 2 GPU instances (2 x 3g.40gb)"

@@ -8,7 +8,7 @@ import random
 import pytest
 from ansible_collections.slicewise.gpu.plugins.plugin_utils._report.bars import present_bar, wanted_bar
 from brute_force import Existing, Part
-from fleet_facts import gpu, host_results, named, random_contents, report_of, sliced
+from fleet_facts import gpu, host_results, last_change, named, random_contents, report_of, sliced
 from gpusim import MIG_MODELS, MODELS
 
 A100 = "a100-80gb"
@@ -161,3 +161,68 @@ def test_the_csv_keeps_its_released_columns_first():
         "driver_version,gpu_processes,wanted,summary,name,"
     )
     assert (row["holders"], row["excluded"]) == ("process 4000 (python)", "false")
+
+
+def read(host, run_module, **options):
+    """What the fleet role registers for a simulated host with a layout."""
+    plan = run_module(host, "mig_plan", layout="all-disabled", persist=False, **options)
+    return {"_fleet_facts": run_module(host, "gpu_facts", **options), "_gpu_plan_mig": plan}
+
+
+@pytest.mark.parametrize(
+    ("cards", "excluded", "status"),
+    [(3, False, "broken"), (3, True, "converged"), (1, False, "broken"), (1, True, "broken")],
+)
+def test_a_dead_gpu_has_a_row_in_every_file(make_host, run_module, cards, excluded, status):
+    host, index = make_host(*["a30"] * cards), cards // 2
+    addresses = [card["pci_address"] for card in host.gpus()]
+    host.configure_gpu(index, lost=True)
+    results = read(host, run_module, exclude=[addresses[index]] * excluded)
+
+    found, rows = reported(results), table({"node": results})
+    page = report_of({"node": results})["index.html"].split("<main>")[1].split("</main>")[0]
+
+    assert (found["status"], found["warnings"]) == (status, [])
+    assert [entry["pci_address"] for entry in found["gpus"]] == [row["pci_address"] for row in rows] == addresses
+    assert [entry["index"] for entry in found["gpus"] if entry["dead"]] == [index]
+    assert (rows[index]["state"], rows[index]["excluded"]) == ("dead", str(excluded).lower())
+    assert "fallen off the bus" in rows[index]["gpu_error"]
+    assert f"<p>{addresses[index]}</p>" in page and "No GPUs" not in page
+
+
+def test_serial_numbers_and_memory_in_use_reach_the_csv(host, run_module):
+    host.start_job(0, memory_mib=700)
+    results = read(host, run_module)
+    (row,) = table({"node": results})
+    assert (row["serial"], row["memory_used_mib"]) == (
+        results["_fleet_facts"]["ansible_facts"]["gpus"][0]["serial"],
+        "700",
+    )
+
+
+@pytest.mark.parametrize("records", [[], ["mig"]])
+def test_a_host_of_which_nothing_is_wanted_is_unmanaged(records):
+    results = host_results([gpu(A100, 0)])
+    results["_gpu_plan_mig"].update(entries=[], records=records)
+    found = reported(results)
+    assert (found["status"], found["obstacle"], len(found["warnings"])) == ("unmanaged", None, len(records))
+    results["_gpu_plan_settings"] = {"status": "converged", "summary": "no drift", "entries": [{"persistence": True}]}
+    assert reported(results)["status"] == "converged"
+
+
+@pytest.mark.parametrize("status", ["converged", "differs", "busy"])
+def test_a_plans_refusal_is_the_hosts_obstacle(status):
+    results = host_results([gpu(A100, 0)])
+    results["_gpu_plan_mig"].update(status=status, refusal="A rival unit is enabled.")
+    assert reported(results)["status"] != "converged"
+    assert "A rival unit is enabled." in report_of({"node": results})["index.html"]
+
+
+def test_a_change_that_never_ended_is_shown_with_its_way_back():
+    results = host_results([gpu(A100, 0)])
+    results["_fleet_facts"]["last_change"] = last_change(ended=None, outcome="interrupted", user=None, controller=None)
+    change = reported(results)["last_change"]
+    assert (change["began"], change["ended"]) == ("2026-01-02T03:00:00+00:00", None)
+    assert change["undo"].endswith(f"-e gpu_hosts=node -e gpu_rollback_run={change['run']}")
+    assert "Last change: 2026-01-02 03:00 UTC, apply, not finished." in report_of({"node": results})["index.html"]
+    assert table({"node": results})[0]["last_run"] == change["run"]

@@ -15,8 +15,16 @@ from .._device_rows import state_of
 from .._fleet_facts import Entry
 from .._fleet_reading import Reading
 from .changes import host_changes, layout_changes, name_changes, partition_changes, setting_changes
+from .last_change import change_entry
 
 VERSION = 1
+UNMANAGED = "unmanaged"
+
+# What a dead GPU's driver would have told.
+_UNKNOWN = {
+    **dict.fromkeys(("serial", "memory_total_mib", "processes", "devices", "wanted", "wanted_settings", "on_demand")),
+    "mig": dict.fromkeys(("supported", "enabled", "pending", "profiles", "instances")),
+}
 
 
 def fleet_report(readings: Sequence[Reading], time: datetime) -> dict[str, Any]:
@@ -36,6 +44,7 @@ def fleet_report(readings: Sequence[Reading], time: datetime) -> dict[str, Any]:
                 "drifting": ("differs", "busy"),
                 "faulty": ("invalid", "broken"),
                 "unreachable": ("unreachable",),
+                UNMANAGED: (UNMANAGED,),
             }.items()
         },
         "profiles": _profiles(in_service),
@@ -56,6 +65,7 @@ def _host(found: Reading) -> dict[str, Any]:
         gpus.append(
             {
                 **gpu,
+                "dead": False,
                 "wanted": wanted,
                 "changes": changes,
                 "blocked": _is_blocked(gpu, found, has_changes=bool(changes)),
@@ -63,16 +73,41 @@ def _host(found: Reading) -> dict[str, Any]:
                 "on_demand": found.on_demand.get(address),
             }
         )
+    gpus += [{**_UNKNOWN, **gpu, "dead": True, "changes": [], "blocked": False} for gpu in found.dead_gpus]
     notes = list(found.mig_plan.get("notes", ()))
+    status, summary, obstacle = _standing(found)
     return {
         "name": found.host,
-        "status": found.status,
-        "summary": "; ".join([found.summary, *notes]),
-        "gpus": gpus,
+        "status": status,
+        "summary": "; ".join([summary, *notes]),
+        "gpus": sorted(gpus, key=lambda gpu: (gpu["vendor"] != "nvidia", gpu["index"] is None, gpu["index"] or 0)),
         "changes": host_changes(found),
-        "obstacle": None if found.status in ("converged", "differs") else found.summary,
+        "obstacle": obstacle,
+        "warnings": _warnings(found, status),
+        "last_change": change_entry(found.host, found.last_change),
         "notes": list(dict.fromkeys([*notes, *found.amd_plan.get("notes", ()), *found.settings_plan.get("notes", ())])),
     }
+
+
+def _standing(found: Reading) -> tuple[str, str, str | None]:
+    """Give the host's status and summary, and what stands in the way of `apply`."""
+    refusals = list(dict.fromkeys(plan["refusal"] for plan in found.plans if plan.get("refusal")))
+    if found.status not in ("converged", "differs"):
+        return found.status, found.summary, " ".join(dict.fromkeys([found.summary, *refusals]))
+    if refusals:
+        return "invalid", " ".join(refusals), " ".join(refusals)
+    if found.status == "converged" and not any(plan.get("entries") for plan in found.plans):
+        return UNMANAGED, "the inventory wants nothing of its GPUs", None
+    return found.status, found.summary, None
+
+
+def _warnings(found: Reading, status: str) -> list[str]:
+    if found.dead_gpus and not found.gpus:
+        return []  # The plans take it for a host without cards.
+    warnings = [" ".join(str(warning).split()) for plan in found.plans for warning in plan.get("warnings", ())]
+    if status == UNMANAGED and found.mig_plan.get("records"):
+        warnings.append("This host restores an earlier run's state at boot, and this inventory wants nothing of it.")
+    return list(dict.fromkeys(warnings))
 
 
 def _is_blocked(gpu: Entry, found: Reading, has_changes: bool) -> bool:

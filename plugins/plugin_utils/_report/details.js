@@ -30,7 +30,7 @@ function copyable(label, value) {
   return [label, element("span", { className: "copyable" }, code, button)];
 }
 
-const mebibytes = (memory) => memory && `${memory} MiB`;
+const mebibytes = ({ memory, used }) => memory && `${memory} MiB${used === undefined ? "" : `, ${used} MiB in use`}`;
 const moment = (time) => `${time.slice(0, 16).replace("T", " ")} UTC`;
 
 function holderLine({ kind, id, name, user, since, until }) {
@@ -50,13 +50,15 @@ const cellRows = (cell) => [
   copyable("Selector", cell.selector),
   copyable("CDI device", cell.cdi),
   copyable("Render node", cell.node),
-  ["Memory", mebibytes(cell.memory)],
+  ["Memory", mebibytes(cell)],
 ];
 
 const gpuRows = (gpu) => [
+  ["Fault", gpu.error],
   copyable("UUID", gpu.uuid),
   copyable("PCI address", gpu.pci),
-  ["Memory", mebibytes(gpu.memory)],
+  copyable("Serial number", gpu.serial),
+  ["Memory", mebibytes(gpu)],
   ["Driver", gpu.driver],
   ["Modes", gpu.modes],
   ["Settings", gpu.settings],
@@ -76,12 +78,13 @@ function leaveDetails() {
 }
 
 // Without a cell, the panel is about the GPU.
-function toggleDetails(button, host, gpu, cell) {
+function toggleDetails(button, host, gpu, clicked) {
+  const cell = gpu.error ? undefined : clicked; // A dead GPU's one cell has nothing of its own to tell.
   const wasOpen = opened?.button === button;
   closeDetails();
   if (wasOpen) return;
   const what = cell ? [cell.whole ? "whole GPU" : cell.profile ?? button.textContent, cell.name] : [gpu.model];
-  const title = [host.name, `GPU ${gpu.index}`, ...what].filter(Boolean).join(" / ");
+  const title = [host.name, `GPU ${gpu.index ?? gpu.pci}`, ...what].filter(Boolean).join(" / ");
   const rows = (cell ? cellRows(cell) : gpuRows(gpu)).filter(([, value]) => value);
   const terms = rows.flatMap(([label, value]) => [
     element("dt", {}, label),

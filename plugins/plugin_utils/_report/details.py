@@ -12,7 +12,8 @@ from .view import GpuView, HostView
 
 
 def host_details(host: HostView) -> dict[str, Any]:
-    return {"name": host.name, "marks": host.marks, "gpus": list(map(_gpu_details, host.gpus))}
+    run = _known({"run": host.last_change and host.last_change.run})
+    return {"name": host.name, "marks": host.marks, **run, "gpus": list(map(_gpu_details, host.gpus))}
 
 
 def _gpu_details(view: GpuView) -> dict[str, Any]:
@@ -26,7 +27,10 @@ def _gpu_details(view: GpuView) -> dict[str, Any]:
             "marks": view.marks,
             "uuid": gpu["uuid"],
             "pci": gpu["pci_address"],
+            "serial": gpu.get("serial"),
+            "error": gpu.get("error"),
             "memory": gpu["memory_total_mib"],
+            "used": gpu.get("memory_used_mib"),
             "driver": gpu.get("driver_version"),
             "modes": ", ".join(filter(None, (partition.get("compute"), partition.get("memory")))),
             "settings": list(settings_in_words(gpu).values()),
@@ -58,6 +62,7 @@ def _cell_details(cell: Cell) -> dict[str, Any]:
             "selector": device.get("selector"),
             "node": device.get("render_node"),
             "memory": device.get("memory_mib"),
+            "used": device.get("memory_used_mib"),
             "holders": list(map(_known, device.get("holders", ()))),
             "room": list(cell.room),
         }

@@ -17,7 +17,7 @@ PAGE = "index.html"
 _COLUMNS = (
     *("host", "status", "vendor", "gpu", "model", "profile", "size", "state", "memory_mib", "uuid", "selector"),
     *("render_node", "gpu_uuid", "pci_address", "driver_version", "gpu_processes", "wanted", "summary", "name"),
-    *("holders", "excluded", "changes"),
+    *("holders", "excluded", "changes", "serial", "memory_used_mib", "gpu_error", "warnings", "last_run"),
 )
 
 
@@ -30,7 +30,8 @@ def report_files(report: Mapping[str, Any]) -> dict[str, str]:
 
 
 def headline(totals: Mapping[str, Any]) -> str:
-    troubles = "".join(f", {len(totals[key])} {key}" for key in ("drifting", "faulty", "unreachable") if totals[key])
+    kinds = ("drifting", "faulty", "unreachable", "unmanaged")
+    troubles = "".join(f", {len(totals[key])} {key}" for key in kinds if totals[key])
     return (
         f"Hosts: {totals['hosts']}{troubles}. GPUs: {totals['gpus']}. "
         f"Devices: {totals['devices']}, {totals['idle']} idle, {totals['busy']} busy."
@@ -44,7 +45,8 @@ def _processes(gpu: Entry) -> str:
 def _rows(report: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
     """One row for each device. A GPU or host without any still gets one, so that nothing drops out of sight."""
     for host in report["hosts"]:
-        about_host = {"host": host["name"], "status": host["status"]}
+        about_host = {"host": host["name"], "status": host["status"], "warnings": " ".join(host["warnings"])}
+        about_host["last_run"] = host["last_change"] and host["last_change"]["run"]
         if host["status"] != "converged":
             about_host["summary"] = host["summary"]
         if not host["gpus"]:
@@ -55,7 +57,7 @@ def _rows(report: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
             for device in gpu["devices"] or ():
                 yield {**about_gpu, **device_columns(device), "holders": described(device["holders"])}
             if not gpu["devices"]:
-                yield about_gpu
+                yield {**about_gpu, "state": "dead", "gpu_error": gpu["error"]} if gpu["dead"] else about_gpu
 
 
 def _wanted(gpu: Entry) -> str | None:

@@ -2,9 +2,9 @@
 
 const SHORTEST_UUID = 8;
 const STATES = ["idle", "busy", "unknown", "free", "empty", "unusable"];
-const HOST_MARKS = ["fault", "unreachable"];
+const HOST_MARKS = ["fault", "unreachable", "unmanaged", "warning"];
 const SHARED_MARKS = ["drift", "blocked"];
-const GPU_MARKS = ["excluded", "on-demand"];
+const GPU_MARKS = ["dead", "excluded", "on-demand"];
 const SYNONYMS = new Map([["drifting", "drift"], ["faulty", "fault"], ["on_demand", "on-demand"]]);
 
 const lower = (text) => (text ?? "").toLowerCase();
@@ -70,10 +70,10 @@ function textTerm(word) {
   const inHolder = ({ kind, id, name, user }) =>
     kind === word || lower(id) === word || inUuid(id) || inName(name) || inName(user);
   return {
-    host: (host) => inName(host.name),
+    host: (host) => inName(host.name) || lower(host.run) === word,
     gpu: (gpu) =>
       startsWord(gpu.model, word) || gpu.vendor === word || inUuid(gpu.uuid) || gpu.others?.some(inName) ||
-      (/:.*\./.test(word) && gpu.pci.endsWith(word)),
+      lower(gpu.serial) === word || (/:.*\./.test(word) && gpu.pci?.endsWith(word)),
     cell: (cell) =>
       inName(cell.name) || inUuid(cell.uuid) || cell.holders?.some(inHolder) || lower(cell.cdi) === word ||
       (word.includes(":") && cell.selector === word) || (word.includes("render") && inName(cell.node)),

@@ -4,22 +4,23 @@ from __future__ import annotations
 
 from typing import Any, Mapping, NamedTuple, Sequence
 
-from ...module_utils._core.plans import Status
 from ...module_utils._core.values import some
 from .._fleet_facts import Entry
 from .bars import Cell, present_bar, wanted_bar
+from .last_change import ChangeView, change_view
 from .settings import settings_in_words
 
 MOST_HOLDERS_NAMED = 3
 
-# A mark is a badge on the page and a word for the filter.
+# A mark is a badge on the page and a word for the filter. The statuses are in the page's order.
 _HOST_MARKS = {
     "invalid": ["fault"],
-    "broken": ["fault"],
     "unreachable": ["unreachable"],
+    "broken": ["fault"],
     "busy": ["drift", "blocked"],
     "differs": ["drift"],
     "converged": [],
+    "unmanaged": ["unmanaged"],
 }
 
 
@@ -38,7 +39,9 @@ class HostView(NamedTuple):
     marks: Sequence[str]
     obstacle: str  # The fault, or what is in the way.
     plan: str
+    warnings: Sequence[str]
     notes: Sequence[str]
+    last_change: ChangeView | None
     gpus: Sequence[GpuView]
 
 
@@ -50,7 +53,12 @@ class TotalView(NamedTuple):
 
 def host_views(report: Mapping[str, Any]) -> list[HostView]:
     """Those that need attention come first, the worst at the top."""
-    return [_host(host) for host in sorted(report["hosts"], key=lambda host: list(Status).index(host["status"]))]
+
+    def rank(host: Mapping[str, Any]) -> tuple[bool, int]:
+        is_calm = host["status"] in ("converged", "unmanaged") and not host["warnings"]
+        return is_calm, list(_HOST_MARKS).index(host["status"])
+
+    return list(map(_host, sorted(report["hosts"], key=rank)))
 
 
 def total_views(totals: Mapping[str, Any]) -> list[TotalView]:
@@ -63,14 +71,16 @@ def total_views(totals: Mapping[str, Any]) -> list[TotalView]:
 
 
 def _host(host: Mapping[str, Any]) -> HostView:
-    is_stopped = host["status"] not in ("differs", "converged")
+    is_stopped = host["obstacle"] is not None
     notes = [f"This host {note}." for note in host["notes"]]
     return HostView(
         name=host["name"],
-        marks=_HOST_MARKS[host["status"]],
+        marks=_HOST_MARKS[host["status"]] + (["warning"] if host["warnings"] else []),
         obstacle=host["obstacle"] or "",
         plan=_plan(host["changes"], is_stopped),
+        warnings=host["warnings"],
         notes=notes if host["gpus"] or is_stopped else [*notes, "No GPUs."],
+        last_change=host["last_change"] and change_view(host["last_change"]),
         gpus=[_gpu(gpu, is_stopped) for gpu in host["gpus"]],
     )
 
@@ -79,13 +89,15 @@ def _gpu(gpu: Entry, is_host_stopped: bool) -> GpuView:
     marks = {
         "drift": gpu["changes"] or gpu["wanted"] or gpu["blocked"],
         "blocked": gpu["blocked"],
+        "dead": gpu["dead"],
         "excluded": gpu.get("excluded"),
         "on-demand": gpu["on_demand"],
     }
     mig = gpu["mig"]
     pending = f"MIG turns {'on' if mig['pending'] else 'off'} at the next reset"
     managed = [text for key, text in settings_in_words(gpu).items() if key in (gpu["wanted_settings"] or ())]
-    notes = (_held_by(gpu), pending if mig["pending"] != mig["enabled"] else "", ", ".join(managed))
+    address = gpu["pci_address"] if gpu["dead"] else ""
+    notes = (address, _held_by(gpu), pending if mig["pending"] != mig["enabled"] else "", ", ".join(managed))
     return GpuView(
         entry=gpu,
         model=_short(gpu["name"] or gpu["vendor"]),
