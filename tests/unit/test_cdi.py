@@ -152,12 +152,10 @@ def test_the_sites_settings_reach_nvidia_ctk(put, tmp_path):
 
 @pytest.mark.parametrize("release", ["1.14.6", "1.15.0", "1.17.8", "1.18.0", "1.20.0"])
 @pytest.mark.parametrize("path", [cdi.SPEC_FILE, "/run/cdi/site.json", "/etc/cdi/nvidia.yaml"])
-def test_a_working_spec_of_any_release_is_left_where_it_is(put, monkeypatch, release, path):
+def test_a_working_spec_of_any_release_is_left_where_it_is(put, tmp_path, release, path):
     (source,) = PROJECT.glob("extensions/molecule/system_containers/packages/**/toolkit_spec.py")
-    with monkeypatch.context() as patch:
-        patch.setattr(os.path, "exists", bool)
-        gpus = [(PARENT[:3], [FIRST[:3], SECOND[:3]]), (WHOLE[:3], None)]
-        put(path, runpy.run_path(source)["spec_text"](release, gpus, {LIBRARY: LIBRARY}, {}, path[-5:]))
+    gpus = [(PARENT[:3], [FIRST[:3], SECOND[:3]]), (WHOLE[:3], None)]
+    put(path, runpy.run_path(source)["spec_text"](release, gpus, {LIBRARY: LIBRARY}, {}, path[-5:], tmp_path))
     change = cdi.plan_cdi(LIVE, [PARENT])
     assert (change.rewrite, change.set_aside) == (path.startswith("/etc"), [])
     put(FIRST.nodes[1]).unlink()  # As after a reboot.

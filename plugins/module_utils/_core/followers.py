@@ -1,24 +1,86 @@
-"""What mirrors a host's devices, kept right around every write to them."""
+"""What mirrors a host's devices, kept right around every write to them: CDI specs, and DCGM's groups and exporter.
+
+A host compiles what it imports on every run, so each follower's code is imported only when it has work.
+"""
 
 from __future__ import annotations
 
 from contextlib import contextmanager
-from typing import Iterator, Sequence
+from typing import TYPE_CHECKING, Callable, ContextManager, Iterator, Sequence
 
-from .mig.model import Gpu
+from . import owed, runs
+from .errors import GpuError, host_fault
+from .plans import boot_records
+
+if TYPE_CHECKING:
+    from .amd.model import Card
+    from .mig.model import Gpu
+
+_IN_WORDS = {owed.NVIDIA_CDI: "CDI specs", owed.AMD_CDI: "AMD's CDI spec", owed.DCGM: "DCGM's groups and exporter"}
 
 
-@contextmanager
-def following(gpus: Sequence[Gpu]) -> Iterator[list[str]]:
-    """Enter under the host's lock, before these GPUs or the names of their slices change. The list gets warnings."""
-    yield []
+def following(gpus: Sequence[Gpu]) -> ContextManager[list[str]]:
+    """Enter under the host's lock, before these GPUs or the names of their slices change. The list gets warnings.
+
+    A name can come from a GPU that does not change, so give a GPU that gains names as it will be too.
+    """
+
+    def prepare() -> None:
+        from .containers.nvidia_specs import withdraw
+
+        if gpus:
+            withdraw(gpus)
+            if "dcgm" in boot_records():
+                owed.add(owed.DCGM)
+
+    # A roll-out syncs DCGM once, after all of its changes.
+    return _around(prepare, [owed.NVIDIA_CDI, *([] if runs.is_in_rollout() else [owed.DCGM])] if gpus else [])
+
+
+def following_amd(cards: Sequence[Card]) -> ContextManager[list[str]]:
+    from .amd.cdi import withdraw
+
+    return _around(lambda: withdraw(cards), [owed.AMD_CDI])
 
 
 def behind() -> list[str]:
-    """What a killed run has left for `catch_up`, in words."""
-    return []
+    """What a killed run has left for `catch_up`, in words. Within a roll-out, that is its own last step."""
+    names = [] if runs.is_in_rollout() else owed.followers()
+    return [f"{_IN_WORDS[name]} behind the devices" for name in names]
 
 
-def catch_up() -> list[str]:
-    """Call under the host's lock. Returns warnings."""
-    return []
+def catch_up(followers: Sequence[str] = tuple(_IN_WORDS)) -> list[str]:
+    """Call under the host's lock. Returns warnings. A follower that fails stays owed, and holds up no other."""
+    warnings = []
+    for name in followers:
+        try:
+            warnings += _bring_in_line(name)
+        except (GpuError, OSError) as error:
+            warnings.append(f"{_IN_WORDS[name]} did not follow the devices: {host_fault(error)} The next run retries.")
+    return warnings
+
+
+@contextmanager
+def _around(prepare: Callable[[], None], followers: Sequence[str]) -> Iterator[list[str]]:
+    warnings: list[str] = []
+    try:
+        prepare()
+        yield warnings
+    except GpuError as error:
+        error.details["warnings"] = warnings
+        raise
+    finally:
+        warnings += catch_up(followers)
+
+
+def _bring_in_line(follower: str) -> list[str]:
+    # A spec that is on record is checked even if nothing is owed, since a reboot may have switched a mode.
+    if follower not in owed.followers() and not owed.specs_record(follower).path.exists():
+        return []
+    if follower == owed.NVIDIA_CDI:
+        from .containers.nvidia_specs import renew
+    elif follower == owed.AMD_CDI:
+        from .amd.cdi import renew
+    else:
+        from .dcgm.upkeep import renew
+    return renew()

@@ -2,30 +2,32 @@
 
 from __future__ import annotations
 
-from typing import Any, Mapping, Sequence
+from typing import Any, Mapping
 
 from ..boot_job import log, wait_for
-from ..mig.driver import Driver
-from ..mig.model import Gpu
-from ..mig.nvml import session
+from ..mig.driver import require_gpus
 from ..records import Record, host_lock
 from .cdi import plan_cdi
-from .devices import live_devices, parents
+from .devices import healthy_gpus, live_devices, parents
 from .named_spec import plan_named_spec
 
 RECORD = Record("boot/containers", version=1)
 
 
-def _read_gpus() -> Sequence[Gpu]:
-    with session() as nvml:
-        return Driver(nvml).snapshot()
+def _probe() -> None:
+    require_gpus()
+    live_devices(healthy_gpus()[0])
 
 
 def main(_stored: Mapping[str, Any]) -> None:
-    wait_for(lambda: live_devices(_read_gpus()))
+    wait_for(_probe)
     with host_lock():
-        gpus = _read_gpus()
+        gpus, has_dead_gpu = healthy_gpus()
         usual, named = plan_cdi(live_devices(gpus), parents(gpus)), plan_named_spec(live_devices(gpus))
-        usual.carry_out()
-        named.carry_out()
+        try:
+            usual.carry_out()
+        finally:
+            named.carry_out()
+    if has_dead_gpu:
+        log("A GPU does not answer, and has no name in the CDI spec.")
     log("; ".join(usual.actions + named.actions) or "The CDI spec is current.")

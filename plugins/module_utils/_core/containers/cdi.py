@@ -2,21 +2,19 @@
 
 from __future__ import annotations
 
-import tempfile
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Mapping, Sequence
+from typing import Sequence
 
 from ..errors import DriverError
-from ..host import host_path, read_text, run, write_atomically
-from .cdi_settings import SETTINGS_FILE, Settings
+from ..host import host_path, read_text, write_atomically
+from .cdi_settings import FOLDERS, SET_ASIDE_SUFFIX, SETTINGS_FILE, Settings
 from .cdi_spec import UVM_NODE, Spec, parse, unlisted, wrong_names
-from .devices import Device, make_slice_nodes, missing_nodes
+from .devices import Device, missing_nodes
+from .toolkit import generate
 
 # The file that NVIDIA's own nvidia-cdi-refresh.service writes.
 SPEC_FILE = "/run/cdi/nvidia.yaml"
-FOLDERS = ("/run/cdi", "/etc/cdi")
-SET_ASIDE_SUFFIX = ".stale"
 
 # On Grace systems, toolkit 1.18 and later can write these beside the spec.
 _COMPANIONS = (".coherent", ".noncoherent")
@@ -103,18 +101,6 @@ def plan_cdi(live: Sequence[Device], parents: Sequence[Device] = ()) -> CdiChang
     return CdiChange(live, parents, target, list(own.devices), not is_current if live else target.exists(), harmful)
 
 
-def generate(name: str, variables: Mapping[str, str]) -> dict[str, bytes]:
-    """Have nvidia-ctk write a spec of this name. Returns it, and any that it wrote beside it."""
-    _make_device_nodes()
-    with tempfile.TemporaryDirectory() as folder:
-        command = ["nvidia-ctk", "cdi", "generate", f"--output={Path(folder, name)}"]
-        assignments = [f"{key}={value}" for key, value in variables.items()]
-        answer = run(["env", *assignments, *command] if assignments else command)
-        if answer.returncode != 0:
-            raise DriverError(f"`nvidia-ctk cdi generate` failed: {answer.stderr.strip()[-1000:]}")
-        return {path.name: path.read_bytes() for path in Path(folder).iterdir()}
-
-
 def lacks_files(spec: Spec) -> bool:
     """Libraries go missing at a driver upgrade. Device nodes and sockets do at a reboot, but come back."""
     files = (path for path in spec.host_paths if not path.startswith(("/dev/", "/run/", "/var/run/", "/tmp/")))
@@ -141,13 +127,3 @@ def _read(path: Path) -> Spec:
 
 def _is_stale(spec: Spec, live: Sequence[Device], parents: Sequence[Device]) -> bool:
     return bool(wrong_names(spec, live, parents)) or lacks_files(spec)
-
-
-def _make_device_nodes() -> None:
-    """nvidia-ctk leaves those that are missing out of the spec, which is checked after."""
-    make_slice_nodes()
-    if not host_path(UVM_NODE).exists():
-        control_nodes = ["nvidia-ctk", "system", "create-device-nodes", "--control-devices"]
-        # Loading fails as a whole on a host that lacks one module, such as nvidia-modeset.
-        if run([*control_nodes, "--load-kernel-modules"]).returncode != 0:
-            run(control_nodes)

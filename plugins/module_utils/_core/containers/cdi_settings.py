@@ -9,8 +9,12 @@ from pathlib import Path
 from ..host import host_path, read_text
 
 SETTINGS_FILE = "/etc/nvidia-container-toolkit/nvidia-cdi-refresh.env"
+FOLDERS = ("/run/cdi", "/etc/cdi")
+SET_ASIDE_SUFFIX = ".stale"
 
 _GENERATE = "NVIDIA_CTK_CDI_GENERATE_"
+DEVICE_IDS = f"{_GENERATE}DEVICE_IDS"
+NAME_STRATEGIES = f"{_GENERATE}DEVICE_NAME_STRATEGIES"
 
 
 class Settings:
@@ -28,12 +32,12 @@ class Settings:
 
     @property
     def lists_every_device(self) -> bool:
-        return (self.variables.get(f"{_GENERATE}DEVICE_IDS") or "all") == "all"
+        return (self.variables.get(DEVICE_IDS) or "all") == "all"
 
     @property
     def for_every_device(self) -> dict[str, str]:
         """The variables, less those that choose the devices or the format."""
-        left_out = (f"{_GENERATE}DEVICE_IDS", f"{_GENERATE}OUTPUT_FORMAT")
+        left_out = (DEVICE_IDS, f"{_GENERATE}OUTPUT_FORMAT")
         return {name: value for name, value in self.variables.items() if name not in left_out}
 
     @property
@@ -44,3 +48,11 @@ class Settings:
 
     def are_newer_than(self, spec: Path) -> bool:
         return bool(self.variables) and spec.stat().st_mtime < self._file.stat().st_mtime <= time.time()
+
+
+def spec_files() -> list[str]:
+    """The specs that engines read. One that is a link to another is listed once."""
+    names = [f"{folder}/{path.name}" for folder in FOLDERS for path in sorted(host_path(folder).glob("*"))]
+    names += filter(None, [Settings().output])
+    specs = [name for name in names if name.endswith((".yaml", ".json")) and host_path(name).is_file()]
+    return list({host_path(name).resolve(): name for name in specs}.values())

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import shutil
 from functools import lru_cache
 from pathlib import Path
@@ -9,7 +10,9 @@ from typing import NamedTuple, Sequence
 
 from ..errors import DriverError
 from ..host import host_path, read_text, run
+from ..mig.driver import Driver
 from ..mig.model import Gpu
+from ..mig.nvml import session
 
 MINORS_TABLE = "/proc/driver/nvidia-caps/mig-minors"
 
@@ -19,6 +22,19 @@ class Device(NamedTuple):
     uuid: str
     nodes: tuple[str, ...]
     name: str | None = None
+
+    def named_by(self, strategy: str) -> str:
+        """Its name under one of nvidia-ctk's strategies."""
+        prefix = "" if strategy != "type-index" else "mig" if ":" in self.selector else "gpu"
+        return self.uuid if strategy == "uuid" else prefix + self.selector
+
+
+def healthy_gpus() -> tuple[list[Gpu], bool]:
+    """The GPUs that answer, and whether another does not. A dead one must not cost the others their names."""
+    with session() as nvml:
+        driver = Driver(nvml)
+        gpus = driver.readable()[0]
+        return gpus, len(gpus) < len(driver.indexes())
 
 
 def live_devices(gpus: Sequence[Gpu]) -> list[Device]:
@@ -43,6 +59,13 @@ def slice_nodes(gpu_minor: int | None, instance_id: int | None, compute_id: int 
     minors, instance = _capability_minors(), f"gpu{gpu_minor}/gi{instance_id}"
     keys = (f"{instance}/access", f"{instance}/ci{compute_id}/access")
     return (f"/dev/nvidia{gpu_minor}", *(_node(minors, key) for key in keys))
+
+
+def gpu_node_of(node: str) -> str | None:
+    """The node of the GPU that has or can get this node."""
+    if node.startswith("/dev/nvidia-caps/"):
+        return _gpus_by_capability(host_path(MINORS_TABLE)).get(node)
+    return node if re.fullmatch(r"/dev/nvidia\d+", node) else None
 
 
 def make_slice_nodes() -> None:
@@ -70,6 +93,12 @@ def _read_table(path: Path) -> dict[str, str]:
     if not words:
         raise DriverError(f"{MINORS_TABLE} cannot be read, so the device nodes of the slices are unknown.")
     return dict(zip(words[::2], words[1::2]))
+
+
+@lru_cache(maxsize=1)
+def _gpus_by_capability(path: Path) -> dict[str, str]:
+    pairs = re.findall(r"gpu(\d+)/\S+ (\d+)", read_text(path) or "")
+    return {f"/dev/nvidia-caps/nvidia-cap{minor}": f"/dev/nvidia{gpu}" for gpu, minor in pairs}
 
 
 def _node(minors: dict[str, str], key: str) -> str:

@@ -9,10 +9,11 @@ from typing import Sequence
 
 from ..errors import DriverError
 from ..host import host_path, read_text, write_atomically
-from .cdi import generate, lacks_files
+from .cdi import lacks_files
 from .cdi_settings import Settings
 from .cdi_spec import UVM_NODE, gpu_nodes_of, parse
 from .devices import Device
+from .toolkit import generate
 
 KIND = "slicewise.gpu/slice"
 SPEC_FILE = "/run/cdi/slicewise.json"

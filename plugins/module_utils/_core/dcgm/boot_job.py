@@ -5,7 +5,8 @@ from __future__ import annotations
 from typing import Any
 
 from ..boot_job import log, wait_for
-from ..mig.driver import read_gpus
+from ..mig.driver import Driver, require_gpus
+from ..mig.nvml import session
 from ..records import Record, host_lock
 from .dcgmi import ENGINE_UNIT
 from .engine import EngineUpkeep, parse_groups
@@ -18,8 +19,10 @@ def main(record: dict[str, Any]) -> None:
     if is_stopped(ENGINE_UNIT):
         log(f"{ENGINE_UNIT} is not running: nothing to restore.")
         return
+    wait_for(require_gpus)
     with host_lock():
-        upkeep = EngineUpkeep(wait_for(read_gpus), check_mode=False)
+        with session() as nvml:
+            upkeep = EngineUpkeep(Driver(nvml).readable()[0], check_mode=False)
         upkeep.keep_engine(parse_groups(record["groups"]))
     for line in upkeep.actions + upkeep.warnings:
         log(line)

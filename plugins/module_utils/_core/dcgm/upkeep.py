@@ -8,10 +8,12 @@ from __future__ import annotations
 from contextlib import nullcontext
 from typing import Any, Mapping, Sequence
 
+from .. import owed
 from ..errors import DriverError, GpuError
 from ..mig.driver import read_gpus
 from ..plans import rehearsed
 from ..records import host_lock
+from ..services import left_stopped
 from . import exporter
 from .boot import UNIT as BOOT_UNIT
 from .dcgmi import ENGINE_UNIT
@@ -19,6 +21,8 @@ from .devices import required
 from .engine import EngineUpkeep, parse_groups
 from .exporter import Exporter
 from .systemd import is_stopped
+
+EXPORTER_SECONDS = 120
 
 
 class Upkeep(EngineUpkeep):
@@ -95,17 +99,32 @@ def refresh(timeout: int, check_mode: bool) -> dict[str, Any]:
     if record is None:
         return {"changed": False, "actions": [], "managed": False}
     with nullcontext() if check_mode else host_lock():
-        upkeep = Upkeep(read_gpus(), check_mode)
-        try:
-            if is_stopped(ENGINE_UNIT):
-                upkeep.warnings.append(f"{ENGINE_UNIT} is stopped, and is left so. Role dcgm starts it.")
-            else:
-                upkeep.keep_engine(parse_groups(record["groups"]))
-                if record["exporter"] and is_stopped(exporter.UNIT):
-                    upkeep.warnings.append(f"{exporter.UNIT} is stopped, and is left so. Role dcgm starts it.")
-                elif record["exporter"]:
-                    upkeep.keep_exporter(Exporter(record["exporter"]["address"], record["exporter"]["port"]), timeout)
-        except GpuError as error:
-            error.details.setdefault("changed", bool(upkeep.actions) and not check_mode)
-            raise
-    return {**upkeep.result(), "managed": True}
+        return {**_refresh(record, timeout, check_mode).result(), "managed": True}
+
+
+def renew() -> list[str]:
+    """Follow a change of the devices, under the host's lock. While a run has DCGM stopped, that waits for its start."""
+    record = BOOT_UNIT.record.read()
+    if record is None:
+        owed.clear(owed.DCGM)
+        return []
+    return [] if ENGINE_UNIT in left_stopped() else _refresh(record, EXPORTER_SECONDS, check_mode=False).warnings
+
+
+def _refresh(record: Mapping[str, Any], timeout: int, check_mode: bool) -> Upkeep:
+    upkeep = Upkeep(read_gpus(), check_mode)
+    try:
+        if is_stopped(ENGINE_UNIT):
+            upkeep.warnings.append(f"{ENGINE_UNIT} is stopped, and is left so. Role dcgm starts it.")
+        else:
+            upkeep.keep_engine(parse_groups(record["groups"]))
+            if record["exporter"] and is_stopped(exporter.UNIT):
+                upkeep.warnings.append(f"{exporter.UNIT} is stopped, and is left so. Role dcgm starts it.")
+            elif record["exporter"]:
+                upkeep.keep_exporter(Exporter(record["exporter"]["address"], record["exporter"]["port"]), timeout)
+    except GpuError as error:
+        error.details.setdefault("changed", bool(upkeep.actions) and not check_mode)
+        raise
+    if not check_mode and ENGINE_UNIT not in left_stopped():
+        owed.clear(owed.DCGM)
+    return upkeep
