@@ -59,7 +59,7 @@ def run_scenario(scenario, quiet):
 
 def run_scenarios(scenarios, jobs):
     image.install_tools()
-    image.root_filesystem()
+    image.layers(image.chosen_slurm_suite() or image.SUITE)
     scenarios = sorted(scenarios, key=lambda scenario: [*LONGEST, scenario].index(scenario))
     quiet = jobs > 1 and len(scenarios) > 1
     with ThreadPoolExecutor(jobs) as pool:

@@ -1,11 +1,11 @@
 #!/bin/sh
-# boot.sh NAME FOLDER ROOTFS NETNS COMMON [NSPAWN_OPTION...]: run one test host until it powers off.
+# boot.sh NAME FOLDER LAYERS NETNS COMMON [NSPAWN_OPTION...]: run one test host until it powers off.
 # Needs a mount namespace of its own.
 set -eu
-name=$1 folder=$2 rootfs=$3 netns=$4 common=$5
+name=$1 folder=$2 layers=$3 netns=$4 common=$5
 shift 5
 
-mount -t overlay overlay -o "volatile,lowerdir=$rootfs,upperdir=$folder/disk,workdir=$folder/work" "$folder/root"
+mount -t overlay overlay -o "volatile,lowerdir=$layers,upperdir=$folder/disk,workdir=$folder/work" "$folder/root"
 # The guest's systemd needs the unified hierarchy, also on a machine with the hybrid one.
 [ "$(stat -fc %T /sys/fs/cgroup)" = cgroup2fs ] || mount -t cgroup2 cgroup2 /sys/fs/cgroup
 mkdir -p /run/systemd/nspawn

@@ -12,7 +12,7 @@ HERE = Path(__file__).parent
 MARKER = "/etc/slicewise-test-host"
 SPEC_KEYS = {
     *("name", "groups", "vars", "gpus", "driver", "services"),
-    *("docker", "files", "enable", "repositories", "conda"),
+    *("docker", "files", "enable", "repositories", "conda", "newer_slurm"),
 }
 CONTAINER_IMAGE = "localhost/busybox"
 
@@ -105,7 +105,9 @@ class Host:
             (self.folder / name).mkdir(parents=True)
         self._prepare_disk()
         self._connect()
-        command = ["unshare", "--mount", HERE / "boot.sh", self.name, self.folder, image.root_filesystem()]
+        own_suite = image.NEWER_SLURM_SUITE if self.spec.get("newer_slurm") else image.SUITE
+        layers = ":".join(map(str, image.layers(self.lab.slurm_suite or own_suite)))
+        command = ["unshare", "--mount", HERE / "boot.sh", self.name, self.folder, layers]
         command += [f"/run/netns/{self._netns}", self.lab.common]
         if "conda" in self.spec:
             command.append(f"--bind-ro={conda.prefix(self.spec['conda'])}:/opt/conda")

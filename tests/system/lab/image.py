@@ -1,4 +1,4 @@
-"""The root filesystem that every test host boots, built once and cached."""
+"""The root filesystem that every test host boots, and a layer with a newer Slurm. Each is built once and cached."""
 
 import fcntl
 import hashlib
@@ -7,15 +7,20 @@ import os
 import shutil
 import subprocess
 from pathlib import Path
+from typing import Callable
 
 SUITE = "trixie"
+# Debian's testing. Its Slurm moves on, so the layer is named for the suite and says which release it got.
+NEWER_SLURM_SUITE = "forky"
+SLURM_PACKAGES = ["slurmctld", "slurmd", "slurm-client", "slurmdbd"]
+SLURM_LAYER_SCRIPT = Path(__file__).with_name("slurm_layer.sh")
 BASE_PACKAGES = [
     *("systemd", "systemd-sysv", "dbus", "openssh-server", "sudo", "acl", "iproute2", "procps"),
     *("python3", "python3-apt", "python3-debian", "gpg", "ca-certificates", "curl"),
 ]
 OPTIONAL_PACKAGES = [
     *("docker.io", "docker-cli", "docker-compose", "podman", "crun", "iptables", "busybox-static"),
-    *("munge", "slurmctld", "slurmd", "slurm-client", "slurmdbd", "mariadb-server"),
+    *("munge", *SLURM_PACKAGES, "mariadb-server"),
     *("prometheus", "promtool"),
     "python3-grpcio",
     *("dnf", "python3-dnf", "rpm", "createrepo-c", "gpg-agent", "apt-utils"),
@@ -71,19 +76,42 @@ def debian_mirror() -> list[str]:
 
 def root_filesystem() -> Path:
     """The cached root filesystem of the current recipe, built first if there is none."""
-    recipe = json.dumps([SUITE, BASE_PACKAGES, OPTIONAL_PACKAGES, HOOKS])
-    root = cache_folder() / f"rootfs-{hashlib.sha256(recipe.encode()).hexdigest()[:12]}"
-    root.parent.mkdir(parents=True, exist_ok=True)
-    with open(root.parent / "rootfs.lock", "w") as lock:
+    return _cached("rootfs", [SUITE, BASE_PACKAGES, OPTIONAL_PACKAGES, HOOKS], _build)
+
+
+def chosen_slurm_suite() -> str:
+    """The Debian suite whose Slurm every host is to run, or nothing if each scenario has its own way."""
+    return os.environ.get("LAB_SLURM_SUITE", "")
+
+
+def layers(slurm_suite: str) -> list[Path]:
+    """What lies under a host's disk, topmost first."""
+    root = root_filesystem()
+    if slurm_suite == SUITE:
+        return [root]
+
+    def build(folder: Path) -> None:
+        command = ["unshare", "--mount", SLURM_LAYER_SCRIPT, root, folder, slurm_suite, *SLURM_PACKAGES]
+        if subprocess.run(command, check=False).returncode:
+            raise SystemExit(f"Could not install Slurm from Debian's {slurm_suite}. LAB_SLURM_SUITE can name another.")
+
+    return [_cached(f"slurm-{slurm_suite}", [root.name, SLURM_LAYER_SCRIPT.read_text()], build) / "layer", root]
+
+
+def _cached(name: str, recipe: list, build: Callable[[Path], None]) -> Path:
+    folder = cache_folder() / f"{name}-{hashlib.sha256(json.dumps(recipe).encode()).hexdigest()[:12]}"
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with open(folder.parent / f"{name}.lock", "w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
-        if not root.exists():
-            _build(root)
-    return root
+        if not folder.exists():
+            unfinished = folder.with_suffix(".partial")
+            subprocess.run(["rm", "-rf", "--one-file-system", unfinished], check=True)
+            build(unfinished)
+            unfinished.rename(folder)
+    return folder
 
 
 def _build(root: Path) -> None:
-    unfinished = root.with_suffix(".partial")
-    shutil.rmtree(unfinished, ignore_errors=True)
     subprocess.run(
         [
             # A mount namespace of its own: an interrupted build leaves nothing mounted.
@@ -94,14 +122,13 @@ def _build(root: Path) -> None:
             "--include=" + ",".join(BASE_PACKAGES + OPTIONAL_PACKAGES),
             *(f"--customize-hook={hook}" for hook in HOOKS),
             SUITE,
-            str(unfinished),
+            str(root),
             *debian_mirror(),
         ],
         check=True,
     )
-    unfinished.rename(root)
 
 
 if __name__ == "__main__":
     install_tools()
-    print(root_filesystem())
+    print(*layers(chosen_slurm_suite() or NEWER_SLURM_SUITE), sep="\n")

@@ -31,6 +31,7 @@ class Lab:
         self.common = self.folder / "common"  # Every host has it at /shared.
         self.inventory = self.folder / "inventory.json"
         self.harness_ssh_config = self.folder / "harness_ssh_config"
+        self._slurm_suite = self.folder / "slurm_suite"
         self._hosts = {spec["name"]: Host(self, spec, number) for number, spec in enumerate(specs, 1)}
 
     @classmethod
@@ -39,6 +40,11 @@ class Lab:
         folder = Path(folder).resolve()
         platforms = yaml.safe_load((folder / "molecule.yml").read_text())["platforms"]
         return cls(name or os.environ.get("LAB_NAME") or folder.name, platforms, folder)
+
+    @property
+    def slurm_suite(self):
+        """The one that was chosen when the lab came up, so that a host made anew has the Slurm of the others."""
+        return self._slurm_suite.read_text() if self._slurm_suite.exists() else ""
 
     def __getitem__(self, name):
         return self._hosts[name]
@@ -64,6 +70,7 @@ class Lab:
         self.common.mkdir()
         self.common.chmod(0o755)
         self.folder.chmod(0o700)
+        self._slurm_suite.write_text(image.chosen_slurm_suite())
         self._make_network()
         self._write_ssh_configs()
         self._write_inventory()
