@@ -48,6 +48,7 @@ def test_each_way_to_ask_is_read(slurm, fields, slices, nodes, count):
     [
         *({"Reason": reason} for reason in ("JobHeldUser", "QOSMaxGRESPerUser", "Licenses", "PartitionTimeLimit")),
         {"Reason": "ReqNodeNotAvail, Reserved for maintenance"},
+        {"Reason": "Requested topology configuration is not available"},
         *({"EligibleTime": time} for time in ("N/A", "99999999999")),
         {"Dependency": "afterok:1(unfulfilled)"},
         {"Reservation": "course"},
@@ -94,6 +95,41 @@ def test_a_job_needs_cpus_and_memory_or_the_whole_node(slurm):
     assert (sharing["cpus"], sharing["memory"], used["cpus"], used["memory"]) == (4, 4096, 2, 3072)
     assert sharing["shares"] <= used["shares"] < alone["shares"] <= empty["shares"]
     assert found.nodes["n1"].idle == {"1g.10gb": 4}
+
+
+@pytest.mark.parametrize(
+    ("release", "fields", "is_alone"),
+    [
+        *(("25.11.7", {"OverSubscribe": word}, False) for word in ("OK", "YES", "USER", "MCS")),
+        *(("25.11.7", {"OverSubscribe": word}, True) for word in ("NO", "TOPO")),
+        *(("26.05.5", {"OverSubscribe": "NO", "Exclusive": word}, False) for word in ("NO", "USER", "MCS")),
+        *(("26.05.5", {"OverSubscribe": "NO", "Exclusive": word}, True) for word in ("NODE", "TOPO")),
+        ("27.05.0", {"OverSubscribe": "NO", "Exclusive": "NO"}, False),
+    ],
+)
+def test_each_release_has_its_own_column_for_a_job_that_wants_a_whole_node(slurm, release, fields, is_alone):
+    slurm.release, calls = release, []
+    slurm.before_call = calls.append
+    found = read(slurm, fields)
+    assert (7 * found.jobs[0].needs["shares"] > found.nodes["n1"].room["shares"]) == is_alone
+    assert ("Exclusive" in str(calls)) == ("Exclusive" in fields)
+
+
+@pytest.mark.parametrize(
+    "reason",
+    [
+        "Required nodes lack available resources",
+        "Required nodes do not fit topology",
+        "No suitable topology unit found",
+        "No suitable topology unit found for segment",
+        "Insufficient resources in topology unit",
+        "Weight-based selection could not satisfy request within topology unit",
+        "Exceeded maximum node limit during topology allocation",
+        "No available nodes in topology",
+    ],
+)
+def test_a_topology_plugin_s_words_for_a_lack_of_resources_count(slurm, reason):
+    assert read(slurm, {"Reason": reason}).jobs[0].excuse is None
 
 
 @pytest.mark.parametrize(

@@ -17,11 +17,23 @@ from .settings import folder
 _COLUMNS = (
     *("JobID", "ArrayJobID", "ArrayTaskID", "State", "Reason", "SubmitTime", "EligibleTime", "Dependency"),
     *("Partition", "ReqNodes", "ExcNodes", "NodeList", "Feature", "Reservation"),
-    *("NumNodes", "NumTasks", "NumCPUs", "MinMemory", "OverSubscribe", "tres-alloc"),
+    *("NumNodes", "NumTasks", "NumCPUs", "MinMemory", "tres-alloc"),
     *("tres-per-job", "tres-per-node", "tres-per-socket", "tres-per-task", "UserName", "Name"),
 )
+# From this release on, OverSubscribe says NO of every ordinary job. Earlier ones have no column Exclusive.
+_FIRST_WITH_EXCLUSIVE = (26, 5)
 # The reasons of a job that may lack nothing but its GPUs.
 _WAITS_FOR_NODES = re.compile(r"None$|Resources$|Priority$|Nodes required for job are|ReqNodeNotAvail(?!.*maintenance)")
+# What the topology plugins of 26.05 say in place of Resources.
+_WAITS_IN_TOPOLOGY = (
+    "Required nodes lack available resources",
+    "Required nodes do not fit topology",
+    "No suitable topology unit found",
+    "Insufficient resources in topology unit",
+    "Weight-based selection could not satisfy request",
+    "Exceeded maximum node limit during topology allocation",
+    "No available nodes in topology",
+)
 _IN_SERVICE = {"IDLE", "MIXED", "ALLOCATED", "COMPLETING", "PLANNED"}
 _NOTHING = ("", "N/A", "(null)")
 # A job takes one of a node's shares, or all of them if it wants the node to itself.
@@ -59,20 +71,21 @@ def read_queue(options: Mapping[str, Any]) -> dict[str, Any]:
 def _rows() -> list[Row]:
     """A job's name may hold any character, so the fields end in a mark that no user can know."""
     mark = f"|{uuid.uuid4().hex[:12]}|"
-    form = ",".join(f"{column}:{mark}" for column in _COLUMNS)
+    columns = ("Exclusive" if commands.release() >= _FIRST_WITH_EXCLUSIVE else "OverSubscribe", *_COLUMNS)
+    form = ",".join(f"{column}:{mark}" for column in columns)
     # Without the variable, Slurm cuts a long list of array tasks short.
     *cells, _end = commands.ask("squeue", "--all", "--noheader", f"--Format={form}", SLURM_BITSTR_LEN="0").split(mark)
-    if len(cells) % len(_COLUMNS):
-        raise DriverError(f"squeue printed {len(cells)} fields, which are not {len(_COLUMNS)} for each job.")
+    if len(cells) % len(columns):
+        raise DriverError(f"squeue printed {len(cells)} fields, which are not {len(columns)} for each job.")
     cells = ["" if cell.strip() in _NOTHING else cell.strip() for cell in cells]
-    return [dict(zip(_COLUMNS, cells[at : at + len(_COLUMNS)])) for at in range(0, len(cells), len(_COLUMNS))]
+    return [dict(zip(columns, cells[at : at + len(columns)])) for at in range(0, len(cells), len(columns))]
 
 
 def _job(row: Row, now: float, started_tasks: int, counts_memory: bool) -> dict[str, Any]:
     number = f"{row['ArrayJobID']}_[{row['ArrayTaskID']}]" if row["ArrayTaskID"] else row["JobID"]
     nodes, (tasks, allowed) = _least(row["NumNodes"]), _array_tasks(row["ArrayTaskID"], started_tasks)
     # No amount of memory is all that the node has.
-    is_alone = row["OverSubscribe"] == "NO" or (counts_memory and row["MinMemory"] == "0")
+    is_alone = _is_exclusive(row) or (counts_memory and row["MinMemory"] == "0")
     needs = {"cpus": _each(_least(row["NumCPUs"]), nodes), "shares": _SHARES if is_alone else 1}
     memory = re.search(r"\bmem=([0-9.]+)([KMGTP]?)", row["tres-alloc"])
     if counts_memory and memory and row["MinMemory"] != "0":
@@ -92,9 +105,13 @@ def _job(row: Row, now: float, started_tasks: int, counts_memory: bool) -> dict[
     }
 
 
+def _is_exclusive(row: Row) -> bool:
+    return row["Exclusive"] in ("NODE", "TOPO") if "Exclusive" in row else row["OverSubscribe"] in ("NO", "TOPO")
+
+
 def _excuse(row: Row, now: float) -> str | None:
     """Slurm's reason lags behind for a new job, so the fields that it follows from count too."""
-    if not _WAITS_FOR_NODES.match(row["Reason"]):
+    if not (_WAITS_FOR_NODES.match(row["Reason"]) or row["Reason"].startswith(_WAITS_IN_TOPOLOGY)):
         return f"Slurm's reason is {row['Reason']}"
     if row["Dependency"] or not row["EligibleTime"].isdecimal() or not 0 < int(row["EligibleTime"]) <= now:
         return "it is held, or waits for another job or for its begin time"
