@@ -8,7 +8,7 @@ from __future__ import annotations
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Callable, ContextManager, Iterator, Sequence
 
-from . import owed, runs
+from . import lagging, runs
 from .errors import GpuError, host_fault
 from .plans import boot_records
 
@@ -16,7 +16,11 @@ if TYPE_CHECKING:
     from .amd.model import Card
     from .mig.model import Gpu
 
-_IN_WORDS = {owed.NVIDIA_CDI: "CDI specs", owed.AMD_CDI: "AMD's CDI spec", owed.DCGM: "DCGM's groups and exporter"}
+_IN_WORDS = {
+    lagging.NVIDIA_CDI: "CDI specs",
+    lagging.AMD_CDI: "AMD's CDI spec",
+    lagging.DCGM: "DCGM's groups and exporter",
+}
 
 
 def following(gpus: Sequence[Gpu]) -> ContextManager[list[str]]:
@@ -31,21 +35,21 @@ def following(gpus: Sequence[Gpu]) -> ContextManager[list[str]]:
         if gpus:
             withdraw(gpus)
             if "dcgm" in boot_records():
-                owed.add(owed.DCGM)
+                lagging.add(lagging.DCGM)
 
     # A roll-out syncs DCGM once, after all of its changes.
-    return _around(prepare, [owed.NVIDIA_CDI, *([] if runs.is_in_rollout() else [owed.DCGM])] if gpus else [])
+    return _around(prepare, [lagging.NVIDIA_CDI, *([] if runs.is_in_rollout() else [lagging.DCGM])] if gpus else [])
 
 
 def following_amd(cards: Sequence[Card]) -> ContextManager[list[str]]:
     from .amd.cdi import withdraw
 
-    return _around(lambda: withdraw(cards), [owed.AMD_CDI])
+    return _around(lambda: withdraw(cards), [lagging.AMD_CDI])
 
 
 def behind() -> list[str]:
     """What a killed run has left for `catch_up`, in words. Within a roll-out, that is its own last step."""
-    names = [] if runs.is_in_rollout() else owed.followers()
+    names = [] if runs.is_in_rollout() else lagging.followers()
     return [f"{_IN_WORDS[name]} behind the devices" for name in names]
 
 
@@ -75,11 +79,11 @@ def _around(prepare: Callable[[], None], followers: Sequence[str]) -> Iterator[l
 
 def _bring_in_line(follower: str) -> list[str]:
     # A spec that is on record is checked even if nothing is owed, since a reboot may have switched a mode.
-    if follower not in owed.followers() and not owed.specs_record(follower).path.exists():
+    if follower not in lagging.followers() and not lagging.specs_record(follower).path.exists():
         return []
-    if follower == owed.NVIDIA_CDI:
+    if follower == lagging.NVIDIA_CDI:
         from .containers.nvidia_specs import renew
-    elif follower == owed.AMD_CDI:
+    elif follower == lagging.AMD_CDI:
         from .amd.cdi import renew
     else:
         from .dcgm.upkeep import renew

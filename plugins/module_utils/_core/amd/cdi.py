@@ -6,7 +6,7 @@ import tempfile
 from pathlib import Path
 from typing import Sequence
 
-from .. import owed
+from .. import lagging
 from ..containers.cdi_document import Document, Entry, plain_entry
 from ..containers.kept_specs import KeptSpec, KeptSpecs, is_in_use
 from ..errors import DriverError
@@ -19,16 +19,16 @@ KIND = "amd.com/gpu"
 
 def withdraw(cards: Sequence[Card], restoring: bool = False) -> None:
     """The numbers of the devices on all later GPUs shift too."""
-    if cards and is_in_use(owed.AMD_CDI):
+    if cards and is_in_use(lagging.AMD_CDI):
         host, first = _Amd(), min(card.pci_address for card in cards)
         shifting = [card.pci_address for card in host.cards if card.pci_address >= first]
-        KeptSpecs(owed.AMD_CDI, host).withdraw(shifting, restoring=restoring)
+        KeptSpecs(lagging.AMD_CDI, host).withdraw(shifting, restoring=restoring)
 
 
 def renew() -> list[str]:
-    is_kept = owed.specs_record(owed.AMD_CDI).path.exists()
-    warnings = KeptSpecs(owed.AMD_CDI, _Amd()).renew() if is_kept else []
-    owed.clear(owed.AMD_CDI)
+    is_kept = lagging.specs_record(lagging.AMD_CDI).path.exists()
+    warnings = KeptSpecs(lagging.AMD_CDI, _Amd()).renew() if is_kept else []
+    lagging.clear(lagging.AMD_CDI)
     return warnings
 
 

@@ -13,7 +13,7 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Collection, Iterable, Mapping, Protocol
 
-from .. import owed
+from .. import lagging
 from ..host import host_path, write_atomically
 from .cdi_document import Document, Entry, nodes_in, with_version_of
 from .cdi_settings import SET_ASIDE_SUFFIX, spec_files
@@ -67,7 +67,7 @@ class Vendor(Protocol):
 class KeptSpecs:
     def __init__(self, follower: str, vendor: Vendor) -> None:
         self._follower, self._vendor = follower, vendor
-        self._record = owed.specs_record(follower)
+        self._record = lagging.specs_record(follower)
         stored = (self._record.read() or {}).get("specs", {})
         self._kept = {name: KeptSpec(**one) for name, one in stored.items() if _digest(_read(name)) in one["digests"]}
 
@@ -91,7 +91,7 @@ class KeptSpecs:
             ]
             texts[name] = self._text(document, staying)
         if texts:
-            owed.add(self._follower)
+            lagging.add(self._follower)
         self._write(texts)
 
     def renew(self) -> list[str]:
@@ -161,7 +161,7 @@ class KeptSpecs:
 
 def is_in_use(follower: str) -> bool:
     """Whether the host has any spec, or one that went with its last device."""
-    return bool(spec_files()) or owed.specs_record(follower).path.exists()
+    return bool(spec_files()) or lagging.specs_record(follower).path.exists()
 
 
 def _set_aside(name: str, kept: KeptSpec, gone: list[Entry]) -> list[str]:

@@ -7,7 +7,7 @@ import shutil
 from dataclasses import replace
 from typing import Iterable, Sequence
 
-from .. import owed
+from .. import lagging
 from ..errors import DriverError
 from ..host import host_path
 from ..mig.model import Gpu
@@ -27,21 +27,21 @@ _STRATEGIES = {"index": r"\d+(?::\d+)?", "type-index": r"gpu\d+|mig\d+:\d+", "uu
 def withdraw(gpus: Sequence[Gpu], restoring: bool = False) -> None:
     """Take away the entries of these GPUs, and their slices' names from any other GPU."""
     if _is_written_at_boot():
-        owed.add(owed.NVIDIA_CDI)
-    if is_in_use(owed.NVIDIA_CDI):
+        lagging.add(lagging.NVIDIA_CDI)
+    if is_in_use(lagging.NVIDIA_CDI):
         names = [f"{KIND}={name}" for gpu in gpus for name in gpu.names]
         nodes = [f"/dev/nvidia{gpu.minor}" for gpu in gpus]
-        KeptSpecs(owed.NVIDIA_CDI, _Nvidia()).withdraw(nodes, names, restoring)
+        KeptSpecs(lagging.NVIDIA_CDI, _Nvidia()).withdraw(nodes, names, restoring)
 
 
 def renew() -> list[str]:
     """Bring the specs in line, and write those that are due and missing. Returns warnings."""
-    is_owed = owed.NVIDIA_CDI in owed.followers()
-    if not is_owed and not owed.specs_record(owed.NVIDIA_CDI).path.exists():
+    is_lagging = lagging.NVIDIA_CDI in lagging.followers()
+    if not is_lagging and not lagging.specs_record(lagging.NVIDIA_CDI).path.exists():
         return []
     host = _Nvidia()
-    warnings = KeptSpecs(owed.NVIDIA_CDI, host).renew()
-    if is_owed and shutil.which("nvidia-ctk"):
+    warnings = KeptSpecs(lagging.NVIDIA_CDI, host).renew()
+    if is_lagging and shutil.which("nvidia-ctk"):
         # A boot that finds no slices leaves no spec.
         usual = plan_cdi(host.live, host.parents)
         if _is_written_at_boot() and not usual.target.exists():
@@ -49,7 +49,7 @@ def renew() -> list[str]:
         named = plan_named_spec(host.live)
         if gpu_specs(Settings()) and not named.path.exists():
             named.carry_out()
-    owed.clear(owed.NVIDIA_CDI)
+    lagging.clear(lagging.NVIDIA_CDI)
     return warnings
 
 

@@ -8,7 +8,7 @@ from __future__ import annotations
 from contextlib import nullcontext
 from typing import Any, Mapping, Sequence
 
-from .. import owed
+from .. import lagging
 from ..errors import DriverError, GpuError
 from ..mig.driver import read_gpus
 from ..plans import rehearsed
@@ -106,7 +106,7 @@ def renew() -> list[str]:
     """Follow a change of the devices, under the host's lock. While a run has DCGM stopped, that waits for its start."""
     record = BOOT_UNIT.record.read()
     if record is None:
-        owed.clear(owed.DCGM)
+        lagging.clear(lagging.DCGM)
         return []
     return [] if ENGINE_UNIT in left_stopped() else _refresh(record, EXPORTER_SECONDS, check_mode=False).warnings
 
@@ -126,5 +126,5 @@ def _refresh(record: Mapping[str, Any], timeout: int, check_mode: bool) -> Upkee
         error.details.setdefault("changed", bool(upkeep.actions) and not check_mode)
         raise
     if not check_mode and ENGINE_UNIT not in left_stopped():
-        owed.clear(owed.DCGM)
+        lagging.clear(lagging.DCGM)
     return upkeep

@@ -15,16 +15,16 @@ def specs_record(follower: str) -> Record:
 
 
 def followers() -> list[str]:
-    return (RECORD.read() or {}).get("owed", [])
+    return (RECORD.read() or {}).get("lagging", [])
 
 
 def add(follower: str) -> None:
     if follower not in followers():
-        RECORD.write({"owed": [*followers(), follower]})
+        RECORD.write({"lagging": [*followers(), follower]})
 
 
 def clear(follower: str) -> None:
     if followers() == [follower]:
         RECORD.remove()
     elif follower in followers():
-        RECORD.write({"owed": [other for other in followers() if other != follower]})
+        RECORD.write({"lagging": [other for other in followers() if other != follower]})
