@@ -1,7 +1,8 @@
 ---
 # awx import -f yaml < templates.yml
 #
-# The organization, project, inventory and credential must exist. Each is named once, in the first template.
+# The organization, project, inventory and credential must exist, the last three in that organization.
+# Each is named once, in the first template.
 job_templates:
   - name: GPU plan
     description: Show what apply would change. It changes nothing.
@@ -326,3 +327,25 @@ workflow_job_templates:
           unified_job_template: *plan
           related:
             success_nodes: [*approve_node]
+
+# A role on the workflow does not let anybody read its jobs, so each team also reads their templates.
+teams:
+  - name: GPU operators
+    description: They launch GPU rollout.
+    natural_key: {type: team, name: GPU operators, organization: *organization}
+    organization: *organization
+    related:
+      roles:
+        - {type: role, name: Execute, content_object: *rollout}
+        - &read_plan {type: role, name: Read, content_object: *plan}
+        - &read_apply {type: role, name: Read, content_object: *apply}
+
+  - name: GPU approvers
+    description: They read the plan of GPU rollout, and approve or deny it.
+    natural_key: {type: team, name: GPU approvers, organization: *organization}
+    organization: *organization
+    related:
+      roles:
+        - {type: role, name: Approve, content_object: *rollout}
+        - *read_plan
+        - *read_apply

@@ -17,6 +17,7 @@ FIELDS = {
         become_enabled diff_mode job_slice_count timeout verbosity execution_environment""",
     "workflow_job_templates": f"{_PROMPTS} ask_inventory_on_launch ask_variables_on_launch organization",
     "workflow_job_template_nodes": "identifier workflow_job_template unified_job_template extra_data",
+    "teams": "name description organization",
     "schedules": "name description rrule enabled unified_job_template extra_data",
 }
 REFERENCES = {
@@ -28,9 +29,14 @@ REFERENCES = {
     "unified_job_template": "job_templates",
 }
 CHILDREN = {"workflow_nodes": "workflow_job_template_nodes", "schedules": "schedules"}
+ROLES = {
+    "job_templates": ("Admin", "Execute", "Read"),
+    "workflow_job_templates": ("Admin", "Execute", "Read", "Approve"),
+}
 SUBRESOURCES = {
-    "job_templates": ("survey_spec", "credentials", "schedules"),
-    "workflow_job_templates": ("survey_spec", "workflow_nodes"),
+    "job_templates": ("survey_spec", "credentials", "schedules", "object_roles"),
+    "workflow_job_templates": ("survey_spec", "workflow_nodes", "object_roles"),
+    "teams": ("roles",),
     "workflow_job_template_nodes": ("create_approval_template", "success_nodes", "failure_nodes", "always_nodes"),
 }
 
@@ -46,7 +52,7 @@ class Api(HTTPServer):
         return [item for item in self.objects.values() if item["url"].startswith(f"{ROOT}{kind}/")]
 
     def save(self, kind, fields, number=None):
-        number = number or len(self.objects) + 1
+        is_new, number = not number, number or len(self.objects) + 1
         url = f"{ROOT}{kind}/{number}/"
         if kind == "job_templates" and fields.get("project"):
             fields = {**fields, "organization": self.objects[fields["project"]]["organization"]}
@@ -54,6 +60,9 @@ class Api(HTTPServer):
         related.update({name: f"{url}{name}/" for name in SUBRESOURCES.get(kind, ())})
         singular = "inventory" if kind == "inventories" else kind[:-1]
         self.objects[number] = {**fields, "id": number, "type": singular, "url": url, "related": related}
+        if is_new and kind in ROLES:
+            roles = [self.save("roles", {"name": name, "resource": fields["name"]}) for name in ROLES[kind]]
+            self.posted[number, "object_roles"] = roles
         return self.objects[number]
 
     def attached(self, number, name):

@@ -13,7 +13,11 @@ from source_tree import PROJECT, copy_source
 
 TEMPLATES_FILE = PROJECT / "extensions/awx/templates.yml"
 DEFINITIONS = yaml.safe_load(TEMPLATES_FILE.read_text())
-TEMPLATES = {template["name"]: template for templates in DEFINITIONS.values() for template in templates}
+TEMPLATE_KINDS = ("job_templates", "workflow_job_templates")
+TEMPLATES = {template["name"]: template for kind in TEMPLATE_KINDS for template in DEFINITIONS[kind]}
+# The setting that docs/awx.md asks for.
+GALAXY_TASK_ENV = {"ANSIBLE_COLLECTIONS_PATH": "$ANSIBLE_COLLECTIONS_PATHS"}
+USER = "operator"
 PROGRAMS = Path(sys.executable).parent
 
 
@@ -45,11 +49,14 @@ def survey_variables(name, answers):
 
 
 def sync_project(folder):
+    """A sync names the collections' folder only by the plural variable, which ansible-core 2.19 has dropped."""
     copy_source(folder / "project")
+    inherited = {name: value for name, value in os.environ.items() if not name.startswith("ANSIBLE_")}
+    places = {"ANSIBLE_COLLECTIONS_PATHS": str(folder / "collections"), "ANSIBLE_HOME": str(folder / "home")}
     subprocess.run(
         [PROGRAMS / "ansible-galaxy", "collection", "install", "-r", "collections/requirements.yml"],
         cwd=folder / "project",
-        env={**os.environ, "ANSIBLE_COLLECTIONS_PATH": str(folder / "collections"), "ANSIBLE_HOME": str(folder)},
+        env={**inherited, **GALAXY_TASK_ENV, **places},
         stdin=subprocess.DEVNULL,
         check=True,
     )
@@ -90,7 +97,7 @@ class Awx:
         template = TEMPLATES[name]
         folder = self._fleet.folder / f"job{next(self._numbers)}"
         folder.mkdir()
-        (folder / "variables.yml").write_text(yaml.dump(variables, Dumper=_UnsafeDumper))
+        (folder / "variables.yml").write_text(yaml.dump(variables | {"awx_user_name": USER}, Dumper=_UnsafeDumper))
         groups = {group: {"hosts": dict.fromkeys(hosts)} for group, hosts in self.groups.items()}
         (folder / "groups.yml").write_text(yaml.safe_dump({"all": {"children": groups}}))
         flags = [flag for flag, key in (("--become", "become_enabled"), ("--diff", "diff_mode")) if template.get(key)]
@@ -103,7 +110,9 @@ class Awx:
             envvars={
                 **self._fleet.environment(),
                 "PATH": f"{PROGRAMS}{os.pathsep}{os.environ['PATH']}",
+                # A job gets both spellings.
                 "ANSIBLE_COLLECTIONS_PATH": str(self._synced / "collections"),
+                "ANSIBLE_COLLECTIONS_PATHS": str(self._synced / "collections"),
                 "ANSIBLE_NOCOLOR": "1",
             },
             suppress_env_files=True,

@@ -7,7 +7,7 @@ import threading
 import pytest
 import yaml
 from awx_api import Api
-from awx_jobs import DEFINITIONS, PROGRAMS, TEMPLATES, TEMPLATES_FILE, questions
+from awx_jobs import DEFINITIONS, PROGRAMS, TEMPLATE_KINDS, TEMPLATES, TEMPLATES_FILE, questions
 from source_tree import PROJECT
 
 
@@ -39,7 +39,7 @@ def awx_import(api):
 def test_awx_import_sends_every_field_survey_and_credential(api):
     awx_import(api)
 
-    imported = {item["name"]: item for kind in DEFINITIONS for item in api.all(kind)}
+    imported = {item["name"]: item for kind in TEMPLATE_KINDS for item in api.all(kind)}
     jobs = ("plan", "apply", "teardown", "report", "monitoring", "rebalance", "rollout")
     jobs += ("rollback", "adopt", "capacity", "metrics", "selftest")
     assert set(imported) == {f"GPU {job}" for job in jobs}
@@ -52,6 +52,15 @@ def test_awx_import_sends_every_field_survey_and_credential(api):
         assert api.posted[imported[name]["id"], "survey_spec"] == [template["related"]["survey_spec"]]
     for template in api.all("job_templates"):
         assert api.attached(template["id"], "credentials") == api.all("credentials")
+    # A role on a workflow does not show its jobs. Neither team may launch GPU apply, which no approval binds.
+    reading = {("Read", "GPU plan"), ("Read", "GPU apply")}
+    assert {
+        team["name"]: {(role["name"], role["resource"]) for role in api.attached(team["id"], "roles")}
+        for team in api.all("teams")
+    } == {
+        "GPU operators": {("Execute", "GPU rollout"), *reading},
+        "GPU approvers": {("Approve", "GPU rollout"), *reading},
+    }
 
 
 def test_two_imports_leave_one_workflow_of_plan_approval_apply(api):
