@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import yaml
+from ansible.utils.display import Display
 
 from ...module_utils._core.errors import DriverError
 from ...module_utils._core.values import boolean, clean
@@ -17,6 +18,10 @@ _USUAL_FILE = "~/.kube/config"
 _REMEDY = (
     "Name a kubeconfig on the controller in `kubernetes_node_kubeconfig` or KUBECONFIG, or give the AWX job a "
     "Kubernetes credential."
+)
+_UNVERIFIED = (
+    "The certificate of {server} is not verified, so our token could go to another server. Give the cluster's CA "
+    "certificate in the kubeconfig or in AWX's credential. Without it AWX does not verify, even if that is ticked."
 )
 
 
@@ -37,6 +42,8 @@ def configuration(settings: Settings, private_folder: str) -> Any:
         # A YAML error quotes the file, which holds secrets.
         cause = "It is not valid YAML" if isinstance(error, yaml.YAMLError) else str(error).rstrip(".")
         raise DriverError(f"Cannot use the kubeconfig {file or _USUAL_FILE}: {cause}. {_REMEDY}") from None
+    if not config.verify_ssl:
+        Display().warning(_UNVERIFIED.format(server=config.host))
     return config
 
 

@@ -4,6 +4,7 @@ import json
 import os
 
 import pytest
+from ansible.utils.display import Display
 from ansible_collections.slicewise.gpu.plugins.module_utils._core.errors import GpuError
 from ansible_collections.slicewise.gpu.plugins.plugin_utils._kubernetes.api import Api
 from ansible_collections.slicewise.gpu.plugins.plugin_utils._kubernetes.settings import Settings
@@ -42,6 +43,16 @@ def test_the_first_source_that_is_set_wins(kubeconfig, tmp_path, monkeypatch):
     assert server() == "https://awx.invalid"
     kubeconfig("own", "own")
     assert server(kubeconfig="~/own") == "https://own.invalid"
+
+
+@pytest.mark.parametrize("verifies", ["True", "False"])
+def test_a_server_that_is_not_verified_is_named(kubeconfig, tmp_path, monkeypatch, verifies):
+    warnings = []
+    monkeypatch.setattr(Display(), "warning", warnings.append)
+    monkeypatch.setenv("K8S_AUTH_HOST", "https://awx.invalid")
+    monkeypatch.setenv("K8S_AUTH_VERIFY_SSL", verifies)
+    Api(Settings(), str(tmp_path))
+    assert ["https://awx.invalid is not verified" in text for text in warnings] == [True] * (verifies == "False")
 
 
 @pytest.mark.parametrize("text", ["", "[", "- a list", "users: [{token: secret}\n}"])
