@@ -22,7 +22,7 @@ build_ignore:
   - examples
   - extensions/molecule
   - gpu-adopted.yml*
-  - gpu-capacity.yml
+  - gpu-capacity.yml*
   - gpu-metrics.csv
   - gpu-report
   - gpu-selftest.json

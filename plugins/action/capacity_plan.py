@@ -11,7 +11,7 @@ from ..plugin_utils._capacity.request import shared_demand
 from ..plugin_utils._capacity.review import absence, caveats, inventory_text, summary
 from ..plugin_utils._controller_action import ControllerAction
 from ..plugin_utils._fleet_reading import read_fleet
-from ..plugin_utils._inventory_file import refuse_to_overwrite
+from ..plugin_utils._inventory_file import refuse_to_overwrite, replace_file
 from ..plugin_utils._variables import Variables
 
 
@@ -47,10 +47,9 @@ class ActionModule(ControllerAction):
             shortfall = " ".join([str(error), *stale, *notes])
             return {"shortfall": shortfall, **self.stats(gpu_capacity_plan={**published, **error.details})}
 
-        for found in (found for found in readings if found.host in plan.layouts):
-            plan.layouts[found.host] += [{"gpus": [at], "on_demand": [*names]} for at, names in found.on_demand.items()]
         notes += caveats(plan, readings)
-        self.write(path, inventory_text(plan, demand, notes))
+        if not self._task.check_mode:
+            replace_file(path, inventory_text(plan, demand, notes))
         lines = summary(plan, path, notes, self._task.check_mode)
         self._display.display("\n".join(lines))
         stats = self.stats(gpu_capacity_plan={**published, "layouts": plan.layouts, "destroyed": plan.destroyed})

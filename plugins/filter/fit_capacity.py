@@ -53,7 +53,7 @@ _value:
   type: dict
   contains:
     layouts:
-      description: For each host that changes, a layout of all its MIG GPUs.
+      description: For each host that changes, a layout of the GPUs that change.
       type: dict
     destroyed:
       description: The number of GPU instances that applying the layouts destroys.

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import itertools
 import json
+import os
 import re
 from pathlib import Path
 from typing import Any, Iterable, Sequence
@@ -11,6 +13,7 @@ import yaml
 
 from ..module_utils._core import values
 from ..module_utils._core.errors import Invalid
+from ..module_utils._core.host import write_atomically
 
 MOST_NAMES = 20
 
@@ -40,11 +43,42 @@ def refuse_to_overwrite(path: Path, inventories: Iterable[str], playbook: str) -
                 f"Set {variable} to a path outside it."
             )
     try:
-        is_foreign = path.exists() and not path.read_bytes().startswith(mark(playbook).encode())
+        is_foreign = path.exists() and not _is_written_by(playbook, read_text(path))
     except OSError as error:
         raise Invalid(f"Cannot replace {path}: {error.strerror}. Set {variable} to a file's path.") from None
     if is_foreign:
-        raise Invalid(f"{path} was not written by {playbook}. Move it away, or set {variable} to another path.")
+        raise Invalid(
+            f"{path} was not written by {playbook}, or is no longer UTF-8. "
+            f"Move it away, or set {variable} to another path."
+        )
+
+
+def _is_written_by(playbook: str, text: str) -> bool:
+    """Adopt's file is there to be edited, and loses nothing when it is written again."""
+    if playbook == "adopt":
+        return mark(playbook) in text or "gpu_adopted" in text
+    return text.startswith(mark(playbook))
+
+
+def read_text(path: Path) -> str:
+    """The text that `replace_file` turns into the same bytes again."""
+    return path.read_bytes().decode(errors="surrogateescape")
+
+
+def replace_file(path: Path, text: str) -> Path | None:
+    """Write the file, and return the backup of its earlier text. No backup is ever replaced."""
+    backup, mode = None, 0o644
+    try:
+        if path.exists():
+            if read_text(path) == text:
+                return None
+            names = (f"{path}.bak" if number == 1 else f"{path}.{number}.bak" for number in itertools.count(1))
+            backup, mode = Path(next(itertools.filterfalse(os.path.lexists, names))), path.stat().st_mode & 0o777
+            write_atomically(backup, path.read_bytes(), mode)
+        write_atomically(path, text.encode(errors="surrogateescape"), mode)
+    except OSError as error:
+        raise Invalid(f"Cannot write {error.filename} on the controller: {error.strerror}.") from None
+    return backup
 
 
 def comment(text: str) -> str:

@@ -46,24 +46,31 @@ def test_apply_does_exactly_what_capacity_planned(fleet, make_host):
     assert not any(counts["changed"] for counts in run.recap.values())
     plan, file = published(run), fleet.folder / "gpu-capacity.yml"
     assert (plan["destroyed"], plan["left_out"]) == (4, ["broken"])
-    for note in ("counts on drifted as they are now", "broken: broken. broken: ", "move them into inventory"):
+    for note in ("counts on full, drifted as they are now", "broken: broken. broken: ", "add these entries"):
         assert note in run.output and note in file.read_text()
     hosts = yaml.safe_load(file.read_text())["gpu_capacity"]["hosts"]
     assert {name: variables["mig_layout_override"] for name, variables in hosts.items()} == plan["layouts"]
     assert "# GPU 0: destroy 1g.10gb at 0, 1g.10gb at 1, 1g.10gb at 2, 1g.10gb at 3; create 3g" in file.read_text()
 
+    assert [len(plan["layouts"][name]) for name in ("full", "007")] == [1, 1]
+
+    # The site partitions two other GPUs before the file is applied. Only the first is in the inventory's layout.
+    full.seed(3, "2g@0")
+    spare.seed(0, "7g@0")
+    before["full"][3] = full.layout(3)
     applied = fleet.play("slicewise.gpu.apply", "-i", str(file), gpu_hosts="gpu_capacity", gpu_serial=2)
 
     assert applied.returncode == 0, applied.output
     assert writes(fleet, "destroy_gi") == {"full": [(0, n) for n in range(4)], "007": [], "drifted": [], "broken": []}
     assert len(writes(fleet, "destroy_ci")["full"]) == 4
-    assert full.layouts()[1:] == before["full"][1:] and spare.layout(0) is None and not drifted.journal()
+    assert full.layouts()[1:] == before["full"][1:] and len(spare.layout(0)) == 1 and not drifted.journal()
     sizes = Counter(part[:2] for host in (full, spare, drifted) for layout in host.layouts() for part in layout or ())
-    assert (sizes["3g"], sizes["2g"], sizes["1g"]) == (3, 2, 5)
+    assert (sizes["3g"], sizes["2g"], sizes["1g"]) == (3, 3, 5)
 
     again = fleet.play(CAPACITY, gpu_hosts="full,007", mig_demand={"3g": 3})
     assert again.returncode == 0 and "meets the demand as it is" in again.output
     assert yaml.safe_load(file.read_text()) == {"gpu_capacity": {"hosts": {}}}
+    assert "# GPU 0: destroy" in (fleet.folder / "gpu-capacity.yml.bak").read_text()
 
 
 def test_a_shortfall_fails_the_run_is_published_and_writes_nothing(fleet, host, make_host):
@@ -107,7 +114,6 @@ def test_a_gpu_that_follows_demand_is_neither_counted_on_nor_changed(fleet, make
     host = fleet.add("node", make_host("a100-80gb", "a100-80gb"), mig_layout=layout, **SETTINGS)
     host.seed(0, "3g@0")
     host.seed(1, *SEVEN)
-    fixed, following = published(fleet.play(CAPACITY, env=STATS, mig_demand={"3g": 1}))["layouts"]["node"]
+    (fixed,) = published(fleet.play(CAPACITY, env=STATS, mig_demand={"3g": 1}))["layouts"]["node"]
     assert {"profile": "3g.40gb", "start": 4} in fixed["instances"]
-    assert following["on_demand"] == ["1g.10gb", "3g.40gb"]
-    assert "on_demand: [1g.10gb, 3g.40gb]" in (fleet.folder / "gpu-capacity.yml").read_text()
+    assert len(fixed["instances"]) == 5

@@ -77,10 +77,12 @@ def judge(hosts, demand, may_split, layouts):
     """The same five figures for these layouts, which must be legal and spare what is busy."""
     counts, destroyed, changed, splits = Counter(), 0, 0, 0
     for host, cards in hosts.items():
-        assert host not in layouts or len(layouts[host]) == len(cards)
+        entries = {entry["gpus"][0]: entry for entry in layouts.get(host, ())}
         for index, (model, contents) in enumerate(cards):
             now = None if contents is None else {(part.profile, part.start) for part in contents}
-            after = places(layouts[host][index]) if host in layouts else now
+            entry = entries.get(gpu(model, index)["pci_address"])
+            after = places(entry) if entry else now
+            assert not entry or after != now
             counts += tally(model, after, demand)
             if after != now:
                 assert is_legal(model, after) and (now is not None or host in may_split)
@@ -142,11 +144,10 @@ def test_slices_that_exist_serve_before_new_ones_when_two_names_overlap():
     assert {host: len(layout[0]["instances"]) for host, layout in plan["layouts"].items()} == {"a": 1}
 
 
-def test_a_layout_describes_every_mig_gpu_of_its_host():
+def test_a_layout_describes_only_the_gpus_that_change():
     divided = [Existing("4g.40gb", 0, frozenset({Part(2, 0), Part(2, 2)}), frozenset({Part(2, 0)}))]
     fleet = {"a": [gpu(A100, 0), gpu("l40s", 1), gpu(A100, 2, divided), a100("7g.80gb@0", index=3)]}
     assert fit_capacity(fleet, {"3g": 1})["layouts"]["a"] == [
-        {"gpus": ["0000:07:00.0"], "mig": False},
         {
             "gpus": ["0000:27:00.0"],
             "instances": [
@@ -154,7 +155,6 @@ def test_a_layout_describes_every_mig_gpu_of_its_host():
                 {"profile": "3g.40gb", "start": 4},
             ],
         },
-        {"gpus": ["0000:37:00.0"], "instances": [{"profile": "7g.80gb", "start": 0}]},
     ]
 
 
@@ -176,7 +176,7 @@ def test_free_space_is_used_before_compute_instances_are_destroyed():
 )
 def test_whole_gpus_are_split_where_that_is_allowed(allow_split, split):
     layout = fit_capacity({"a": [gpu(A100, 0), gpu(A100, 1)]}, {"1g": 1}, allow_split)["layouts"]["a"]
-    assert [index for index, entry in enumerate(layout) if places(entry)] == [split]
+    assert [entry["gpus"] for entry in layout] == [[gpu(A100, split)["pci_address"]]]
 
 
 @pytest.mark.parametrize("allow_split", [False, None, "", " false ", [], ["b"], {"a": "no"}, {"a": []}, {"a": [5]}])

@@ -94,7 +94,7 @@ def plan_fleet(fleet: Any, demand: Any, allow_split: Any = False, protect: Any =
     changes: dict[str, list[Plan]] = {}
     for host, plan in _plans(chosen, supply, list(counts.values())):
         changes.setdefault(host, []).append(plan)
-    return FleetPlan({host: _layout(hosts[host], plans) for host, plans in changes.items()}, changes, choice.is_proven)
+    return FleetPlan({host: _layout(plans) for host, plans in changes.items()}, changes, choice.is_proven)
 
 
 def _candidates(
@@ -118,7 +118,7 @@ def _candidates(
 
 
 def read_gpus(host: str, entries: Sequence[Entry]) -> list[tuple[Gpu, bool]]:
-    """Give each MIG GPU, and whether enough is known to change it. A layout has to describe its neighbours too."""
+    """Give each MIG GPU, and whether enough is known to change it. Nothing is changed beside an unread GPU."""
     with reading_facts_of(host):
         capable = [entry for entry in entries if entry["mig"]["supported"] and not entry.get("excluded")]
         is_described = all(entry["devices"] is not None for entry in capable)
@@ -162,10 +162,9 @@ def _plans(
             yield host, board.plan(gpu, moves[effect]._replace(create=create))
 
 
-def _layout(candidates: Sequence[Candidate], plans: Sequence[Plan]) -> list[dict[str, Any]]:
-    """Describe every MIG GPU with its positions, so that applying it does exactly what was planned."""
-    after = {plan.after.index: plan.after for plan in plans}
-    return describe_layout([after.get(candidate.gpu.index, candidate.gpu) for candidate in candidates])
+def _layout(plans: Sequence[Plan]) -> list[dict[str, Any]]:
+    """Describe only the GPUs that change, with their positions, so that applying it does exactly what was planned."""
+    return describe_layout([plan.after for plan in plans])
 
 
 def _shortfall(

@@ -30,14 +30,14 @@ def absence(left_out: Sequence[Reading]) -> list[str]:
 def caveats(plan: FleetPlan, readings: Sequence[Reading]) -> list[str]:
     """What a reviewer must know beside the changes."""
     lines = [] if plan.is_proven else [UNPROVEN]
-    drifting = [found.host for found in readings if found.mig_plan.get("disruptive") and found.host not in plan.layouts]
+    drifting = [found.host for found in readings if found.mig_plan.get("disruptive")]
     if drifting:
         lines.append(
             f"The plan counts on {some(drifting)} as they are now, which is not their layout in inventory. "
             "Applying that layout may break the demand."
         )
     if plan.layouts:
-        lines.append("To keep these layouts, move them into inventory as `mig_layout`. A later apply may undo them.")
+        lines.append("To keep the result, add these entries to each host's `mig_layout`. A later apply may undo it.")
     return lines
 
 
@@ -47,16 +47,11 @@ def inventory_text(plan: FleetPlan, demand: Mapping[str, int], notes: Sequence[s
     lines.append("  hosts:" if plan.layouts else "  hosts: {}")
     for host, layout in plan.layouts.items():
         parse_layout(layout)  # Names come from the host, and text in an inventory is trusted as a template.
-        changes = {change.before.pci_address: change for change in plan.changes[host]}
         lines += [f"    {json.dumps(host, ensure_ascii=False)}:", "      mig_layout_override:"]
-        for entry in layout:
-            change = changes.get(entry["gpus"][0])
-            note = "as it is" if change is None else f"GPU {change.before.index}: {in_words(change)}"
-            lines.append(f"        - gpus: {json.dumps(entry['gpus'])} {comment(note)}")
-            if change and entry["instances"]:
-                lines += ["          instances:", *(f"            - {flow(item)}" for item in entry["instances"])]
-            else:
-                lines += [f"          {key}: {flow(entry[key])}" for key in entry if key != "gpus"]
+        for entry, change in zip(layout, plan.changes[host]):
+            note = comment(f"GPU {change.before.index}: {in_words(change)}")
+            lines += [f"        - gpus: {json.dumps(entry['gpus'])} {note}", "          instances:"]
+            lines += [f"            - {flow(item)}" for item in entry["instances"]]
     return "\n".join(lines) + "\n"
 
 
