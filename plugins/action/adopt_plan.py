@@ -6,11 +6,13 @@ import shlex
 from pathlib import Path
 from typing import Any, Mapping
 
+from ..module_utils._core.slurm.hostlists import compress, in_order
 from ..plugin_utils._adoption.clusters import clusters
+from ..plugin_utils._adoption.earlier import read_earlier
 from ..plugin_utils._adoption.findings import Fleet, findings, in_words
-from ..plugin_utils._adoption.text import groups, inventory_text
+from ..plugin_utils._adoption.update import update
 from ..plugin_utils._controller_action import ControllerAction
-from ..plugin_utils._inventory_file import refuse_to_overwrite
+from ..plugin_utils._inventory_file import refuse_to_overwrite, replace_file
 
 _MOST_LINES = 50
 
@@ -21,6 +23,7 @@ class ActionModule(ControllerAction):
     def work(self, variables: Mapping[str, Any]) -> dict[str, Any]:
         path, hostvars = self.path(default="gpu-adopted.yml"), variables["hostvars"]
         refuse_to_overwrite(path, variables["ansible_inventory_sources"], "adopt")
+        earlier = read_earlier(path, variables, self._loader)
         readings = {host: _reading(hostvars[host]) for host in variables["ansible_play_hosts_all"]}
         found = clusters(readings, variables["groups"]["all"])
         if self._task.args["step"] == "find_clusters":
@@ -28,19 +31,20 @@ class ActionModule(ControllerAction):
                 "controllers": {name: cluster.controller for name, cluster in found.items() if cluster.controller},
                 "folder": next((cluster.folder for cluster in found.values()), ""),
             }
-        fleet = findings(readings, found, hostvars)
-        text = inventory_text(fleet)
-        earlier = path.read_text(encoding="utf-8", errors="replace") if path.exists() else text
-        if earlier != text:
-            self.write(path.with_name(f"{path.name}.bak"), earlier)  # Somebody may have edited it.
-        self.write(path, text)
-        lines = self._summary(fleet, path)
+        fleet = findings(readings, found, hostvars, {*earlier.kept.groups, *earlier.open.groups})
+        text, groups = update(fleet, earlier, readings, variables["groups"])
+        backup = None if self._task.check_mode else replace_file(path, text)
+        lines = [f"Hosts adopted: {len(fleet.variables)}. Groups: {len(groups)}."]
+        if kept := earlier.kept_hosts():
+            lines.append(f"Left as the file has them, since it may have been edited: {compress(in_order(kept))}.")
+        lines += [f"The earlier text is in {backup}."] if backup else []
+        lines += self._summary(fleet, path)
         self._display.display("\n".join(lines))
         told = {"obstacles": in_words(fleet.obstacles), "notes": in_words(fleet.notes)}
-        return {"msg": lines, **told, **self.stats(gpu_adopted={"groups": groups(fleet), **told})}
+        return {"msg": lines, **told, **self.stats(gpu_adopted={"groups": groups, **told})}
 
     def _summary(self, fleet: Fleet, path: Path) -> list[str]:
-        lines = [f"Hosts adopted: {len(fleet.variables)}. Groups: {len(groups(fleet))}."]
+        lines: list[str] = []
         for title, texts in (("In the way", fleet.obstacles), ("Notes", fleet.notes)):
             told = in_words(texts)
             lines += [f"{title}:", *(f"  {line}" for line in told[:_MOST_LINES])] if told else []

@@ -2,13 +2,20 @@
 
 from __future__ import annotations
 
+from typing import Any, Mapping
+
 from ..plugin_utils._boot_program import BootProgram
 from ..plugin_utils._plan_action import PlanAction
+from ..plugin_utils._variables import Variables, check_precedence
 
 
 class ActionModule(PlanAction):
     program = BootProgram("amd")
     applied = "_amd_partition_applied"
+
+    def arguments(self, task_vars: Mapping[str, Any]) -> dict[str, Any]:
+        check_precedence(Variables(task_vars))
+        return super().arguments(task_vars)
 
     def shipped(self) -> dict[str, str]:
         """Leave pynvml behind."""

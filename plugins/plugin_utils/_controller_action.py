@@ -9,7 +9,7 @@ from ansible.plugins.action import ActionBase
 
 from ..module_utils._core.errors import GpuError, Invalid, failure
 from ..module_utils._core.host import write_atomically
-from ..module_utils._core.values import clean
+from ._inventory_file import resolved
 
 
 class ControllerAction(ActionBase):
@@ -28,8 +28,7 @@ class ControllerAction(ActionBase):
             return {**result, **failure(error)}
 
     def path(self, default: str) -> Path:
-        given = self._task.args.get("path")
-        return Path(default if given is None or not clean(given) else clean(given)).expanduser().resolve()
+        return resolved(self._task.args.get("path"), default)
 
     def write(self, path: Path, text: str, even_in_check_mode: bool = False) -> None:
         try:

@@ -33,6 +33,11 @@ def mark(playbook: str) -> str:
     return f"# Written by slicewise.gpu.{playbook}."
 
 
+def resolved(given: Any, default: str) -> Path:
+    """A path on the controller, from the working directory."""
+    return Path(default if given is None or not values.clean(given) else values.clean(given)).expanduser().resolve()
+
+
 def refuse_to_overwrite(path: Path, inventories: Iterable[str], playbook: str) -> None:
     """The file replaces an earlier one of its kind and nothing else, and never takes effect before it is reviewed."""
     variable = f"`gpu_{playbook}_file`"

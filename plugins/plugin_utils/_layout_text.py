@@ -8,7 +8,7 @@ import yaml
 from ansible.module_utils.common.collections import is_string
 
 from ..module_utils._core.errors import Invalid
-from ._variables import Variables
+from ._variables import Variables, check_precedence
 
 # A layout that pins every compute instance of 64 GPUs has 4,000 values on 6 levels.
 MOST_VALUES = 10_000
@@ -18,6 +18,7 @@ MOST_LETTERS = 65_536
 
 def stated_layout(variables: Variables) -> Any:
     """The MIG layout that a host's variables hold. None if they hold none, as with a mig-parted file."""
+    check_precedence(variables)
     refuse_oversized([variables.as_given.get(name) for name in ("mig_layout_override", "mig_layout")])
     if variables.text("mig_layout_override"):
         return layout_from_text(variables["mig_layout_override"])

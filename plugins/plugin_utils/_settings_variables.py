@@ -7,12 +7,13 @@ from typing import Any
 from ..module_utils._core.values import switch
 from ._boot_program import BootProgram
 from ._layout_text import layout_from_text, refuse_oversized
-from ._variables import Variables
+from ._variables import Variables, check_precedence
 
 PROGRAM = BootProgram("settings")
 
 
 def plan_options(variables: Variables) -> dict[str, Any]:
+    check_precedence(variables)
     name = "gpu_settings_override" if variables.text("gpu_settings_override") else "gpu_settings"
     refuse_oversized(variables.as_given.get(name))
     return {

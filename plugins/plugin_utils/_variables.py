@@ -45,6 +45,15 @@ def change_timeout(variables: Variables) -> int:
     return number(variables, "gpu_change_timeout", DEFAULT_CHANGE_TIMEOUT, MAX_SECONDS)
 
 
+def check_precedence(variables: Variables) -> None:
+    """Refuse a task's host if the adopted file hides what the operator wrote."""
+    task_vars = variables.as_given
+    if "hostvars" in task_vars and any(name.startswith("gpu_adopted") for name in task_vars.get("group_names", ())):
+        from ._adoption.precedence import refuse_hidden_variables  # Only adopted hosts pay for the import.
+
+        refuse_hidden_variables(task_vars)
+
+
 def parameters_in_play(task: Any, role: str) -> dict[str, Any]:
     """What the play gives to a role that it lists, which Ansible shows to that role alone. Extra vars win over it."""
     listed = (one for one in task.get_play().get_roles() if one.get_name(include_role_fqcn=False).endswith(role))

@@ -58,6 +58,31 @@ def test_apply_writes_nothing_to_the_drivers_of_an_adopted_fleet(fleet, make_hos
     assert {name: host.layouts() for name, host in fleet.hosts.items()} == before
 
 
+def test_a_later_run_keeps_the_edits_and_the_operators_own_variables_are_not_hidden(fleet, make_host):
+    old = fleet.add("gpu01", make_host("a30"), mig_persist=False)
+    new = fleet.add("new01", make_host("a30"), mig_persist=False)
+    new.seed(0, "2g@0", "2g@2")
+    file = fleet.folder / "gpu-adopted.yml"
+    edited = (
+        "# Written by slicewise.gpu.adopt.\n---\ngpu_adopted:\n  children:\n    adopted_1x_a30:\n      vars:\n"
+        "        size: 1g  # for the course\n        mig_layout: all-{{ size }}\n      hosts:\n        gpu01:\n"
+    )
+    file.write_text(edited)
+
+    assert fleet.play(ADOPT, "--limit", "new01").returncode == 0
+    assert file.read_text().startswith(edited) and "new01:" in file.read_text()
+    again = fleet.play(ADOPT)
+    assert again.returncode == 0, again.output
+    assert "gpu01: It stays as the file has it. apply would change it" in again.output
+
+    own = fleet.folder / "own.yml"
+    own.write_text("all: {children: {inference: {hosts: {gpu01: , new01: }, vars: {mig_layout: all-4g}}}}")
+    refused = fleet.play("slicewise.gpu.apply", "-i", str(own), "-i", str(file))
+    assert refused.returncode == 2
+    assert "`mig_layout` in the group inference is hidden by the adopted one in the group adopted_1x" in refused.output
+    assert (old.journal(), new.journal()) == ([], [])
+
+
 def test_everything_in_the_way_is_listed_in_one_run(fleet, make_host, install_systemd):
     rival = fleet.add("rival", make_host("a100-80gb", "a100-80gb"))
     rival.set_mode(1, False, pending=True)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import Any, Iterable, Mapping
+from typing import Any, Collection, Iterable, Mapping
 
 from ...module_utils._core.plans import Plan, Status
 from ...module_utils._core.slurm.hostlists import compress, in_order
@@ -20,36 +20,48 @@ _REMEDIES = {
         "or accept one drain."
     ),
 }
+_KEPT = "It stays as the file has it."
+_ANEW = "To adopt it anew, take it out of the file."
 
 
 @dataclass
 class Fleet:
     variables: dict[str, dict[str, Any]] = field(default_factory=dict)
-    models: dict[str, Mapping[str, int]] = field(default_factory=dict)
+    hardware: dict[str, str] = field(default_factory=dict)  # Such as 4x_a100.
     groups: dict[str, list[str]] = field(default_factory=dict)  # That the variables refer to.
     # Each text with its hosts, since like hosts have like faults.
     obstacles: dict[str, list[str]] = field(default_factory=dict)
     notes: dict[str, list[str]] = field(default_factory=dict)
 
 
-def findings(readings: Readings, clusters: Mapping[str, Cluster], hostvars: Mapping[str, Any]) -> Fleet:
+def findings(
+    readings: Readings, clusters: Mapping[str, Cluster], hostvars: Mapping[str, Any], listed: Collection[str]
+) -> Fleet:
+    """`listed` are the groups of the earlier file."""
     fleet = Fleet()
     for host, reading in readings.items():
         if "variables" not in reading:
             message = " ".join(str(reading.get("msg") or "It was not read.").split())
             _add(fleet.obstacles, host, [f"{message.rstrip('.')}. Repair that, or leave the host out with gpu_hosts."])
             continue
+        fleet.hardware[host] = "_".join(f"{count}x_{model}" for model, count in reading["models"].items())
         if reading["variables"]:
-            fleet.variables[host], fleet.models[host] = dict(reading["variables"]), reading["models"]
+            fleet.variables[host] = dict(reading["variables"])
         _add(fleet.obstacles, host, reading["obstacles"])
         _add(fleet.notes, host, reading["notes"])
         variables = hostvars[host]
         for name, plan in surveyed(variables).plans.items():
             problems = (variables.get(BY_NAME[name].plan_variable) or {}).get("problems")
+            if plan.disruptive and reading["is_kept"] and not problems:
+                _add(fleet.notes, host, [f"{_KEPT} apply would change it ({plan.summary}). {_ANEW}"])
+                continue
             _add(fleet.obstacles, host, problems or _obstacles(BY_NAME[name].kind, plan))
             _add(fleet.notes, host, (f"It {note}." for note in plan.notes))
     for cluster in clusters.values():
-        _add_cluster(fleet, cluster, readings)
+        _add_cluster(fleet, cluster, readings, listed)
+    for host in [host for host in fleet.variables if readings[host]["is_kept"]]:
+        names = ", ".join(fleet.variables.pop(host))
+        _add(fleet.notes, host, [f"{_KEPT} It lacks {names}. {_ANEW}"])
     return fleet
 
 
@@ -63,17 +75,16 @@ def _obstacles(kind: Kind, plan: Plan) -> list[str]:
     return [] if plan.status in (Status.CONVERGED, Status.DIFFERS) else [plan.summary]
 
 
-def _add_cluster(fleet: Fleet, cluster: Cluster, readings: Readings) -> None:
+def _add_cluster(fleet: Fleet, cluster: Cluster, readings: Readings, listed: Collection[str]) -> None:
     shared = {
         "slurm_gres_controller": cluster.controller,
-        "slurm_gres_clients": cluster.clients and [cluster.clients_group],
+        "slurm_gres_clients": (cluster.clients or cluster.clients_group in listed) and [cluster.clients_group],
     }
     for host in cluster.gpu_nodes:
         new = {name: value for name, value in shared.items() if value and name not in readings[host]["given"]}
         if new:
             fleet.variables.setdefault(host, {}).update(new)
-            fleet.models[host] = readings[host]["models"]
-        if "slurm_gres_clients" in new:
+        if ("slurm_gres_clients" in new and not readings[host]["is_kept"]) or cluster.clients_group in listed:
             fleet.groups[cluster.clients_group] = cluster.clients
     for host in cluster.clients:
         _add(fleet.obstacles, host, readings[host]["slurm"].get("problems", ()))

@@ -2,55 +2,59 @@
 
 from __future__ import annotations
 
+import itertools
 import json
-from collections import Counter
-from typing import Any, Iterable, Mapping, Sequence
+from typing import Any, Collection, Iterable, Mapping, Sequence
 
 from ...module_utils._core.slurm.hostlists import in_order, runs
-from .._inventory_file import comment, flow, mark
+from .._inventory_file import comment, flow
 from .findings import Fleet, in_words
+from .sources import GROUP, PER_HOST
 
-GROUP = "gpu_adopted"
-
-# Hosts that differ only in these are still alike.
-_PER_HOST = ("slurm_gres_node_name", "slurm_gres_node_options")
 _LONGEST_FLOW = 70
 
 Variables = Mapping[str, Any]
 
 
-def groups(fleet: Fleet) -> dict[str, list[str]]:
+def groups(fleet: Fleet, taken: Collection[str]) -> dict[str, list[str]]:
     """Named for their GPUs, the largest first."""
     alike: dict[str, list[str]] = {}
     for host in in_order(fleet.variables):
-        shared = {name: value for name, value in fleet.variables[host].items() if name not in _PER_HOST}
-        alike.setdefault(_key([fleet.models[host], shared]), []).append(host)
+        shared = {name: value for name, value in fleet.variables[host].items() if name not in PER_HOST}
+        alike.setdefault(_key([fleet.hardware[host], shared]), []).append(host)
     named: dict[str, list[str]] = {}
-    uses: Counter[str] = Counter()
     for hosts in sorted(alike.values(), key=lambda hosts: -len(hosts)):
-        stem = "_".join(["adopted", *(f"{count}x_{model}" for model, count in fleet.models[hosts[0]].items())])
-        uses[stem] += 1
-        named[stem if uses[stem] == 1 else f"{stem}_layout{uses[stem]}"] = hosts
+        named[_free(f"adopted_{fleet.hardware[hosts[0]]}".rstrip("_"), "_layout", {*taken, *named})] = hosts
     return named
 
 
-def inventory_text(fleet: Fleet) -> str:
-    lines = [
-        mark("adopt"),
-        "# Add it to your own inventory with a second -i. It leaves out the variables that you set there.",
-    ]
+def finding_lines(fleet: Fleet) -> list[str]:
+    lines = []
     for title, texts in (("In the way", fleet.obstacles), ("Notes", fleet.notes)):
-        lines += ["#", f"# {title}:", *(comment(f"- {line}") for line in in_words(texts))] if texts else []
-    everywhere = _common([fleet.variables[host] for host in fleet.variables])
-    lines += ["---", f"{GROUP}:", *_section("vars", everywhere, 1), "  children:" + ("" if fleet.variables else " {}")]
-    for name, hosts in groups(fleet).items():
+        lines += [f"# {title}:", *(comment(f"- {line}") for line in in_words(texts))] if texts else []
+    return lines
+
+
+def group_lines(fleet: Fleet, taken: Collection[str]) -> list[str]:
+    """No variable goes to a group in `taken`, where it would reach other hosts."""
+    top, everywhere = _free(GROUP, "_", taken), _common(list(fleet.variables.values()))
+    lines = [f"{top}:", *_section("vars", everywhere, 1), "  children:" + ("" if fleet.variables else " {}")]
+    for name, hosts in groups(fleet, taken).items():
         own = {host: _without(fleet.variables[host], everywhere) for host in hosts}
         shared = _common(list(own.values()))
         lines += [f"    {name}:", *_section("vars", shared, 3), "      hosts:"]
         lines += _hosts({host: _without(variables, shared) for host, variables in own.items()}, 4)
     for name, hosts in fleet.groups.items():
-        lines += [f"{name}:", "  hosts:", *_hosts({host: {} for host in in_order(hosts)}, 2)]
-    return "\n".join(lines) + "\n"
+        members = [f"{name}:", "  hosts:", *_hosts({host: {} for host in in_order(hosts)}, 2)] if hosts else []
+        if members and name in taken:  # A key may stand only once at the top of a file.
+            members = [f"{_free(name, '_', taken)}:", "  children:", *(f"    {line}" for line in members)]
+        lines += members
+    return lines
+
+
+def _free(stem: str, joint: str, taken: Collection[str]) -> str:
+    names = itertools.chain([stem], (f"{stem}{joint}{number}" for number in itertools.count(2)))
+    return next(name for name in names if name not in taken)
 
 
 def _common(sets: Sequence[Variables]) -> Variables:

@@ -24,7 +24,7 @@
     - name: Set the variables for this run  # noqa: var-naming[no-jinja]
       ansible.builtin.set_fact:
         "{{ item.key }}": "{{ item.value }}"
-      loop: "{{ _fleet_found.variables | dict2items }}"
+      loop: "{{ _fleet_found.kept | combine({} if _fleet_found.is_kept else _fleet_found.variables) | dict2items }}"
       loop_control:
         label: "{{ item.key }}"
 
@@ -33,6 +33,7 @@
         slurm_gres_controller: "{{ _fleet_clusters.controllers[_fleet_found.slurm.cluster] }}"
       when:
         - _fleet_found.slurm.cluster | default('') in _fleet_clusters.controllers
+        - not _fleet_found.is_kept
         - "'slurm_gres_controller' not in _fleet_found.given"
 
     - name: Plan the MIG layout  # noqa: var-naming[no-role-prefix]
