@@ -138,6 +138,30 @@ def test_no_task_gets_out_of_a_twins_host(report, site, trap, tmp_path):
     assert "a-twin-has-no-cluster" in run.output
 
 
+@pytest.mark.parametrize("case", ["fact cache", "real inventory last", "real inventory first", "connection"])
+def test_a_run_that_could_touch_the_real_site_runs_no_task(report, site, trap, tmp_path, case):
+    twin, cache = Twin(tmp_path, report), tmp_path / "facts"
+    real = {"ansible_connection": "ssh", "ansible_ssh_executable": str(trap / "ssh"), "ansible_host": "real.invalid"}
+    inventory = str(site({"hosts.yml": {"all": {"hosts": {"n1": real, "n2": real}}}}) / "hosts.yml")
+    arguments, environment, cause = {
+        "fact cache": ([], {"ANSIBLE_CACHE_PLUGIN": "jsonfile"}, "Set ANSIBLE_CACHE_PLUGIN=memory"),
+        "real inventory last": (["-i", inventory], {}, "no inventory from outside its folder"),
+        "real inventory first": (["-i", inventory, "-i", str(twin.inventory())], {}, "no inventory from outside"),
+        "connection": (["-e", json.dumps(real)], {}, "outranks that of the twin"),
+    }[case]
+    hook = {"ansible.builtin.command": f"touch {trap}/sprung", "delegate_to": "localhost", "ignore_errors": True}
+
+    run = twin.play(
+        [hook, {"slicewise.gpu.gpu_facts": {}}],
+        *arguments,
+        env={**environment, "ANSIBLE_CACHE_PLUGIN_CONNECTION": str(cache)},
+    )
+
+    assert not (trap / "sprung").exists()
+    assert not list(cache.glob("*"))
+    assert run.returncode == 2 and cause in run.output, run.output
+
+
 def test_variables_have_the_values_that_they_have_in_the_real_inventory(report, site, tmp_path):
     password = tmp_path / "password"
     password.write_text("word")

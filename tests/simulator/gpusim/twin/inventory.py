@@ -10,9 +10,27 @@ import yaml
 from gpusim.twin.source import Source, Variables
 
 HEADER = """\
-# A twin, written by `gpusim twin`. Use it in place of the real inventory, never beside it.
+# A twin, written by `gpusim twin`. Use it in place of the real inventory.
 # Its `ssh` programs open no connection: they run modules on the simulated hosts.
 """
+# When no task may run, and why. `_twin` is the twin's folder.
+REFUSALS = {
+    "ansible_inventory_sources | map('realpath') | reject('match', _twin | regex_escape ~ '/') | list": (
+        "A twin takes no inventory from outside its folder, which could bring real hosts. "
+        "Copy a file of layouts into the folder, or give it to gpusim twin with -i."
+    ),
+    "lookup('ansible.builtin.config', 'CACHE_PLUGIN').split('.')[-1] != 'memory'": (
+        "The fact cache would keep simulated facts under the names of real hosts. Set ANSIBLE_CACHE_PLUGIN=memory."
+    ),
+    (
+        "inventory_hostname not in ['localhost', '127.0.0.1', '::1'] and (ansible_connection != 'ssh' or "
+        "[ansible_ssh_executable, kubernetes_node_kubeconfig | default(_twin ~ '/')] "
+        "| reject('match', _twin | regex_escape ~ '/') | list)"
+    ): (
+        "A connection or a kubeconfig from -e, a play or host_vars outranks that of the twin, "
+        "and could reach the real site. Leave it out."
+    ),
+}
 TAGS = {"__ansible_vault": ("!vault", "|"), "__ansible_unsafe": ("!unsafe", '"')}
 
 
@@ -59,6 +77,16 @@ def _fence(folder: Path, host: Path) -> Variables:
     }
 
 
+def _guard() -> str:
+    """For a variable that Ansible evaluates before every task on every host, and that no connection of a twin reads.
+
+    An error in parsing would not do: Ansible would warn, and go on with the real inventory alone.
+    """
+    return "".join(
+        f"{{% if {case} %}}{{{{ undef() | mandatory('{why}') }}}}{{% endif %}}" for case, why in REFUSALS.items()
+    )
+
+
 def inventory_text(folder: Path, hosts: Mapping[str, Path], nowhere: Path, source: Source | None) -> str:
     """A host that a task delegates to, and that the twin lacks, gets the variables of `all`: the `ssh` in nowhere."""
     groups: dict[str, Variables] = {"all": {}}
@@ -70,6 +98,8 @@ def inventory_text(folder: Path, hosts: Mapping[str, Path], nowhere: Path, sourc
         "ansible_connection": "ssh",
         "ansible_ssh_executable": _path(nowhere / "ssh"),
         "ansible_ssh_transfer_method": "piped",
+        "ansible_docker_extra_args": _guard(),
+        "_twin": _path(folder),
     }
     groups["all"]["vars"] = {**groups["all"].get("vars", {}), **everywhere}
     groups["all"]["hosts"] = {
