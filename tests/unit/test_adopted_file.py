@@ -112,6 +112,8 @@ EDITS = {
     "a group of its own": lambda text: text + "spare:\n  hosts: {gpu02: }\n  vars: {mig_allow_split: true}\n",
     "an anchor": lambda text: text.replace("layout: ", "layout: &small ") + "other: {vars: {mine: *small}}\n",
     "an indent": lambda text: "".join(f"  {line}" for line in text.replace("---\n", "").splitlines(True)),
+    "carriage returns": lambda text: text.replace("\n", "\r"),
+    "an end mark": lambda text: text + "...\n",
     "Windows": lambda text: "\ufeff" + text.replace("\n", "\r\n"),
 }
 
@@ -130,7 +132,7 @@ def test_an_edited_file_stays_as_it_is_and_new_hosts_go_below(path, version, edi
 
     assert hosts == {**before, "new01": NEW, "new02": NEW}
     lines = iter(path.read_bytes().splitlines())
-    assert all(line in lines for line in edited.splitlines() if b"format 2" not in line)
+    assert all(line in lines for line in edited.splitlines() if b"format 2" not in line and line != b"...")
     assert path.with_name("gpu-adopted.yml.bak").read_bytes() == edited
     assert b"new01" in path.with_name("gpu-adopted.yml.2.bak").read_bytes()
 

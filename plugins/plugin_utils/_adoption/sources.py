@@ -12,6 +12,8 @@ from ansible.inventory.helpers import get_group_vars
 from ansible.plugins.loader import inventory_loader
 from ansible.vars.plugins import get_vars_from_inventory_sources, get_vars_from_path
 
+from ...module_utils._core.values import clean
+
 GROUP = "gpu_adopted"
 # What adopt writes on a host, and not on a group.
 PER_HOST = ("slurm_gres_node_name", "slurm_gres_node_options")
@@ -35,7 +37,7 @@ def parsed_file(path: Path, loader: Any, plugin: str = "yaml") -> Any:
 
 
 def parsed_text(text: str, loader: Any) -> Any:
-    if re.fullmatch(r"\ufeff?(\s|#.*\n|---)*", text + "\n"):
+    if all(clean(line) in ("", "---") or clean(line).startswith("#") for line in text.splitlines()):
         return InventoryData()
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "gpu-adopted.yml")
