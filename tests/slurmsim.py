@@ -3,6 +3,7 @@
 The rules for states and reasons are those of slurmctld 24.11. It shares no code with the collection.
 """
 
+import itertools
 import re
 import subprocess
 import time
@@ -36,6 +37,8 @@ class Slurm:
         self.active = {"slurmctld", "slurmd"}
         self.changes = []
         self.memory = 512000
+        self.keeps_reasons = False  # Without slurmdbd, a node that returns to service keeps its reason.
+        self._seconds = itertools.count(1700000000)
         self.invocation = 0
         self.before_call = lambda argv: None
         self.fatal = None  # slurmctld does not start with this text in its files.
@@ -62,7 +65,7 @@ class Slurm:
     def add(self, name, state="IDLE", reason="", gres="", jobs=()):
         base, *flags = state.split("+")
         node = types.SimpleNamespace(base=base, flags=flags, reason=reason, gres=gres, jobs=list(jobs), started=1000)
-        node.fields = {}
+        node.fields, node.reason_time = {}, next(self._seconds)
         self.nodes[name] = node
         return node
 
@@ -76,12 +79,21 @@ class Slurm:
         node.flags = [flag for flag in node.flags if flag not in ("INVALID_REG", "NOT_RESPONDING")]
         if fault:
             node.flags = [*dict.fromkeys([*node.flags, "DRAIN"]), "INVALID_REG"]
-            node.reason = fault
+            node.reason, node.reason_time = fault, next(self._seconds)
 
     def fall_silent(self, name):
         node = self.nodes[name]
         node.base, node.reason = "DOWN", " : ".join(filter(None, (node.reason, "Not responding")))
         node.flags.append("NOT_RESPONDING")
+        node.reason_time = next(self._seconds)
+
+    def fail_health_check(self, name):
+        """LBNL's Node Health Check drains a node under the reason that it has, unless that is its own or `none`."""
+        words = self.nodes[name].reason.split() or ["none"]
+        self._update(name, "DRAIN", "NHC: bad DIMM" if words[0] in ("none", "NHC:") else " ".join(words))
+
+    def resume(self, name):
+        self._update(name, "RESUME")
 
     def _run(self, argv, **_options):
         argv = list(argv)
@@ -128,22 +140,25 @@ class Slurm:
         lines.append(f"BootTime=900 SlurmdStartTime={node.started}")
         if node.reason:
             first, *rest = node.reason.split("\n")
-            lines += [f"Reason={first} [root@1700000000]", *(" " * 7 + line for line in rest)]
+            lines += [f"Reason={first} [root@{node.reason_time}]", *(" " * 7 + line for line in rest)]
         return "\n   ".join([*lines, "Comment=State=IDLE Gres=gpu:99"]) + "\n"
 
     def _update(self, NodeName, State=None, Reason=None):
         node = self.nodes[NodeName]
         if State in ("RESUME", "UNDRAIN") and "INVALID_REG" in node.flags:
             raise RuntimeError("Invalid node state specified")
-        if Reason:
-            node.reason = re.sub(r'^"|"\Z', "", Reason)
+        reason = re.sub(r'^"|"\Z', "", Reason or "")
+        if reason == node.reason and State in (None, node.base, *node.flags):
+            return
+        if reason:
+            node.reason, node.reason_time = reason, next(self._seconds)
         cleared = {"DRAIN": ("DRAIN", "FAIL"), "RESUME": ("DRAIN", "FAIL"), "UNDRAIN": ("DRAIN",)}.get(State, ())
         node.flags = [flag for flag in node.flags if flag not in cleared] + (["DRAIN"] if State == "DRAIN" else [])
         if State == "DOWN":
             node.base, node.jobs = "DOWN", []
         if State == "RESUME" and node.base == "DOWN":
             node.base = "IDLE"
-        if node.base != "DOWN" and not {"DRAIN", "FAIL"}.intersection(node.flags):
+        if node.base != "DOWN" and not {"DRAIN", "FAIL"}.intersection(node.flags) and not self.keeps_reasons:
             node.reason = ""
 
     def _squeue(self, *words):

@@ -11,7 +11,7 @@ description:
     before or meanwhile, stays drained and keeps their reason, even if a failed registration has overwritten it.
   - The module runs C(scontrol) and C(squeue), and records its drains in C(/var/lib/slicewise/slurm-drains.json).
     Delegate every call for a cluster to the same host, normally its controller. Without that record, a drain
-    counts as the module's if its reason starts with C(slicewise:).
+    is somebody else's, whatever its reason.
 version_added: 1.0.0
 author: The slicewise.gpu contributors (!UNKNOWN)
 options:

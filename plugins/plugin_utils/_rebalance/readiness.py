@@ -10,8 +10,8 @@ from .._rollout.participant import PASS_MARK, Kind
 from .._rollout.registry import BY_NAME, FIRST
 from .orders import Order
 
-# The words of a plan's `drift` that a pass may put right: our own boot units, and our own copies of shared files.
-UPKEEP = frozenset({"boot", "copy"})
+# The words of a plan's `drift` that a pass may put right: our own boot units, copies of shared files and old reasons.
+UPKEEP = frozenset({"boot", "copy", "reason"})
 _TRACES = frozenset({"services", "interrupted"})
 
 

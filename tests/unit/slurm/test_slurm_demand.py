@@ -140,13 +140,20 @@ def test_a_topology_plugin_s_words_for_a_lack_of_resources_count(slurm, reason):
         ("IDLE+COMPLETING", "", [], (True, False, False)),
         ("IDLE+DRAIN", "slicewise: changing GPUs", [], (False, True, False)),
         ("IDLE+RESERVED", "", [], (False, True, False)),
-        ("IDLE+DRAIN", drains.PASS_REASON, [], (False, False, True)),
+        ("IDLE+DRAIN", drains.PASS_REASON, [], (False, True, False)),
     ],
 )
 def test_only_an_empty_node_in_service_may_be_reshaped(slurm, state, reason, jobs, seen):
     slurm.add("n1", state, reason).fields = HARDWARE
     node = read(slurm, *jobs).nodes["n1"]
     assert (bool(node.frozen), bool(node.closed), node.unfinished) == seen
+
+
+def test_a_node_that_a_pass_left_drained_is_unfinished(slurm):
+    slurm.add("n1").fields = HARDWARE
+    drains.drain_idle("n1", drains.PASS_REASON, None, False)
+    node = read(slurm).nodes["n1"]
+    assert (node.closed, node.unfinished) == (None, True)
 
 
 @pytest.mark.parametrize(

@@ -200,16 +200,50 @@ def test_a_node_that_an_administrator_sets_to_fail_under_our_reason_is_not_relea
     assert (slurm.state("n1"), slurm.changes) == (("IDLE+FAIL", OURS), [])
 
 
-@pytest.mark.parametrize(
-    ("state", "reason", "left"),
-    [
-        ("IDLE+DRAIN", "slicewise: changing GPUs", "IDLE"),
-        ("DOWN+DRAIN", "slicewise: changing GPUs : Not responding", "IDLE"),
-        ("IDLE+DRAIN", "ask about slicewise: first", "IDLE+DRAIN"),
-        ("DOWN", "slicewise: broke it", "DOWN"),
-    ],
-)
-def test_our_reason_stands_for_a_record_that_is_lost(slurm, state, reason, left):
-    slurm.add("n1", state, reason)
+@pytest.mark.parametrize("state", ["IDLE+DRAIN", "DOWN+DRAIN", "DOWN"])
+def test_our_words_do_not_make_a_drain_ours(slurm, state):
+    slurm.add("n1", state, drains.PASS_REASON)
+    with pytest.raises(Busy):
+        node("drained", reason=drains.PASS_REASON, only_idle=True)
+    assert not node("drained", reason=drains.PASS_REASON)["ours"]
+    assert "health check" in node("undrained")["warnings"][0]
+    assert slurm.state("n1") == (state, drains.PASS_REASON)
+
+
+@pytest.mark.parametrize("is_down", [False, True])
+def test_a_release_leaves_no_reason_for_a_health_check_to_keep(slurm, is_down):
+    slurm.keeps_reasons = True
+    node("drained")
+    if is_down:
+        slurm.fall_silent("n1")
+    assert node("undrained", check=True) == node("undrained")
+    slurm.fail_health_check("n1")
+    assert slurm.state("n1")[1] == "NHC: bad DIMM"
+
+
+@pytest.mark.parametrize("reason", [OURS, "a [root@1]"])
+def test_a_drain_that_was_lifted_and_made_again_under_our_reason_is_not_ours(slurm, reason):
+    slurm.keeps_reasons = True
+    node("drained", reason=reason)
+    slurm.resume("n1")
+    slurm.fail_health_check("n1")
     node("undrained")
-    assert slurm.state("n1")[0] == left
+    assert slurm.state("n1") == ("IDLE+DRAIN", reason)
+
+
+def test_our_drain_stays_ours_when_we_set_its_reason_again(slurm):
+    node("drained")
+    slurm.register("n1", fault=SHORT)
+    slurm.register("n1")
+    assert node("drained")["ours"]
+    assert node("drained", reason="another reason")["ours"]
+    node("undrained")
+    assert slurm.state("n1") == ("IDLE", "")
+
+
+def test_record_version_2_is_released_while_slurm_has_its_time(slurm):
+    set_at = slurm.add("n1", "IDLE+DRAIN", "old").reason_time
+    hold = f'{{"ours": true, "reason": "old", "earlier_reason": null, "was_down": false, "reason_time": {set_at}}}'
+    slurm.put("var/lib/slicewise/slurm-drains.json", f'{{"version": 2, "nodes": {{"n1": {hold}}}}}')
+    node("undrained")
+    assert slurm.state("n1") == ("IDLE", "")

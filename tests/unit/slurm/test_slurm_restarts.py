@@ -102,11 +102,23 @@ def test_a_stopped_controller_is_started_only_for_a_cluster_without_gpu_nodes(si
     assert site.plan()["status"] == "broken"
 
 
-def test_a_node_with_our_reason_and_no_record_is_released(site):
+def test_a_node_that_a_health_check_drained_under_a_stale_reason_of_ours_stays_drained(site):
     site.apply()
-    site.slurm.nodes["n1"].flags, site.slurm.nodes["n1"].reason = ["DRAIN"], "slicewise: changing GPUs"
-    assert site.apply()["awaits_release"]
-    assert site.slurm.state("n1") == ("IDLE", "")
+    site.slurm.nodes["n1"].reason = "slicewise: changing GPUs"
+    site.slurm.fail_health_check("n1")
+    plan = site.plan()
+    assert (plan["status"], plan["held"]) == ("converged", False)
+    assert "health check" in plan["notes"][0]
+    site.apply(settings={"types": {"a100": "a100-sxm4"}})
+    assert site.slurm.state("n1") == ("IDLE+DRAIN", "slicewise: changing GPUs")
+
+
+def test_a_stale_reason_of_ours_is_taken_off_a_node_in_service(site):
+    site.apply()
+    site.slurm.keeps_reasons, site.slurm.nodes["n1"].reason = True, "slicewise: changing GPUs"
+    plan = site.apply()
+    assert (plan["held"], plan["awaits_release"], plan["disruptive"], plan["drift"]) == (True, True, False, ["reason"])
+    assert site.slurm.state("n1") == ("IDLE", "none")
 
 
 def test_every_command_is_told_where_slurm_lives(site):

@@ -115,6 +115,48 @@ def test_one_server_whose_shards_are_tied_to_a_gpu(lab):
     assert "(Name=shard Count=8 File=/dev/nvidia0) is tied to devices" in refused.output
     assert (site.running(), site.head.simulator.journal()) == (site.jobs, [])
 
-    site.head.run("scontrol update NodeName=gpu1 State=DRAIN Reason='slicewise: changing GPUs'")
-    site.apply()
-    wait_until(lambda: site.states() == {"gpu1": "mixed"}, "the node to be released")
+
+def test_a_drain_by_a_health_check_is_never_released_though_it_has_our_reason(lab):
+    """Only without slurmdbd does Slurm keep the reason of a node that returns to service."""
+    site = RunningSite(lab, "one_box", hosts=["gpu1"])
+    site.configure()
+    site.head.run("sed -i -E 's/,(shard|mps)[:0-9]*//g; /^Name=/d' /etc/slurm/slurm.conf /etc/slurm/gres.conf")
+    site.start()
+    site.adopt()
+    wanted = {"mig_layout_override": [{"on_demand": "3g, 7g", "instances": {"7g": 1}}]}
+
+    def node():
+        return site.slurm("sinfo -hN --format='%T %E'").replace("*", "")
+
+    def fail_health_check():
+        """As LBNL's Node Health Check does."""
+        reason = node().partition(" ")[2]
+        site.head.run(
+            f"scontrol update State=DRAIN NodeName=gpu1 Reason='{'NHC: sick' if reason == 'none' else reason}'"
+        )
+
+    site.apply(**wanted)
+    fail_health_check()
+    assert node() == "drained NHC: sick"
+
+    # So release 1.2.0 left a node after a pass.
+    stale = "slicewise: reshaping for waiting jobs"
+    site.head.run(f"scontrol update NodeName=gpu1 Reason='{stale}'; scontrol update NodeName=gpu1 State=UNDRAIN")
+    assert node() == f"idle {stale}"
+    fail_health_check()
+    lab.playbook("slicewise.gpu.rebalance", "-i", site.file, limit="gpu1", variables=wanted)
+    assert "A health check or Slurm may have kept an old reason" in site.apply(**wanted).output
+    assert node() == f"drained {stale}"
+
+    site.head.run("scontrol update NodeName=gpu1 State=RESUME")
+    wait_until(lambda: site.states() == {"gpu1": "idle"}, "the node to answer")
+    site.apply(**wanted)
+    assert node() == "idle none"
+
+    # An administrator lifts a drain that is on record, and the node then falls sick.
+    site.submit("--gres=gpu:1")
+    site.apply(fails=True, gpu_slurm_keep_drained=True, mig_layout_override="all-3g.40gb")
+    site.head.run("sleep 1; scontrol update NodeName=gpu1 State=RESUME")
+    fail_health_check()
+    site.apply(**wanted)
+    assert node() == "draining slicewise: changing GPUs"

@@ -44,9 +44,6 @@ class Cluster:
         line = placeholder.wanted(report, self.line_of(report).keys, self.ours.nodes.get(name))
         return name, None if name in self.config.site_nodes else line
 
-    def is_held(self, name: str) -> bool:
-        return name in self.holds or (name in self.nodes and drains.hold_on(self.nodes[name], {}) is not None)
-
     def is_empty(self, name: str) -> bool:
         node = self.nodes.get(name)
         return node is None or (node.out_of_service and not commands.jobs_on(name))

@@ -1,7 +1,8 @@
 """Drain a node, wait for its jobs, and release only the drains that are ours.
 
-Slurm overwrites a node's reason when a registration fails, so the reason alone cannot say whose drain it is.
-A record does. It is written before each change, and believed only while the node's state agrees with it.
+A node's reason cannot say whose drain it is. Slurm overwrites it when a registration fails. Without slurmdbd, Slurm
+23.11 to 25.11 keep it on a node that returns to service, and a health check or a failed prolog then drains under it.
+So a record says. It is written before each change, and believed only while the node's state agrees with it.
 """
 
 from __future__ import annotations
@@ -19,16 +20,20 @@ from .commands import Node
 from .hostlists import MOST_NODES
 from .settings import MOST_WAIT_SECONDS, folder, plain_name
 
-RECORD = Record("slurm-drains", version=1)
+# Version 2 adds `reason_time`, which may be missing.
+RECORD = Record("slurm-drains", version=2, migrations={1: dict})
 MOST_REASON_LENGTH = 1000
 OUR_MARK = "slicewise: "
 # By this reason a pass of rebalance knows the drains of an earlier one.
 PASS_REASON = f"{OUR_MARK}reshaping for waiting jobs"
 WITH_JOBS = ("ALLOCATED", "MIXED", "COMPLETING")
 
+# Slurm ignores an empty reason. This is what sinfo prints for one, and so what health checks take for one.
+_NO_REASON = "none"
 _JOB_POLL_SECONDS = 3
 _RESPONSE_SECONDS = 30
 _SILENCE = re.compile(r"(^| : )(Not responding|Node unexpectedly rebooted)$")
+_REASON_TIME = re.compile(r" \[[^\[\]]*@([0-9]+)\]$")
 _BAD_REGISTRATION = re.compile(
     r"gres/\S+ (count (reported|changed|too low)|type (changed|\()|GRES )"
     r"|Low (RealMemory( \(|,|$)|(CPUs|TmpDisk|socket\*core\*thread count)(,|$))|Could not unpack gres"
@@ -45,6 +50,8 @@ class Hold:
     earlier_reason: str | None = None
     # It was down but not drained, so Slurm could have put it back in service halfway. We added the drain.
     was_down: bool = False
+    # When Slurm says that our reason was set. With another time, the same words are a later drain.
+    reason_time: int | None = None
 
 
 def holds() -> dict[str, Hold]:
@@ -52,9 +59,28 @@ def holds() -> dict[str, Hold]:
 
 
 def hold_on(node: Node, recorded: Mapping[str, Hold]) -> Hold | None:
-    """A record can be lost with its controller, or lie on the other of a pair. Our own words then stand for it."""
-    has_our_reason = node.has("DRAIN") and not node.has("FAIL") and node.reason.startswith(OUR_MARK)
-    return recorded.get(node.name, Hold(ours=True, reason=_SILENCE.sub("", node.reason)) if has_our_reason else None)
+    """The record's entry for a node, unless the node has been drained anew under the same reason."""
+    hold = recorded.get(node.name)
+    if hold is not None and hold.reason == node.reason and hold.reason_time not in (None, _reason_time(node)):
+        return None
+    return hold
+
+
+def has_stale_reason(node: Node) -> bool:
+    """Whether a node in service still has a reason of ours, which would hide the cause of its next drain."""
+    return node.reason.startswith(OUR_MARK) and not node.out_of_service
+
+
+def doubt(node: Node, recorded: Mapping[str, Hold]) -> str | None:
+    """What to tell the site of a drain that has our words and is not ours."""
+    hold = holder(node, hold_on(node, recorded))
+    if hold is None or hold.ours or not node.reason.startswith(OUR_MARK):
+        return None
+    return (
+        f"stays out of service: its reason is `{node.reason}`, but no drain of ours is on record. A health check or "
+        "Slurm may have kept an old reason. "
+        f"If the node is well, run `scontrol update NodeName={node.name} State=RESUME`"
+    )
 
 
 def holder(node: Node, recorded: Hold | None) -> Hold | None:
@@ -101,10 +127,12 @@ def drain(name: str, reason: str, most: int | None, check_mode: bool) -> dict[st
         changed = state is not None or _SILENCE.sub("", node.reason) != _SILENCE.sub("", hold.reason)
         after = replace(node, state=(*node.state, state) if state else node.state, reason=hold.reason)
         if not check_mode:
-            _record(name, hold)
+            _record(name, replace(hold, reason_time=None) if changed else hold)
             if changed:
                 commands.update_node(name, state, hold.reason or reason)
             after = commands.show_node(name)
+            if hold.ours and after.reason == hold.reason:
+                _record(name, replace(hold, reason_time=_reason_time(after)))
     return {**_result(node, after, hold), "changed": changed, "jobs": commands.jobs_on(name)}
 
 
@@ -164,6 +192,8 @@ def release(name: str, expected: str | None, started: int | None, timeout: int, 
         recorded = hold_on(node, holds())
         hold = holder(node, recorded)
         steps = _steps_back(node, hold) if hold is not None and hold == recorded else []
+        if has_stale_reason(node):
+            steps = [(None, _NO_REASON)]
         if steps and node.has("INVALID_REG"):
             raise DriverError(f"{name} stays drained, because Slurm refuses its registration: {node.reason}")
         if check_mode:
@@ -178,7 +208,9 @@ def release(name: str, expected: str | None, started: int | None, timeout: int, 
             commands.wait_until(lambda: not commands.show_node(name).has("NOT_RESPONDING"), _RESPONSE_SECONDS)
         after = commands.show_node(name)
     result = {**_result(node, after, None), "changed": bool(steps), "jobs": commands.jobs_on(name)}
-    if after.out_of_service:
+    if told := doubt(after, {}):
+        result["warnings"] = [f"{name} {told}."]
+    elif after.out_of_service:
         result["warnings"] = [
             f"{name} stays out of service for a reason that is not ours: {after.reason}. "
             f"When that is settled, run `scontrol update NodeName={name} State=RESUME`."
@@ -190,7 +222,7 @@ def _steps_back(node: Node, hold: Hold) -> list[tuple[str | None, str | None]]:
     """The updates, as state and reason, that undo ours."""
     if hold.ours:
         # A node goes down when its slurmd is away for long, as in a reboot. Only RESUME clears that.
-        return [("RESUME" if node.has("DOWN") else "UNDRAIN", None)]
+        return [("RESUME" if node.has("DOWN") else "UNDRAIN", _NO_REASON)]
     steps: list[tuple[str | None, str | None]] = []
     if hold.was_down and not node.has("DOWN") and not _SILENCE.match(hold.reason):
         steps.append(("DOWN", hold.reason))  # ReturnToService=2 took our restart of slurmd for a repair.
@@ -206,6 +238,11 @@ def _predicted(node: Node, steps: list[tuple[str | None, str | None]]) -> Node:
         flags = [flag for flag in flags if flag != "DRAIN" or state not in ("RESUME", "UNDRAIN")]
         node = replace(node, state=(base, *flags), reason=reason or node.reason)
     return node if node.out_of_service else replace(node, reason="")
+
+
+def _reason_time(node: Node) -> int | None:
+    found = _REASON_TIME.search(node.fields.get("Reason", ""))
+    return int(found[1]) if found else None
 
 
 def _await_registration(name: str, expected: str, started: int | None, timeout: int) -> None:
@@ -229,7 +266,9 @@ def _refuse_drain(node: Node, recorded: Mapping[str, Hold], most: int | None) ->
         return
     nodes = commands.all_nodes()
     ours = [
-        name for name, hold in recorded.items() if hold.ours and name in nodes and holder(nodes[name], hold) == hold
+        name
+        for name, hold in recorded.items()
+        if hold.ours and name in nodes and holder(nodes[name], hold_on(nodes[name], recorded)) == hold
     ]
     if len(ours) >= most:
         raise Busy(f"{node.name} is not drained: gpu_max_unavailable is {most}, and we hold {', '.join(ours)} already.")
@@ -255,6 +294,8 @@ def _record(name: str, hold: Hold | None) -> None:
 
 
 def _result(before: Node, after: Node, hold: Hold | None) -> dict[str, Any]:
+    after = replace(after, reason="") if after.reason == _NO_REASON else after
+
     def described(node: Node) -> str:
         return f"State={'+'.join(node.state)}\n" + (f"Reason={node.reason}\n" if node.reason else "")
 

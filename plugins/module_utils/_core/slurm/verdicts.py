@@ -5,13 +5,14 @@ from __future__ import annotations
 from typing import Any, Sequence
 
 from ..plans import drift_status
-from . import commands, conf, copies, gres, placeholder
+from . import commands, conf, copies, drains, gres, placeholder
 from .cluster import Cluster, Report
 from .node_lines import harms_jobs
 
 _MOST_JOBS_NAMED = 10
 _COPY = f"copy of {conf.INCLUDE_NAME}"
-_UPKEEP = {"boot unit": "boot", _COPY: "copy"}
+_DRAIN, _REASON = "drain of an earlier run", "reason of an earlier drain"
+_UPKEEP = {"boot unit": "boot", _COPY: "copy", _REASON: "reason"}
 
 
 def is_registered(cluster: Cluster, report: Report) -> bool:
@@ -38,7 +39,9 @@ def disruptions(cluster: Cluster, report: Report) -> list[str]:
 def verdict(cluster: Cluster, report: Report) -> dict[str, Any]:
     name = report["name"]
     node = cluster.nodes.get(name)
-    held = cluster.is_held(name)
+    held = name in cluster.holds
+    is_stale = node is not None and drains.has_stale_reason(node) and not node.has("NOT_RESPONDING")
+    doubt = node and drains.doubt(node, cluster.holds)
     disruptive = disruptions(cluster, report)
     if report["needs_restart"] and not disruptive:
         disruptive.append("devices of slurmd")
@@ -47,19 +50,19 @@ def verdict(cluster: Cluster, report: Report) -> dict[str, Any]:
         if unfinished or (node.has("INVALID_REG") and node.reason.startswith("gres/gpu")):
             disruptive.append("registration")
     is_taken_over = _has_sites_lines(cluster, report)
-    harmless = {"take-over of the site's lines": is_taken_over, "drain of an earlier run": held}
+    harmless = {"take-over of the site's lines": is_taken_over, _DRAIN: held, _REASON: is_stale}
     if not disruptive and not is_taken_over:
         harmless.update(_small_differences(cluster, report))
     differences = [*disruptive, *(what for what, differs in harmless.items() if differs)]
     return {
         "status": drift_status(differences),
         "summary": f"Slurm: {', '.join(differences) or report['gres'] or 'no devices'}",
-        "notes": [*_lost_keys(cluster, report), *placeholder.notes(report)],
+        "notes": [*_lost_keys(cluster, report), *placeholder.notes(report), *([doubt] if doubt else [])],
         "drift": sorted({_UPKEEP.get(what, "settings") for what in differences}),
         "disruptive": bool(disruptive),
         "known": node is not None,
-        "held": held,
-        "awaits_release": held and len(differences) == 1,
+        "held": held or is_stale,
+        "awaits_release": bool(differences) and {_DRAIN, _REASON}.issuperset(differences),
         "node": name,
         **{key: report["cluster"][key] for key in ("controller", "config_dir", "bin_dir")},
         "shares": cluster.managed,
