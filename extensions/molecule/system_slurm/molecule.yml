@@ -17,6 +17,7 @@ platforms:
       <<: &cluster
         gpu_slurm: true
         slurm_gres_controller: head
+        slurm_gres_allow_unconfined: true # Test hosts have no cgroup controllers.
         slurm_gres_clients: [login]
         slurm_gres_node_options: {Features: [lab, gpu]}
         slurm_gres_partitions:

@@ -6,7 +6,6 @@
   roles:
     - role: slicewise.gpu.slurm_gres
       slurm_gres_mode: static
-      slurm_gres_allow_unconfined: true
       slurm_gres_cores: true
       slurm_gres_links: true
       slurm_gres_types: {2g.20gb: medium}

@@ -14,6 +14,7 @@ class Site:
         self.host, self.slurm, self._run_module = host, slurm, run_module
         self.options = {"settings": {}, "cluster": {}, "partitions": None, "groups": [], "shared_config": False}
         self.configure()
+        self.confine("yes")
         slurm.put("proc/driver/nvidia-caps/mig-minors", host.mig_minors())
         slurm.put("plugins/gpu_nvml.so", "")
         self.make_device_files()
@@ -23,7 +24,10 @@ class Site:
             self.slurm.put(path.lstrip("/"), "")
 
     def configure(self, lines=""):
-        self.slurm.put("etc/slurm/slurm.conf", f"{SITE}PluginDir=/plugins\n{lines}")
+        self.slurm.put("etc/slurm/slurm.conf", f"{SITE}PluginDir=/plugins\n{lines}\nTaskPlugin=task/cgroup\n")
+
+    def confine(self, answer):
+        self.slurm.put("etc/slurm/cgroup.conf", f"ConstrainDevices={answer}\n")
 
     def request(self, name="n1", **options):
         merged = {"changing": False, "planned_gpus": None, "pacing": {}, **self.options, **options}

@@ -7,9 +7,8 @@ from amdsim import AmdHost, mi300x, mi308x
 from ansible_collections.slicewise.gpu.plugins.module_utils._core import exclusion
 from ansible_collections.slicewise.gpu.plugins.module_utils._core.boot_job import wait_for
 from ansible_collections.slicewise.gpu.plugins.module_utils._core.errors import DriverError
-from ansible_collections.slicewise.gpu.plugins.module_utils._core.slurm import boot_job
+from ansible_collections.slicewise.gpu.plugins.module_utils._core.slurm import boot_job, controller, drains
 
-CONFINED = "TaskPlugin=task/affinity,task/cgroup\n"
 STATIC = {"mode": "static", "allow_unconfined": True}
 
 
@@ -40,12 +39,48 @@ def test_autodetect_without_the_plugin_is_refused(site):
     assert "no NVML plugin" in site.refusal(settings={"mode": "autodetect"})
 
 
-def test_static_slices_need_confinement(site):
-    (site.slurm.root / "plugins/gpu_nvml.so").unlink()
-    site.configure(CONFINED)
-    assert "ConstrainDevices=yes" in site.refusal()
-    site.slurm.put("etc/slurm/cgroup.conf", "ConstrainDevices=yes\n")
-    assert site.plan()["status"] == "differs"
+@pytest.mark.parametrize(
+    ("cards", "split", "settings", "cause"),
+    [
+        (["a100-80gb"], [0], {}, None),
+        (["a100-80gb"], [0], {"mode": "static"}, "slices or partitions in a static list"),
+        (["a100-80gb", "a100-80gb"], [], {}, None),
+        (["a100-80gb", "a100-80gb"], [0], {}, "whole GPUs beside a GPU in MIG mode"),
+        (["a100-80gb", "a100-80gb"], [1], {"mode": "static", "types": {"3g.40gb": False}}, "a GPU in MIG mode"),
+        (["a100-80gb", "h100-80gb"], [], {}, "whole GPUs beside another model"),
+        (["a100-80gb", "h100-80gb"], [], {"mode": "static", "types": {"h100": False}}, "beside another model"),
+        (["a100-80gb", "h100-80gb"], [0, 1], {}, None),
+        (["a100-80gb", "a100-80gb"], [], {"node_options": {"Gres": "shard:8"}}, None),
+        (["a100-80gb"], [0], {"node_options": {"Gres": "shard:8"}}, "shards or MPS on slices"),
+    ],
+)
+def test_a_node_on_which_a_number_can_mean_another_device_needs_confinement(make_site, cards, split, settings, cause):
+    site = make_site(*cards)
+    for gpu in split:
+        site.host.seed(gpu, "3g@4")
+    assert site.plan(settings=settings)["status"] == "differs"
+    site.confine("no")
+    assert site.plan(settings={**settings, "allow_unconfined": True})["status"] == "differs"
+    if cause:
+        assert cause in site.refusal(settings=settings)
+    else:
+        assert site.plan(settings=settings)["status"] == "differs"
+
+
+def test_the_sites_own_shards_need_confinement_before_slices_come(make_site):
+    site = make_site("a100-80gb")
+    site.confine("no")
+    site.configure("GresTypes=gpu,shard\nNodeName=n1 CPUs=64 Gres=gpu:a100:1,shard:8\n")
+    site.slurm.load()
+    assert "shards or MPS on slices" in site.refusal(cluster={"take_over": True}, **site.coming("all-3g.40gb"))
+
+
+def test_a_node_can_go_back_to_devices_that_would_be_refused_now(site):
+    site.apply()
+    site.confine("no")
+    drains.drain("n1", "ours", None, False)
+    assert site.plan()["status"] == "invalid"
+    assert controller.converge([site.report()], "restored", False)["hosts"]["n1"]["status"] == "differs"
 
 
 def test_the_devices_to_come_are_judged_before_any_change(site):
@@ -141,17 +176,30 @@ def test_shared_links_sort_in_the_drivers_order_since_slurm_numbers_devices_by_f
     assert [os.readlink(link) for link in links] == ["/dev/nvidia0", "/dev/nvidia1"]
 
 
-@pytest.mark.parametrize("mode", ["static", "autodetect"])
-def test_leaving_out_a_gpu_needs_confinement_if_that_shifts_the_others(make_site, mode):
-    site = make_site("h100-80gb", "a100-80gb")
-    assert "ConstrainDevices" in site.refusal(settings={"mode": mode, "types": {"h100": False}})
-    site.apply(settings={"mode": mode, "types": {"a100": False}})
+def test_leaving_out_a_gpu_needs_confinement_if_that_shifts_the_others(make_site, exclude):
+    site = make_site("a100-80gb", "a100-80gb")
+    site.confine("no")
+    exclude(0)
+    assert "a GPU that is left out" in site.refusal()
+    exclude(1)
+    site.apply()
 
 
 def with_amd(site, *cards, **settings):
-    AmdHost.create(site.host.root, cards, **settings)
+    site.confine("no")
+    amd = AmdHost.create(site.host.root, cards, **settings)
     for minor in range(128, 150):
         site.slurm.put(f"dev/dri/renderD{minor}", "")
+    return amd
+
+
+def test_whole_amd_gpus_need_confinement_once_a_switch_of_mode_has_changed_their_order(make_site):
+    site = make_site()
+    amd = with_amd(site, mi300x(), mi300x())
+    assert site.plan()["status"] == "differs"
+    for mode in ("CPX", "SPX"):
+        amd.store(0, "current_compute_partition", mode)
+    assert "AMD GPUs that a change of mode has put in another order" in site.refusal()
 
 
 def test_amd_gpus_and_partitions_are_listed_by_render_node(make_site):
@@ -190,8 +238,10 @@ def test_the_amd_partitions_to_come_are_judged_before_any_change(make_site, run_
 
 
 def test_two_vendors_on_a_node_need_confinement_unless_one_is_left_out(site):
+    site.host.seed(0, "7g@0")
+    site.make_device_files()
     with_amd(site, mi300x())
-    assert "ConstrainDevices" in site.refusal()
+    assert "GPUs of two vendors" in site.refusal()
     site.apply(settings={"types": {"mi300x": False}})
     site.apply(settings={"allow_unconfined": True})
     assert [line.split()[1:3] for line in site.lines("gres.conf")] == [

@@ -31,7 +31,7 @@ def running(make_site):
         site.slurm.load()
         for node in site.slurm.nodes.values():
             node.base, node.jobs = "MIXED", ["7"]
-        site.options["cluster"] = {"take_over": take_over}
+        site.options.update(cluster={"take_over": take_over}, settings={"allow_unconfined": True})
         return site
 
     return start

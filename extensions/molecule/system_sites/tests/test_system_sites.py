@@ -55,6 +55,9 @@ def test_configless_with_defaults_and_shards_that_follow_a_change(lab):
     assert site.take_over()["slurm_gres_types"] == {"a100": "a100-sxm4", "3g.40gb": "nvidia_a100_3g.40gb"}
 
     site.end_jobs_on("gpu1")
+    unconfined = {"limit": "gpu1", "fails": True, "slurm_gres_allow_unconfined": False}
+    assert "would have shards or MPS on slices" in site.apply(mig_layout_override=SPLIT_FIRST, **unconfined).output
+    assert lab["gpu1"].simulator.journal() == []
     waiting = site.slurm("sbatch --parsable --hold --gres=gpu:a100-sxm4:1 --wrap=true")
     planned = site.apply("--check", mig_layout_override=SPLIT_FIRST)
     assert f"loses gpu:a100-sxm4, which no node keeps. Jobs wait for it: {waiting} (user tester)" in planned.output

@@ -25,13 +25,13 @@ class Client:
 
 
 def devices_by_gpu() -> dict[str, list[Device]]:
-    """The devices of each GPU by its PCI address, in the order of their partitions.
+    """The devices of each GPU by its PCI address, in the order of their partitions. The GPUs are in ROCm's order.
 
     Render nodes cannot be counted instead: the driver makes eight for a GPU in any mode.
     """
     found: dict[str, list[Device]] = {}
     try:
-        for node in host_path(KFD).glob("topology/nodes/*"):
+        for node in sorted(host_path(KFD).glob("topology/nodes/[0-9]*"), key=lambda node: int(node.name)):
             properties = _properties(node)
             if properties.get("simd_count"):  # CPUs are nodes too.
                 found.setdefault(_pci_address(properties), []).append(_device(node, properties))

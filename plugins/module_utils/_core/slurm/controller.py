@@ -52,7 +52,7 @@ def _converge(reports: Sequence[Report], state: str, check_mode: bool) -> dict[s
         with host_lock() if writes else nullcontext():
             cluster = read_cluster(request)
             shared_problems = list(problems.of_cluster(cluster))
-            verdicts.update(_judge(cluster, request, reports, publish, shared_problems))
+            verdicts.update(_judge(cluster, request, reports, state, shared_problems))
             accepted = [report for report in nodes if verdicts[report["host"]]["status"] in _ACCEPTED]
             if not accepted and not publish:
                 # So that the next run does not meet a new obstacle.
@@ -79,9 +79,9 @@ def _converge(reports: Sequence[Report], state: str, check_mode: bool) -> dict[s
 
 
 def _judge(
-    cluster: Cluster, request: Mapping[str, Any], reports: Sequence[Report], publish: bool, shared_problems: list[str]
+    cluster: Cluster, request: Mapping[str, Any], reports: Sequence[Report], state: str, shared_problems: list[str]
 ) -> dict[str, Any]:
-    verdicts = {}
+    verdicts, publish = {}, state != "planned"
     uses = Counter(report["name"] for report in reports if report["has_gpus"])
     for report in reports:
         name = report["name"]
@@ -98,6 +98,8 @@ def _judge(
             ]
             if uses[name] > 1:
                 found.append(f"{uses[name]} hosts have the node name {name}. Check slurm_gres_node_name.")
+            if state != "restored":  # A node may go back to whatever it had.
+                found += problems.of_numbering(cluster, report)
             can_template = request["config_tasks"] and not publish
             refuse([*found, *shared_problems, *problems.of_node(cluster, report, can_template)])
             if publish and disruptions(cluster, report) and not cluster.is_empty(name):

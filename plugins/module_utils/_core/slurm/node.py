@@ -24,6 +24,7 @@ from .gres_file import GresFile
 from .hostlists import compress
 from .inventory import live_gpus
 from .node_lines import HARDWARE_KEYS, states_hardware
+from .numbering import ambiguity
 from .placeholder import placeholder_report
 
 # The settings and devices that slurmd was last started with, and whether we have stopped it since.
@@ -81,13 +82,12 @@ class GpuNode:
         """slurmd keeps the UUIDs and files that it found when it started."""
         return sorted(" ".join([str(device.facts["uuid"]), *devices.device_files(device)]) for device in self.devices)
 
-    def needs_confinement(self) -> bool:
-        """Without a UUID a job gets a position, which means its device only if it sees no other."""
-        static = devices.listed(self.devices, self.style.autodetect)
-        two_vendors = len({device.is_nvidia for device in self.devices}) > 1
-        # ROCm numbers a GPU's partitions after all other devices once its mode has been switched.
-        has_parts = any(device.facts["profile"] is not None for device in static)
-        return (two_vendors or has_parts or self._skips_a_gpu()) and not self.settings["allow_unconfined"]
+    def needs_confinement(self) -> str | None:
+        """Why a job must see no device but its own."""
+        if self.settings["allow_unconfined"]:
+            return None
+        keys = with_options({"Gres": self.config.node_key(self.name, "Gres") or ""}, self.settings["node_options"])
+        return ambiguity(self.gpus, self.devices, self.style.autodetect, conf.lookup(keys, "Gres"))
 
     def _site_keys(self) -> Mapping[str, str]:
         """The node's line, where its topology is the site's and not that of `slurmd -C`."""
@@ -97,15 +97,6 @@ class GpuNode:
             return {}
         keys = self.config.nodes[self.name].keys if self.name in self.config.nodes else {}
         return keys if states_hardware(keys) else {}
-
-    def _skips_a_gpu(self) -> bool:
-        """Slurm counts only the GPUs that it offers, and the driver counts them all."""
-        offered = {device.gpu["pci_address"] for device in self.devices}
-        skipped = [gpu for gpu in self.gpus if gpu["pci_address"] not in offered]
-        whole = [device.gpu for device in self.devices if not device.is_slice]
-        return any(
-            gap["vendor"] == gpu["vendor"] and devices.rank(gap) < devices.rank(gpu) for gap in skipped for gpu in whole
-        )
 
     def _autodetects(self, gpus: Sequence[gres.Facts]) -> bool:
         mode = self.settings["mode"]

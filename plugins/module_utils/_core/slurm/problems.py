@@ -41,12 +41,6 @@ def of_node(cluster: Cluster, report: Report, can_template: bool) -> Iterator[st
         yield from gres_changes.problems(cluster.gres_file, report["listing"], cluster.may_take_over)
     if report["configless"]:
         yield from _of_configless(cluster, name)
-    if report["needs_confinement"] and not (config.confines_devices if report["configless"] else report["confined"]):
-        yield (
-            f"Jobs on {name} would get a position in place of a UUID, which names their device only when they see no "
-            "other. Set TaskPlugin=task/cgroup and, in cgroup.conf, ConstrainDevices=yes; or, for MIG alone, use "
-            "Slurm's NVML plugin; or accept the risk with slurm_gres_allow_unconfined: true."
-        )
     found, is_settled = config.node_key(name, "Gres"), is_registered(cluster, report) or not report["gres_is_final"]
     if cluster.managed:
         yield from _of_definitions(cluster, report)
@@ -58,6 +52,16 @@ def of_node(cluster: Cluster, report: Report, can_template: bool) -> Iterator[st
         yield (
             f"slurm.conf gives {name} Gres={found or ''}, and it needs Gres={report['gres']}. Write that with the "
             "slurm_gres filter, in the task file that slurm_gres_config_tasks names."
+        )
+
+
+def of_numbering(cluster: Cluster, report: Report) -> Iterator[str]:
+    is_confined = cluster.config.confines_devices if report["configless"] else report["confined"]
+    if report["needs_confinement"] and not is_confined:
+        yield (
+            f"{report['name']} would have {report['needs_confinement']}, so the number that Slurm gives a job for its "
+            "GPU could mean another device. Set TaskPlugin=task/cgroup and, in cgroup.conf, ConstrainDevices=yes; or, "
+            "for slices alone, use Slurm's NVML plugin; or accept the risk with slurm_gres_allow_unconfined: true."
         )
 
 
