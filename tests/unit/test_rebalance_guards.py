@@ -53,6 +53,36 @@ def test_drift_that_is_not_the_pass_s_own_is_left_to_apply(planned, plans, is_op
     assert (found.obstacle is None, [gpu.index for gpu in found.gpus]) == (is_open, [0, 1])
 
 
+def failing(count, minutes):
+    return {"setbacks": {"count": count, "seconds_since": minutes * 60, "run": "r7", "reason": "In use."}}
+
+
+@pytest.mark.parametrize(
+    ("count", "minutes", "left"), [(1, 0, 5), (1, 5, None), (2, 5, 5), (3, 19, 1), (70, 0, 240), (70, 240, None)]
+)
+def test_a_host_that_keeps_failing_is_tried_ever_more_seldom(planned, count, minutes, left):
+    found = reading("a", Node(), planned(mig=failing(count, minutes))).host
+    assert found.has_failed
+    if left is None:
+        assert found.obstacle is None
+    else:
+        assert f"tried again in {left} min" in found.obstacle
+        assert "run r7: In use." in found.obstacle
+
+
+def test_a_node_that_a_pass_left_closed_is_finished_at_once_but_not_for_ever(planned):
+    node = Node({"7g.80gb": 1}, unfinished=True)
+    first, second = (reading("a", node, planned(mig=failing(count, 0))) for count in (1, 2))
+    assert (first.is_unfinished, first.host.node.closed, first.host.node.idle) == (True, None, None)
+    assert (second.is_unfinished, bool(second.host.node.closed)) == (False, True)
+
+
+def test_a_scheduler_s_plan_tells_what_it_withholds_and_whether_the_host_can_change(planned):
+    plan = {"status": "converged", "withheld": ["0000:01:00.0"], "unchangeable": "The plugin cannot be paused."}
+    found = reading("a", Node(), planned(kubernetes=plan)).host
+    assert (found.withheld, found.obstacle) == (["0000:01:00.0"], "The plugin cannot be paused.")
+
+
 @pytest.mark.parametrize(
     ("plans", "queue"),
     [

@@ -153,3 +153,42 @@ def test_no_slice_is_made_that_the_next_pass_would_promise_to_a_job_which_has_on
     hosts = {"a": host("7g.80gb@0"), "b": host("4g.40gb@0 3g.40gb@4!")}
     plan = plan_pass(hosts, [job(1, "4g", "ab"), job(2, "4g", "a"), job(3, "3g", "b")])
     assert (plan.changes, unserved(plan)) == ({}, ["job2", "job3"])
+
+
+def with_name(found):
+    (only,) = found.gpus
+    return replace(found, gpus=[replace(only, instances=(replace(only.instances[0], name="chat"),))])
+
+
+@pytest.mark.parametrize(
+    "useless",
+    [
+        host("3g.40gb@0", fixed=[0], idle={}),
+        host("3g.40gb@0", idle={}),
+        replace(host("3g.40gb@0", idle={"7g.80gb": 1}), obstacle="it needs apply first"),
+        replace(host("7g.80gb@0", idle={}), withheld=[gpu(CARD, 0, [])["pci_address"]]),
+        with_name(host("3g.40gb@0", fixed=[0])),
+        with_name(host("7g.80gb@0")),
+    ],
+)
+def test_what_a_scheduler_cannot_give_out_is_neither_counted_nor_made(useless):
+    plan = plan_pass({"a": useless, "b": host(SEVEN)}, [job(1, "3g.40gb")])
+    assert (list(plan.changes), plan.served) == (["b"], 1)
+
+
+def test_a_host_serves_as_many_of_its_idle_slices_as_its_scheduler_has():
+    plan = plan_pass({"a": host("3g.40gb@0 3g.40gb@4", idle={"3g.40gb": 1})}, [job(1, "3g", count=2)])
+    assert (plan.changes, plan.served) == ({}, 1)
+
+
+def test_slices_that_a_scheduler_does_not_give_out_still_make_room():
+    hosts = {"a": host(SEVEN, idle={}), "b": host(SEVEN, idle={"1g.10gb": 7})}
+    plan = plan_pass(hosts, [job(1, "7g", "a"), job(2, "1g", count=7)])
+    assert (shapes(plan), plan.served) == ({("a", 0): "7g.80gb@0"}, 8)
+
+
+def test_a_host_whose_last_change_failed_is_the_last_to_be_reshaped():
+    hosts = {"a": replace(host("7g.80gb@0"), has_failed=True), "b": host(SEVEN)}
+    assert list(plan_pass(hosts, [job(1, "3g")]).changes) == ["b"]
+    assert list(plan_pass(hosts, [job(1, "3g", count=3)]).changes) == ["a", "b"]
+    assert plan_pass(hosts, [job(1, "7g")]).changes == {}

@@ -49,6 +49,9 @@ def plan(api: Api, view: View, brief: Mapping[str, Any]) -> dict[str, Any]:
         "spares_jobs": True,
         "evicts": settings.evicts or bool(in_the_way and not staying),
         "notes": list(_notes(view, [misfit, *obstacles], evicted)),
+        # For a pass, which would otherwise choose this node each time.
+        "unchangeable": obstacles[0] if obstacles and not node.is_held else None,
+        "withheld": view.service.withheld,
     }
 
 

@@ -85,7 +85,12 @@ class Account:
             return None
         if told := host.node.closed or host.node.frozen or (host.obstacle and "the host is left alone"):
             return told
-        if not self._plan.supplies[name].could_hold(wants):
+        supply = self._plan.supplies[name]
+        if unoffered := supply.unoffered(wants):
+            return f"the scheduler does not give out all of its idle {unoffered[0]} slices"
+        if not supply.could_hold(wants):
+            if any(address in host.on_demand for address in host.withheld):
+                return "the scheduler gives out no device of a GPU that follows demand"
             return "no mix of the `on_demand` profiles gives that"
         return "busy slices or older jobs leave no room" + (", or too little else is left" if host.node.room else "")
 

@@ -11,7 +11,8 @@ from ...module_utils._core.mig.planner import Plan
 from .supply import Alike, Host, Offer, Supply, Wants, profile_name
 from .waiting import Job
 
-_Cost = Tuple[bool, int, bool, int]  # It ends in the host's rank.
+_Cost = Tuple[bool, bool, int, bool, int]  # It ends in the host's rank.
+_FREE: _Cost = (False, False, 0, False, 0)
 
 
 class Change(NamedTuple):
@@ -69,17 +70,18 @@ class _Market:
                 self._renew(rank, ranking[position])
         return found
 
-    def _ask(self, rank: int, least: _Cost = (False, 0, False, 0)) -> _Cost | None:
+    def _ask(self, rank: int, least: _Cost = _FREE) -> _Cost | None:
         supply = self._supplies[rank]
         offer = supply.offer(self._wants, self._may_carve)
         if offer is None:
             return None
+        is_risky = offer.carves and supply.host.has_failed
         # Among equals, a host that changes anyway keeps another one open.
-        cost = max(least, (offer.carves, offer.destroyed, offer.carves and not supply.carving, rank))
+        cost = max(least, (offer.carves, is_risky, offer.destroyed, offer.carves and not supply.carving, rank))
         self._offers[rank] = (cost, offer, supply.promises)
         return cost
 
-    def _renew(self, rank: int, least: _Cost = (False, 0, False, 0)) -> None:
+    def _renew(self, rank: int, least: _Cost = _FREE) -> None:
         if rank in self._offers:
             del self._ranking[bisect_left(self._ranking, self._offers.pop(rank)[0])]
             if cost := self._ask(rank, least):

@@ -10,8 +10,10 @@ from ...module_utils._core.errors import Invalid
 from ...module_utils._core.mig.layout import describe_layout
 from ...module_utils._core.plans import Status
 from .._capacity.planning import read_gpus
-from .._rollout.registry import FIRST
+from .._rollout.participant import Kind
+from .._rollout.registry import FIRST, PARTICIPANTS
 from .._rollout.turn import surveyed
+from .backoff import backoff
 from .orders import Order
 from .planning import Change
 from .readiness import obstacle, was_interrupted
@@ -35,8 +37,17 @@ def reading(name: str, node: Node, variables: Mapping[str, Any]) -> Reading:
     if found.status is Status.INVALID:
         raise Invalid(f"{name}: {found.summary}")
     is_unfinished = node.unfinished or was_interrupted(found)
-    hindrance = obstacle(found, mig, is_unfinished)
+    schedulers = [variables.get(one.plan_variable) or {} for one in PARTICIPANTS if one.kind is Kind.SCHEDULER]
+    hindrance = (
+        obstacle(found, mig, is_unfinished)
+        or next(filter(None, (plan.get("unchangeable") for plan in schedulers)), None)
+        or backoff(mig.get("setbacks"), is_unfinished)
+    )
     is_unfinished = is_unfinished and not (hindrance or node.frozen) and bool(mig.get("on_demand"))
+    if is_unfinished:
+        node = replace(node, idle=None)  # Its scheduler has the devices from before.
+    elif node.unfinished:
+        node = replace(node, closed="a pass left the node closed")
     if "gpus" not in mig:
         return Reading(Host(node, obstacle=hindrance))
     # What apply would make of a half-made GPU is where finishing it starts.
@@ -44,7 +55,9 @@ def reading(name: str, node: Node, variables: Mapping[str, Any]) -> Reading:
         gpu for gpu in mig["planned_gpus" if is_unfinished else "gpus"] if gpu["index"] not in mig["excluded_gpus"]
     ]
     read = read_gpus(name, entries)
-    host = Host(node, [gpu for gpu, is_known in read if is_known], mig["on_demand"], hindrance)
+    withheld = [address for plan in schedulers for address in plan.get("withheld", ())]
+    gpus = [gpu for gpu, is_known in read if is_known]
+    host = Host(node, gpus, mig["on_demand"], hindrance, withheld, has_failed=bool(mig.get("setbacks")))
     if not all(is_known for _gpu, is_known in read):
         return Reading(replace(host, obstacle=hindrance or "not all of its GPUs' holders could be read"))
     return Reading(host, mig["stamp"], is_unfinished)

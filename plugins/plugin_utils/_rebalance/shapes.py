@@ -6,7 +6,7 @@ from dataclasses import replace
 from operator import ge, sub
 from typing import NamedTuple, Sequence
 
-from ...module_utils._core.mig.model import Gpu, Instance
+from ...module_utils._core.mig.model import Gpu
 from ...module_utils._core.mig.names import parse_profile
 from ...module_utils._core.mig.planner import Plan
 from ...module_utils._core.mig.steps import steps_between
@@ -42,7 +42,7 @@ class Shape:
 
     def __init__(self, family: Family, gpu: Gpu) -> None:
         self.family = family
-        self._gpu = replace(gpu, instances=tuple(_nameless(part) for part in gpu.instances))
+        self._gpu = gpu
         self.idle: Counts = tuple(family.board.supply(part for part in gpu.instances if not part.all_holders))
         self._clearings: list[Clearing] = []
         self._cheapest: dict[Counts, Clearing | None] = {}
@@ -93,7 +93,3 @@ class Shape:
         """The ways to fill the GPU after a clearing that leave these slices idle."""
         needed = tuple(map(sub, map(sub, counts, self.idle), clearing.balance))
         return [create for create in self.family.board.room_after(clearing) if all(map(ge, create, needed))]
-
-
-def _nameless(instance: Instance) -> Instance:
-    return replace(instance, name=None) if instance.name else instance

@@ -25,6 +25,8 @@ class Host:
     gpus: Sequence[Gpu] | None = None  # Those in service. None if the host was not read.
     on_demand: Mapping[str, Sequence[str]] = field(default_factory=dict)  # The profiles' names, by PCI address.
     obstacle: str | None = None  # Why its GPUs stay as they are, whatever its scheduler says.
+    withheld: Sequence[str] = ()  # The PCI addresses of the GPUs that its scheduler gives to no job.
+    has_failed: bool = False  # Its last change did not come through.
 
 
 class Offer(NamedTuple):
@@ -64,19 +66,26 @@ class Supply:
         self.gpus: list[Gpu] = []  # Those that may be reshaped. The lists below are in their order.
         self.shapes: list[Shape] = []
         self._fixed = Counter(host.node.idle or {} if host.gpus is None else {})
+        reshapable: Counter[str] = Counter()
         self._models = list({gpu.name: gpu for gpu in host.gpus or ()}.values())
         for gpu in host.gpus or ():
             names = tuple(host.on_demand.get(gpu.pci_address, ()))
-            if names and self.is_open and gpu.enabled and not (gpu.holders or gpu.is_vgpu):
+            if gpu.holders or gpu.pci_address in host.withheld:
+                continue
+            if names and self.is_open and gpu.enabled and not (gpu.is_vgpu or any(one.name for one in gpu.instances)):
                 self.gpus.append(gpu)
                 self.shapes.append(alike.family(gpu, names).shape(gpu))
-            elif not gpu.holders:
-                self._fixed.update(
-                    one.profile.name for one in gpu.instances if is_one_device(one) and not one.all_holders
-                )
+                reshapable.update(_idle(gpu) if host.node.idle is not None else ())
+            else:
+                self._fixed.update(_idle(gpu))
+        # A scheduler that does not give out all idle slices of a profile would not give out a new one either.
+        known = host.node.idle
+        self._unoffered = frozenset(() if known is None else self._fixed + reshapable - Counter(known))
+        for profile in self._unoffered:
+            self._fixed[profile] = (known or {}).get(profile, 0)
         models = tuple((gpu.name, gpu.profiles) for gpu in self._models)
         slots = tuple((gpu.name, shape.family) for gpu, shape in zip(self.gpus, self.shapes))
-        self._meanings = alike.meanings.setdefault((models, slots, *host.node.aliases.items()), {})
+        self._meanings = alike.meanings.setdefault((models, slots, self._unoffered, *host.node.aliases.items()), {})
         self._first_offers: _Offers = {}
         self.forget_promises()
 
@@ -93,6 +102,10 @@ class Supply:
     def knows(self, wants: Wants) -> bool:
         meanings = (self._meaning(word) for word, _count in wants)
         return all(places or not self._fixed.keys().isdisjoint(names) for names, places in meanings)
+
+    def unoffered(self, wants: Wants) -> list[str]:
+        """The profiles among these of which it has idle slices that its scheduler does not give out."""
+        return [name for word, _count in wants for name in self._meaning(word)[0] if name in self._unoffered]
 
     def has_room(self, needs: Mapping[str, float]) -> bool:
         for resource, amount in needs.items():  # noqa: SIM110 - a generator would take twice as long
@@ -172,10 +185,15 @@ class Supply:
             places = [
                 (slot, shape.family.positions[meant[gpu.name]])
                 for slot, (gpu, shape) in enumerate(zip(self.gpus, self.shapes))
-                if meant.get(gpu.name) in shape.family.positions
+                if meant.get(gpu.name) in shape.family.positions and meant[gpu.name] not in self._unoffered
             ]
             self._meanings[word] = (list(dict.fromkeys([*meant.values(), text])), places)
         return self._meanings[word]
+
+
+def _idle(gpu: Gpu) -> list[str]:
+    """A slice with a name is kept for whoever asks for it by that name."""
+    return [one.profile.name for one in gpu.instances if is_one_device(one) and not (one.all_holders or one.name)]
 
 
 def _resolved(word: str, gpu: Gpu) -> Profile | None:

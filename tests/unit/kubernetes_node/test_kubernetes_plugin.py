@@ -1,10 +1,13 @@
 """The device plugin's settings, the layouts that it serves, and what it offers."""
 
+from types import SimpleNamespace
+
 import pytest
 from ansible_collections.slicewise.gpu.plugins.plugin_utils._kubernetes.obstacles import (
     obstacles_to_a_change,
     other_owners,
 )
+from ansible_collections.slicewise.gpu.plugins.plugin_utils._kubernetes.planning import plan
 from ansible_collections.slicewise.gpu.plugins.plugin_utils._kubernetes.plugin import Plugin, unservable
 from kube_objects import PLUGIN_LABEL, SMALL, asking, gpu, node, plugin, pod, view
 
@@ -108,3 +111,18 @@ def test_obstacles(looked_at, cause):
 def test_dynamic_mig_owns_a_node_before_it_has_published_anything(gates, owners):
     driver = pod("dra", {"name": "gpus", "env": [{"name": "FEATURE_GATES", "value": gates}]})
     assert len(list(other_owners(view(TWO, {}, [driver]), {"compute-domain.nvidia.com"}))) == owners
+
+
+@pytest.mark.parametrize(
+    ("looked_at", "withheld", "is_changeable"),
+    [
+        (view(TWO, ALL), [], True),
+        (view(TWO, {"nvidia.com/gpu": ["1/0"]}), ["pci0"], True),
+        (view(TWO, {}, []), ["pci0", "pci1"], True),
+        (view(TWO, ALL, [plugin(MIG_STRATEGY="mixed", DEVICE_ID_STRATEGY="index")]), [], False),
+    ],
+)
+def test_a_converged_node_tells_a_pass_what_is_of_no_use(looked_at, withheld, is_changeable):
+    api = SimpleNamespace(dra_drivers=lambda name: ())
+    found = plan(api, looked_at, {"devices_will_change": False, "in_the_way": [], "coming_gpus": []})
+    assert (found["status"], found["withheld"], not found["unchangeable"]) == ("converged", withheld, is_changeable)
