@@ -8,7 +8,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from gpusim import MODELS
-from gpusim.models import COMPUTE_STARTS
+from gpusim.models import WIDE_1C
 
 
 class Part(NamedTuple):
@@ -80,13 +80,14 @@ def layouts_by_names(model):
 
 
 @lru_cache(maxsize=None)
-def all_fillings(slices):
-    """Every set of compute instances that a GPU instance of so many slices can hold."""
+def all_fillings(model, name):
+    """Every set of compute instances that a GPU instance of that profile can hold, without the wide 1c."""
+    kinds = {kind.slices: kind for kind in profiles(model)[name].compute if kind.id != WIDE_1C}
     fillings = [frozenset()]
-    for size, starts in COMPUTE_STARTS[slices].items():
-        for start in starts:
-            grown = (filling | {Part(size, start)} for filling in fillings)
-            fillings += [filling for filling in grown if _disjoint((part.start, part.slices) for part in filling)]
+    for kind in kinds.values():
+        for start in kind.starts:
+            grown = (filling | {Part(kind.slices, start)} for filling in fillings)
+            fillings += [one for one in grown if _disjoint((part.start, kinds[part.slices].size) for part in one)]
     return fillings
 
 
@@ -96,11 +97,11 @@ def largest_creatable(model, layout):
 
 
 @lru_cache(maxsize=None)
-def _parts_lost(slices, existing, compute):
+def _parts_lost(model, existing, compute):
     """The fewest compute instances that must go to refill a GPU instance, or None if it cannot be done."""
     losses = [
         len(existing.parts - filling)
-        for filling in all_fillings(slices)
+        for filling in all_fillings(model, existing.profile)
         if sorted(part.slices for part in filling) == sorted(compute) and existing.busy <= filling
     ]
     return min(losses, default=None)
@@ -112,7 +113,7 @@ def _cost(model, current, placed):
     for existing in current:
         wanted = placed.get((existing.profile, existing.start))
         if wanted:
-            lost = _parts_lost(profiles(model)[existing.profile].slices, existing, wanted.compute)
+            lost = _parts_lost(model, existing, wanted.compute)
         else:
             lost = None if existing.busy else len(existing.parts)
             gis += 1

@@ -93,7 +93,7 @@ def random_contents(rng, key, busy=0.3, odd=0.0):
     contents = []
     for name, start in rng.choice(all_layouts(key)):
         slices = profiles(key)[name].slices
-        parts = rng.choice(all_fillings(slices)) if rng.random() < odd else frozenset({Part(slices, 0)})
+        parts = rng.choice(all_fillings(key, name)) if rng.random() < odd else frozenset({Part(slices, 0)})
         contents.append(Existing(name, start, parts, frozenset(part for part in sorted(parts) if rng.random() < busy)))
     return contents
 

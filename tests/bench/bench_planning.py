@@ -53,7 +53,7 @@ def _fill_at_random(host, model, rng):
     for gpu in range(8):
         current = []
         for name, start in rng.choice(rng.choice(mixes)):
-            parts = rng.choice(brute_force.all_fillings(brute_force.profiles(model)[name].slices))
+            parts = rng.choice(brute_force.all_fillings(model, name))
             current.append(Existing(name, start, parts, frozenset(p for p in sorted(parts) if rng.random() < 0.1)))
         brute_force.seed(host, gpu, model, current)
 

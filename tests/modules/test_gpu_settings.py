@@ -103,9 +103,7 @@ def test_the_sites_own_settings_outlast_the_reset_for_a_mode(host, run_module, f
     host.configure_gpu(0, power_cap_mw=250_000, compute_mode="exclusive_process")
     host.inject("fail" if fails else "none", write=2)
     assert run_module(host, "mig_layout", layout="all-7g")["failed"] == fails
-    assert host.settings() == [
-        {**FACTORY, "power_limit_w": 250, "compute_mode": "exclusive_process" if fails else "default"}
-    ]
+    assert host.settings() == [{**FACTORY, "power_limit_w": 250, "compute_mode": "exclusive_process"}]
 
 
 @pytest.mark.parametrize("kind", KINDS)

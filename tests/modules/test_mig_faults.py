@@ -53,6 +53,10 @@ def test_a_failure_leaves_the_host_as_it_was(make_changing_host, run_module, fau
     before = host.shape(), devices(host)
     host.inject(fault, write)
     result = run_module(host, "mig_layout", layout=LAYOUT)
+    if fault == "no_effect" and not result["failed"]:  # The next write was refused, and the GPU was planned anew.
+        assert any(entry["refused"] for entry in host.journal())
+        assert_converged(host)
+        return
     assert result["failed"]
     assert result["reason"] == "driver" or fault == "no_effect"
     assert "GPU " in result["msg"]

@@ -13,7 +13,7 @@ from mig_checks import succeeds, unchanged, writes
 
 def fillings(model, name):
     slices = brute_force.profiles(model)[name].slices
-    return st.just(frozenset({Part(slices, 0)})) | st.sampled_from(brute_force.all_fillings(slices))
+    return st.just(frozenset({Part(slices, 0)})) | st.sampled_from(brute_force.all_fillings(model, name))
 
 
 def layouts(model):
@@ -100,7 +100,7 @@ def test_changing_only_compute_instances_keeps_the_gpu_instance(make_host, run_m
     @given(st.data())
     def check(data):
         profile = data.draw(st.sampled_from(splittable))
-        before, after = (data.draw(st.sampled_from(brute_force.all_fillings(profile.slices))) for __ in range(2))
+        before, after = (data.draw(st.sampled_from(brute_force.all_fillings(model, profile.name))) for __ in range(2))
         brute_force.seed(host, 0, model, [Existing(profile.name, profile.starts[-1], before)])
         [old] = host.gpus()[0]["instances"]
         sizes = tuple(sorted(part.slices for part in after))

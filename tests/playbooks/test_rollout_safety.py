@@ -20,7 +20,7 @@ def test_a_host_that_differs_again_after_its_change_fails(fleet, add, install_sy
     assert run.recap["first"]["failed"]
 
 
-def test_a_change_that_is_refused_midway_as_in_use_stops_later_batches(fleet, add):
+def test_a_gpu_that_is_refused_midway_as_in_use_goes_back_and_defers_its_host(fleet, add):
     first, second = add("first", mig_layout="all-4g"), add("second")
     first.seed(0, "2g@0", "2g@2")
     first.hold(0, start=2, ci=0)  # In no process list, so the plan finds the host idle.
@@ -31,9 +31,8 @@ def test_a_change_that_is_refused_midway_as_in_use_stops_later_batches(fleet, ad
     refusals = [entry["refused"] for entry in first.journal()]
     assert any(refusals[1:]) and not refusals[0]
     assert first.shape() == found
-    assert second.journal() == []
-    assert run.summary == STOPPED
-    assert run.recap["first"]["failed"]
+    assert second.journal()
+    assert "first deferred: Could not destroy" in run.output
 
 
 def test_no_reboot_is_prepared_while_a_gpu_cannot_be_read(fleet, add):

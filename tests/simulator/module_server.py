@@ -16,6 +16,7 @@ import tempfile
 import traceback
 
 PACKAGE = "ansible_collections.slicewise.gpu.plugins.modules"
+RETRIES = "ansible_collections.slicewise.gpu.plugins.module_utils._core.mig.in_use"
 TIMEOUT_SECONDS = 120
 
 
@@ -85,6 +86,8 @@ def _run_child(request, output):
     status = 2
     try:
         ctypes.CDLL(request["library"])  # pynvml asks for the bare name and gets the library already loaded
+        if RETRIES in sys.modules:
+            sys.modules[RETRIES].sleep = lambda _seconds: None  # A passing client counts refusals, and not seconds.
         importlib.import_module(f"{PACKAGE}.{request['module']}").main()
     except SystemExit as stop:
         status = stop.code or 0

@@ -138,6 +138,38 @@ def test_jobs_and_hidden_holders_keep_their_instance(host, gpu, listed):
     assert code_of(nv.nvmlComputeInstanceDestroy, ci) == nv.NVML_ERROR_INVALID_ARGUMENT
 
 
+def test_a_passing_client_leaves_after_its_refusals(host, gpu):
+    gi = create(gpu, THREE_G, 0, 4)
+    host.hold(0, 0, refusals=2)
+    assert [code_of(nv.nvmlGpuInstanceDestroy, gi) for __ in range(2)] == [nv.NVML_ERROR_IN_USE] * 2
+    nv.nvmlGpuInstanceDestroy(gi)
+
+
+@pytest.mark.parametrize(
+    ("model", "sizes", "starts"), [("a100-80gb", [1, 2, 3, 4, 7], [0, 1]), ("h200", [1, 2, 4, 4, 8], [6, 4])]
+)
+def test_the_wide_1c_changes_the_spans_and_the_default_places(make_host, connect, model, sizes, starts):
+    host = make_host(model)
+    host.seed(0)
+    gi = create(connect(host)[0], 0, 0, 8)
+    places = (nv.c_nvmlComputeInstancePlacement_t * 8)()
+    for profile_id, size in enumerate(sizes):
+        nv.nvmlGpuInstanceGetComputeInstancePossiblePlacements(gi, profile_id, places, byref(c_uint(8)))
+        assert places[0].size == size
+    made = [nv.nvmlGpuInstanceCreateComputeInstance(gi, 0) for __ in starts]
+    assert [nv.nvmlComputeInstanceGetInfo(ci).placement.start for ci in made] == starts
+
+
+def test_the_libraries_without_a_card_do_not_start(make_host, connect):
+    assert code_of(connect, make_host()) == nv.NVML_ERROR_DRIVER_NOT_LOADED
+
+
+def test_calls_are_counted(host, connect):
+    host.count_calls()
+    nv.nvmlDeviceSetMigMode(connect(host)[0], 1)
+    assert host.calls() == {"nvmlDeviceGetCount_v2": 1, "nvmlDeviceGetHandleByIndex_v2": 1, "nvmlDeviceSetMigMode": 1}
+
+
 def test_a_job_on_the_whole_gpu_blocks_the_first_instance(host, gpu):
     host.start_job(0)
     assert code_of(create, gpu, ONE_G, 0, 1) == nv.NVML_ERROR_IN_USE

@@ -8,8 +8,9 @@ import shutil
 import sys
 import time
 from pathlib import Path
-from typing import Mapping
+from typing import Collection, Mapping
 
+NVIDIA = "0x10de"
 GPU_MAJOR = 195
 CAPS_MAJOR = 508
 FIRST_NAMESPACE = 4026531840
@@ -123,11 +124,28 @@ def remove_process(root: Path, pid: int) -> None:
     shutil.rmtree(root / "proc" / str(pid), ignore_errors=True)
 
 
-def write_modules(root: Path, extra: list[str]) -> None:
+def write_modules(root: Path, extra: list[str], modeset: bool = True) -> None:
+    parameters = root / "sys/module/nvidia_drm/parameters"
+    shutil.rmtree(parameters.parent, ignore_errors=True)
+    if "nvidia_drm" in extra:
+        parameters.mkdir(parents=True)
+        (parameters / "modeset").write_text("Y\n" if modeset else "N\n")
     lines = [f"{name} 122880 0 - Live 0x0000000000000000 (OE)" for name in [*extra, "nvidia_uvm"]]
     users = [*extra, "nvidia_uvm"]
     lines.append(f"nvidia 14381056 {len(users)} {','.join(users)}, Live 0x0000000000000000 (OE)")
     (root / "proc" / "modules").write_text("\n".join(lines) + "\n")
+
+
+def write_bus(root: Path, addresses: Collection[str]) -> None:
+    """The PCI bus shows a card whether or not its driver is loaded."""
+    devices = root / "sys/bus/pci/devices"
+    for vendor in devices.glob("*/vendor"):
+        if vendor.read_text() == f"{NVIDIA}\n" and vendor.parent.name not in addresses:
+            shutil.rmtree(vendor.parent)
+    for address in addresses:
+        (devices / address).mkdir(parents=True, exist_ok=True)
+        (devices / address / "vendor").write_text(f"{NVIDIA}\n")
+        (devices / address / "class").write_text("0x030200\n")
 
 
 def write_cards(root: Path, uuids: Mapping[str, str]) -> None:

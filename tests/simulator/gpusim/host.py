@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import os
 import sys
+from collections import Counter
 from pathlib import Path
 from typing import Any, ContextManager
 
@@ -77,9 +78,17 @@ class Host:
             card = current.gpu(gpu)
             card.profiles[cards.find_profile(card, name)].name = new_name.encode()
 
+    def hide_placements(self, gpu: int, name: str) -> None:
+        """Have the list of a profile's placements answer "invalid argument"."""
+        with self.edit() as current:
+            card = current.gpu(gpu)
+            card.unplaced |= 1 << cards.find_profile(card, name)
+
     def set_driver(self, condition: str, inits: int = 0) -> None:
         """Make nvmlInit fail as INIT_ERRORS says: for good, or for the next so many calls."""
         self.configure(init_error=INIT_ERRORS[condition], failing_inits=inits)
+        # "absent" is a machine that has nothing of NVIDIA's, and so no card either.
+        files.write_bus(self.root, [] if condition == "absent" else [gpu["pci_address"] for gpu in self.gpus()])
 
     def refuse(self, call: str, code: int) -> None:
         """Make every NVML function whose name starts with call return code. Code 0 lifts that."""
@@ -112,7 +121,7 @@ class Host:
             for index, gpu in enumerate(current.gpus[: current.gpu_count]):
                 gpu.persistence = runs
                 if not runs and index not in used:
-                    gpu.power_cap_mw = gpu.compute_mode = 0
+                    gpu.power_cap_mw = 0
 
     def replace_gpu(self, gpu: int, model: str | None = None) -> None:
         """Put a new card, with a new UUID and MIG off, at the same PCI address."""
@@ -138,7 +147,9 @@ class Host:
         self._publish_cards()
 
     def _publish_cards(self) -> None:
-        files.write_cards(self.root, {gpu["pci_address"]: gpu["uuid"] for gpu in self.gpus()})
+        uuids = {gpu["pci_address"]: gpu["uuid"] for gpu in self.gpus()}
+        files.write_cards(self.root, uuids)
+        files.write_bus(self.root, uuids)
 
     # Seeding, which the journal does not record
 
@@ -179,12 +190,13 @@ class Host:
 
     release = end_job
 
-    def load_module(self, name: str = "nvidia_drm") -> None:
-        """Have a kernel module hold every GPU, until release(0) or a reboot."""
-        with self.edit() as current:
-            holders = [Client(KERNEL, 0, gpu, -1, -1) for gpu in range(current.gpu_count)]
-            current.set_clients(current.clients[: current.client_count] + holders)
-        files.write_modules(self.root, [name])
+    def load_module(self, *names: str, modeset: bool = True) -> None:
+        """Load modules on top of the driver. Only nvidia_drm with modeset holds the GPUs, until release(0)."""
+        if "nvidia_drm" in names and modeset:
+            with self.edit() as current:
+                holders = [Client(KERNEL, 0, gpu, -1, -1) for gpu in range(current.gpu_count)]
+                current.set_clients(current.clients[: current.client_count] + holders)
+        files.write_modules(self.root, list(names), modeset)
 
     def _add_client(
         self,
@@ -197,12 +209,13 @@ class Host:
         unit: str | None = None,
         memory_mib: int = 0,
         while_alive: bool = False,
+        refusals: int = 0,
     ) -> int:
         with self.edit() as current:
             card = current.gpu(gpu)
             current.serial += 1
             pid = pid or FIRST_PID + current.serial
-            client = Client(pid, CLIENT_KINDS.index(kind), gpu, -1, -1, memory_mib, while_alive)
+            client = Client(pid, CLIENT_KINDS.index(kind), gpu, -1, -1, memory_mib, while_alive, refusals)
             nodes = ["/dev/nvidiactl", f"/dev/nvidia{card.minor}"]
             if start is not None:
                 client.gi = cards.gi_id_at(card, start)
@@ -269,6 +282,14 @@ class Host:
 
     def clear_journal(self) -> None:
         self.configure(journal_bytes=0)
+
+    def count_calls(self) -> None:
+        """Begin to count, from zero, the calls of every program that initialises NVML from now on."""
+        (self.folder / "calls").write_text("")
+        (self.folder / "calls").chmod(0o666)
+
+    def calls(self) -> dict[str, int]:
+        return Counter((self.folder / "calls").read_text().split())
 
     def mig_minors(self) -> str:
         return files.mig_minors()

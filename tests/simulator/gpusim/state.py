@@ -14,6 +14,7 @@ PRIVILEGES = ("privileged", "unprivileged", "euid")
 RESETS = ("works", "required", "unsupported", "silent", "never")
 FAULTS = ("none", "fail", "fail_after", "fail_from", "kill_before", "kill_after", "no_effect", "pause")
 COMPUTE_MODES = ("default", "exclusive_thread", "prohibited", "exclusive_process")
+UNREADABLE = ("nothing", "contents", "everything")
 CLIENT_KINDS = ("holder", "compute", "graphics", "mps")
 
 
@@ -64,11 +65,12 @@ class Gpu(Structure):
         ("gis", Gi * 15),
         *_ints("pci_domain pci_slot power_min_mw power_max_mw"),
         ("known_uuids", KnownUuid * 8),
+        *_ints("graphics_mode unreadable_while_pending unplaced"),
     )
 
 
 class Client(Structure):
-    _fields_ = _ints("pid kind gpu gi ci memory_mib while_alive")
+    _fields_ = _ints("pid kind gpu gi ci memory_mib while_alive refusals")
 
 
 class Refusal(Structure):
@@ -78,7 +80,8 @@ class Refusal(Structure):
 class State(Structure):
     _fields_ = (
         *_ints("privilege init_error failing_inits no_profile_names no_names_while_off no_profiles_while_off"),
-        *_ints("newest_first fresh_uuids disable_stays_pending fault fault_at fault_code write_delay_ms"),
+        *_ints("newest_first fresh_uuids disable_stays_pending wrong_profiles_while_off invalid_empty_slots"),
+        *_ints("fault fault_at fault_code write_delay_ms"),
         *_ints("writes journal_bytes serial cpus persistenced gpu_count client_count"),
         ("refusals", Refusal * 8),
         ("clients", Client * 192),
@@ -95,7 +98,12 @@ class State(Structure):
 
 def assign(record: Structure, values: dict[str, Any]) -> None:
     """Set fields by name, taking words for the fields that are choices."""
-    choices = {"privilege": PRIVILEGES, "reset": RESETS, "compute_mode": COMPUTE_MODES}
+    choices = {
+        "privilege": PRIVILEGES,
+        "reset": RESETS,
+        "compute_mode": COMPUTE_MODES,
+        "unreadable_while_pending": UNREADABLE,
+    }
     for name, value in values.items():
         if name not in dict(record._fields_):
             raise ValueError(f"{type(record).__name__} has no setting {name!r}")

@@ -1,7 +1,7 @@
 /* Compute instances, and the MIG devices that they appear as. */
 #include "sim.h"
 
-enum { CI_PROFILE_INDEXES = BRANCH <= 470 ? 5 : 9 };
+enum { WIDE_1C = 7, CI_PROFILE_INDEXES = BRANCH <= 470 ? 5 : 9 };
 
 struct ci_profile_info {
     unsigned id, slices, max_count, sms, copy_engines, media[MEDIA_ENGINES];
@@ -75,12 +75,37 @@ static bool fits(const struct gi *gi, const struct profile *profile, const struc
     return alike < wanted->max_count && slices <= profile->slices;
 }
 
-static int default_start(const struct gi *gi, const struct profile *profile, const struct ci_profile *wanted)
+static bool has_wide_1c(const struct gpu *gpu)
 {
-    for (int start = 0; start < MAX_CIS; start++)
-        if (wanted->starts >> start & 1 && fits(gi, profile, wanted, start))
-            return start;
-    return -1;
+    for (const struct profile *p = gpu->profiles; p < gpu->profiles + gpu->profile_count; p++)
+        for (int i = 0; i < p->ci_profile_count; i++)
+            if (p->ci_profiles[i].id == WIDE_1C)
+                return true;
+    return false;
+}
+
+/* How many places, of any profile, are free and lie outside the given positions. */
+static int room_beside(const struct gi *gi, const struct profile *profile, int positions)
+{
+    int room = 0;
+    for (const struct ci_profile *p = profile->ci_profiles; p < profile->ci_profiles + profile->ci_profile_count; p++)
+        for (int start = 0; start < MAX_CIS; start++)
+            room += p->starts >> start & 1 && !(span(start, p->size) & positions) && fits(gi, profile, p, start);
+    return room;
+}
+
+/* The lowest free position. A card with the wide 1c takes the lowest of those that keep the most room. */
+static int default_start(const struct gi *gi, const struct target *t)
+{
+    int best = -1, most = -1;
+    for (int start = 0; start < MAX_CIS; start++) {
+        if (!(t->ci_profile->starts >> start & 1) || !fits(gi, t->profile, t->ci_profile, start))
+            continue;
+        int room = has_wide_1c(t->gpu) ? room_beside(gi, t->profile, span(start, t->ci_profile->size)) : 0;
+        if (room > most)
+            best = start, most = room;
+    }
+    return best;
 }
 
 static int place(struct gi *gi, const struct target *t, int start, int serial)
@@ -98,7 +123,7 @@ API int nvmlGpuInstanceGetComputeInstanceRemainingCapacity(handle gi, unsigned i
     TRY(find_profile(&t, id));
     struct gi trial = *t.gi;
     *count = 0;
-    for (int start; (start = default_start(&trial, t.profile, t.ci_profile)) >= 0; ++*count)
+    for (int start; (start = default_start(&trial, &t)) >= 0; ++*count)
         place(&trial, &t, start, 1);
     return SUCCESS;
 }
@@ -113,7 +138,7 @@ static int create(struct target *t, struct request *request)
         REQUIRE(wanted->start < MAX_CIS && t->ci_profile->starts >> wanted->start & 1 &&
                     wanted->size == (unsigned)t->ci_profile->size,
                 INVALID_ARGUMENT);
-    int start = wanted ? (int)wanted->start : default_start(t->gi, t->profile, t->ci_profile);
+    int start = wanted ? (int)wanted->start : default_start(t->gi, t);
     REQUIRE(start >= 0 && fits(t->gi, t->profile, t->ci_profile, start), INSUFFICIENT_RESOURCES);
     request->created = make_handle(CI, t->index, t->gi_id, place(t->gi, t, start, ++host.serial));
     return SUCCESS;
@@ -168,7 +193,7 @@ static int destroy(struct target *t, struct request *request)
 {
     ci_name(t->profile, t->ci_profile, request->subject, sizeof request->subject);
     request->start = t->gi->start;
-    REQUIRE(!held(t->index, t->gi_id, t->ci_id, false), IN_USE);
+    REQUIRE(!in_the_way(t->index, t->gi_id, t->ci_id, false), IN_USE);
     *t->ci = (struct ci){0};
     return SUCCESS;
 }
@@ -244,7 +269,7 @@ API int nvmlDeviceGetMigDeviceHandleByIndex(handle device, unsigned index, handl
         found[position].serial = serial;
         found[position].device = make_handle(MIG_DEVICE, t.index, gi, ci);
     }
-    REQUIRE(index < count, NOT_FOUND);
+    REQUIRE(index < count, host.invalid_empty_slots ? INVALID_ARGUMENT : NOT_FOUND);
     *mig_device = found[index].device;
     return SUCCESS;
 }

@@ -33,22 +33,23 @@ static int count_instances(const struct gpu *gpu, const struct profile *profile)
     return count;
 }
 
+static bool has_mig(const struct gpu *gpu) { return gpu->profile_count && !gpu->graphics_mode; }
+
 API int nvmlDeviceGetMigMode(handle device, unsigned *current, unsigned *pending)
 {
     QUERY(device, GPU, current && pending);
-    REQUIRE(t.gpu->profile_count, NOT_SUPPORTED);
+    REQUIRE(has_mig(t.gpu), NOT_SUPPORTED);
     *current = t.gpu->current;
     *pending = t.gpu->pending;
     return SUCCESS;
 }
 
-/* Ampere resets the GPU for it, which does to the settings what a reboot would. */
+/* Ampere resets the GPU for it, which does to the power limit and to ECC what a reboot would. */
 static void take_pending_mode(struct gpu *gpu)
 {
     gpu->current = gpu->pending;
-    gpu->compute_mode = 0;
     if (gpu->needs_reset) {
-        forget_volatile_settings(gpu);
+        gpu->power_cap_mw = 0;
         gpu->ecc = gpu->ecc < 0 ? gpu->ecc : gpu->ecc_pending;
     }
 }
@@ -58,7 +59,7 @@ static int set_mode(struct target *t, struct request *request)
     struct gpu *gpu = t->gpu;
     snprintf(request->subject, sizeof request->subject, request->value ? "enabled" : "disabled");
     REQUIRE(request->value <= 1, INVALID_ARGUMENT);
-    REQUIRE(gpu->profile_count && gpu->virtualization != VGPU_GUEST, NOT_SUPPORTED);
+    REQUIRE(has_mig(gpu) && gpu->virtualization != VGPU_GUEST, NOT_SUPPORTED);
     bool partitioned = count_instances(gpu, NULL);
     REQUIRE(request->value || !partitioned || host.disable_stays_pending, IN_USE);
 
@@ -66,7 +67,7 @@ static int set_mode(struct target *t, struct request *request)
     if (gpu->pending == gpu->current)
         return SUCCESS;
     /* A mere open handle stands in the way of a reset only, which Hopper and later do not need. */
-    if (partitioned || held(t->index, -1, -1, !gpu->needs_reset))
+    if (partitioned || in_the_way(t->index, -1, -1, !gpu->needs_reset))
         request->status = IN_USE;
     else if (gpu->reset == RESET_REQUIRED || gpu->reset == RESET_NEVER)
         request->status = NEEDS_RESET;
@@ -88,7 +89,7 @@ API int nvmlDeviceSetMigMode(handle device, unsigned mode, int *status)
 
 static bool lists_profiles(const struct gpu *gpu)
 {
-    return gpu->profile_count && (gpu->current || !host.no_profiles_while_off);
+    return has_mig(gpu) && (gpu->current || !host.no_profiles_while_off);
 }
 
 static int profile_by_index(struct target *t, unsigned index)
@@ -110,9 +111,12 @@ static int profile_by_id(struct target *t, unsigned id)
     return INVALID_ARGUMENT;
 }
 
-static struct profile_figures figures_of(const struct profile *p)
+static struct profile_figures figures_of(const struct target *t)
 {
+    const struct profile *p = t->profile;
     struct profile_figures figures = {p->id, 0, p->slices, p->max_count, p->sms, p->copy_engines, {0}};
+    if (host.wrong_profiles_while_off && !t->gpu->current) /* as an A30 does, by an amount that is not published */
+        figures.max_count = (figures.max_count + 1) / 2;
     memcpy(figures.media, p->media, sizeof figures.media);
     return figures;
 }
@@ -121,15 +125,16 @@ API int nvmlDeviceGetGpuInstanceProfileInfo(handle device, unsigned index, struc
 {
     QUERY(device, GPU, info);
     TRY(profile_by_index(&t, index));
-    *info = (struct profile_info){figures_of(t.profile), t.profile->memory_mib};
+    *info = (struct profile_info){figures_of(&t), t.profile->memory_mib};
     return SUCCESS;
 }
 
 #if BRANCH > 470
-static int describe_v2(const struct profile *profile, struct profile_info_v2 *info)
+static int describe_v2(const struct target *t, struct profile_info_v2 *info)
 {
+    const struct profile *profile = t->profile;
     REQUIRE(info->version == (sizeof *info | 2 << 24), VERSION_MISMATCH);
-    *info = (struct profile_info_v2){info->version, figures_of(profile), profile->memory_mib, ""};
+    *info = (struct profile_info_v2){info->version, figures_of(t), profile->memory_mib, ""};
     if (!host.no_profile_names)
         snprintf(info->name, sizeof info->name, "MIG %s", profile->name);
     return SUCCESS;
@@ -140,14 +145,14 @@ API int nvmlDeviceGetGpuInstanceProfileInfoV(handle device, unsigned index, stru
     QUERY(device, GPU, info);
     TRY(profile_by_index(&t, index));
     REQUIRE(t.gpu->current || !host.no_names_while_off, NOT_SUPPORTED);
-    return describe_v2(t.profile, info);
+    return describe_v2(&t, info);
 }
 
 API int nvmlDeviceGetGpuInstanceProfileInfoByIdV(handle device, unsigned id, struct profile_info_v2 *info)
 {
     QUERY(device, GPU | MIG_ON, info);
     TRY(profile_by_id(&t, id));
-    return describe_v2(t.profile, info);
+    return describe_v2(&t, info);
 }
 #endif
 
@@ -174,6 +179,7 @@ API int nvmlDeviceGetGpuInstancePossiblePlacements(handle device, unsigned id, s
 {
     QUERY(device, GPU | ROOT, count);
     TRY(profile_by_id(&t, id));
+    REQUIRE(!(t.gpu->unplaced >> (t.profile - t.gpu->profiles) & 1), INVALID_ARGUMENT);
     return list_placements(t.profile->starts, t.profile->size, placements, count);
 }
 
@@ -243,7 +249,7 @@ static int create(struct target *t, struct request *request)
         REQUIRE(wanted->start < (unsigned)t->gpu->units && t->profile->starts >> wanted->start & 1 &&
                     wanted->size == (unsigned)t->profile->size,
                 INVALID_ARGUMENT);
-    REQUIRE(count_instances(t->gpu, NULL) || !held(t->index, -1, -1, true), IN_USE);
+    REQUIRE(count_instances(t->gpu, NULL) || !in_the_way(t->index, -1, -1, true), IN_USE);
     REQUIRE(request->start >= 0 && fits(t->gpu, t->profile, request->start), INSUFFICIENT_RESOURCES);
     request->created = make_handle(GI, t->index, place(t->gpu, t->profile, request->start, ++host.serial), 0);
     return SUCCESS;
@@ -279,7 +285,7 @@ static int destroy(struct target *t, struct request *request)
     REQUIRE(t->gpu->virtualization != VGPU_GUEST, NOT_SUPPORTED);
     for (int ci = 0; ci < MAX_CIS; ci++)
         REQUIRE(!t->gi->cis[ci].serial, IN_USE);
-    REQUIRE(!held(t->index, t->gi_id, -1, false), IN_USE);
+    REQUIRE(!in_the_way(t->index, t->gi_id, -1, false), IN_USE);
     *t->gi = (struct gi){0};
     return SUCCESS;
 }

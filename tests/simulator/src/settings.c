@@ -3,15 +3,11 @@
 
 enum { COMPUTE_DEFAULT, EXCLUSIVE_THREAD, PROHIBITED, EXCLUSIVE_PROCESS };
 
-static bool has_volatile_settings(const struct gpu *gpu) { return gpu->power_cap_mw || gpu->compute_mode; }
-
-void forget_volatile_settings(struct gpu *gpu) { gpu->power_cap_mw = gpu->compute_mode = 0; }
-
-/* Without persistence, the driver unloads a GPU when its last client has gone. */
-bool unloading_loses_settings(int index)
+/* Without persistence, the driver unloads a GPU when its last client has gone. The kernel module keeps its compute mode. */
+bool unloading_loses_power_cap(int index)
 {
     const struct gpu *gpu = &host.gpus[index];
-    return has_volatile_settings(gpu) && !gpu->persistence && !held(index, -1, -1, false);
+    return gpu->power_cap_mw && !gpu->persistence && !held(index, -1, -1, false);
 }
 
 static int power_limit(const struct gpu *gpu) { return gpu->power_cap_mw ? gpu->power_cap_mw : gpu->power_limit_mw; }
@@ -33,7 +29,7 @@ API int nvmlDeviceGetPowerManagementLimitConstraints(handle device, unsigned *lo
     return SUCCESS;
 }
 
-/* Under MIG the compute mode belongs to each MIG device, and is always the default. */
+/* Under MIG the compute mode belongs to each MIG device, and is always the default. The GPU's own is kept for later. */
 API int nvmlDeviceGetComputeMode(handle device, unsigned *mode)
 {
     QUERY(device, GPU | MIG_DEVICE, mode);

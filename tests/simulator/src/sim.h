@@ -74,6 +74,7 @@ extern _Thread_local struct host host;
     struct target t; \
     TRY(enter(__func__)); \
     TRY(resolve(object, needs, &t)); \
+    REQUIRE(answers(t.gpu, __func__), NEEDS_RESET); \
     REQUIRE(output, INVALID_ARGUMENT)
 
 /* A negative value is a reading that this card does not have. */
@@ -95,8 +96,9 @@ handle make_handle(int kind, int gpu, int gi, int ci);
 bool privileged(void);
 bool present(const struct client *client);
 bool held(int gpu, int gi, int ci, bool listed_only);
-void forget_volatile_settings(struct gpu *gpu);
-bool unloading_loses_settings(int gpu);
+bool in_the_way(int gpu, int gi, int ci, bool listed_only);
+bool answers(const struct gpu *gpu, const char *call);
+bool unloading_loses_power_cap(int gpu);
 int copy_text(char *buffer, unsigned size, const char *text);
 void ci_name(const struct profile *profile, const struct ci_profile *ci_profile, char *name, size_t size);
 int list_placements(int starts, int size, struct placement *placements, unsigned *count);

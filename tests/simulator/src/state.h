@@ -11,6 +11,7 @@ enum { DECODER, ENCODER, JPEG, OFA, MEDIA_ENGINES };
 enum { PRIVILEGED, UNPRIVILEGED, BY_EUID };
 enum { RESET_WORKS, RESET_REQUIRED, RESET_UNSUPPORTED, RESET_SILENT, RESET_NEVER };
 enum { NO_FAULT, FAIL, FAIL_AFTER, FAIL_FROM, KILL_BEFORE, KILL_AFTER, NO_EFFECT, PAUSE };
+enum { NOTHING, CONTENTS, EVERYTHING };
 enum { HOLDER, COMPUTE, GRAPHICS, MPS };
 
 struct ci_profile {
@@ -54,11 +55,14 @@ struct gpu {
     struct gi gis[MAX_GIS];
     int pci_domain, pci_slot, power_min_mw, power_max_mw; /* a bound of 0 follows from the default limit */
     struct known_uuid known_uuids[MAX_CIS];
+    int graphics_mode, unreadable_while_pending;
+    int unplaced; /* bit mask of the profiles, by array index, whose placements the driver does not list */
 };
 
 /* A listed process or a hidden holder. gi and ci are -1 where it has the whole GPU or GPU instance. */
 struct client {
     int pid, kind, gpu, gi, ci, memory_mib, while_alive;
+    int refusals; /* a passing client leaves once it has stood in the way of so many writes; -1 when it has */
 };
 
 struct refusal {
@@ -69,6 +73,7 @@ struct refusal {
 struct host {
     int privilege, init_error, failing_inits;
     int no_profile_names, no_names_while_off, no_profiles_while_off, newest_first, fresh_uuids, disable_stays_pending;
+    int wrong_profiles_while_off, invalid_empty_slots;
     int fault, fault_at, fault_code, write_delay_ms;
     int writes, journal_bytes, serial, cpus, persistenced;
     int gpu_count, client_count;

@@ -15,6 +15,7 @@ static _Thread_local uint64_t loaded_stamp;
 static const volatile uint64_t *current_stamp; /* mapped, so that a query of unchanged state makes no system call */
 static char folder[PATH_MAX - 16];
 static _Atomic int users;
+static int calls = -1; /* the file that notes each call, on a host that counts them */
 
 static int open_file(const char *name, int flags)
 {
@@ -62,7 +63,13 @@ API int nvmlInitWithFlags(unsigned flags)
     REQUIRE(mapped != MAP_FAILED, UNKNOWN);
     current_stamp = mapped;
 
-    int error = host.init_error;
+    if (!users) {
+        if (calls >= 0)
+            close(calls);
+        calls = open_file("calls", O_WRONLY | O_APPEND);
+    }
+    /* The kernel module does not load on a host that has no card. */
+    int error = host.init_error ?: host.gpu_count ? SUCCESS : DRIVER_NOT_LOADED;
     if (host.failing_inits && (file = lock_and_load(true)) >= 0) {
         if (host.failing_inits && --host.failing_inits == 0)
             host.init_error = SUCCESS;
@@ -80,10 +87,10 @@ API int nvmlInit(void) { return nvmlInitWithFlags(0); }
 static void unload_idle_gpus(void)
 {
     for (int gpu = 0, file; gpu < host.gpu_count; gpu++) {
-        if (!unloading_loses_settings(gpu) || (file = lock_and_load(true)) < 0)
+        if (!unloading_loses_power_cap(gpu) || (file = lock_and_load(true)) < 0)
             continue;
-        if (unloading_loses_settings(gpu)) {
-            forget_volatile_settings(&host.gpus[gpu]);
+        if (unloading_loses_power_cap(gpu)) {
+            host.gpus[gpu].power_cap_mw = 0;
             commit(file);
         }
         close(file);
@@ -109,12 +116,26 @@ static int refusal(const char *call)
 int enter(const char *call)
 {
     REQUIRE(users, UNINITIALIZED);
+    if (calls >= 0)
+        dprintf(calls, "%s\n", call);
     if (*current_stamp != loaded_stamp) {
         int file = lock_and_load(false);
         REQUIRE(file >= 0, UNKNOWN);
         close(file);
     }
     return refusal(call);
+}
+
+/* Which calls a GPU refuses while it waits for a reset is not published, so there are two degrees. */
+bool answers(const struct gpu *gpu, const char *call)
+{
+    static const char *const identity[] = {"GetName", "GetUUID", "GetPciInfo", "GetMinorNumber", "GetMigMode"};
+    if (gpu->current == gpu->pending || gpu->unreadable_while_pending == NOTHING)
+        return true;
+    for (unsigned i = 0; i < sizeof identity / sizeof *identity; i++)
+        if (strstr(call, identity[i]))
+            return gpu->unreadable_while_pending == CONTENTS;
+    return false;
 }
 
 bool privileged(void) { return host.privilege == BY_EUID ? geteuid() == 0 : host.privilege == PRIVILEGED; }
@@ -208,7 +229,7 @@ int perform(const char *call, handle object, struct request *request, int (*chan
 bool present(const struct client *client)
 {
     if (!client->while_alive)
-        return true;
+        return client->refusals >= 0;
     char path[32], line[256] = "";
     snprintf(path, sizeof path, "/proc/%d/stat", client->pid);
     FILE *file = fopen(path, "re");
@@ -219,14 +240,25 @@ bool present(const struct client *client)
     return name_end && name_end[2] != 'Z';
 }
 
-/* Whether anyone has the GPU, or the instance where gi or ci is not -1. */
-bool held(int gpu, int gi, int ci, bool listed_only)
+/* A client that has the GPU, or the instance where gi or ci is not -1. */
+static struct client *holder(int gpu, int gi, int ci, bool listed_only)
 {
     for (struct client *c = host.clients; c < host.clients + host.client_count; c++)
         if (c->gpu == gpu && (gi < 0 || c->gi == gi) && (ci < 0 || c->ci == ci) &&
             !(listed_only && c->kind == HOLDER) && present(c))
-            return true;
-    return false;
+            return c;
+    return NULL;
+}
+
+bool held(int gpu, int gi, int ci, bool listed_only) { return holder(gpu, gi, ci, listed_only); }
+
+/* As held(), for a write. A passing client counts the refusal. */
+bool in_the_way(int gpu, int gi, int ci, bool listed_only)
+{
+    struct client *c = holder(gpu, gi, ci, listed_only);
+    if (c && c->refusals && --c->refusals == 0)
+        c->refusals = -1;
+    return c;
 }
 
 int copy_text(char *buffer, unsigned size, const char *text)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from ctypes import byref, c_uint
 from dataclasses import replace
-from typing import Any, Iterator
+from typing import Any, Iterator, Mapping
 
 from .. import exclusion
 from ..errors import DriverError
@@ -15,6 +15,7 @@ from .nvml import (
     FUNCTION_NOT_FOUND,
     IN_USE,
     INVALID_ARGUMENT,
+    NEEDS_RESET,
     NO_PERMISSION,
     NOT_FOUND,
     NOT_SUPPORTED,
@@ -59,6 +60,9 @@ class Driver:
 
     def __init__(self, nvml: Nvml) -> None:
         self._nvml = nvml
+        # What stays as it is for as long as a GPU has MIG on: by its index, and by that and a profile's id.
+        self._profiles_of: dict[int, tuple[Profile, ...]] = {}
+        self._offered: dict[tuple[int, int], tuple[ComputeProfile, ...]] = {}
 
     def indexes(self) -> range:
         return range(self._nvml.call("DeviceGetCount"))
@@ -66,18 +70,19 @@ class Driver:
     def handle(self, index: int) -> Any:
         return self._nvml.call("DeviceGetHandleByIndex", index)
 
-    def snapshot(self) -> list[Gpu]:
-        gpus, errors = self.readable()
+    def snapshot(self, known: Mapping[int, Gpu] | None = None) -> list[Gpu]:
+        """Read every GPU but those that the caller has just read."""
+        gpus, errors = self.readable(known)
         if errors:
             raise errors[0]
         return gpus
 
-    def readable(self) -> tuple[list[Gpu], list[NvmlError]]:
+    def readable(self, known: Mapping[int, Gpu] | None = None) -> tuple[list[Gpu], list[NvmlError]]:
         """Return the GPUs that can be read, and why each other one cannot, unless it is excluded."""
         gpus, errors = [], {}
         for index in self.indexes():
             try:
-                gpus.append(self.read(index))
+                gpus.append(known[index] if known and index in known else self.read(index))
             except NvmlError as error:
                 is_its_own = error.code not in (NO_PERMISSION, FUNCTION_NOT_FOUND)
                 errors[index] = NvmlError(f"{error} {exclusion.ADVICE}", error.code) if is_its_own else error
@@ -113,10 +118,21 @@ class Driver:
 
     def with_contents(self, gpu: Gpu) -> Gpu:
         """Add the profiles, instances and processes, which take root under MIG."""
+        try:
+            return self._with_contents(gpu)
+        except NvmlError as error:
+            if error.code != NEEDS_RESET or gpu.pending == gpu.enabled:
+                raise
+        from .in_use import possible_users  # Not for a converged host.
+
+        # The driver takes no change of mode over instances, so there are none. Whoever has the GPU open is a job.
+        return replace(gpu, processes=tuple(Process(pid, None, -1, -1) for pid in sorted(possible_users(gpu))))
+
+    def _with_contents(self, gpu: Gpu) -> Gpu:
         handle = self.handle(gpu.index)
         if gpu.supported:
             self._nvml.require(*_NEEDED_SYMBOLS)
-            gpu = replace(gpu, profiles=tuple(self._profiles(handle, gpu)))
+            gpu = replace(gpu, profiles=self._profiles(handle, gpu))
         if gpu.enabled:
             if not gpu.profiles:
                 raise NvmlError("MIG is on, and the driver lists no profiles.", NOT_SUPPORTED)
@@ -135,7 +151,7 @@ class Driver:
         created = self._nvml.call(
             "DeviceCreateGpuInstanceWithPlacement", self.handle(gpu.index), instance.profile.id, byref(placement)
         )
-        return tuple(self._compute_profiles(created))
+        return self._compute_profiles(gpu, instance.profile, created)
 
     def destroy_instance(self, gpu: Gpu, instance: Instance) -> None:
         self._nvml.call("GpuInstanceDestroy", self._instance_handle(gpu, instance))
@@ -153,19 +169,39 @@ class Driver:
         handle = self._nvml.call("GpuInstanceGetComputeInstanceById", self._instance_handle(gpu, instance), compute.id)
         self._nvml.call("ComputeInstanceDestroy", handle)
 
-    def _profiles(self, handle: Any, gpu: Gpu) -> Iterator[Profile]:
-        nvml = self._nvml
-        for kind in range(_MOST_ITEMS):
+    def _profiles(self, handle: Any, gpu: Gpu) -> tuple[Profile, ...]:
+        listed = self._profiles_of.get(gpu.index) if gpu.enabled else None
+        if not listed:
             # Version 2 has the name, but old drivers lack it and others refuse it while MIG is off.
-            query = ("DeviceGetGpuInstanceProfileInfo", handle, kind)
-            info = nvml.ask(*query, absent=(*_NO_SUCH_PROFILE, FUNCTION_NOT_FOUND))
-            info = info or nvml.ask(*query, version=1, absent=_NO_SUCH_PROFILE)
+            listed = tuple(self._listed(handle, gpu, version=2)) or tuple(self._listed(handle, gpu, version=1))
+        if not gpu.enabled:
+            return listed if _is_consistent(listed) else ()
+        self._profiles_of[gpu.index] = listed
+        profiles = (
+            replace(
+                profile if profile.starts else self._placed_as_found(handle, profile),
+                free=self._nvml.reading("DeviceGetGpuInstanceRemainingCapacity", handle, profile.id),
+            )
+            for profile in listed
+        )
+        return tuple(profile for profile in profiles if profile.starts)
+
+    def _placed_as_found(self, handle: Any, profile: Profile) -> Profile:
+        """A profile without placements cannot be planned with, but its instances must not be overlooked."""
+        instances = self._list("DeviceGetGpuInstances", handle, profile.id, "c_nvmlGpuInstance_t", optional=True)
+        placements = [self._nvml.call("GpuInstanceGetInfo", instance).placement for instance in instances]
+        return replace(profile, **_places(placements))
+
+    def _listed(self, handle: Any, gpu: Gpu, version: int) -> Iterator[Profile]:
+        absent = (*_NO_SUCH_PROFILE, FUNCTION_NOT_FOUND) if version > 1 else _NO_SUCH_PROFILE
+        for kind in range(_MOST_ITEMS):
+            info = self._nvml.ask("DeviceGetGpuInstanceProfileInfo", handle, kind, version=version, absent=absent)
             if info is None:
                 continue
             placements = self._list(
                 "DeviceGetGpuInstancePossiblePlacements", handle, info.id, "c_nvmlGpuInstancePlacement_t", optional=True
             )
-            if not placements:
+            if not placements and not gpu.enabled:
                 continue
             name = text(getattr(info, "name", "")).replace("MIG ", "").strip()
             if not name and gpu.memory_mib is None:
@@ -177,26 +213,24 @@ class Driver:
                 memory_mib=info.memorySizeMB,
                 sms=info.multiprocessorCount,
                 total=info.instanceCount,
-                starts=tuple(sorted(placement.start for placement in placements)),
-                size=placements[0].size,
                 is_guess=not name and not gpu.enabled,
                 engines=(info.decoderCount, info.encoderCount, info.jpegCount, info.ofaCount),
-                free=nvml.reading("DeviceGetGpuInstanceRemainingCapacity", handle, info.id) if gpu.enabled else None,
+                **_places(placements),
             )
 
     def _instances(self, handle: Any, gpu: Gpu) -> Iterator[Instance]:
-        devices = self._mig_devices(handle)
+        devices = None
         for profile in gpu.profiles:
-            offered: tuple[ComputeProfile, ...] = ()
             for instance in self._list("DeviceGetGpuInstances", handle, profile.id, "c_nvmlGpuInstance_t"):
                 info = self._nvml.call("GpuInstanceGetInfo", instance)
-                # Instances of one profile offer the same, and differ only in what is free.
+                if devices is None:  # The slowest of all readings, so an empty GPU is spared it.
+                    devices = self._mig_devices(handle)
                 offered = tuple(
                     replace(
                         kind,
                         free=self._nvml.reading("GpuInstanceGetComputeInstanceRemainingCapacity", instance, kind.id),
                     )
-                    for kind in offered or self._compute_profiles(instance)
+                    for kind in self._compute_profiles(gpu, profile, instance)
                 )
                 compute = self._compute_instances(instance, offered, devices.get(info.id, {}))
                 yield Instance(
@@ -207,7 +241,14 @@ class Driver:
                     compute_profiles=offered,
                 )
 
-    def _compute_profiles(self, instance: Any) -> Iterator[ComputeProfile]:
+    def _compute_profiles(self, gpu: Gpu, profile: Profile, instance: Any) -> tuple[ComputeProfile, ...]:
+        """Instances of one profile offer the same, and differ only in what is free."""
+        key = gpu.index, profile.id
+        if not self._offered.get(key):
+            self._offered[key] = tuple(self._listed_compute(instance))
+        return self._offered[key]
+
+    def _listed_compute(self, instance: Any) -> Iterator[ComputeProfile]:
         for kind in range(_MOST_ITEMS // 2):
             info = self._nvml.ask(
                 "GpuInstanceGetComputeInstanceProfileInfo", instance, kind, 0, version=1, absent=_NO_SUCH_PROFILE
@@ -226,8 +267,7 @@ class Driver:
                 slices=info.sliceCount,
                 total=info.instanceCount,
                 sms=info.multiprocessorCount,
-                starts=tuple(sorted(placement.start for placement in placements)),
-                size=placements[0].size if placements else 0,
+                **_places(placements),
             )
 
     def _compute_instances(
@@ -238,16 +278,21 @@ class Driver:
                 "GpuInstanceGetComputeInstances", instance, profile.id, "c_nvmlComputeInstance_t"
             ):
                 info = self._nvml.call("ComputeInstanceGetInfo", compute)
-                index, uuid = devices.get(info.id, (None, None))
+                index, uuid = devices.get(info.id) or (None, self._mig_uuid(info.device))
                 start = info.placement.start if profile.starts else None
                 yield Compute(profile.slices, profile.id, start, info.id, uuid, index)
+
+    def _mig_uuid(self, device: Any) -> str | None:
+        """For a device that has no handle by index. The header allows the parent GPU here."""
+        uuid = text(self._nvml.reading("DeviceGetUUID", device) or "")
+        return uuid if uuid.startswith("MIG-") else None
 
     def _mig_devices(self, handle: Any) -> dict[int, dict[int, tuple[int, str]]]:
         """Map GPU instance id, then compute instance id, to the device's index and UUID."""
         nvml = self._nvml
         devices: dict[int, dict[int, tuple[int, str]]] = {}
         for index in range(nvml.call("DeviceGetMaxMigDeviceCount", handle)):
-            device = nvml.ask("DeviceGetMigDeviceHandleByIndex", handle, index, absent=(NOT_FOUND,))
+            device = nvml.ask("DeviceGetMigDeviceHandleByIndex", handle, index, absent=(NOT_FOUND, INVALID_ARGUMENT))
             if device is not None:
                 siblings = devices.setdefault(nvml.call("DeviceGetGpuInstanceId", device), {})
                 uuid = text(nvml.call("DeviceGetUUID", device))
@@ -285,5 +330,19 @@ class Driver:
     def _list(self, name: str, owner: Any, profile_id: int | None, item_type: str, optional: bool = False) -> list[Any]:
         """Call one of the functions that fill the caller's array."""
         items, count = (getattr(self._nvml.binding, item_type, c_uint) * _MOST_ITEMS)(), c_uint(_MOST_ITEMS)
-        status = self._nvml.ask(name, owner, profile_id, items, byref(count), absent=_UNAVAILABLE if optional else ())
+        absent = (*_UNAVAILABLE, INVALID_ARGUMENT) if optional else ()
+        status = self._nvml.ask(name, owner, profile_id, items, byref(count), absent=absent)
         return [] if status is None else items[: count.value]
+
+
+def _places(placements: list[Any]) -> dict[str, Any]:
+    return {"starts": tuple(sorted(one.start for one in placements)), "size": placements[0].size if placements else 0}
+
+
+def _is_consistent(profiles: tuple[Profile, ...]) -> bool:
+    """While MIG is off an A30 lists wrong counts, and a name twice. No list is better than that one.
+
+    Only the OFA engine, of which a card has one, keeps a profile from being at all its positions at once.
+    """
+    has_counts = all(profile.total == len(profile.starts) for profile in profiles if not profile.engines[-1])
+    return has_counts and len({profile.name for profile in profiles}) == len(profiles)

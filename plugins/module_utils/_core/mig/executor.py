@@ -1,8 +1,7 @@
-"""Carry plans out, read the result back, and put the host back as it was if anything fails."""
+"""Carry plans out, read the result back, and put the GPUs back as they were if anything fails."""
 
 from __future__ import annotations
 
-from contextlib import suppress
 from dataclasses import replace
 from typing import Callable, Sequence
 
@@ -11,9 +10,9 @@ from ..holders.holder import named, unique
 from .driver import Driver
 from .fitting import place_compute
 from .holders import Watch
-from .in_use import explain_in_use
+from .in_use import explain_in_use, retries
 from .model import Gpu, Instance
-from .nvml import IN_USE, NvmlError
+from .nvml import IN_USE, NEEDS_RESET, NvmlError
 from .planner import Plan
 from .steps import (
     CANCEL,
@@ -26,8 +25,11 @@ from .steps import (
     steps_between,
 )
 
-# How often a GPU is planned anew because jobs go on arriving in the middle of its writes.
-MOST_ATTEMPTS = 3
+_FIRST_STEPS = (ENABLE, CANCEL)
+
+
+class _ResetInUse(Busy):
+    """A client keeps a mode pending. If it stays, a reboot gets past it."""
 
 
 class Execution:
@@ -48,14 +50,16 @@ class Execution:
         self._announce = announce
         self._touched: dict[int, Gpu] = {}  # The undo log: each GPU as it was before its first write.
         self._created: dict[tuple[int, int], Instance] = {}
+        self._unreadable: set[int] = set()  # These answer no reading while their mode is pending.
         self.done: list[Step] = []
         self.pending: dict[int, str] = {}  # Why each GPU's mode did not take effect.
+        self.read_back: dict[int, Gpu] = {}  # The GPUs that were written to, as they are at the end.
         self.busy: dict[int, Busy] = {}  # The GPUs that became busy. Each is as it was found.
 
     def run(self, plans: Sequence[Plan], stop_at_busy: bool = False) -> None:
         """Reach every plan's goal or raise, having undone the work. A GPU that becomes busy undoes no other."""
         # Enabling destroys nothing and is the step most likely to be refused, so it goes first everywhere.
-        enabling = [plan.before.index for plan in plans if plan.steps[0].action == ENABLE]
+        enabling = [plan.before.index for plan in plans if plan.steps[0].action in _FIRST_STEPS]
         rest = [plan.before.index for plan in sorted(plans, key=lambda plan: plan.after.enabled)]
 
         def is_due(index: int) -> bool:
@@ -64,7 +68,7 @@ class Execution:
 
         try:
             for index in filter(is_due, enabling):
-                self._advance(index, only=ENABLE)
+                self._advance(index, only=_FIRST_STEPS)
             self._refuse_pending()
             for index in filter(is_due, enabling):
                 self._replan(self._driver.read(index))  # Its profiles may show only now, and refuse the layout.
@@ -72,43 +76,50 @@ class Execution:
                 self._advance(index)
                 self._refuse_pending()
             for index in sorted(self._touched.keys() - self.pending.keys() - self.busy.keys()):
-                left = self._replan(self._driver.read(index)).steps
+                self.read_back[index] = self._driver.read(index)
+                left = self._replan(self.read_back[index]).steps
                 if left:
                     raise DriverError(f"The driver reported success, but it remains to {left[0]}.")
         except GpuError as error:
             raise self._undone(error) from None
 
-    def _advance(self, index: int, only: str | None = None) -> None:
-        """Plan one GPU around the holders that it has at this moment, and carry that out."""
-        gpu = self._watch.read(index)
-        for _attempt in range(MOST_ATTEMPTS):
+    def _advance(self, index: int, only: Sequence[str] = ()) -> None:
+        """Plan one GPU around the holders that it has at this moment, and carry that out.
+
+        After a refusal it is planned anew, since the client may be a job that has just arrived.
+        """
+        again, fewest = retries(), None
+        while True:
+            gpu = self._watch.read(index)
             try:
-                steps = [step for step in self._replan(gpu).steps if only in (None, step.action)]
+                steps = [step for step in self._replan(gpu).steps if not only or step.action in only]
             except Busy as error:
                 self._give_up(index, error)
                 return
-            refusal = self._perform(gpu, steps)
-            if refusal is None and index not in self.pending:
+            left, refusal = self._perform(gpu, steps)
+            if refusal is None:
                 return
-            earlier, gpu = gpu, self._watch.read(index)
-            if set(gpu.all_holders) <= set(earlier.all_holders):
-                # No job has come, so it is a client that cannot be seen, or a reset that the host does not allow.
-                if refusal:
-                    raise refusal
-                return
-            self.pending.pop(index, None)
-        self._give_up(index, Busy(f"Jobs keep arriving on {gpu.label}: {named(gpu.all_holders)}."))
+            if fewest is None or len(left) < fewest:
+                again, fewest = retries(), len(left)  # Each write may meet a passing client of its own.
+            if not next(again, False):
+                break
+        if isinstance(refusal, _ResetInUse):
+            self.done.append(left[0])
+            self.pending[index] = str(refusal)
+        else:
+            self._give_up(index, refusal)
 
-    def _perform(self, before: Gpu, steps: Sequence[Step]) -> Busy | None:
+    def _perform(self, before: Gpu, steps: Sequence[Step]) -> tuple[Sequence[Step], Busy | None]:
+        """Return the steps from the refused one on, and its refusal."""
         self._created.clear()
-        for step in steps:
+        for number, step in enumerate(steps):
             self._touched.setdefault(before.index, before)
             try:
                 self._write(step)
             except Busy as refusal:
-                return refusal
+                return steps[number:], refusal
             self.done.append(step)
-        return None
+        return (), None
 
     def _give_up(self, index: int, error: Busy) -> None:
         if index in self._touched and self._restore(self._touched[index])[1]:
@@ -124,7 +135,7 @@ class Execution:
                 self._change_instance(step, step.instance)
         except NvmlError as error:
             if error.code == IN_USE:
-                raise Busy(f"Could not {step}: it is in use. {explain_in_use(step.gpu)}") from None
+                raise Busy(f"Could not {step}: it is in use. {explain_in_use(step.gpu, step.instance)}") from None
             raise DriverError(f"Could not {step}: {error}") from None
 
     def _change_instance(self, step: Step, instance: Instance) -> None:
@@ -154,15 +165,24 @@ class Execution:
         gpu = step.gpu
         wanted = gpu.enabled if step.action == CANCEL else step.action != DISABLE
         status = self._driver.set_mode(gpu, wanted)
-        now = self._driver.identify(gpu.index)
+        try:
+            now = self._driver.identify(gpu.index)
+        except NvmlError as error:
+            if error.code != NEEDS_RESET or step.action == CANCEL:
+                raise
+            self._unreadable.add(gpu.index)
+            now = self.read_back[gpu.index] = replace(gpu, pending=wanted, instances=())
         if now.enabled == now.pending == wanted:
             return
+        is_in_use = status == IN_USE
         cause = (
-            f"it is in use. {explain_in_use(gpu)}" if status == IN_USE else f"the GPU was not reset (status {status})."
+            f"it is in use. {explain_in_use(gpu, None)}" if is_in_use else f"the GPU was not reset (status {status})."
         )
         # A GPU that boots with MIG off gains nothing from a reboot.
         if now.pending != wanted or (wanted and not gpu.keeps_mode):
-            raise (Busy if status == IN_USE else DriverError)(f"Could not {step}: {cause}")
+            raise (Busy if is_in_use else DriverError)(f"Could not {step}: {cause}")
+        if is_in_use and gpu.index not in self._unreadable:
+            raise _ResetInUse(f"It takes a reboot to {step}: {cause}")
         self.pending[gpu.index] = f"It takes a reboot to {step}: {cause}"
 
     def _refuse_pending(self) -> None:
@@ -170,10 +190,10 @@ class Execution:
             raise RebootRequired(" ".join(self.pending.values()), reboot_required=True, reboot_gpus=list(self.pending))
 
     def _undone(self, error: GpuError) -> GpuError:
-        """Undo, and return the error with what became of the host."""
+        """Undo, and return the error with what became of the GPUs that were written to."""
         left: list[str] = []
         cancelled: list[str] = []
-        changed = False
+        has_new_uuids = False
         for before in reversed(list(self._touched.values())):
             try:
                 now, problems = self._restore(before)
@@ -182,16 +202,16 @@ class Execution:
             left += problems
             if now is not None and now.pending != before.pending:
                 cancelled.append(before.label)
-            changed = changed or bool(problems) or now is None or _device_uuids(now) != _device_uuids(before)
-        outcome = "The host is as it was found." if self._touched else "Nothing was changed."
+            has_new_uuids = has_new_uuids or (now is not None and _device_uuids(now) != _device_uuids(before))
+        outcome = f"{_as_found(sorted(self._touched))}." if self._touched else "No GPU was written to."
         if cancelled:
-            changed = True
-            outcome = (
-                f"The host is as it was found, but the mode that was pending on {', '.join(cancelled)} is cancelled."
-            )
+            outcome = f"{outcome[:-1]}, but the mode that was pending on {', '.join(cancelled)} is cancelled."
+        if has_new_uuids:
+            outcome += " Slices that were made again have new UUIDs."
         if left:
             outcome = undoing_failed(left)
         kind = DriverError if left or isinstance(error, NvmlError) else type(error)
+        changed = bool(left or cancelled or has_new_uuids)
         details = {**error.details, "changed": changed, "undone": not left, "left": left}
         if left and isinstance(error, RebootRequired):
             details["reboot_required"] = False
@@ -200,17 +220,33 @@ class Execution:
     def _restore(self, before: Gpu) -> tuple[Gpu, list[str]]:
         """Walk back from what the driver reports now, since a failed write may have taken effect."""
         target = replace(before, pending=before.enabled)
-        self._created.clear()
-        found = self._watch.read(before.index, newcomers_only=True)
-        steps = steps_between(found, target)
-        in_the_way = unique(holder for step in steps for holder in step.disturbs)
-        if in_the_way:
-            return found, [f"put {before.label} back once it is no longer held by {named(in_the_way)}"]
-        for step in steps:
-            with suppress(GpuError):  # The later steps may still work, and the read below tells.
-                self._write(step)
-        now = self._driver.read(before.index)
+        if before.index in self._unreadable:
+            self._is_refused(Step(CANCEL, before))
+        again = retries()
+        while True:
+            self._created.clear()
+            found = self._watch.read(before.index, newcomers_only=True)
+            steps = steps_between(found, target)
+            if in_the_way := unique(holder for step in steps for holder in step.disturbs):
+                return found, [f"put {before.label} back once it is no longer held by {named(in_the_way)}"]
+            refusals = [self._is_refused(step) for step in steps]
+            if not (any(refusals) and next(again, False)):
+                break
+        now = self._driver.read(before.index) if steps else found
         return now, [str(step) for step in steps_between(now, target)]
+
+    def _is_refused(self, step: Step) -> bool:
+        """Write a step of the way back. After any failure the later steps may still work, and reading back tells."""
+        try:
+            self._write(step)
+        except GpuError as error:
+            return isinstance(error, Busy)
+        return False
+
+
+def _as_found(indexes: Sequence[int]) -> str:
+    listed = ", ".join(map(str, indexes))
+    return f"GPUs {listed} are as they were found" if indexes[1:] else f"GPU {listed} is as it was found"
 
 
 def _device_uuids(gpu: Gpu) -> set[str | None]:

@@ -73,7 +73,20 @@ def compute_profiles(gpu: Gpu, profile: Profile) -> tuple[ComputeProfile, ...]:
             return instance.compute_profiles
     # NVIDIA offers the full size, and the sizes up to half of it, rounded up.
     sizes = [*range(1, (profile.slices + 1) // 2 + 1), profile.slices]
-    return tuple(ComputeProfile(None, size, profile.slices // size) for size in dict.fromkeys(sizes))
+    return tuple(
+        ComputeProfile(None, size, profile.slices // size, size=compute_span(gpu, size))
+        for size in dict.fromkeys(sizes)
+    )
+
+
+def has_wide_1c(gpu: Gpu) -> bool:
+    """Such a card gives its 1g with double memory more SMs than the plain one."""
+    return len({profile.sms for profile in gpu.profiles if profile.slices == 1}) > 1
+
+
+def compute_span(gpu: Gpu, slices: int) -> int:
+    """The positions that a compute instance takes. With the wide 1c that is a power of two: four for a 3c."""
+    return 1 << (slices - 1).bit_length() if has_wide_1c(gpu) else slices
 
 
 def choose_compute_profile(offered: Sequence[ComputeProfile], pattern: Compute, slices: int) -> ComputeProfile | None:
@@ -105,6 +118,8 @@ def place_compute(
         ]
         repeats = [position > 0 and option == options[position - 1] for position, option in enumerate(options)]
         starts = next(_positions(options, repeats), None)
+    elif all(profile.id is None for profile in offered):
+        starts = starts if sum(one.size for one in profiles) <= max(one.size for one in offered) else None
     if starts is None:
         return None
     placed = [

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from dataclasses import replace
 from itertools import product
@@ -16,6 +17,7 @@ from .names import ProfileName, parse_profile
 
 # mig-parted's all-balanced, by the GPU's number of compute slices.
 _BALANCED = {7: {"3g": 1, "2g": 1, "1g": 2}, 4: {"2g": 1, "1g": 2}}
+_MIG_BY_DISPLAY_MODE = re.compile("RTX PRO [56]000")
 
 
 def layout_goals(entries: Sequence[Entry], gpus: Sequence[Gpu]) -> dict[int, Goal]:
@@ -26,17 +28,35 @@ def layout_goals(entries: Sequence[Entry], gpus: Sequence[Gpu]) -> dict[int, Goa
 
 def deciding_entries(entries: Sequence[Entry], gpus: Sequence[Gpu]) -> list[tuple[Gpu, Entry]]:
     """Pair each MIG GPU that the layout covers with the last entry that matches it."""
-    last = {gpu.index: (gpu, entry) for entry in entries for gpu in entry.chooses.pick(gpus)}
-    return [
-        (gpu, entry) for gpu, entry in last.values() if takes_part(gpu, entry.chooses.selection, needs_mig=entry.mig)
-    ]
+    last = _last_matches(entries, gpus)
+    return [(gpu, entry) for gpu, entry in last if takes_part(gpu, entry.chooses.selection, needs_mig=entry.mig)]
+
+
+def _last_matches(entries: Sequence[Entry], gpus: Sequence[Gpu]) -> list[tuple[Gpu, Entry]]:
+    return list({gpu.index: (gpu, entry) for entry in entries for gpu in entry.chooses.pick(gpus)}.values())
 
 
 def takes_part(gpu: Gpu, selection: Selection, needs_mig: bool) -> bool:
     """Pass over a GPU without MIG, unless it was named and asked for MIG."""
     if not gpu.supported and needs_mig and not selection.is_all:
-        raise Invalid(f"{gpu.label} does not support MIG. Leave it out of `gpus`.")
+        raise Invalid(hidden_mig(gpu) or f"{gpu.label} does not support MIG. Leave it out of `gpus`.")
     return gpu.supported
+
+
+def hidden_mig(gpu: Gpu) -> str | None:
+    """Explain a card that is sold with MIG and says that it has none."""
+    if gpu.supported or gpu.is_vgpu or not _MIG_BY_DISPLAY_MODE.search(gpu.name):
+        return None
+    return (
+        f"{gpu.label} says that it has no MIG, most likely because its display mode is graphics. Set that to compute "
+        "with NVIDIA's displaymodeselector, and reboot. MIG on this card also needs a recent vBIOS and driver R575."
+    )
+
+
+def passed_over(entries: Sequence[Entry], gpus: Sequence[Gpu]) -> list[str]:
+    """Name the cards that the layout would partition if they were set up for it."""
+    last = _last_matches(entries, gpus) if any(map(hidden_mig, gpus)) else []
+    return [f"{cause} It is passed over." for gpu, entry in last if entry.mig and (cause := hidden_mig(gpu))]
 
 
 def _refuse_shared_names(deciding: Sequence[tuple[Gpu, Entry]]) -> None:

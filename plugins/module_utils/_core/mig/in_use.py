@@ -1,36 +1,63 @@
-"""The search for clients that the driver does not list, once it has answered "in use"."""
+"""What to do once the driver has answered "in use": ask again for a while, and look for its unlisted clients."""
 
 from __future__ import annotations
 
+from time import monotonic, sleep
+from typing import Iterator
+
 from ..holders.holder import process_holder
 from ..host import host_path, read_text
-from ..processes import pids_with_open
-from .model import Gpu
+from ..processes import pids_with_open, process_name
+from .model import Gpu, Instance
+
+_PAUSES = (0.1, 0.2, 0.4, 0.8, 1.5, 2.0)
+_MOST_SECONDS = 15  # The reading between two attempts can take longer than all the pauses.
+_PERSISTENCED = "nvidia-persiste"  # The kernel cuts a process's name short.
+_DRM_ALLOWS_RESETS = 595  # From this release on.
 
 
-def explain_in_use(gpu: Gpu) -> str:
-    """Name what may be behind the driver's "in use", with the remedy."""
-    pids = {process.pid for process in gpu.processes or ()} | pids_with_open(f"/dev/nvidia{gpu.minor}")
-    processes = (str(process_holder(pid)) for pid in sorted(pids))
-    holders = [*processes, *(f"kernel module {name}" for name in _client_modules())]
-    if not holders:
-        return (
-            f"No process or kernel module shows as the holder of GPU {gpu.index}. "
-            "A monitor such as DCGM can hold it unseen: stop it first, as the mig role does."
-        )
-    return (
-        f"GPU {gpu.index} is held open by: {', '.join(holders)}. "
-        "Stop the holder (the mig role stops the units in `mig_services`), or unload the module."
+def retries() -> Iterator[bool]:
+    """Yield after each pause. Any monitor is a client of a slice for the moment in which it reads it."""
+    deadline = monotonic() + _MOST_SECONDS
+    for seconds in _PAUSES:
+        sleep(seconds)
+        yield True
+        if monotonic() > deadline:
+            return
+
+
+def possible_users(gpu: Gpu) -> set[int]:
+    """The processes that have the GPU open, less the daemon that does no more than that."""
+    pids = pids_with_open(f"/dev/nvidia{gpu.minor}")
+    return {pid for pid in pids if not (process_name(pid) or "").startswith(_PERSISTENCED)}
+
+
+def explain_in_use(gpu: Gpu, instance: Instance | None) -> str:
+    """Name what can be behind the refusal of a write to that instance, or to the mode, with the remedy."""
+    jobs = gpu.processes or ()
+    if instance is None:
+        pids = {job.pid for job in jobs} | pids_with_open(f"/dev/nvidia{gpu.minor}")
+    else:
+        neighbours = {other.id for other in gpu.instances if other.place != instance.place}
+        elsewhere = {job.pid for job in jobs if job.instance_id in neighbours}
+        pids = (possible_users(gpu) - elsewhere) | {job.pid for job in jobs if job.instance_id not in neighbours}
+    findings = []
+    if pids:
+        holders = ", ".join(str(process_holder(pid)) for pid in sorted(pids))
+        findings.append(f"GPU {gpu.index} is held open by: {holders}. Stop the holder.")
+    if instance is None and gpu.keeps_mode and _drm_blocks_resets():
+        findings.append("The kernel module nvidia_drm holds it against a reset: unload that.")
+    return " ".join(
+        [
+            *(findings or [f"No process shows as the holder of GPU {gpu.index}."]),
+            "A monitor such as DCGM can hold it unseen. The mig role stops the units in `mig_services`.",
+        ]
     )
 
 
-def _client_modules() -> list[str]:
-    """List the modules that sit on top of the driver, less the one that CUDA always leaves loaded."""
-    names = set()
-    for line in (read_text(host_path("/proc/modules")) or "").splitlines():
-        name, _size, _count, users = line.split()[:4]
-        if name == "nvidia":
-            names.update(users.split(","))
-        elif name.startswith("nvidia_drm"):
-            names.add(name)
-    return sorted(names - {"", "-", "nvidia_uvm"})
+def _drm_blocks_resets() -> bool:
+    """No other module on top of the driver opens a GPU by itself, and this one only with `modeset=1`."""
+    release = (read_text(host_path("/sys/module/nvidia/version")) or "").partition(".")[0]
+    if release.isdigit() and int(release) >= _DRM_ALLOWS_RESETS:
+        return False
+    return read_text(host_path("/sys/module/nvidia_drm/parameters/modeset")) == "Y"

@@ -13,17 +13,19 @@ INVALID_ARGUMENT = 2
 NOT_SUPPORTED = 3
 NO_PERMISSION = 4
 NOT_FOUND = 6
+NOT_LOADED = 9
 LIBRARY_NOT_FOUND = 12
 FUNCTION_NOT_FOUND = 13
+NEEDS_RESET = 16
 IN_USE = 19
 
 _REMEDIES = {
     NO_PERMISSION: "This needs root: run it with `become: true`.",
-    9: "The NVIDIA driver is not loaded: install it, or load the `nvidia` kernel module.",
+    NOT_LOADED: "The NVIDIA driver is not loaded: install it, or load the `nvidia` kernel module.",
     LIBRARY_NOT_FOUND: "The NVIDIA driver is not installed: libnvidia-ml.so.1 was not found.",
     FUNCTION_NOT_FOUND: "The NVIDIA driver lacks this call: release R470 or later is needed.",
     15: "The GPU has fallen off the bus: see `dmesg`, and reboot the host.",
-    16: "Reset the GPU, or reboot the host.",
+    NEEDS_RESET: "Reset the GPU, or reboot the host.",
     18: "The driver's packages and its loaded kernel module differ in version: reboot the host.",
 }
 _NEEDS_BINDING = "Install nvidia-ml-py 12.550.52 or later on the controller: `pip install -U nvidia-ml-py`."
@@ -103,8 +105,8 @@ def optional_session() -> Iterator[Nvml | None]:
 
 
 def means_no_gpus(error: NvmlError) -> bool:
-    """A host with neither the driver nor an NVIDIA card has no GPUs, which is no fault in a mixed fleet."""
-    return error.code == LIBRARY_NOT_FOUND and not any(
+    """A host without an NVIDIA card is no fault in a mixed fleet. Its image may well have the driver's libraries."""
+    return error.code in (LIBRARY_NOT_FOUND, NOT_LOADED) and not any(
         read_text(device / "vendor") == "0x10de" and (read_text(device / "class") or "").startswith("0x03")
         for device in host_path("/sys/bus/pci/devices").glob("*")
     )

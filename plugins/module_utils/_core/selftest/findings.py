@@ -14,14 +14,17 @@ VERSION = 1
 
 ASSUMPTIONS = {
     "mode_changes": "MIG can be turned on and off without a reboot, unless the GPU needs a reset and cannot get one.",
-    "profiles_while_off": "While MIG is off, the list of profiles is complete, without names, or empty.",
+    "profiles_while_off": "While MIG is off, the list of profiles is complete, without names, empty or plainly wrong.",
     "reset_for_mode": "Ampere resets for a MIG mode, which returns the power limit to its default. Later cards do not.",
-    "reset_and_ecc": "A reset for the MIG mode returns the compute mode to its default, and applies pending ECC.",
+    "reset_and_ecc": "A reset for the MIG mode keeps the compute mode, and applies pending ECC.",
     "open_gpu": "A process that only has the GPU open blocks a mode change on Ampere, and not on later cards.",
     "disable_over_instances": "Disabling MIG over instances is refused as in use, and may leave the mode pending.",
     "cancel_pending_mode": "Requesting the current mode cancels a pending one.",
     "profiles": "Every profile that the driver lists can be made and destroyed.",
-    "compute_positions": "A compute instance takes as many positions as it has slices, by default the lowest free.",
+    "compute_positions": (
+        "A compute instance takes a position for each slice, by default the lowest free. "
+        "On a card with the wide 1c it takes a power of two, by default where it leaves the most room."
+    ),
     "media_profiles": "Two +me profiles that need the same engine exclude each other.",
     "mig_uuids": "A slice that is made again in the same place has the same UUID, or always a new one.",
     "compute_mode_under_mig": "Under MIG the GPU refuses a compute mode, and a MIG device takes only the default.",

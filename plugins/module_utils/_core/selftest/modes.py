@@ -85,7 +85,7 @@ def _compare_profiles(findings: Findings, off: Gpu, on: Gpu) -> None:
 
 def profile_list_in_words(off: Gpu) -> str:
     if not off.profiles:
-        return "The list is empty."
+        return "The list is empty, or contradicts itself and is not used."
     return f"It lists {len(off.profiles)} profiles, {'without' if off.profiles[0].is_guess else 'with'} names."
 
 

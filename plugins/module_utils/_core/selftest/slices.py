@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from itertools import combinations, product
+from typing import Sequence
 
-from ..mig.fitting import fits, span
+from ..mig.fitting import compute_span, fits, has_wide_1c, span
 from ..mig.goals import layout_goals, whole_slice
 from ..mig.layout import parse_layout
-from ..mig.model import Compute, Gpu, Instance, Want
+from ..mig.model import Compute, ComputeProfile, Gpu, Instance, Want
 from ..mig.nvml import NOT_SUPPORTED, NvmlError
 from .bench import Bench, by_size
 from .findings import Findings
@@ -24,7 +25,8 @@ def try_profiles(bench: Bench, findings: Findings) -> None:
 
 
 def try_compute_positions(bench: Bench, findings: Findings) -> None:
-    instance = bench.hold_only(Want(by_size(bench.read())[-1])).instances[0]
+    gpu = bench.hold_only(Want(by_size(bench.read())[-1]))
+    instance = gpu.instances[0]
     offered = instance.compute_profiles
     smallest = max(offered, key=lambda profile: profile.total)
     if not all(profile.starts for profile in offered):
@@ -35,9 +37,26 @@ def try_compute_positions(bench: Bench, findings: Findings) -> None:
             bench.driver.create_compute(gpu, instance, Compute(smallest.slices, smallest.id))
     taken = [part.start for part in bench.read().instances[0].compute]
     sizes = ", ".join(dict.fromkeys(f"{profile.slices}c takes {profile.size}" for profile in offered))
-    is_plain = all(profile.size == profile.slices for profile in offered)
+    # The wide 1c itself, which is the 1c with more SMs, takes two.
+    plain = [profile for profile in offered if profile.slices > 1 or profile is smallest]
+    has_spans = all(profile.size == compute_span(gpu, profile.slices) for profile in plain)
+    if has_wide_1c(gpu):
+        has_order = all(start in _roomiest(offered, smallest, taken[:number]) for number, start in enumerate(taken))
+    else:
+        has_order = taken == list(smallest.starts[: len(taken)])
     observed = f"In {instance.profile.name}, {sizes}. Without a placement, {smallest.slices}c went to {taken}."
-    findings.note("compute_positions", observed, is_plain and taken == list(smallest.starts[: len(taken)]))
+    findings.note("compute_positions", observed, has_spans and has_order)
+
+
+def _roomiest(offered: Sequence[ComputeProfile], profile: ComputeProfile, taken: Sequence[int | None]) -> list[int]:
+    """The free starts of a profile that leave the most places to all profiles."""
+
+    def room(start: int) -> int:
+        used = sum(span(one or 0, profile.size) for one in (*taken, start))
+        return sum(not used & span(place, other.size) for other in offered for place in other.starts)
+
+    rooms = {start: room(start) for start in profile.starts if start not in taken}
+    return [start for start in rooms if rooms[start] == max(rooms.values())]
 
 
 def try_media_profiles(bench: Bench, findings: Findings) -> None:

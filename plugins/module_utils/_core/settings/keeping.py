@@ -8,7 +8,7 @@ from typing import Callable, Iterator, Sequence
 from ..errors import GpuError
 from ..mig.driver import Driver
 from ..mig.model import Gpu
-from ..mig.nvml import Nvml
+from ..mig.nvml import NEEDS_RESET, Nvml, NvmlError
 from .driver import read_settings
 from .executor import write_checked
 from .model import Settings, Write
@@ -34,7 +34,12 @@ def keeping_settings(nvml: Nvml, gpus: Sequence[Gpu], announce: Callable[[str], 
 
 
 def _restore(nvml: Nvml, before: Settings, announce: Callable[[str], None]) -> None:
-    now = read_settings(nvml, Driver(nvml).identify(before.gpu.index))
+    try:
+        now = read_settings(nvml, Driver(nvml).identify(before.gpu.index))
+    except NvmlError as error:
+        if error.code == NEEDS_RESET:  # The reset is still to come.
+            return
+        raise
     for key in VOLATILE:
         values = now.requested(key), before.requested(key)
         if None not in values and values[0] != values[1]:

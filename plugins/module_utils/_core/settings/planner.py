@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from itertools import product
+from dataclasses import dataclass, replace
 from typing import Any, Iterator, Mapping, Sequence
 
 from ..errors import refuse
 from .model import COMPUTE_MODE, DEFAULT, ECC, KEYS, PERSISTENCE, POWER_LIMIT, Settings, Write, in_words
 from .request import Values
 
-# The driver forgets these when it unloads a GPU.
+# The driver forgets these at a reboot, and may at a reset.
 VOLATILE = (POWER_LIMIT, COMPUTE_MODE)
+# A GPU that leaves MIG has the compute mode from before, which cannot be read until then.
+_UNKNOWN = "unknown"
 
 
 @dataclass(frozen=True)
@@ -25,7 +26,7 @@ class SettingsPlan:
 
     @property
     def writes(self) -> list[Write]:
-        """Persistence comes on first and goes off last, since the other settings need it."""
+        """Persistence comes on first and goes off last, since the power limit needs it."""
         writes = [
             Write(now.gpu, key, before, after)
             for now, key, value in self.values()
@@ -69,6 +70,8 @@ def make_plan(
     found: Sequence[Settings], wanted: Mapping[int, Values], has_mig: Mapping[int, bool], must_last: bool = True
 ) -> SettingsPlan:
     """`has_mig` gives the modes that a layout is about to change. Without `must_last`, persistence is not required."""
+    leaving = {now.gpu.index for now in found if now.gpu.enabled and not has_mig.get(now.gpu.index, True)}
+    found = [replace(now, compute_mode=_UNKNOWN) if now.gpu.index in leaving else now for now in found]
     plan = SettingsPlan([now for now in found if now.gpu.index in wanted], wanted)
     refuse(
         f"{now.gpu.label} {problem}."
@@ -94,7 +97,8 @@ def _problem(now: Settings, key: str, value: Any, has_mig: bool) -> str | None:
 def _fleeting(plan: SettingsPlan) -> Iterator[str]:
     """Also a value that somebody else has set would be lost with persistence."""
     written = {(write.gpu.index, write.key) for write in plan.writes}
-    for now, key in product(plan.found, VOLATILE):
+    key = POWER_LIMIT
+    for now in plan.found:
         index, wanted = now.gpu.index, plan.wanted[now.gpu.index]
         is_news = not written.isdisjoint({(index, key), (index, PERSISTENCE)})
         value = wanted.get(key, _spelled(now, key) or DEFAULT)
@@ -106,8 +110,8 @@ def _fleeting(plan: SettingsPlan) -> Iterator[str]:
 
 
 def is_off_default(now: Settings, key: str, value: Any) -> bool:
-    """Whether the value needs persistence to last."""
-    return key in VOLATILE and _resolved(now, key, value) != _resolved(now, key, DEFAULT)
+    """Whether the value needs persistence to last. The kernel module keeps a compute mode without it."""
+    return key == POWER_LIMIT and _resolved(now, key, value) != _resolved(now, key, DEFAULT)
 
 
 def _resolved(now: Settings, key: str, value: Any) -> Any:
@@ -115,8 +119,8 @@ def _resolved(now: Settings, key: str, value: Any) -> Any:
 
 
 def _requested(now: Settings, key: str) -> Any:
-    """A GPU that leaves MIG starts with the default compute mode."""
-    return DEFAULT if key == COMPUTE_MODE and now.gpu.enabled else now.requested(key)
+    """Under MIG, every device has the default compute mode."""
+    return (now.compute_mode or DEFAULT) if key == COMPUTE_MODE and now.gpu.enabled else now.requested(key)
 
 
 def _spelled(now: Settings, key: str) -> Any:
