@@ -48,7 +48,7 @@ options:
 """
 
 EXAMPLES = r"""
-- name: Refresh the CDI spec after changing slices, and leave Docker alone
+- name: Set up the CDI spec, and leave Docker alone
   slicewise.gpu.container_runtime:
     docker: false
 """

@@ -9,7 +9,7 @@ short_description: Bring DCGM's groups and the exporter up to date after a repar
 version_added: 1.0.0
 description:
   - Sets again the groups and health watches that the role C(dcgm) recorded, and restarts the exporter if its scrape
-    does not match the host's devices. The playbook C(apply) does this by itself.
+    does not match the host's devices. The collection's own changes of slices do this by themselves.
   - It does nothing, and needs neither root nor a driver, where the role has not run.
   - A unit that has been stopped stays stopped, and a member that no longer exists is left out. Both give a warning.
 author: The slicewise.gpu contributors (!UNKNOWN)
@@ -31,11 +31,7 @@ options:
 """
 
 EXAMPLES = r"""
-- name: Repartition
-  ansible.builtin.include_role:
-    name: slicewise.gpu.mig
-
-- name: Follow the new slices
+- name: Follow the slices that another tool has made
   slicewise.gpu.dcgm_refresh:
 """
 

@@ -125,6 +125,29 @@ def test_no_name_gives_another_slice_whichever_write_ends_the_run(host, run_modu
     assert write > 8
 
 
+def test_the_module_for_containers_finishes_what_a_killed_run_left(host, run_module):
+    host.inject("kill_after", 6)
+    assert run_module(host, "mig_layout", layout=RESHAPED)["failed"]
+    assert [run_module(host, "container_runtime", shipped=SHIPPED)["changed"] for _run in "12"] == [True, False]
+    assert_every_device_has_its_names(host)
+    assert "nvidia.com/gpu=0:0" in given(host, ["etc/cdi"])
+
+
+@pytest.mark.parametrize(
+    ("file", "text"),
+    [
+        ("/etc/docker/daemon.json", '{"cdi-spec-dirs": ["/var/run/cdi", "/opt/cdi"]}'),
+        ("/etc/containers/containers.conf", "[engine]\ncdi_spec_dirs = [\n  '/opt/cdi',\n]\n"),
+    ],
+)
+def test_a_spec_in_a_folder_that_an_engine_was_given_follows(site, run_module, file, text):
+    put(site, file, text)
+    put(site, "/opt/cdi/nvidia.yaml", write_spec(site, "/spec.yaml").read_text())
+    succeeds(run_module(site, "mig_layout", layout=[on(0, "7g@0")]))
+    names = given(site, ["opt/cdi"])
+    assert (names["nvidia.com/gpu=0:0"], names.get("nvidia.com/gpu=0:1")) == ({site.uuid(0, 0)}, None)
+
+
 def test_a_kill_between_any_two_files_loses_no_spec(host, enter_host, monkeypatch):
     enter_host(host)
     specs = {path: path.read_text() for path in host.root.glob("*/cdi/*")}

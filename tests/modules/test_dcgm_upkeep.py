@@ -3,6 +3,7 @@
 import socket
 
 import pytest
+from ansible_collections.slicewise.gpu.plugins.module_utils._core import followers
 from ansible_collections.slicewise.gpu.plugins.module_utils._core.boot_job import run_job
 from ansible_collections.slicewise.gpu.plugins.module_utils._core.dcgm import boot_job, exporter, packages
 from ansible_collections.slicewise.gpu.plugins.module_utils._core.errors import Busy
@@ -137,3 +138,32 @@ def test_a_v100_under_driver_r580_gets_the_build_for_cuda_12(host, run_module):
     host.configure_gpu(0, architecture=5)
     found = run_module(host, "dcgm_install_info", repository="", exporter="none")
     assert found["packages"] == ["datacenter-gpu-manager-4-cuda12", "datacenter-gpu-manager-4-proprietary"]
+
+
+def test_groups_follow_a_module(host, engine, run_module):
+    assert run_module(host, "mig_layout", layout={"1g": 2})["warnings"] == []
+    slices = {(0, instance["start"]) for instance in host.gpus()[0]["instances"]}
+    assert engine.groups() == [("slices", slices), ("small", slices)]
+
+
+def test_groups_catch_up_after_a_killed_run(host, engine, run_module, enter_host):
+    host.inject("kill_after", 2)
+    assert run_module(host, "mig_layout", layout="all-7g")["failed"]
+    enter_host(host)
+    engine.restart()
+    assert followers.behind() == ["DCGM's groups and exporter behind the devices"]
+    followers.catch_up()
+    slices = {(0, instance["start"]) for instance in host.gpus()[0]["instances"] if instance["compute"]}
+    assert (engine.groups()[0], followers.behind()) == (("slices", slices), [])
+
+
+def test_a_dcgm_that_fails_costs_no_layout_and_is_tried_again(host, engine, run_module, enter_host):
+    systemctl = host.bin / "systemctl"
+    systemctl.rename(host.bin / "away")
+    result = run_module(host, "mig_layout", layout="all-7g")
+    assert (result["failed"], host.layout(0)) == (False, ["7g.80gb@0"])
+    assert "did not follow" in result["warnings"][0]
+    (host.bin / "away").rename(systemctl)
+    run_module(host, "dcgm_refresh")
+    enter_host(host)
+    assert (engine.groups()[0], followers.behind()) == (("slices", {(0, 0)}), [])

@@ -9,7 +9,8 @@ from typing import Any, Iterable, Mapping, NamedTuple, Sequence
 from .cdi_spec import parse
 
 _NODE = re.compile(r"/dev/[\w/-]+")
-_YAML_DEVICES = re.compile(r"^devices:[ \t]*(?:#.*)?\n((?:(?:[ #\r].*|-(?!--).*|)\n)*)", re.MULTILINE)
+_YAML_DEVICES = re.compile(r"^devices:[ \t\r]*(?:#.*)?\n((?:(?:[ #\r].*|-(?!--).*|)\n)*)", re.MULTILINE)
+_YAML_KEY = re.compile(r"""^( *)(\w+): *['"]?([^'"\s]*)""", re.MULTILINE)
 _VERSION = re.compile(r"""(cdiVersion["']?:\s*["']?)(\d+\.\d+\.\d+)""")
 
 
@@ -61,7 +62,7 @@ class Document:
         before, *parts = re.split(rf"^(?={self._indent}-\s)", section[1], flags=re.MULTILINE)
         self._head, self._tail = text[: section.start(1)] + before, text[section.end(1) :]
         self.rest = self._head + self._tail
-        self.entries = [Entry(next(iter(parse(f"devices:\n{one}").devices), ""), nodes_in(one), one) for one in parts]
+        self.entries = [Entry(_name_in(one), nodes_in(one), one) for one in parts]
 
 
 def plain_entry(name: str, nodes: Iterable[str], root: str = "") -> dict[str, Any]:
@@ -83,6 +84,12 @@ def with_version_of(text: str, other: str) -> str:
 
 def as_text(spec: Mapping[str, Any], file_name: str) -> str:
     return "\n".join([json.dumps(spec, indent=2)] if file_name.endswith(".json") else _yaml_rows(spec)) + "\n"
+
+
+def _name_in(lines: str) -> str:
+    """Annotations can have a `name` too, which lies deeper than the entry's first key."""
+    fields = _YAML_KEY.findall(lines.replace("-", " ", 1))
+    return next((value for indent, key, value in fields if (indent, key) == (fields[0][0], "name")), "")
 
 
 def _yaml_rows(value: Any) -> list[str]:

@@ -12,6 +12,7 @@ SETTINGS_FILE = "/etc/nvidia-container-toolkit/nvidia-cdi-refresh.env"
 FOLDERS = ("/run/cdi", "/etc/cdi")
 SET_ASIDE_SUFFIX = ".stale"
 
+_ENGINE_FILES = ("/etc/docker/daemon.json", "/etc/containers/containers.conf", "/etc/containerd/config.toml")
 _GENERATE = "NVIDIA_CTK_CDI_GENERATE_"
 DEVICE_IDS = f"{_GENERATE}DEVICE_IDS"
 NAME_STRATEGIES = f"{_GENERATE}DEVICE_NAME_STRATEGIES"
@@ -52,7 +53,15 @@ class Settings:
 
 def spec_files() -> list[str]:
     """The specs that engines read. One that is a link to another is listed once."""
-    names = [f"{folder}/{path.name}" for folder in FOLDERS for path in sorted(host_path(folder).glob("*"))]
+    folders = [*_configured_folders(), *FOLDERS]
+    names = [f"{folder}/{path.name}" for folder in folders for path in sorted(host_path(folder).glob("*"))]
     names += filter(None, [Settings().output])
     specs = [name for name in names if name.endswith((".yaml", ".json")) and host_path(name).is_file()]
     return list({host_path(name).resolve(): name for name in specs}.values())
+
+
+def _configured_folders() -> list[str]:
+    """JSON and TOML write such a list alike."""
+    text = "\n".join(read_text(host_path(name)) or "" for name in _ENGINE_FILES)
+    lists = re.findall(r"""cdi[-_]spec[-_]dirs"?\s*[:=]\s*\[([^\]]*)\]""", text)
+    return [re.sub("^/var/run/", "/run/", one) for one in re.findall(r"""["'](/[^"']+)["']""", " ".join(lists))]

@@ -9,6 +9,7 @@ from contextlib import nullcontext
 from pathlib import Path
 from typing import Any, Mapping, Sequence
 
+from .. import lagging
 from ..errors import Busy, DriverError, GpuError, Invalid
 from ..host import run
 from ..mig.driver import read_gpus
@@ -21,9 +22,11 @@ from .devices import Device, live_devices, parents
 from .docker import HOOK, DockerChange, note_hookless_daemon, plan_docker
 from .engines import docker_pid, snap_warnings
 from .named_spec import NamedSpecChange, plan_named_spec
+from .nvidia_specs import renew
 from .running import legacy_gpu_containers
 
 INSTALL = "install the NVIDIA Container Toolkit"
+RENEW = "give the CDI specs the names that an interrupted run took away"
 
 
 def plan(options: Mapping[str, Any]) -> dict[str, Any]:
@@ -38,13 +41,15 @@ def converge(options: Mapping[str, Any], check_mode: bool) -> dict[str, Any]:
             return _result([], [], None)
         devices = live_devices(gpus)
         docker = plan_docker(options["default_runtime"], options["allow_restart"]) if options["docker"] else None
+        renewals = [RENEW] if lagging.NVIDIA_CDI in lagging.followers() and not toolkit_is_missing(version) else []
+        warnings = renew() if renewals and not check_mode else []
         cdi, named = plan_cdi(devices, parents(gpus)), plan_named_spec(devices)
         boot_content: dict[str, Any] | None = {} if options["persist"] else None
-        actions = [*(docker.actions if docker else ()), *cdi.actions, *named.actions]
+        actions = [*renewals, *(docker.actions if docker else ()), *cdi.actions, *named.actions]
         if UNIT.drift(boot_content, options["shipped"]):
             actions.append(f"{'install' if options['persist'] else 'remove'} {UNIT.service}")
         result = {**_result(actions, devices, docker), "diff": _diff(docker, cdi, named)}
-        result["warnings"] += snap_warnings() if options["docker"] else []
+        result["warnings"] += warnings + (snap_warnings() if options["docker"] else [])
 
         if toolkit_is_missing(version):
             _refuse_harmful_install(options["allow_restart"])
