@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import re
 import subprocess
 
 import pytest
@@ -199,6 +200,16 @@ def test_a_sites_spec_follows_and_keeps_what_the_site_put_in_it(site, run_module
     assert spec.stat().st_mode & 0o777 == 0o640
 
 
+def test_a_gpu_that_is_split_loses_its_own_name_and_new_entries_use_the_sites_root(site, run_module):
+    site.set_mode(0, False)
+    spec = write_spec(site, "/etc/cdi/nvidia.json")
+    spec.write_text(re.sub('"path": "(.*?)"', r'"path": "\1", "hostPath": "/driver\1"', spec.read_text()))
+    succeeds(run_module(site, "mig_layout", layout=RESHAPED))
+    entries = {entry["name"]: entry["containerEdits"] for entry in json.loads(spec.read_text())["devices"]}
+    assert {name for name in entries if "-" not in name} == {"0:0", "0:1", "0:2", "1:0", "all"}
+    assert all(node["hostPath"] == f"/driver{node['path']}" for node in entries["0:2"]["deviceNodes"])
+
+
 def test_a_spec_keeps_its_kind_of_names_and_its_choice_of_gpus(site, run_module):
     install_toolkit(site, "1.20.0")
     write_spec(site, "/etc/cdi/a.yaml", VENDOR="example.org", DEVICE_NAME_STRATEGIES="type-index", DEVICE_IDS="1:0")
@@ -279,6 +290,7 @@ def test_a_host_without_specs_gets_none(site, run_module):
 @pytest.mark.parametrize("excluded", [False, True])
 def test_a_gpu_that_is_dead_at_boot_costs_the_others_no_name(host, release, excluded):
     install_toolkit(host, release)
+    sites_spec = (host.root / "etc/cdi/nvidia.yaml").read_text()
     for path in host.root.glob("run/cdi/*"):
         path.unlink()
     host.configure_gpu(0, lost=True)
@@ -291,3 +303,7 @@ def test_a_gpu_that_is_dead_at_boot_costs_the_others_no_name(host, release, excl
     common = yaml.safe_load((host.root / "run/cdi/nvidia.yaml").read_text())["containerEdits"]
     assert {node["path"] for node in common["deviceNodes"]} == {"/dev/nvidiactl", "/dev/nvidia-uvm"}
     assert common["mounts"]
+
+    host.configure_gpu(0, lost=False)
+    assert boot(host, "containers").returncode == 0
+    assert (host.root / "etc/cdi/nvidia.yaml").read_text() == sites_spec

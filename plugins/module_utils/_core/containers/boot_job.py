@@ -10,6 +10,7 @@ from ..records import Record, host_lock
 from .cdi import plan_cdi
 from .devices import healthy_gpus, live_devices, parents
 from .named_spec import plan_named_spec
+from .nvidia_specs import renew, withdraw_dead_gpus
 
 RECORD = Record("boot/containers", version=1)
 
@@ -23,11 +24,14 @@ def main(_stored: Mapping[str, Any]) -> None:
     wait_for(_probe)
     with host_lock():
         gpus, has_dead_gpu = healthy_gpus()
+        if has_dead_gpu:
+            log("A GPU does not answer, and has no name in the CDI specs.")
+            withdraw_dead_gpus()
+        for warning in renew():
+            log(warning)
         usual, named = plan_cdi(live_devices(gpus), parents(gpus)), plan_named_spec(live_devices(gpus))
         try:
             usual.carry_out()
         finally:
             named.carry_out()
-    if has_dead_gpu:
-        log("A GPU does not answer, and has no name in the CDI spec.")
     log("; ".join(usual.actions + named.actions) or "The CDI spec is current.")

@@ -9,12 +9,12 @@ from typing import Iterable, Sequence
 
 from .. import lagging
 from ..errors import DriverError
-from ..host import host_path
+from ..host import host_path, read_text
 from ..mig.model import Gpu
 from ..records import STATE_FOLDER
 from .cdi import gpu_specs, plan_cdi
-from .cdi_document import Document, Entry, plain_entry
-from .cdi_settings import Settings
+from .cdi_document import Document, Entry, nodes_in, plain_entry
+from .cdi_settings import Settings, spec_files
 from .cdi_spec import parse, wrong_names
 from .devices import Device, gpu_node_of, healthy_gpus, live_devices, missing_nodes, parents, slice_nodes
 from .kept_specs import KeptSpec, KeptSpecs, is_in_use
@@ -32,6 +32,14 @@ def withdraw(gpus: Sequence[Gpu], restoring: bool = False) -> None:
         names = [f"{KIND}={name}" for gpu in gpus for name in gpu.names]
         nodes = [f"/dev/nvidia{gpu.minor}" for gpu in gpus]
         KeptSpecs(lagging.NVIDIA_CDI, _Nvidia()).withdraw(nodes, names, restoring)
+
+
+def withdraw_dead_gpus() -> None:
+    """At boot. The specs get those entries back at the first boot at which the GPU answers."""
+    host = _Nvidia()
+    listed = {gpu_node_of(node) for name in spec_files() for node in nodes_in(read_text(host_path(name)) or "")}
+    dead = [node for node in listed if node and node not in host.places]
+    KeptSpecs(lagging.NVIDIA_CDI, host).withdraw(dead, restoring=True)
 
 
 def renew() -> list[str]:
@@ -88,7 +96,7 @@ class _Nvidia:
         if document.kind == KIND:
             return [self._entry(document, device.name, device.nodes) for device in self.live if device.name]
         old = {entry.name: entry for entry in document.entries if entry.name in kept.usual}
-        strategies = _strategies(old)
+        every, strategies = old.pop("all", None), _strategies(old)
 
         def is_wanted(device: Device) -> bool:
             was_listed = any(device.named_by(strategy) in old for strategy in strategies)
@@ -98,7 +106,6 @@ class _Nvidia:
         lists_parents = {node for entry in old.values() for node in self._own(entry) if len(self._own(entry)) > 1}
         devices = [one for one in self.parents if one.selector in old and one.nodes[0] in lists_parents] + self.live
         wanted = {one.named_by(way): set(one.nodes) for one in filter(is_wanted, devices) for way in strategies}
-        every = old.pop("all", None)
         if every:
             others = {node for node in self._own(every) if gpu_node_of(node) not in kept.followed}
             wanted["all"] = others.union(*(device.nodes for device in filter(is_wanted, devices)))
@@ -112,12 +119,12 @@ class _Nvidia:
         """The author's own entry if it still holds, else the toolkit's, else one of the nodes alone."""
         wanted = set(nodes)
         old = [entry for entry in document.entries if entry.name == name and self._own(entry) == wanted]
-        if old and all(host_path(node).exists() for node in wanted):
-            return old[0]
-        new = [entry.source for entry in self._toolkit_entries() if self._own(entry) == wanted]
-        root = re.search(r"""hostPath["']?:\s*["']?(/[^"'\s]*)/dev/nvidia""", document.text)
+        is_usable = old and all(host_path(node).exists() for node in wanted)
+        new = [] if is_usable else [one.source for one in self._toolkit_entries() if self._own(one) == wanted]
         if old:
             return old[0]
+        # The site may have told the toolkit of another place for the nodes.
+        root = re.search(r"""hostPath["']?:\s*["']?(/[^"'\s]*)/dev/nvidia""", document.text)
         if new and not root and not isinstance(new[0], str):
             return Entry.of({**new[0], "name": name})
         return Entry.of(plain_entry(name, wanted, root[1] if root else ""))
