@@ -2,10 +2,12 @@
 
 import re
 import shlex
+from pathlib import Path
 
 import yaml
 from lab.commands import wait_until
 
+SITES = Path(__file__).resolve().parents[1] / "sites"
 PROGRAMS = {"bin": ("scontrol", "squeue", "sinfo", "sbatch", "srun", "sacctmgr"), "sbin": ("slurmd", "slurmctld")}
 # What moves by itself, and the tracked types, which a take-over adds to.
 PASSING = re.compile(r"\b(CPULoad|FreeMem|\w+Time(?<!MaxTime)(?<!DefaultTime)|(Cfg|Alloc)?TRES)=\S*")
@@ -13,14 +15,15 @@ PASSING = re.compile(r"\b(CPULoad|FreeMem|\w+Time(?<!MaxTime)(?<!DefaultTime)|(C
 
 class RunningSite:
     def __init__(self, lab, name, hosts=("head", "cpu1", "gpu1", "gpu2")):
-        self.lab, self.source = lab, lab.scenario / "sites" / name
+        """`name` is a folder in sites/, or the full path of another."""
+        self.lab, self.source = lab, SITES / name
         self.hosts = lab.renew(*hosts)
         self.head, self.limit = self.hosts[0], ",".join(hosts)
         self.gpu_nodes = [host for host in self.hosts if host.spec.get("gpus")]
         self.file = lab.folder / "gpu-adopted.yml"
         self.environment, self.jobs = "", []
         for node in self.gpu_nodes:
-            node.run("cp -r /opt/slurm-nvml-plugin/usr/lib /usr")
+            node.run("[ ! -d /opt/slurm-nvml-plugin ] || cp -r /opt/slurm-nvml-plugin/usr/lib /usr")
 
     def split(self):
         for node in self.gpu_nodes:
@@ -28,7 +31,7 @@ class RunningSite:
 
     def configure(self, hosts=None, folder="/etc/slurm", **values):
         texts = {str(path.relative_to(self.source)): path.read_text() for path in self.source.rglob("*.conf")}
-        texts["slurm.conf"] = (self.source.parent / "common.conf").read_text() + texts["slurm.conf"]
+        texts["slurm.conf"] = (SITES / "common.conf").read_text() + texts["slurm.conf"]
         texts["cgroup.conf"] = "CgroupPlugin=disabled\n"
         for host in hosts or self.hosts:
             for name, text in texts.items():
