@@ -47,6 +47,30 @@ def test_what_was_set_with_scontrol_is_not_forgotten(site):
     assert "node n1 would have AvailableFeatures=" in summary
 
 
+@pytest.mark.parametrize(
+    ("line", "printed"),
+    [
+        ("", "Exclusive=NO OverSubscribe=NO"),
+        ("ExclusiveUser=YES OverSubscribe=YES", "Exclusive=USER OverSubscribe=YES:4"),
+        ("ExclusiveUser=YES Exclusive=none Shared=EXCLUSIVE", "Exclusive=NO OverSubscribe=NO"),
+        ("ExclusiveUser=YES ExclusiveTopo=YES OverSubscribe=FORCE", "Exclusive=TOPO OverSubscribe=NO"),
+        ("Exclusive=node OverSubscribe=FORCE", "Exclusive=NODE OverSubscribe=NO"),
+        ("Exclusive=USER OverSubscribe=EXCLUSIVE", "Exclusive=NODE OverSubscribe=NO"),
+        # As releases before 26.05 print it.
+        ("OverSubscribe=EXCLUSIVE", "ExclusiveUser=NO OverSubscribe=EXCLUSIVE"),
+        ("ExclusiveTopo=YES OverSubscribe=FORCE", "ExclusiveTopo=YES OverSubscribe=FORCE:4"),
+    ],
+)
+def test_who_may_share_a_partition_s_nodes_is_compared_in_each_release_s_words(site, line, printed):
+    site.configure(SITE.replace("AllowGroups=ml", f"AllowGroups=ml {line}"))
+    live = site.slurm.partitions["cpu"]
+    live.update(word.split("=") for word in printed.split())
+    assert site.plan(**WEIGHT)["status"] == "differs"
+    key = "Exclusive" if "Exclusive" in live else "OverSubscribe"
+    live[key] = "NODE" if live[key] == "NO" else "NO"
+    assert f"in place of {key}={live[key]}" in site.refusal(**WEIGHT)
+
+
 def test_a_state_that_slurm_keeps_is_no_obstacle(site):
     site.configure(f"ReconfigFlags=KeepPartState\n{SITE}")
     site.slurm.partitions["cpu"]["State"] = "DRAIN"

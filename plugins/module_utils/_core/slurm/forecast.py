@@ -55,6 +55,7 @@ _PARTITION_FIELDS = {
     "Nodes": _Field("", spellings.hosts),
     "DefaultTime": _Field("NONE", spellings.time),
     "MaxTime": _Field(UNLIMITED, spellings.time),
+    "Exclusive": _Field(""),
     "OverSubscribe": _Field("NO", spellings.sharing),
     "OverTimeLimit": _Field("NONE", spellings.number),
     "PreemptMode": _Field("OFF", spellings.preemption),
@@ -121,13 +122,11 @@ def partitions(config: Config) -> dict[str, Fields]:
         for kind in ("Accounts", "Qos"):
             if spellings.allowed(fields[f"Allow{kind}"]) != "ALL":
                 fields[f"Deny{kind}"] = ""
-        found[name] = partition_fields(fields)
+        found[name] = {**partition_fields(fields), **_sharing(fields)}
         if spellings.minutes(found[name]["DefaultTime"]) > spellings.minutes(found[name]["MaxTime"]):
             found[name]["DefaultTime"] = "NONE"
         if "{" in keys.get("nodes", ""):
             del found[name]["Nodes"]  # A function of the topology, which only slurmctld can work out.
-        if found[name]["OverSubscribe"] == "EXCLUSIVE":
-            del found[name]["OverSubscribe"]  # Releases print it in different fields.
     return found
 
 
@@ -137,6 +136,8 @@ def node_fields(printed: Mapping[str, str]) -> Fields:
 
 def partition_fields(printed: Mapping[str, str]) -> Fields:
     fields = _spelt(_PARTITION_FIELDS, printed)
+    if fields.get("Exclusive") in ("NODE", "TOPO"):
+        fields.pop("OverSubscribe", None)  # It is then printed as NO, whatever the line says.
     for limit in ("DefMem", "MaxMem"):
         for unit in (unit for unit in ("Node", "CPU") if f"{limit}Per{unit}" in printed):
             amount = spellings.number(printed[f"{limit}Per{unit}"])
@@ -162,6 +163,15 @@ def _worked_out_by_slurm(config: Config, keys: Mapping[str, str], fields: Fields
         key for key, total in totals.items() if not (fields[key] + total).isdecimal() or int(fields[key]) >= int(total)
     }
     return too_much | ({"CoreSpecCount"} if "cpuspeclist" in keys else set())
+
+
+def _sharing(stated: Fields) -> Fields:
+    """From 26.05, the one word of Exclusive overrides three older keys, and scontrol prints it in their place."""
+    word, shares = stated["Exclusive"].upper(), spellings.sharing(stated["OverSubscribe"])
+    if word in ("NO", "NONE"):
+        return {"Exclusive": "NO", "OverSubscribe": "NO" if shares == "EXCLUSIVE" else shares}
+    word = word or next((one for one in ("Topo", "User") if conf.is_yes(stated[f"Exclusive{one}"])), "NO").upper()
+    return {"Exclusive": "NODE" if shares == "EXCLUSIVE" and word != "TOPO" else word, "OverSubscribe": shares}
 
 
 def _members(config: Config, listed: str) -> list[str]:
