@@ -3,9 +3,22 @@
   hosts: "{{ gpu_hosts if gpu_hosts | default('', true) | string | trim else 'all' }}"
   gather_facts: false
   any_errors_fatal: true
+  vars:
+    _gpu_run_to_undo: "{{ gpu_rollback_run | default('', true) | string | trim | lower }}"
   tasks:
-    - name: Read what the earlier run published  # noqa: run-once[task]
+    - name: Ask the host what the run has changed
+      slicewise.gpu.gpu_history:
+        undo: "{{ _gpu_run_to_undo }}"
+      register: _gpu_history
+      when: _gpu_run_to_undo | length > 0
+      timeout: 600
+      # A host that cannot be read fails at the end, and the others go back.
+      failed_when: false
+      ignore_unreachable: true
+
+    - name: Find the layouts from before the run  # noqa: run-once[task]
       slicewise.gpu.rollback_plan:
+        run: "{{ _gpu_run_to_undo }}"
         published: "{{ gpu_previous_layouts | default(none) }}"
       run_once: true
       register: _gpu_way_back
@@ -20,6 +33,7 @@
     - name: Leave alone what the earlier run did not change
       ansible.builtin.set_fact:
         _gpu_ways_back: "{{ _gpu_way_back.layouts[inventory_hostname] | default({}) | list }}"
+        _gpu_rollback_refusal: "{{ _gpu_way_back.refusals[inventory_hostname] | default('') }}"
 
     - name: Leave out every other host
       ansible.builtin.group_by:

@@ -6,6 +6,7 @@ from typing import Any, Mapping
 
 from ..module_utils._core.plans import Status
 from ..plugin_utils._plan_action import as_refusal
+from ..plugin_utils._rollout.omissions import with_refusal
 from ..plugin_utils._shipping import NvmlAction
 from ..plugin_utils._variables import Variables
 
@@ -33,4 +34,5 @@ class ActionModule(NvmlAction):
             return {**result, "failed": True}
         if is_plan and result.get("failed"):
             return as_refusal(result)
+        result = with_refusal(result, variables)
         return {**result, "disruptive": False, "coming_gpus": []} if _FIRST_LOOK in variables else result

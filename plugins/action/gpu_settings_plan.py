@@ -23,4 +23,4 @@ class ActionModule(PlanAction):
         follows_mig = not is_in_a_turn or "mig" in given["_gpu_turn"]["members"]
         is_a_round = not is_in_a_turn or " plan " in Variables(given, self._templar)["_gpu_step"]["name"]
         carried = given.get("_gpu_plan_mig", {}).get("settings_plan") if follows_mig and is_a_round else None
-        return dict(carried) if carried else super().run(tmp, task_vars)
+        return self.judged(carried, Variables(given, self._templar)) if carried else super().run(tmp, task_vars)

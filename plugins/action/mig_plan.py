@@ -15,7 +15,8 @@ from ..plugin_utils._boot_program import BootProgram
 from ..plugin_utils._layout_text import stated_layout
 from ..plugin_utils._plan_action import PlanAction
 from ..plugin_utils._rebalance.orders import pinned_layout
-from ..plugin_utils._rollout.participant import REBALANCE, SELFTEST, TEARDOWN
+from ..plugin_utils._rollout.omissions import misspelt_wishes
+from ..plugin_utils._rollout.participant import REBALANCE, ROLLBACK, SELFTEST, TEARDOWN
 from ..plugin_utils._rollout.registry import BY_NAME, FIRST, has_company
 from ..plugin_utils._rollout.turn import IN_SITE_TASKS
 from ..plugin_utils._settings_variables import plan_options
@@ -36,7 +37,7 @@ class ActionModule(PlanAction):
         if boolean(arguments.pop("from_variables", False), "`from_variables`"):
             variables = Variables(task_vars, self._templar)
             change_timeout(variables)  # A wrong one must show before any host changes.
-            self._chains = has_company(variables)
+            self._chains, self._misspelt = has_company(variables), misspelt_wishes(variables)
             describe = self._chains and not boolean(arguments.get("brief", False), "`brief`")
             arguments = {"describe": describe, **arguments, **self._from_variables(variables)}
             if BY_NAME["settings"].is_switched_on(variables):
@@ -47,9 +48,9 @@ class ActionModule(PlanAction):
         if SELFTEST in (task_vars or {}) and IN_SITE_TASKS not in (task_vars or {}):
             # A selftest applies nothing of the inventory, so there is no need to ask the host.
             return {"status": Status.CONVERGED.value, "summary": "no drift", "chains": True}
-        self._chains = False
+        self._chains, self._misspelt = False, []
         result = super().run(tmp, task_vars)
-        return {**result, "chains": self._chains and not result.get("unreachable")}
+        return {**result, "chains": self._chains and not result.get("unreachable"), "misspelt": self._misspelt}
 
     def _from_variables(self, variables: Variables) -> dict[str, Any]:
         """Read the mig role's variables."""
@@ -64,6 +65,8 @@ class ActionModule(PlanAction):
             return {**options, "layout": "all-disabled", "persist": False, "on_busy": on_busy}
         if variables.get(REBALANCE):
             return {**options, "layout": pinned_layout(variables), "on_busy": "fail"}
+        if ROLLBACK in variables and options.get("on_busy") != "wait":
+            options["on_busy"] = "skip"  # A GPU that cannot go back must not strand the others.
         if FIRST.stays_out_of_rollback(variables):
             return options
         layout = stated_layout(variables)

@@ -4,12 +4,25 @@ from __future__ import annotations
 
 from typing import Any, Mapping
 
+from ..module_utils._core.errors import Invalid
 from ..plugin_utils._controller_action import ControllerAction
-from ..plugin_utils._rollout.way_back import previous_layouts
+from ..plugin_utils._rollout.way_back import LAST, from_history, previous_layouts
+from ..plugin_utils._variables import Variables
 
 
 class ActionModule(ControllerAction):
-    _VALID_ARGS = frozenset({"published"})
+    _VALID_ARGS = frozenset({"published", "run"})
 
     def work(self, variables: Mapping[str, Any]) -> dict[str, Any]:
-        return {"layouts": previous_layouts(self._task.args.get("published"), set(variables["groups"]["all"]))}
+        run = self._task.args.get("run")
+        if not run:
+            layouts = previous_layouts(self._task.args.get("published"), set(variables["groups"]["all"]))
+            return {"layouts": layouts, "refusals": {}}
+        if run == LAST and not Variables(variables, self._templar).text("gpu_hosts"):
+            raise Invalid(
+                "Say whose last run to undo with `-e gpu_hosts=PATTERN`. Write `gpu_hosts=all` for every host."
+            )
+        answers = {name: variables["hostvars"][name]["_gpu_history"] for name in variables["ansible_play_hosts_all"]}
+        found = from_history(run, answers)
+        self._display.display(f"Undoing run {found['run']}")
+        return found

@@ -5,12 +5,13 @@ from __future__ import annotations
 import json
 from typing import Any, Callable, Mapping
 
-from ..module_utils._core.errors import Busy
+from ..module_utils._core.errors import Busy, Invalid
 from ..module_utils._core.plans import Status
 from ..plugin_utils._controller_action import ControllerAction
 from ..plugin_utils._rollout.cast import DOOR, invited
 from ..plugin_utils._rollout.course import Course
 from ..plugin_utils._rollout.finding import unmatched
+from ..plugin_utils._rollout.origin import undo_line
 from ..plugin_utils._rollout.steps import Phase, Step
 from ..plugin_utils._rollout.summary import Summary, words
 from ..plugin_utils._rollout.triage import stored_triage
@@ -51,10 +52,11 @@ class ActionModule(ControllerAction):
 
     def _close(self, variables: Variables) -> dict[str, Any]:
         turn = Course(variables.as_given).closed()
-        if turn.found.way_back and not self._task.check_mode:
-            self._display.display(
-                f"{variables['inventory_hostname']}: Before this run: {json.dumps(turn.found.way_back)}"
-            )
+        name = variables["inventory_hostname"]
+        if turn.way_back and not self._task.check_mode:
+            self._display.display(f"{name}: Before this run: {json.dumps(turn.way_back)}")
+            if DOOR in variables:  # A playbook's summary has it.
+                self._display.display(undo_line(variables, [name]))
         return turn.stored()
 
     def _judge(self, variables: Variables) -> dict[str, Any]:
@@ -67,8 +69,11 @@ class ActionModule(ControllerAction):
             message = f"{words(summary.verdict(name)['outcome'])}: see the summary."
             return {"failed": True, "msg": message} if summary.is_short(name) else {}
         self._warn_of_unmatched(variables.as_given)
-        for note in turn.found.notes if turn.found.needs_turn else ():
+        misspelt = (f"has a misspelt variable: {one}" for plan in turn.found.plans.values() for one in plan.misspelt)
+        for note in (*(turn.found.notes if turn.found.needs_turn else ()), *misspelt):
             self._display.warning(f"{variables['inventory_hostname']} {note}")
+        if turn.found.refusal:
+            return {"failed": True, "reason": Invalid.reason, "msg": turn.found.refusal}
         if turn.failures:
             return {"failed": True, "reason": turn.failures[0]["reason"], "msg": turn.summary}
         if turn.outcome == Outcome.DEFERRED and not any(plan.skips for plan in turn.found.plans.values()):

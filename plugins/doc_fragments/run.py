@@ -8,8 +8,8 @@ class ModuleDocFragment:
 options:
   turn:
     description:
-      - Filled in by the module's action plugin within the roles, so that two runs never change a host at once.
-        Do not set it.
+      - Filled in by the module's action plugin, so that the host's history names the run, and two runs never change
+        a host at once. Do not set it.
     type: dict
     version_added: 1.1.0
 """

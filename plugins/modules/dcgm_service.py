@@ -80,7 +80,7 @@ from typing import Any
 from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils._ansible import BUSY, TURN, run_module
-from ..module_utils._core.services import take_step
+from ..module_utils._core.services import set_state
 
 ARGUMENTS = {
     "state": {"type": "str", "choices": ["stopped", "restored", "started"], "required": True},
@@ -92,7 +92,7 @@ ARGUMENTS = {
 
 def operation(module: AnsibleModule) -> dict[str, Any]:
     units = module.params["services"] if module.params["units"] is None else module.params["units"]
-    return take_step(module.params["state"], units, module.check_mode)
+    return set_state(module.params["state"], units, module.check_mode)
 
 
 def main() -> None:

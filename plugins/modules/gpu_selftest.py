@@ -18,9 +18,9 @@ options:
   state:
     description:
       - V(planned) only reads, and gives a status for whatever is wrong.
-      - V(tested) runs the trials. V(restored) only puts back a GPU whose test was cut short.
+      - V(tested) runs the trials.
     type: str
-    choices: [planned, tested, restored]
+    choices: [planned, tested]
     default: planned
 extends_documentation_fragment:
   - slicewise.gpu.audience.roles
@@ -61,7 +61,7 @@ from ..module_utils._core.selftest.run import selftest
 
 ARGUMENTS = {
     "gpu": {"type": "raw"},
-    "state": {"type": "str", "choices": ["planned", "tested", "restored"], "default": "planned"},
+    "state": {"type": "str", "choices": ["planned", "tested"], "default": "planned"},
     **BUSY,
     **SHIPPED,
     **WRITES,

@@ -5,7 +5,7 @@ from __future__ import annotations
 
 DOCUMENTATION = r"""
 module: rollback_plan
-short_description: Serves the roles. Read the layouts that an earlier run published
+short_description: Serves the roles. Find the layouts from before an earlier run
 version_added: 1.2.0
 author: The slicewise.gpu contributors (!UNKNOWN)
 description:
@@ -14,7 +14,12 @@ options:
   published:
     description: A job's artifacts, or only their C(gpu_previous_layouts), as data or as YAML or JSON text.
     type: raw
-    required: true
+  run:
+    description:
+      - A run's id, or V(last). It wins over O(published).
+      - The hosts have answered M(slicewise.gpu.gpu_history) for it.
+    type: str
+    version_added: 1.3.0
 extends_documentation_fragment:
   - slicewise.gpu.audience.roles
   - slicewise.gpu.mig.reads
@@ -32,4 +37,9 @@ layouts:
   description: By host, the variables that put it back.
   returned: success
   type: dict
+refusals:
+  description: By host, why some of it, or all, does not go back.
+  returned: success
+  type: dict
+  version_added: 1.3.0
 """

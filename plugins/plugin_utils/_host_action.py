@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-import os
 import re
-import socket
 from typing import Any, ClassVar, Mapping
 
 from ansible.plugins.action import ActionBase
 from ansible.utils.vars import merge_hash
 
 from ..module_utils._core.errors import GpuError, failure
-from ..module_utils._core.values import folded
+from ..module_utils._core.values import folded, name_list
 from ._layout_text import layout_from_text
+from ._rollout.omissions import slice_names
+from ._rollout.origin import RUN, origin, undo_line
 from ._rollout.participant import PASS_MARK, REBALANCE
 from ._variables import Variables, change_timeout
 
@@ -29,12 +29,16 @@ class HostAction(ActionBase):
     # Which of `exclude`, `change_timeout` and `turn` the module takes.
     filled_in: ClassVar[tuple[str, ...]] = ()
 
+    @property
+    def changes_gpus(self) -> bool:
+        return "change_timeout" in self.filled_in
+
     def arguments(self, task_vars: Mapping[str, Any]) -> dict[str, Any]:
         variables, arguments = Variables(task_vars, self._templar), dict(self._task.args)
         sources = {
             "exclude": lambda: variables.get("gpu_exclude"),
             "change_timeout": lambda: change_timeout(variables),
-            "turn": lambda: _turn(variables),
+            "turn": lambda: _turn(variables, self._task.action),
         }
         arguments.update({option: sources[option]() for option in self.filled_in if option not in arguments})
         if "layout" in arguments:
@@ -49,6 +53,13 @@ class HostAction(ActionBase):
         try:
             arguments = self.arguments(task_vars or {})
             answer = self._execute_module(module_args=arguments, task_vars=task_vars, wrap_async=wrap_async)
+            variables, mistyped = Variables(task_vars or {}, self._templar), answer.get("mistyped")
+            if mistyped and slice_names(variables).issuperset(map(folded, mistyped)):
+                # Only the controller knows that these entries of `protect` are for other hosts.
+                arguments["protect"] = [entry for entry in name_list(arguments["protect"]) if entry not in mistyped]
+                answer = self._execute_module(module_args=arguments, task_vars=task_vars)
+            if self.changes_gpus and answer.get("changed") and not ("_gpu_step" in variables or self._task.check_mode):
+                self._display.display(undo_line(variables, [variables["inventory_hostname"]]))
         except GpuError as error:
             answer = failure(error)
         finally:
@@ -62,8 +73,8 @@ class HostAction(ActionBase):
         return merge_hash(result, answer)
 
 
-def _turn(variables: Variables) -> dict[str, Any] | None:
-    """Within a participant's step, tell the host which run this is. Each task is a child of ansible-playbook."""
+def _turn(variables: Variables, module: str) -> dict[str, Any]:
+    """Tell the host which run this is, and within a participant's step also where the run stands."""
     turn = variables["_gpu_step"].get("turn") if "_gpu_step" in variables else None
-    kind = PASS_MARK if variables.get(REBALANCE) else ""
-    return {**turn, "run": f"{kind}process {os.getppid()} on {socket.gethostname()}"} if turn else None
+    stamp = {**turn, "run": f"{PASS_MARK if variables.get(REBALANCE) else ''}{RUN}"} if turn else {}
+    return {**stamp, "origin": origin(variables, module)}

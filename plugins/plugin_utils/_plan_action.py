@@ -7,6 +7,7 @@ from typing import Any, ClassVar, Mapping
 from ..module_utils._core.errors import DriverError, Invalid
 from ..module_utils._core.plans import Status, refusal
 from ._boot_program import BootPlanAction
+from ._rollout.omissions import with_refusal
 from ._variables import Variables
 
 
@@ -29,7 +30,11 @@ class PlanAction(BootPlanAction):
             return {**result, "failed": True}
         if result.get("failed"):
             return as_refusal(result)
-        return {**result, **self._put_off(result, Variables(task_vars or {}, self._templar))}
+        return self.judged(result, Variables(task_vars or {}, self._templar))
+
+    def judged(self, result: Mapping[str, Any], variables: Variables) -> dict[str, Any]:
+        """Add what only the controller knows."""
+        return {**with_refusal(result, variables), **self._put_off(result, variables)}
 
     def _put_off(self, result: Mapping[str, Any], variables: Variables) -> dict[str, Any]:
         """A job that kept the change from a GPU may have ended since. The host is then short, but has not failed."""
@@ -38,7 +43,7 @@ class PlanAction(BootPlanAction):
         gpus = applied.get("busy_gpus") or applied.get("skipped_gpus")
         if not gpus or result.get("status") != Status.DIFFERS:
             return {}
-        summary = applied["msg"] if "busy_gpus" in applied else f"GPU {', '.join(map(str, gpus))} skipped as busy"
+        summary = applied.get("msg") or f"GPU {', '.join(map(str, gpus))} skipped as busy"
         return {"status": Status.BUSY.value, "summary": summary}
 
 

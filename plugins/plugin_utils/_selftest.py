@@ -26,6 +26,7 @@ def admit(found: Finding, is_interrupted: bool, check_mode: bool) -> list[str]:
         if BY_NAME[name].kind is not Kind.STATE and plan.status not in accepted
     ]
     obstacles = [f"Run `apply` first, or the selftest would change more than its GPU. {'; '.join(drift)}"][: len(drift)]
+    obstacles[:0] = filter(None, [found.refusal])
     if not check_mode:
         if obstacles:
             raise Invalid(obstacles[0])

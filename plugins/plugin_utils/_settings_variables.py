@@ -18,6 +18,7 @@ def plan_options(variables: Variables) -> dict[str, Any]:
     refuse_oversized(variables.as_given.get(name))
     return {
         "settings": layout_from_text(variables.get(name)),
+        "is_override": name == "gpu_settings_override",
         "persist": "gpu_settings_persist" not in variables or switch(variables, "gpu_settings_persist"),
         "allow_reboot": switch(variables, "mig_allow_reboot"),
         "protect": variables.get("mig_protect"),

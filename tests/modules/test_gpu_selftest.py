@@ -1,5 +1,6 @@
 """The selftest's module, judged by the simulator's state and journal."""
 
+import itertools
 import json
 import re
 
@@ -180,7 +181,7 @@ def seeded(make_host):
 
 
 @pytest.mark.parametrize("fault", ["fail", "fail_after", "no_effect", "kill_after"])
-def test_the_gpu_comes_back_from_a_fault_at_any_stage(seeded, selftest, fault):
+def test_the_gpu_comes_back_from_a_fault_at_any_stage(seeded, selftest, run_module, fault):
     clean = seeded()
     selftest(clean)
     count = len(clean.journal())
@@ -193,7 +194,7 @@ def test_the_gpu_comes_back_from_a_fault_at_any_stage(seeded, selftest, fault):
         assert_shareable(host, result.get("report"))
         if result.get("failed") and not result["undone"]:
             assert record(host).exists()
-            assert not selftest(host, state="restored").get("failed")
+            assert not run_module(host, "gpu_restore", state="restored")["failed"]
         assert state(host) == before and not record(host).exists(), write
 
 
@@ -205,20 +206,23 @@ def test_after_a_kill_every_plan_knows_and_the_next_test_heals(make_host, selfte
     assert selftest(host)["failed"] and state(host) != before
 
     plan = run_module(host, "mig_plan")
-    assert plan["interrupted_layout"][0]["instances"] == [{"profile": "2g.12gb", "start": 2}]
+    assert plan["status"] == "differs" and "puts back the slices" in plan["summary"]
     assert "was interrupted" in selftest(host, gpu=1)["msg"]
     assert not selftest(host).get("failed") and state(host) == before and not record(host).exists()
 
 
-def test_the_way_back_spares_a_job_that_has_come(make_host, selftest):
+def test_the_way_back_spares_a_job_that_has_come(make_host, selftest, run_module):
     host = make_host("a30")
-    host.inject("kill_after", write=4)
-    selftest(host)
-    host.seed(0, "1g@3")
-    host.start_job(0, start=3)
+    host.seed(0, "4g@0")
+    for write in itertools.count(4):
+        host.inject("kill_after", write=write)
+        selftest(host)
+        if host.layout(0) and host.layout(0) != ["4g.24gb@0"] and ":" not in host.layout(0)[0]:
+            break
+    host.start_job(0, start=int(host.layout(0)[0][-1]))
     host.clear_journal()
-    result = selftest(host, state="restored")
-    assert result["left"] and record(host).exists()
+    assert "cannot be put back while it is held" in run_module(host, "gpu_restore", state="restored")["warnings"][0]
+    assert run_module(host, "mig_plan")["status"] == "busy" and record(host).exists()
     assert {write["action"] for write in host.journal()} <= {"set_power_limit"}
 
 

@@ -28,12 +28,11 @@ def test_another_models_name_is_refused_even_while_names_are_computed(odd_board,
     refused(run_module, odd_board, "mig_layout", "invalid", "no profile", layout="all-1g.10gb")
 
 
-@pytest.mark.parametrize("layout", [[{"mig": True}], [{"gpus": [1], "instances": {}}]])
-def test_the_planned_layout_brings_back_what_a_reboot_takes(make_host, run_module, layout):
+def test_the_planned_layout_brings_back_what_a_reboot_takes(make_host, run_module):
     host = make_host("a100-80gb", "a100-80gb")
     host.seed(0, "3g@0", "3g@4:2c,1c")
     found = host.layout(0)
-    plan = run_module(host, "mig_plan", layout=layout, persist=False)
+    plan = run_module(host, "mig_plan", layout=[{"mig": True}], persist=False)
     host.reboot()
     succeeds(run_module(host, "mig_layout", layout=plan["planned_layout"]))
     assert host.layouts() == [found, []]

@@ -32,7 +32,7 @@ def test_it_tests_one_gpu_between_the_services_and_applies_nothing(fleet, node, 
     assert played.returncode == 0, played.output
     assert (node.shape(), node.settings()) == before and {write["gpu"] for write in node.journal()} == {1}
     assert systemd.active() == ["nvidia-dcgm.service"]
-    assert not list((node.root / "var/lib/slicewise").rglob("*.json"))
+    assert [path.name for path in (node.root / "var/lib/slicewise").rglob("*.json")] == ["history.json"]
     result = json.loads(path.read_text())
     assert (result["version"], result["outcome"]) == (1, "passed") and "node1" not in path.read_text()
     assert result["findings"][0]["outcome"] == "as_simulated"  # DCGM would have blocked the mode.

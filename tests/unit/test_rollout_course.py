@@ -9,10 +9,11 @@ CONVERGED = {"status": "converged", "summary": "no drift"}
 DISRUPTIVE = {"status": "differs", "summary": "other devices", "disruptive": True}
 FIRST_PLANS = {"mig": DISRUPTIVE, "amd": DISRUPTIVE, "containers": CONVERGED, "dcgm": CONVERGED, "slurm": DISRUPTIVE}
 BROKE, BUSY = {"msg": "It broke."}, {"msg": "A job runs.", "reason": "busy"}
+AS_FOUND = {"turn_id": None, "way_back": {}, "changes": "", "differences": ""}
 SYNCS = ["sync containers", "sync dcgm", "sync slurm"]
 
 
-def take_turn(failures=(), second_plans=(), **other_first_plans):
+def take_turn(failures=(), second_plans=(), read_back=AS_FOUND, **other_first_plans):
     """Do as the rollout role does. Give the steps that were taken forward and back, and the closed turn."""
     failures, second_plans = dict(failures), dict(second_plans)
     first_plans = {**FIRST_PLANS, **other_first_plans}
@@ -28,6 +29,8 @@ def take_turn(failures=(), second_plans=(), **other_first_plans):
                 names[-1] = "hold slurm"
             if step.name in failures:
                 host["_gpu_turn"] = Turn.read(host).with_failure(step, failures[step.name]).stored()
+            elif step.action is Action.SETTLE:
+                host["_gpu_read_back"] = read_back
             elif step.action is Action.PLAN:
                 host[step.participant.plan_variable] = second_plans.get(step.participant.name, CONVERGED)
     return taken[Phase.FORWARD], taken[Phase.BACK], Course(host).closed()
@@ -68,13 +71,13 @@ def test_a_second_plan_that_is_not_converged_goes_back_before_the_release(plan):
 
 def test_a_drain_that_times_out_defers_the_host_and_changes_nothing():
     forward, back, turn = take_turn({"forward drain slurm": BUSY})
-    assert (forward, back, turn.outcome) == (["drain slurm"], ["release slurm", "settle"], "deferred")
+    assert (forward, back, turn.outcome) == (["drain slurm"], ["release slurm"], "deferred")
 
 
 def test_no_state_changes_while_another_is_still_busy_after_the_drain():
     forward, back, turn = take_turn({"forward admit": BUSY}, amd={**DISRUPTIVE, "status": "busy", "waitable": True})
     assert forward == ["drain slurm", "replan amd", "admit"]
-    assert (back, turn.outcome) == (["sync slurm", "release slurm", "settle"], "deferred")
+    assert (back, turn.outcome) == (["sync slurm", "release slurm"], "deferred")
 
 
 def test_a_node_whose_devices_cannot_go_back_stays_out_of_service():
@@ -96,7 +99,7 @@ def test_devices_stay_under_a_scheduler_that_cannot_let_go_of_them():
 
 def test_a_release_that_fails_leaves_the_new_devices_since_jobs_may_have_them():
     _forward, back, turn = take_turn({"forward release slurm": BROKE})
-    assert (back, turn.outcome) == ([], "failed")
+    assert (back, turn.outcome) == (["settle"], "failed")
 
 
 def test_nothing_more_is_asked_of_a_hung_driver_and_its_node_stays_out_of_service():
@@ -107,3 +110,17 @@ def test_nothing_more_is_asked_of_a_hung_driver_and_its_node_stays_out_of_servic
 def test_a_host_that_another_run_has_taken_is_left_to_it():
     _forward, back, turn = take_turn({"forward sync dcgm": {**BUSY, "overtaken": True}})
     assert (back, turn.outcome) == ([], "deferred")
+
+
+@pytest.mark.parametrize(
+    ("read_back", "words"),
+    [
+        ({**AS_FOUND, "differences": "lost the slices of GPU 1"}, "(Not as it was found: lost the slices of GPU 1)"),
+        ({"unreachable": True}, "(The GPUs could not be read back.)"),
+        ({**AS_FOUND, "turn_id": "an earlier one"}, "(The GPUs could not be read back.)"),
+    ],
+)
+@pytest.mark.parametrize("failure", [BROKE, {**BROKE, "undone": True}])
+def test_a_host_is_said_to_be_back_only_by_what_was_read_back(read_back, words, failure):
+    _forward, _back, turn = take_turn({"forward change mig": failure}, read_back=read_back)
+    assert turn.summary == f"It broke. {words}"

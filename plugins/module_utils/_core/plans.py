@@ -39,11 +39,16 @@ class Plan:
     records: Sequence[str] = ()  # The boot records on the host, also those of other participants.
     notes: Sequence[str] = ()  # What the summary says of the host even if it is converged.
     selectors: Mapping[str, bool] = field(default_factory=dict)  # Whether each of the site's matches anything here.
+    refusal: str | None = None  # Why the host must not be changed until the operator has seen to it.
     stamp: str | None = None  # The last that any run had left on the host.
 
     # Of a state.
     entries: Sequence[Any] = ()  # What is wanted. An approval binds it.
-    previous_layout: Sequence[Any] | None = None
+    covers: Mapping[str, Sequence[str]] = field(default_factory=dict)  # By address, the parts that it decides.
+    schedulers: Sequence[str] = ()  # Those that hand out the host's GPUs. Told only with a disruptive plan.
+    misspelt: Sequence[str] = ()  # The variables that all but name one that is unset.
+    restores: bool = False  # It puts back what an earlier run has lost.
+    previous_layout: Sequence[Any] | None = None  # Of the GPUs that differ.
     interrupted_layout: Sequence[Any] | None = None  # From before a change that an earlier run did not see through.
     coming_gpus: Sequence[Mapping[str, Any]] = ()  # The keys of the facts that the change gives a new value.
     diff: Mapping[str, str] = field(default_factory=dict)
@@ -83,6 +88,14 @@ def refusal(error: GpuError) -> dict[str, Any]:
 
 def boot_records() -> list[str]:
     return sorted(path.stem for path in host_path(f"{STATE_FOLDER}/boot").glob("*.json"))
+
+
+def schedulers_if(is_disruptive: Any) -> list[str]:
+    if not is_disruptive:
+        return []
+    from .schedulers import schedulers  # A host compiles what it imports.
+
+    return schedulers()
 
 
 def exclusions(

@@ -1,4 +1,4 @@
-"""Keeps two runs from changing a host at once, and remembers what an interrupted one had found.
+"""Says which run a call is part of, and keeps two runs from changing a host at once.
 
 A run changes a host in several module calls. Each leaves a stamp. A run may go on while the last stamp is its own, or
 is the one that its plan saw. So the slower of two runs is refused, and nobody has to wait for one that was killed.
@@ -6,24 +6,36 @@ is the one that its plan saw. So the slower of two runs is refused, and nobody h
 
 from __future__ import annotations
 
+import os
+import time
 from contextlib import contextmanager, suppress
 from typing import Any, Iterator, Mapping, Sequence
 
-from .errors import Busy, GpuError
+from .errors import Busy
 from .records import Record, host_lock
 
 # Not on disk, so that a full disk cannot keep a run from going back.
 STAMP = Record("stamp", version=1, folder="/run/slicewise")
-# The layouts from before a change that has not been seen through, by participant.
-INTERRUPTED = Record("interrupted", version=1)
 
 # The `run` that this call is part of, and the stamp that its plan has `seen`. Empty for a module on its own.
 _turn: dict[str, Any] = {}
+# For the history: the id of the `run`, its `playbook`, its `user` and its `controller`.
+_origin: dict[str, Any] = {"run": "", "playbook": "module", "user": None, "controller": None}
+
+
+def new_id() -> str:
+    return f"{time.strftime('%Y%m%d-%H%M%S', time.gmtime())}-{os.urandom(2).hex()}"
 
 
 def join(turn: Mapping[str, Any] | None) -> None:
     _turn.clear()
     _turn.update(turn or {})
+    _origin.update(run=_turn.get("run") or new_id(), playbook="module", user=None, controller=None)
+    _origin.update(_turn.pop("origin", {}))
+
+
+def origin() -> Mapping[str, Any]:
+    return _origin
 
 
 def patience() -> int | None:
@@ -37,6 +49,11 @@ def is_in_rollout() -> bool:
 
 def is_going_back() -> bool:
     return bool(_turn.get("going_back"))
+
+
+def is_undoing() -> bool:
+    """Whether each GPU goes by itself, so that one that cannot go back does not strand the others."""
+    return is_going_back() or _origin.get("playbook") == "rollback"
 
 
 def last_stamp() -> str:
@@ -54,55 +71,20 @@ def changing_host(check_mode: bool = False) -> Iterator[None]:
     with host_lock():
         if _turn:
             last = _own_or_seen()
-            own = last if last.get("run") == _turn["run"] else {"run": _turn["run"], "is_writing": False}
-            _write(STAMP, {**own, "serial": last.get("serial", 0) + 1})
+            own = last if last.get("run") == _turn["run"] else {"run": _turn["run"]}
+            _write({**own, "serial": last.get("serial", 0) + 1})
         yield
 
 
-@contextmanager
-def writing_devices(name: str, layout: Any, holders: Sequence[str] | None) -> Iterator[None]:
-    """Keep the host's layout on record until the change has been seen through. A kill leaves it there."""
-    earlier = INTERRUPTED.read() or {}
-    if name not in earlier:
-        _write(INTERRUPTED, {**earlier, name: layout})
-    _update_stamp(is_writing=True, **({} if _turn.get("going_back") else {f"{name}_holders": holders}))
-    try:
-        yield
-    except GpuError as error:
-        if not error.details.get("left"):
-            _end_writing(earlier)
-        raise
-    _end_writing({key: value for key, value in earlier.items() if key != name})
+def note_holders(name: str, holders: Sequence[str] | None) -> None:
+    """Keep the holders that a change has found, for its way back."""
+    if _turn and not is_going_back():
+        _write({**(STAMP.read() or {}), f"{name}_holders": holders})
 
 
 def holders_before_change(name: str) -> list[str]:
     """On a run's way back, the holders that its change found."""
     return (_turn.get("going_back") and (STAMP.read() or {}).get(f"{name}_holders")) or []
-
-
-def interrupted_layout(name: str) -> Any:
-    """Within a turn, what is on record is that turn's to settle."""
-    return None if _turn else (INTERRUPTED.read() or {}).get(name)
-
-
-def settle() -> bool:
-    """End a run's change. It has reported the layouts on record, unless it leaves the devices half-changed itself."""
-    with host_lock():
-        if not _turn.get("settles") or (STAMP.read() or {}).get("is_writing") or not INTERRUPTED.path.exists():
-            return False
-        INTERRUPTED.remove()
-        return True
-
-
-def _end_writing(to_keep: dict[str, Any]) -> None:
-    _update_stamp(is_writing=False)
-    if not _turn and to_keep != (INTERRUPTED.read() or {}):
-        _write(INTERRUPTED, to_keep)
-
-
-def _update_stamp(**news: Any) -> None:
-    if _turn:
-        _write(STAMP, {**(STAMP.read() or {}), **news})
 
 
 def _own_or_seen() -> dict[str, Any]:
@@ -120,9 +102,6 @@ def _text(stamp: Mapping[str, Any]) -> str:
     return f"{stamp['run']} #{stamp['serial']}" if stamp else ""
 
 
-def _write(record: Record, content: dict[str, Any]) -> None:
+def _write(stamp: dict[str, Any]) -> None:
     with suppress(PermissionError):  # Without root, the driver's own refusal explains more.
-        if content:
-            record.write(content)
-        else:
-            record.remove()
+        STAMP.write(stamp)

@@ -28,14 +28,8 @@ def left_stopped() -> list[str]:
     return (RECORD.read() or {}).get("stopped", [])
 
 
-def take_step(state: str, units: Any, check_mode: bool) -> dict[str, Any]:
-    """Return the result of `dcgm_service`. Restoring the services is the last step of a role's change."""
-    result = set_state(state, units, check_mode)
-    is_settled = state == "restored" and not check_mode and runs.settle()
-    return {**result, "changed": result["changed"] or is_settled}
-
-
 def set_state(state: str, units: Any, check_mode: bool) -> dict[str, Any]:
+    """Return the result of `dcgm_service`."""
     names = unit_names(units)
     warnings = []
     with runs.changing_host(check_mode):

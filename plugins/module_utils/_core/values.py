@@ -79,6 +79,15 @@ def check_keys(value: Any, allowed: Collection[str], what: str) -> dict[str, Any
     return checked
 
 
+def nearly(word: str, words: Collection[str], likeness: float) -> str | None:
+    """The one of `words` that this looks like a misspelling of. Those that differ only in digits are its siblings."""
+    from difflib import get_close_matches  # Not for a converged host.
+
+    letters = re.sub("[0-9]", "", word)
+    others = [other for other in words if re.sub("[0-9]", "", other) != letters or not letters]
+    return next(iter(get_close_matches(word, others, 1, likeness)), None)
+
+
 def some(names: Sequence[object], most: int) -> str:
     """List the first few, and count the rest."""
     more = f" and {len(names) - most} more" if len(names) > most else ""

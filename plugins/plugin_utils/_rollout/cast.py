@@ -29,8 +29,10 @@ def counted(found: Finding, variables: Mapping[str, Any]) -> Finding:
     door = variables.get(DOOR)
     if door is None:
         return found
-    guests = {name: plan for name, plan in found.plans.items() if name != door and not plan.absent}
-    if not (found.plans[door].disruptive or found.plans[door].renames) and not any(
+    # A scheduler that hands out the GPUs has a part, whoever has set it up.
+    present = found.plans[door].schedulers
+    guests = {name: plan for name, plan in found.plans.items() if name != door and (name in present or not plan.absent)}
+    if not (found.plans[door].disruptive or found.plans[door].renames or found.plans[door].restores) and not any(
         plan.held for plan in guests.values()
     ):
         # A run that was killed right after its change has left stale followers.

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from dataclasses import replace
 from typing import Any, Mapping, TypedDict
 
@@ -12,9 +13,11 @@ from .participant import Kind, Participant
 from .registry import FIRST, PARTICIPANTS
 from .steps import Action, Phase, Step, steps
 from .turn import Failure, Outcome, Turn, failure_of
+from .way_back import as_variables
 
 _FORWARD = steps(Phase.FORWARD, PARTICIPANTS)
 _LAST_PLAN = [step for step in _FORWARD if step.action is Action.PLAN][-1]
+READ_BACK = "_gpu_read_back"
 _UNPLANNED = Plan(Status.CONVERGED, "")
 
 
@@ -35,6 +38,7 @@ class Brief(TypedDict):
     failed_in: str | None  # Its own step that failed, if that is why the host goes back.
     earlier_layout: Any  # What to go back to in place of the previous layout, after a run that was interrupted.
     stuck: str | None  # Why `release` must keep the host out of service.
+    closing: dict[str, Any] | None  # For `settle`: the `outcome`, its `reason`, and what the plans `covers`.
     turn: dict[str, Any] | None  # For the modules that change the host, so that they know this run from another.
 
 
@@ -47,11 +51,14 @@ class Course:
         self.latest = Finding.read(self.turn.members, host)
         self.door = host.get(DOOR)
         self.check_mode = bool(host.get("ansible_check_mode"))
+        closed = host.get(READ_BACK) or {}
+        # What the host has found at the end of this turn.
+        self.read_back = closed if "way_back" in closed and closed["turn_id"] == self.turn.id else None
 
     def route(self, phase: Phase) -> list[Step]:
         """The steps to offer the host. Ansible keeps hosts in step only while their routes are equal."""
         if phase is Phase.BACK and not self._goes_back():
-            return []
+            return [step for step in [Step(phase, Action.SETTLE)] if self.is_due(step)]
         taking_part = [one for one in PARTICIPANTS if one.name in (*self.turn.members, *self.turn.bystanders)]
         # A scheduler takes a whole batch in one call, so all its hosts get the longest route.
         is_longest = any(one.kind is Kind.SCHEDULER for one in taking_part)
@@ -96,6 +103,7 @@ class Course:
             failed_in=failed.action.value if failed and is_own else None,
             earlier_layout=self._earlier_layout(step.participant) if step.participant else None,
             stuck=stuck[0]["summary"] if stuck else None,
+            closing=self._closing() if step.action is Action.SETTLE else None,
             turn=self._turn_option(step),
         )
 
@@ -111,19 +119,39 @@ class Course:
         return failure_of(_LAST_PLAN, {"msg": summary})
 
     def closed(self) -> Turn:
-        cause, unmet = self.cause(), self._unmet()
+        cause, outcome = self.cause(), self._outcome()
+        changes = self.read_back["changes"] if self.read_back else ""
         if cause is not None:
-            outcome, summary = Outcome.DEFERRED if self._is_unharmed(cause) else Outcome.FAILED, self._account(cause)
-        elif unmet.plans:
-            outcome, summary = Outcome.DEFERRED, unmet.summary
+            summary = self._account(cause)
+        elif outcome is Outcome.DEFERRED:
+            summary = self._unmet().summary + (f" (Changed: {changes})" if changes else "")
         elif self.first.status is Status.BUSY:
             # What kept a host busy says nothing of what was done to it once it was free.
-            parts = ["once its jobs had ended", self.first.summary_of(Status.DIFFERS)]
-            outcome, summary = Outcome.CHANGED, "; ".join(filter(None, parts))
+            parts = ["once its jobs had ended", changes, self.first.summary_of(Status.DIFFERS)]
+            summary = "; ".join(filter(None, parts))
         else:
-            outcome, summary = Outcome.CHANGED, self.first.summary
+            is_foreseen = not any(plan.provisional or plan.skips for plan in self.first.plans.values())
+            summary = self.first.summary + ("" if is_foreseen or not changes else f" (Changed: {changes})")
         failures = self.turn.failures if self.turn.failures_in(Phase.FORWARD) or not cause else [cause]
-        return replace(self.turn, outcome=outcome.value, summary=summary, failures=failures)
+        return replace(self.turn, outcome=outcome.value, summary=summary, failures=failures, way_back=self._way_back())
+
+    def _outcome(self) -> Outcome:
+        if cause := self.cause():
+            return Outcome.DEFERRED if self._is_unharmed(cause) else Outcome.FAILED
+        return Outcome.DEFERRED if self._unmet().plans else Outcome.CHANGED
+
+    def _way_back(self) -> dict[str, Any]:
+        if self.read_back:
+            return as_variables(self.read_back["way_back"])
+        return self.first.way_back if any(map(self._has_touched, PARTICIPANTS)) else {}
+
+    def _closing(self) -> dict[str, Any]:
+        cause = self.cause()
+        covers: dict[str, list[str]] = defaultdict(list)
+        for address, parts in (item for plan in self.first.plans.values() for item in plan.covers.items()):
+            covers[address] += parts
+        reason = cause["summary"] if cause else self._unmet().summary if self._unmet().plans else None
+        return {"outcome": self._outcome().value, "reason": reason, "covers": dict(covers)}
 
     def _turn_option(self, step: Step) -> dict[str, Any] | None:
         if step.phase is Phase.SURVEY or not (step.participant or step.action is Action.SETTLE):
@@ -133,13 +161,12 @@ class Course:
             "seen": seen,
             "patience": self.turn.task_seconds,
             "going_back": step.phase is Phase.BACK,
-            "settles": step.action is Action.SETTLE or not self._settles_last(),
         }
 
-    def _settles_last(self) -> bool:
-        """Where one state's change is all there is, its last task settles, and saves a module run."""
-        has_record = any(self.first.writes(name) or plan.interrupted_layout for name, plan in self.first.plans.items())
-        return has_record and bool(self.turn.members[1:] or self.turn.site_files) and not self.check_mode
+    def _has_record(self) -> bool:
+        """Whether the host's history has a change to close: this turn's, or an interrupted one."""
+        plans = self.first.plans.items()
+        return not self.check_mode and any(self.first.writes(name) or "interrupted" in one.drift for name, one in plans)
 
     def _is_needed(self, step: Step) -> bool:
         """Whether a step on the way forward has work on this host."""
@@ -147,7 +174,7 @@ class Course:
         if step.action is Action.ADMIT:
             return not self.check_mode and bool(self.first.blocked.plans)
         if step.action is Action.SETTLE:
-            return self._settles_last()
+            return self._has_record()
         if participant is None:
             return step.action.value in self.turn.site_files
         if participant.name not in (*self.turn.members, *self.turn.bystanders):
@@ -191,12 +218,17 @@ class Course:
 
     def _is_due_on_way_back(self, step: Step) -> bool:
         cause, participant = self.cause(), step.participant
-        if cause is None or not self._goes_back():
+        if cause is None or any(failure["is_overtaken"] for failure in self.turn.failures):
             return False
         if any(failure["is_hung"] for failure in self.turn.failures) and step.action is not Action.RELEASE:
             return False
+        if step.action is Action.SETTLE:
+            is_untouched = self._is_unharmed(cause) and not any(map(self._has_touched, PARTICIPANTS))
+            return self._is_needed(step) and not is_untouched and Step.named(cause["step"]).action is not Action.SETTLE
+        if not self._goes_back():
+            return False
         if participant is None:
-            return self._is_needed(step) and (self._is_unharmed(cause) or step.action is Action.SETTLE)
+            return self._is_needed(step) and self._is_unharmed(cause)
         if self.check_mode:
             return False
         scheduler_failed = any(_kind(failure) is Kind.SCHEDULER for failure in self.turn.failures_in(Phase.BACK))
@@ -267,14 +299,18 @@ class Course:
         if cause["is_hung"]:
             is_drained = any(plan.disruptive for plan in self.first.of_kind(Kind.SCHEDULER))
             return cause["summary"] + (" (The node stays out of service.)" if is_drained else "")
+        differences = self.read_back["differences"] if self.read_back else ""
+        left = f" (Not as it was found: {differences})" if differences else ""
         later = self._stuck() or self.turn.failures_in(Phase.BACK)
         if later:
             is_held = self._stuck() and self.first.of_kind(Kind.SCHEDULER)
             consequence = ", so the node stays out of service" if is_held else ""
-            return f"{cause['summary']} (Going back failed too{consequence}: {later[0]['summary']})"
-        went_back = self._goes_back() and not self.check_mode and any(map(self._has_touched, PARTICIPANTS))
-        is_news = went_back and not (cause["is_refusal"] or cause["is_undone"])
-        return cause["summary"] + (" (The host is back as it was.)" if is_news else "")
+            return f"{cause['summary']} (Going back failed too{consequence}: {later[0]['summary']}){left}"
+        if cause["is_refusal"] or self.check_mode or not any(map(self._has_touched, PARTICIPANTS)):
+            return cause["summary"] + left
+        if self.read_back is None:
+            return cause["summary"] + " (The GPUs could not be read back.)"
+        return cause["summary"] + (left or ("" if cause["is_undone"] else " (The host is back as it was.)"))
 
     def _plan(self, participant: Participant) -> Plan:
         return self.first.plans.get(participant.name, _UNPLANNED)

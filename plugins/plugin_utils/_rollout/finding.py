@@ -7,7 +7,7 @@ from typing import Any, Iterable, Mapping
 
 from ...module_utils._core.plans import Plan, Status
 from .participant import Kind
-from .registry import BY_NAME
+from .registry import BY_NAME, FIRST, PARTICIPANTS
 
 
 @dataclass(frozen=True)
@@ -39,6 +39,28 @@ class Finding:
         return [*(note for plan in plans for note in plan.notes), *stale]
 
     @property
+    def refusal(self) -> str | None:
+        return next((plan.refusal for plan in self.plans.values() if plan.refusal), None)
+
+    @property
+    def forgotten(self) -> list[str]:
+        """The variables of the states that the host has a boot record of, and that the inventory leaves out."""
+        first = self.plans[FIRST.name]
+        states = (one for one in PARTICIPANTS if one.kind is Kind.STATE and one.name in first.records)
+        left_out = (one for one in states if one.name not in self.plans or (one is FIRST and not first.entries))
+        return [one.variable or "mig_layout" for one in left_out]
+
+    @property
+    def was_managed(self) -> bool:
+        return bool(self.forgotten) or "history" in self.plans[FIRST.name].records
+
+    @property
+    def is_unmanaged(self) -> bool:
+        """Whether the inventory wants nothing of the GPUs. A follower or a scheduler counts if it is all there is."""
+        has_wishes = bool(self.plans[FIRST.name].entries) or bool(self.of_kind(Kind.STATE)[1:])
+        return self.status is Status.CONVERGED and not has_wishes and (len(self.plans) == 1 or self.was_managed)
+
+    @property
     def changes_devices(self) -> bool:
         return any(plan.disruptive for plan in self.of_kind(Kind.STATE))
 
@@ -51,12 +73,15 @@ class Finding:
         if name not in self.plans or BY_NAME[name].kind is not Kind.STATE:
             return False
         plan = self.plans[name]
-        is_at_stake = "settings" in plan.drift or (self.changes_devices and bool(plan.entries))
-        return plan.disruptive or plan.renames or (BY_NAME[name].is_volatile and is_at_stake)
+        may_reset = self.changes_devices or any(one.restores for one in self.plans.values())
+        is_at_stake = "settings" in plan.drift or (may_reset and bool(plan.entries))
+        return plan.disruptive or plan.renames or plan.restores or (BY_NAME[name].is_volatile and is_at_stake)
 
     @property
     def needs_turn(self) -> bool:
         """A busy host gets one only if something will wait for its jobs or end them, or has to be released."""
+        if self.refusal:
+            return False
         if self.status is not Status.BUSY:
             return self.status is Status.DIFFERS
         plans, schedulers = self.plans.values(), self.of_kind(Kind.SCHEDULER)
@@ -84,7 +109,7 @@ class Finding:
 
     @property
     def way_back(self) -> dict[str, Any]:
-        """The variables that return the host to the layouts that it has now."""
+        """The variables that undo the planned change, for when the host cannot say what it has changed."""
         layouts = {
             BY_NAME[name].way_back: plan.interrupted_layout or (self.writes(name) and plan.previous_layout)
             for name, plan in self.plans.items()

@@ -8,7 +8,7 @@ from typing import Any, Callable
 from .._variables import Variables
 from .cast import DOOR
 from .course import Brief, Course
-from .participant import REBALANCE, SELFTEST
+from .participant import REBALANCE
 from .registry import FIRST
 from .steps import Action, Phase, Step
 from .summary import Summary
@@ -16,7 +16,16 @@ from .triage import follows_failure, stored_triage, triage
 from .turn import Turn, surveyed
 
 # The others wait for jobs, or are the site's.
-_TIMED = (Action.PLAN, Action.REVIEW, Action.REPLAN, Action.PREPARE, Action.CHANGE, Action.SYNC, Action.REVERT)
+_TIMED = (
+    Action.PLAN,
+    Action.REVIEW,
+    Action.REPLAN,
+    Action.PREPARE,
+    Action.CHANGE,
+    Action.SYNC,
+    Action.REVERT,
+    Action.SETTLE,
+)
 _TASK_FILES = {Action.BEFORE: "site_tasks", Action.AFTER: "site_tasks", Action.REVIEW: "plan", Action.REPLAN: "plan"}
 
 
@@ -35,11 +44,7 @@ def _task_file(step: Step) -> dict[str, str]:
 
 
 def _brief(variables: Variables, step: str) -> Brief:
-    brief = Course(variables.as_given).brief(Step.named(step))
-    if brief["turn"] and SELFTEST in variables:
-        # Its record is the only way back for a GPU that no layout names. It removes that itself, once the GPU is back.
-        brief["turn"]["settles"] = False
-    return brief
+    return Course(variables.as_given).brief(Step.named(step))
 
 
 def _may_change(variables: Variables) -> bool:

@@ -30,7 +30,7 @@ class Action(str, Enum):
     SYNC = "sync"
     REVERT = "revert"
     RELEASE = "release"
-    SETTLE = "settle"  # The roll-out's own: the host forgets its layouts from before the change.
+    SETTLE = "settle"  # The roll-out's own: the GPUs are read back, and the history gets the outcome.
     SHARE = "share"
     BEFORE = "gpu_before_change"
     AFTER = "gpu_after_change"

@@ -8,7 +8,8 @@ from ...module_utils._core.plans import Plan
 from ...module_utils._core.values import switch
 from .._variables import Variables
 from .approval import plan_digests
-from .participant import PLAN_ONLY, REBALANCE, Kind
+from .origin import RUN, undo_line
+from .participant import PLAN_ONLY, REBALANCE, ROLLBACK, Kind
 from .triage import Verdict, stored_triage, turn_in
 from .turn import Outcome, surveyed
 
@@ -25,16 +26,22 @@ class Summary:
         self._hostvars = variables.as_given["hostvars"]
         self.triage = stored_triage(variables)
         self._plan_only = bool(variables.get(PLAN_ONLY))
+        self._unchecked = set(self.triage["unchecked"])
 
     def verdict(self, name: str) -> Verdict:
         turn = turn_in(self.triage, self._hostvars[name]) if name in self.triage["queue"] else None
-        return Verdict(outcome=turn.outcome, reason=turn.summary) if turn else self.triage["verdicts"][name]
+        verdict = Verdict(outcome=turn.outcome, reason=turn.summary) if turn else self.triage["verdicts"][name]
+        refusal = self._hostvars[name].get("_gpu_rollback_refusal") if ROLLBACK in self._variables else None
+        if not refusal:
+            return verdict
+        rest = f" The rest is {words(verdict['outcome'])}: {verdict['reason']}" if turn else ""
+        return Verdict(outcome=Outcome.FAILED.value, reason=f"refused: {refusal}{rest}")
 
     def is_short(self, name: str) -> bool:
         """Whether the run must fail this host."""
         outcome = Outcome(self.verdict(name)["outcome"])
-        if outcome in (Outcome.CHANGED, Outcome.UNCHANGED):
-            return False
+        if outcome in (Outcome.CHANGED, Outcome.UNCHANGED, Outcome.UNMANAGED):
+            return self._plan_only and name in self._unchecked and switch(self._variables, "gpu_fail_on_drift")
         if self._variables.get(REBALANCE):
             return outcome is Outcome.FAILED  # The next pass plans afresh.
         return outcome is Outcome.FAILED or not self._plan_only or switch(self._variables, "gpu_fail_on_drift")
@@ -48,7 +55,11 @@ class Summary:
 
     def previous_layouts(self) -> dict[str, dict[str, Any]]:
         turns = {name: turn_in(self.triage, self._hostvars[name]) for name in self.triage["queue"]}
-        ways_back = {name: turn.found.way_back for name, turn in turns.items() if turn}
+        ways_back = {
+            name: turn.found.way_back if turn.way_back is None else turn.way_back
+            for name, turn in turns.items()
+            if turn
+        }
         return {name: way_back for name, way_back in ways_back.items() if way_back}
 
     def report(self) -> tuple[list[str], dict[str, Any]]:
@@ -56,13 +67,16 @@ class Summary:
         verdicts = {name: self.verdict(name) for name in self.triage["verdicts"]}
         hosts = {
             outcome.value: [name for name, verdict in verdicts.items() if verdict["outcome"] == outcome]
-            for outcome in (_OF_PLAN if self._plan_only else _OF_CHANGE)
+            for outcome in (*(_OF_PLAN if self._plan_only else _OF_CHANGE), Outcome.UNMANAGED)
         }
         reasons = {name: found["reason"] for name, found in verdicts.items() if found["outcome"] != Outcome.UNCHANGED}
         findings = {name: surveyed(self._hostvars[name]) for name in verdicts} if self._plan_only else {}
 
-        lines = [", ".join(f"{len(names)} {words(outcome)}" for outcome, names in hosts.items())]
-        for outcome, names in hosts.items():
+        counted = {outcome: names for outcome, names in hosts.items() if names or outcome != Outcome.UNMANAGED}
+        lines = [", ".join(f"{len(names)} {words(outcome)}" for outcome, names in counted.items())]
+        # A host without GPUs needs no line.
+        suspect = [name for name in hosts[Outcome.UNMANAGED.value] if name in self._unchecked]
+        for outcome, names in {**hosts, Outcome.UNMANAGED.value: suspect}.items():
             if outcome == Outcome.UNCHANGED:
                 continue
             for name in names[:MOST_LISTED]:
@@ -73,9 +87,13 @@ class Summary:
                 lines.append(f"and {len(names) - MOST_LISTED} more {words(outcome)}")
         notes = self.triage["notes"]
         lines += notes[:MOST_LISTED] + ([f"and {len(notes) - MOST_LISTED} more notes"] if notes[MOST_LISTED:] else [])
+        ways_back = self.previous_layouts()
+        has_changed = bool(ways_back or hosts.get(Outcome.CHANGED.value)) and not self._variables["ansible_check_mode"]
+        lines += [undo_line(self._variables, list(ways_back))] if has_changed else []
         published = {
             "gpu_summary": {**hosts, "reasons": reasons},
-            "gpu_previous_layouts": self.previous_layouts(),
+            "gpu_previous_layouts": ways_back,
+            **({"gpu_run": RUN} if has_changed else {}),
             **({"gpu_notes": notes} if notes else {}),
         }
         return lines, {**published, **(plan_digests(findings) if self._plan_only else {})}

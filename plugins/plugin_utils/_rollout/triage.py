@@ -13,8 +13,9 @@ from .._rebalance.orders import stored_orders
 from .._rebalance.readiness import late_obstacle
 from .._variables import Variables
 from .approval import Approval
-from .finding import unmatched
-from .participant import PLAN_ONLY, REBALANCE
+from .finding import Finding, unmatched
+from .participant import PLAN_ONLY, REBALANCE, ROLLBACK, SELFTEST, TEARDOWN
+from .registry import FIRST
 from .turn import Outcome, Turn, surveyed, wave_size
 
 DEFAULT_SERIAL = (1, "10%")
@@ -32,6 +33,7 @@ class Triage(TypedDict):
     queue: list[str]
     batches: list[int]
     sharing: list[str]
+    unchecked: list[str]  # The hosts that fail a drift check although no plan of theirs differs.
     notes: list[str]
 
 
@@ -39,19 +41,22 @@ def triage(variables: Variables) -> Triage:
     """A layout that is invalid anywhere holds back every host."""
     hostvars, plan_only = variables.as_given["hostvars"], bool(variables.get(PLAN_ONLY))
     wave, is_pass = wave_size(variables), bool(variables.get(REBALANCE))
+    follows_inventory = not any(flag in variables for flag in (REBALANCE, ROLLBACK, SELFTEST, TEARDOWN))
     approval = Approval(variables)
     findings = {name: surveyed(hostvars[name]) for name in variables.as_given["ansible_play_hosts_all"]}
     orders = stored_orders(variables) if is_pass else {}
     verdicts, queue = {}, []
     for name, found in findings.items():
         reason = found.summary if found.status is Status.DIFFERS else f"{found.status.value}: {found.summary}"
-        if refusal := approval.refusal(name, found):
+        if refusal := approval.refusal(name, found) or found.refusal:
             outcome, reason = Outcome.FAILED, f"refused: {refusal}"
         elif is_pass and (obstacle := late_obstacle(found, hostvars[name], orders[name])):
             outcome, reason = Outcome.DEFERRED, obstacle
         elif found.needs_turn:
             outcome = Outcome.DIFFERS if plan_only else Outcome.NOT_REACHED
             queue.append(name)
+        elif follows_inventory and found.is_unmanaged:
+            outcome, reason = Outcome.UNMANAGED, "; ".join(_omissions(found)) or "the inventory wants nothing of it"
         else:
             outcomes = {Status.CONVERGED: Outcome.UNCHANGED, Status.INVALID: Outcome.FAILED}
             outcome = outcomes.get(found.status, Outcome.DEFERRED)
@@ -64,7 +69,12 @@ def triage(variables: Variables) -> Triage:
     # The nodes of a batch are closed together, so a pass takes no more than change at the same moment.
     sizes = [wave] if is_pass else batch_sizes(variables.get("gpu_serial"), len(queue))
     may_change = not plan_only and all(found.status is not Status.INVALID for found in findings.values())
-    notes = (f"{name} {note}" for name, found in findings.items() for note in found.notes)
+    notes = [f"{name} {note}" for name, found in findings.items() for note in found.notes]
+    doubts = {name: _omissions(found) for name, found in findings.items() if follows_inventory and _omissions(found)}
+    unmanaged = {name for name, verdict in verdicts.items() if verdict["outcome"] == Outcome.UNMANAGED}
+    notes += [f"{name}: {doubt}" for name in doubts if name not in unmanaged for doubt in doubts[name]]
+    if len(unmanaged) == len(verdicts):
+        notes.append("Nothing was checked, since the inventory wants nothing of any of these hosts' GPUs.")
     return Triage(
         run=uuid.uuid4().hex,
         verdicts=verdicts,
@@ -72,8 +82,17 @@ def triage(variables: Variables) -> Triage:
         queue=queue if may_change else [],
         batches=[min([size, *caps]) for size in sizes],
         sharing=[name for name in plans if may_change and any(plan.shares for plan in plans[name])],
+        unchecked=list(verdicts if len(unmanaged) == len(verdicts) else doubts),
         notes=[*unmatched(findings.values()), *dict.fromkeys(notes)],
     )
+
+
+def _omissions(found: Finding) -> list[str]:
+    """The signs that the inventory is not all that the operator meant to give."""
+    signs = [f"it has a boot unit for `{name}`, which the inventory does not give it" for name in found.forgotten]
+    if found.is_unmanaged and found.was_managed and not signs:
+        signs.append("the collection has changed its GPUs before, and the inventory now gives it nothing")
+    return [*signs, *found.plans[FIRST.name].misspelt]
 
 
 def stored_triage(variables: Variables) -> Triage:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import uuid
 from dataclasses import dataclass, field, fields, replace
 from enum import Enum
 from typing import Any, Mapping, TypedDict
@@ -26,6 +27,7 @@ class Outcome(str, Enum):
     CHANGED = "changed"
     DIFFERS = "differs"
     UNCHANGED = "unchanged"
+    UNMANAGED = "unmanaged"
     DEFERRED = "deferred"
     FAILED = "failed"
     NOT_REACHED = "not_reached"
@@ -61,6 +63,7 @@ class Turn:
 
     # Set when it opens.
     run: str | None = None
+    id: str | None = None
     first_plans: dict[str, Any] = field(default_factory=dict)
     bystanders: list[str] = field(default_factory=list)
     site_files: dict[str, str] = field(default_factory=dict)
@@ -70,6 +73,7 @@ class Turn:
     # Set when it closes. Until then it reads as a failure.
     outcome: str = Outcome.FAILED.value
     summary: str = "The change was cut short."
+    way_back: dict[str, Any] | None = None  # The variables that undo what it has changed.
 
     @classmethod
     def read(cls, host: Mapping[str, Any]) -> Turn:
@@ -116,6 +120,7 @@ def opened(variables: Variables, run: str | None) -> Turn:
     return Turn(
         members=list(found.plans),
         run=run,
+        id=uuid.uuid4().hex,
         first_plans={name: _kept(results[name], plan) for name, plan in found.plans.items()},
         bystanders=cast.bystanders(found),
         site_files={action: file for action, file in files.items() if file},

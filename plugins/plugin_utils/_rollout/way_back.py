@@ -1,4 +1,4 @@
-"""The layouts that an earlier run published, read for the playbook rollback."""
+"""The layouts from before an earlier run, as it published them or as the hosts remember them."""
 
 from __future__ import annotations
 
@@ -7,13 +7,41 @@ from typing import Any, Collection, Mapping
 import yaml
 
 from ...module_utils._core.errors import Invalid, refuse
-from ...module_utils._core.values import clean, shown
-from .registry import PARTICIPANTS
+from ...module_utils._core.values import clean, shown, some
+from .registry import BY_NAME, PARTICIPANTS
 
 ARTIFACT = "gpu_previous_layouts"
+LAST = "last"
 MOST_LETTERS = 50_000_000  # 10,000 hosts of eight GPUs, with seven slices each, have about 40 million.
 
 _VARIABLES = [participant.way_back for participant in PARTICIPANTS if participant.way_back]
+
+
+def as_variables(layouts: Mapping[str, Any]) -> dict[str, Any]:
+    """From each state's entries to the variables that take them."""
+    return {str(BY_NAME[name].way_back): entries for name, entries in layouts.items()}
+
+
+def from_history(run: str, answers: Mapping[str, Mapping[str, Any]]) -> dict[str, Any]:
+    """Each host has answered for the run, or for its own last one."""
+    unread = {name: " ".join(str(one.get("msg")).split()) for name, one in answers.items() if "run" not in one}
+    if unread and run == LAST:
+        raise Invalid(
+            f"The last run cannot be told, since {some(list(unread), 5)} cannot be read: {next(iter(unread.values()))} "
+            "Give the run's id, or leave those hosts out."
+        )
+    taking_part = {name: answer for name, answer in answers.items() if answer.get("run")}
+    if not taking_part and not unread:
+        recent = sorted({one for answer in answers.values() for one in answer["recent"]}, reverse=True)
+        hint = f"Their newest runs: {some(recent, 3)}." if recent else "They have no history."
+        raise Invalid(f"None of these hosts remembers the run {shown(run)}. {hint}")
+    if run == LAST:
+        run = max((answer["began"], answer["run"]) for answer in taking_part.values())[1]
+    own = {name: answer for name, answer in taking_part.items() if answer["run"] == run}
+    refusals = {name: " ".join(answer["refusals"]) for name, answer in own.items() if answer["refusals"]}
+    refusals.update({name: f"Its history cannot be read: {cause}" for name, cause in unread.items()})
+    layouts = {name: as_variables(answers[name].get("way_back", {})) for name in (*own, *unread)}
+    return {"run": run, "layouts": layouts, "refusals": refusals}
 
 
 def previous_layouts(given: Any, inventory: Collection[str]) -> dict[str, Any]:
@@ -21,7 +49,10 @@ def previous_layouts(given: Any, inventory: Collection[str]) -> dict[str, Any]:
     content = _parsed(given) if isinstance(given, str) else given
     layouts = content.get(ARTIFACT, content) if isinstance(content, Mapping) else content
     if not isinstance(layouts, Mapping) or not layouts:
-        raise Invalid(f"`{ARTIFACT}` names no host, so there is nothing to go back to. Give what apply published.")
+        raise Invalid(
+            f"`{ARTIFACT}` names no host, so there is nothing to go back to. Give what apply published, or name the "
+            "run in `gpu_rollback_run`."
+        )
     refuse(problem for host, variables in layouts.items() if (problem := _problem(str(host), variables, inventory)))
     return {str(host): dict(variables) for host, variables in layouts.items()}
 

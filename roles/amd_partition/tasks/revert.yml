@@ -6,7 +6,7 @@
     - name: Aim at the previous modes
       ansible.builtin.set_fact:
         _amd_partition_goal:
-          layout: "{{ _amd_partition_applied.previous_layout | default(_gpu_step.plan.previous_layout) }}"
+          layout: "{{ _gpu_step.plan.previous_layout }}"
           disruptive: true
           boot_state: "{{ 'present' if 'amd' in _gpu_step.plan.records else 'absent' }}"
 

@@ -1,10 +1,27 @@
 ---
 - name: Test the GPU, and write the result whatever it is
   block:
-    - name: Run the trials
-      ansible.builtin.import_tasks: reach.yml
-      vars:
-        _gpu_selftest_state: tested
+    - name: Work with the services out of the way
+      block:
+        - name: Stop the services that hold the GPUs
+          ansible.builtin.import_role:
+            name: slicewise.gpu.mig
+            tasks_from: stop_services
+
+        - name: Run the trials
+          slicewise.gpu.gpu_selftest:
+            state: tested
+          register: _gpu_selftest_tried
+          timeout: 0  # The module keeps gpu_change_timeout itself.
+
+        - name: Count a lost connection as a failure
+          ansible.builtin.fail:
+            msg: "Lost the connection during the selftest. `apply` puts the GPU back: {{ _gpu_selftest_tried.msg }}"
+          when: _gpu_selftest_tried is unreachable
+      always:
+        - name: Restore the services
+          slicewise.gpu.dcgm_service:
+            state: restored
   always:
     - name: Write the result
       slicewise.gpu.gpu_selftest_report:

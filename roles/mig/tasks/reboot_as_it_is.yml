@@ -1,5 +1,5 @@
 ---
-# For a reboot that is not about MIG. `_mig_slices` is what the GPUs hold, which no boot unit may know of.
+# For a reboot that is not about MIG.
 - name: Empty the host
   ansible.builtin.import_tasks: vacate.yml
 
@@ -11,11 +11,8 @@
     - name: Reboot
       ansible.builtin.import_tasks: reboot.yml
 
-    - name: Put the slices back
-      slicewise.gpu.mig_layout:
-        layout: "{{ _mig_slices }}"
-        protect: "{{ mig_protect }}"
-        services: "{{ mig_services | default(omit) }}"
+    - name: Put the slices and the settings back
+      ansible.builtin.import_tasks: put_back.yml
   always:
     - name: Restore the services
       slicewise.gpu.dcgm_service:

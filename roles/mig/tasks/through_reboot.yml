@@ -49,6 +49,11 @@
       ansible.builtin.import_tasks: reboot.yml
       when: _mig_modes.results | map(attribute='reboot_required', default=false) is any
 
+    - name: Put back the GPUs that the layout leaves as they were
+      ansible.builtin.import_tasks: put_back.yml
+      vars:
+        _mig_decided: "{{ _mig_route.previous_layout | default([], true) | map(attribute='gpus') | flatten }}"
+
     - name: Apply the layout after the reboot
       slicewise.gpu.mig_layout:
         layout: "{{ _mig_route.planned_layout | default(_mig_goal.layout, true) }}"

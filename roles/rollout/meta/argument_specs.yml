@@ -22,7 +22,7 @@ argument_specs:
         description: Seconds that a task of a host's change may take, without waits for jobs and reboots. The default is 900.
         type: raw
       gpu_fail_on_drift:
-        description: Whether plan fails for a host that differs or cannot be planned.
+        description: Whether plan fails for a host that differs or cannot be planned, and when it has checked nothing.
         type: bool
       gpu_plan_digests:
         description: What plan published. Given it, apply refuses a host whose wanted layout is not the planned one.
@@ -37,12 +37,12 @@ argument_specs:
       gpu_slurm:
         description:
           - Whether the node is drained around a change, and its GRES kept equal to its devices.
-          - Unset, it is off, except in a play that lists the slurm_gres role.
+          - Unset, a host whose GPUs Slurm hands out is refused, except in a play that lists the slurm_gres role.
         type: bool
       gpu_kubernetes:
         description:
           - Whether the node is cordoned and its device plugin paused around a change.
-          - Unset, it is off, except in a play that lists the kubernetes_node role.
+          - Unset, a host whose GPUs a kubelet hands out is refused, except in a play that lists the kubernetes_node role.
         type: bool
       gpu_max_unavailable:
         description: The most nodes of a cluster that are drained or cordoned by the collection at once. The default is 10.
@@ -68,6 +68,9 @@ argument_specs:
       gpu_previous_layouts:
         description: For the playbook rollback, what an earlier run published under this name, as data or as text.
         type: raw
+      gpu_rollback_run:
+        description: For the playbook rollback, the id of the run to undo, or V(last) for the newest that was no pass.
+        type: str
       gpu_rollback_file:
         description: Where to write, on the controller, an inventory with the previous layouts.
         type: str

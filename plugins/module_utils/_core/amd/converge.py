@@ -4,17 +4,20 @@ from __future__ import annotations
 
 from typing import Any, Mapping, Sequence
 
-from .. import runs
+from .. import history, runs
+from ..followers import following_amd
 from ..holders.rule import BusyRule
 from ..supervision import Announce, supervised
 from . import driver
+from .boot_job import RECORD as BOOT_RECORD
 from .executor import execute
 from .holders import amd_rule, refuse_if_busy
 from .inventory import DeviceFacts
 from .layout import parse_layout
 from .model import Card
-from .planner import make_plan
+from .planner import Plan, make_plan
 from .report import report
+from .states import amd_states
 
 
 def partition(options: Mapping[str, Any], check_mode: bool) -> dict[str, Any]:
@@ -30,11 +33,24 @@ def partition(options: Mapping[str, Any], check_mode: bool) -> dict[str, Any]:
         result = report(plan, cards)
         if check_mode or not plan.switches:
             return {**result, "devices": _devices(plan.outcome(cards), rule)}
-        with runs.writing_devices("amd", result["previous_layout"], rule.known):
-            execute(plan.switches, cards, rule, announce)
+        runs.note_holders("amd", rule.known)
+        result["warnings"] += _boot_warnings(plan)
+        with history.recording(amd_states(one.card for one in plan.switches), lambda: amd_states(driver.snapshot())):
+            with following_amd([switch.card for switch in plan.switches]) as stale:
+                execute(plan.switches, cards, rule, announce)
+            result["warnings"] += stale
         return {**result, "devices": _devices(driver.snapshot(), rule), "provisional": False}
 
     return supervised(converge, options, check_mode)
+
+
+def _boot_warnings(plan: Plan) -> list[str]:
+    stored = {} if runs.is_in_rollout() else (BOOT_RECORD.read() or {}).get("compute", {})
+    labels = ", ".join(
+        one.card.label for one in plan.switches if stored.get(one.card.pci_address, one.mode) != one.mode
+    )
+    advice = "Run the module amd_boot afterwards, or use the role amd_partition."
+    return [f"The next boot undoes this on {labels}, since the boot unit has other modes. {advice}"] if labels else []
 
 
 def _devices(cards: Sequence[Card], rule: BusyRule) -> list[dict[str, Any]]:

@@ -8,6 +8,7 @@ from typing import Any, Sequence
 from ..errors import Busy
 from ..holders.claim import Device
 from ..holders.holder import Holder, is_waitable, named, unique
+from ..holders.protection import refuse_mistyped
 from ..holders.rule import BusyRule, holders_of
 from ..processes import pids_with_open, process_name
 from . import kfd
@@ -36,6 +37,7 @@ def refuse_if_busy(switches: Sequence[Switch], cards: Sequence[Card], rule: Busy
         return
     everywhere, claims = all_devices(cards), rule.claims()
     devices = all_devices([switch.card for switch in switches])
+    refuse_mistyped(rule.protections, everywhere, devices)
     # The driver refuses while any process has KFD open, on whichever GPU. It would not refuse for a job that
     # has only a render node open, such as a video encoder, but the switch would break that job.
     pids = _kfd_pids() | pids_with_open(*(node for device in devices for node in device.nodes))

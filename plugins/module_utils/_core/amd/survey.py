@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from typing import Any, Mapping
 
-from .. import runs
+from .. import history, runs
 from ..errors import GpuError
 from ..holders.rule import BusyRule
-from ..plans import boot_records, drift_status, exclusions, refusal
+from ..parts import AMD
+from ..plans import boot_records, drift_status, exclusions, refusal, schedulers_if
 from ..services import left_stopped
 from . import driver
 from .boot import UNIT, boot_content
@@ -48,7 +49,7 @@ def _compare(options: Mapping[str, Any], rule: BusyRule, result: dict[str, Any])
         boot = UNIT.drift(boot_content(plan.outcome(cards), plan.modes, stored), options["shipped"])
     else:
         boot = []
-    interrupted = runs.interrupted_layout("amd")
+    interrupted = history.interrupted_layout("amd")
     drift = {"layout": plan.switches, "boot": boot, "services": result["drift"], "interrupted": interrupted}
     planned = planned_entries(plan.outcome([switch.card for switch in plan.switches]))
     result.update(
@@ -56,6 +57,9 @@ def _compare(options: Mapping[str, Any], rule: BusyRule, result: dict[str, Any])
         changed=False,
         drift=[name for name, differences in drift.items() if differences],
         disruptive=bool(plan.switches),
+        schedulers=schedulers_if(plan.switches),
+        covers={address: [AMD] for address in plan.modes},
+        previous_layout=as_layout({one.card.pci_address: one.card.compute for one in plan.switches}),
         boot_state="present" if wants_unit else "absent",
         entries=as_layout(plan.modes),
         records=boot_records(),

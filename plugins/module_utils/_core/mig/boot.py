@@ -11,6 +11,7 @@ from ..units import DEFAULT_UNITS, WORK_UNITS
 from .boot_job import RECORD
 from .layout import describe_layout
 from .model import Gpu
+from .restoring import is_stored_for
 
 UNIT = BootUnit(
     name="mig",
@@ -28,10 +29,16 @@ def boot_content(
 
     A pending mode counts as reached, since the boot that reads this brings it about.
     """
+    models = stored["models"] if stored else {}
     known = {entry["gpus"][0] for entry in stored["layout"]} if stored else set()
     kept = [
         replace(gpu, enabled=gpu.pending)
         for gpu in gpus
-        if gpu.supported and not is_excluded(gpu) and (gpu.index in covered or gpu.pci_address in known)
+        if gpu.supported
+        and not is_excluded(gpu)
+        and (gpu.index in covered or (gpu.pci_address in known and is_stored_for(gpu, models)))
     ]
-    return {"gpus": [gpu.pci_address for gpu in gpus], "layout": describe_layout(kept)} if kept else None
+    if not kept:
+        return None
+    addresses, models = [gpu.pci_address for gpu in gpus], {gpu.pci_address: gpu.name for gpu in kept}
+    return {"gpus": addresses, "models": models, "layout": describe_layout(kept)}

@@ -15,14 +15,14 @@ from .layout import parse_layout
 from .model import Gpu
 from .nvml import Nvml
 from .planner import Plan, plan_gpu
-from .restoring import restore_each
+from .restoring import restore_each, without_models
 from .slice_names import store as store_names
 
-RECORD = Record("boot/mig", version=1)
+RECORD = Record("boot/mig", version=2, migrations={1: without_models})
 
 
 def main(stored: Mapping[str, Any]) -> None:
-    restore_each("layout", ((entry["gpus"][0], entry) for entry in stored["layout"]), _restore)
+    restore_each("layout", ((entry["gpus"][0], entry) for entry in stored["layout"]), stored["models"], _restore)
 
 
 def _restore(nvml: Nvml, gpus: Sequence[Gpu], gpu: Gpu, entry: Mapping[str, Any]) -> None:

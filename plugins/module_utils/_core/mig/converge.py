@@ -6,13 +6,12 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Callable, Mapping, Sequence
 
-from .. import runs
-from ..errors import GpuError, host_fault
-from ..followers import following
+from .. import original, runs
+from ..errors import GpuError, RebootRequired, host_fault
 from ..holders.rule import BusyRule
-from ..settings.keeping import keeping_settings
 from ..supervision import Waiting, supervised
 from ..values import MAX_SECONDS, whole_number
+from .coverage import differing
 from .driver import Driver
 from .executor import Execution
 from .facts import devices
@@ -24,12 +23,17 @@ from .model import Gpu, Request
 from .nvml import session
 from .picture import diff
 from .planner import Plan, plan_gpu
+from .protect_check import refuse_mistyped_protection
 from .slice_names import store as store_names
-from .steps import DISABLE, ENABLE
+from .steps import DISABLE, ENABLE, Step
+from .writing import drop_reached, writing
 
 
 def apply_layout(options: Mapping[str, Any], check_mode: bool) -> dict[str, Any]:
-    change = _Change(partial(layout_goals, parse_layout(options["layout"])), options, check_mode, options["on_busy"])
+    entries = parse_layout(options["layout"])
+    if runs.is_going_back():
+        entries = [replace(entry, chooses=replace(entry.chooses, optional=True)) for entry in entries]
+    change = _Change(partial(layout_goals, entries), options, check_mode, options["on_busy"])
     timeout = whole_number(options["timeout"], "`timeout`", MAX_SECONDS)
     begun: dict[str, Any] = {}  # What earlier attempts did before a GPU became busy.
 
@@ -76,38 +80,39 @@ class _Change:
     def _converge(self, rule: BusyRule, announce: Callable[[str], None]) -> dict[str, Any]:
         with session() as nvml:
             driver = Driver(nvml)
-            watch = Watch(driver, rule, driver.snapshot())
+            watch = Watch(driver, rule, _snapshot(driver))
             host = HostPlan(watch.first, self.request)
-            previous = describe_layout(host.gpus)
+            # A roll-out goes back by this, and must not touch the other GPUs.
+            previous = describe_layout(differing(host) if runs.is_in_rollout() and differing(host) else host.gpus)
             plans = self._unblocked_plans(host)
+            refuse_mistyped_protection(rule, host, [*plans, *host.renamings])
             warnings: list[str] = []
-            if self.check_mode or not plans:
+            stuck: dict[int, GpuError] = {}
+            if self.check_mode or not (plans or host.renamings):
                 result = self._prediction(host, [*plans, *host.renamings])
-                if not self.check_mode and host.renamings:
-                    with following([plan.before for plan in host.renamings]) as warnings:
-                        store_names(_named(host.gpus, host.renamings))
-                elif not self.check_mode:
+                if not self.check_mode:
                     store_names(host.gpus)
+                    drop_reached(host, host.busy)
             else:
-                store_names(host.gpus)  # A name whose slice is gone must not fall to a new one in its place.
-                switching = [plan.before for plan in plans if plan.before.enabled != plan.after.enabled]
+                runs.note_holders("mig", rule.known)
+                changing = [gpu for gpu in differing(host) if gpu.index not in host.busy]
                 try:
-                    with runs.writing_devices("mig", previous, rule.known), following(
-                        [plan.before for plan in (*plans, *host.renamings)]
-                    ) as stale, keeping_settings(nvml, switching, announce) as warnings:
-                        result = self._execute(driver, watch, host, rule, announce)
-                    warnings += stale
+                    with writing(nvml, changing, [*plans, *host.renamings], announce) as warnings:
+                        store_names(host.gpus)  # A name whose slice is gone must not fall to a new one in its place.
+                        result = self._execute(driver, watch, host, rule, announce, stuck)
+                        if host.busy and self.on_busy != "skip":
+                            kept = {key: result[key] for key in ("changed", "actions", "diff")}
+                            raise host.busy_error(waitable=self.on_busy == "wait", previous_layout=previous, **kept)
                 except GpuError as error:
-                    if error.details.get("left"):
+                    if error.details.get("left") or (stuck and error.details.get("changed")):
                         error.details["previous_layout"] = previous
                     raise
-                if host.busy and self.on_busy != "skip":
-                    kept = {key: result[key] for key in ("changed", "actions", "diff")}
-                    raise host.busy_error(waitable=self.on_busy == "wait", previous_layout=previous, **kept)
-        skipped = host.busy if self.on_busy == "skip" else {}
+        skipped = {**(host.busy if self.on_busy == "skip" else {}), **stuck}
         warnings += [f"Skipped: {error}" for error in skipped.values()]
         if not host.goals:
             warnings.append("The request matches no GPU on this host that it could apply to, so it changes nothing.")
+        if stuck:
+            result["msg"] = " ".join(map(str, skipped.values()))
         return {**result, "previous_layout": previous, "skipped_gpus": list(skipped), "warnings": warnings}
 
     def _unblocked_plans(self, host: HostPlan) -> list[Plan]:
@@ -125,34 +130,60 @@ class _Change:
         return {**result, "provisional": result["provisional"] or bool(waiting), "reboot_required": bool(waiting)}
 
     def _execute(
-        self, driver: Driver, watch: Watch, host: HostPlan, rule: BusyRule, announce: Callable[[str], None]
+        self,
+        driver: Driver,
+        watch: Watch,
+        host: HostPlan,
+        rule: BusyRule,
+        announce: Callable[[str], None],
+        stuck: dict[int, GpuError],
     ) -> dict[str, Any]:
-        """Carry the host's plans out. The GPUs that become busy meanwhile are added to its busy ones."""
+        """Carry the host's plans out. GPUs that become busy join its busy ones. Others may get `stuck`."""
         found = {gpu.index: gpu for gpu in host.gpus}
 
-        def replan(gpu: Gpu) -> Plan:
+        def plan_for(gpu: Gpu) -> Plan:
             # The driver may list its profiles only once the mode is on.
             has_new_mode = gpu.enabled != found[gpu.index].enabled
             goals = self.request(list({**found, gpu.index: gpu}.values())) if has_new_mode else host.goals
             return plan_gpu(gpu, goals[gpu.index])
 
-        execution = Execution(driver, watch, replan, self.leave_pending, announce)
-        execution.run(host.plans, stop_at_busy=self.on_busy != "skip")
-        host.busy.update(execution.busy)
+        def replan(gpu: Gpu) -> Plan:
+            plan = plan_for(gpu)
+            if plan.steps:
+                original.expect_slices(found[gpu.index], gpu, plan.after)
+            return plan
+
+        steps: list[Step] = []
+        pending: dict[int, str] = {}
+        for plans in [[plan] for plan in host.plans] if runs.is_undoing() else [host.plans]:
+            execution = Execution(driver, watch, replan, self.leave_pending, announce)
+            try:
+                execution.run(plans, stop_at_busy=self.on_busy != "skip")
+            except GpuError as error:
+                if not runs.is_undoing():
+                    raise
+                stuck[plans[0].before.index] = error
+            else:
+                steps += execution.done
+                pending.update(execution.pending)
+                host.busy.update(execution.busy)
+        unfinished = {*host.busy, *pending, *stuck}
         try:
-            found_now = mark(driver.snapshot(), rule)
-            settled = [
-                gpu for gpu in found_now if gpu.index in host.goals.keys() - host.busy.keys() - execution.pending.keys()
-            ]
-            now = {gpu.index: gpu for gpu in _named(found_now, list(map(replan, settled)))}
+            found_now = mark(_snapshot(driver), rule)
+            settled = [gpu for gpu in found_now if gpu.index in host.goals.keys() - unfinished]
+            now = {gpu.index: gpu for gpu in _named(found_now, list(map(plan_for, settled)))}
             store_names(list(now.values()))
+            drop_reached(host, unfinished)
+            for cause in stuck.values():
+                if cause.details.get("left") or isinstance(cause, RebootRequired):
+                    raise cause
         except (GpuError, OSError) as error:
             fault = host_fault(error)
-            fault.details.update(changed=True, actions=[step.as_dict() for step in execution.done])
+            fault.details.update(changed=True, actions=[step.as_dict() for step in steps])
             raise fault from None
-        idle = {plan.before.index for plan in host.plans if _only_asks_again(plan)}.intersection(execution.pending)
-        done = sorted((step for step in execution.done if step.gpu.index not in idle), key=lambda step: step.gpu.index)
-        changed = {step.gpu.index for step in done}.difference(execution.busy)
+        idle = {plan.before.index for plan in host.plans if _only_asks_again(plan)}.intersection(pending)
+        done = sorted((step for step in steps if step.gpu.index not in idle), key=lambda step: step.gpu.index)
+        changed = {step.gpu.index for step in done}.difference(host.busy)
         reached = [*(plan for plan in host.plans if plan.before.index in changed), *host.renamings]
         return {
             "changed": bool(done or host.renamings),
@@ -161,9 +192,14 @@ class _Change:
             "created": created(done, now),
             "diff": diff([replace(plan, after=now[plan.before.index], provisional=False) for plan in reached]),
             "provisional": False,
-            "reboot_required": bool(execution.pending),
-            "msg": " ".join(execution.pending.values()),
+            "reboot_required": bool(pending),
+            "msg": " ".join(pending.values()),
         }
+
+
+def _snapshot(driver: Driver) -> list[Gpu]:
+    """On the way back, a GPU that has died does not strand the others."""
+    return driver.readable()[0] if runs.is_going_back() else driver.snapshot()
 
 
 def _named(gpus: Sequence[Gpu], plans: Sequence[Plan]) -> list[Gpu]:

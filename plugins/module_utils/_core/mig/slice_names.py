@@ -66,3 +66,7 @@ def store(gpus: Sequence[Gpu]) -> None:
 
 def _stored() -> dict[str, dict[str, Any]]:
     return (RECORD.read() or {}).get("names", {})
+
+
+def names_elsewhere(address: str) -> set[str]:
+    return {name for name, place in _stored().items() if place["gpu"] != address}

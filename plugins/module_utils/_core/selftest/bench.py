@@ -6,6 +6,7 @@ import time
 from contextlib import contextmanager
 from typing import Any, Callable, Iterator
 
+from .. import original
 from ..errors import Busy
 from ..holders.holder import named
 from ..holders.rule import BusyRule
@@ -15,6 +16,8 @@ from ..mig.holders import Watch
 from ..mig.model import Goal, Gpu, Profile, Want
 from ..mig.nvml import Nvml
 from ..mig.planner import Plan, plan_gpu
+from ..parts import Parts
+from ..put_back import put_back
 from ..settings.driver import read_settings
 from ..settings.executor import written
 from ..settings.model import Settings, Write
@@ -73,6 +76,7 @@ class Bench:
     def carry_out(self, replan: Callable[[Gpu], Plan]) -> Gpu:
         plan = replan(self._watch.read(self._index))
         if plan.steps:
+            original.expect_slices(plan.before, plan.after)
             execution = Execution(self.driver, self._watch, replan, announce=self._announce)
             execution.run([plan])
             if execution.busy:
@@ -82,13 +86,18 @@ class Bench:
     def set(self, key: str, value: Any) -> None:
         now = self.settings()
         if now.requested(key) != value:
+            original.expect(now.gpu.pci_address, **{key: [now.requested(key), value]})
             with written(self.nvml, [Write(now.gpu, key, now.requested(key), value)], self._announce):
                 pass
+
+    def put_back(self, parts: Parts) -> None:
+        put_back(self.nvml, self._watch, self._index, parts, self._announce)
 
     @contextmanager
     def probing(self, what: str) -> Iterator[Gpu]:
         """For a write that no plan would make."""
         gpu = require_idle(self._watch.read(self._index))
+        original.expect(gpu.pci_address, places=None, off=True)
         self._announce(f"{what} on {gpu.label}")
         yield gpu
 

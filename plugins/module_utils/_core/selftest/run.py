@@ -2,25 +2,23 @@
 
 from __future__ import annotations
 
-import re
 from dataclasses import replace
 from functools import partial
 from typing import Any, Mapping
 
-from .. import runs
+from .. import history, interrupted, original, runs
 from ..errors import Busy, DriverError, GpuError, host_fault
+from ..followers import following
 from ..holders.rule import BusyRule
 from ..mig.driver import Driver
 from ..mig.holders import mark
-from ..mig.layout import describe_layout
 from ..mig.nvml import session
-from ..settings.driver import read_settings
+from ..parts import Parts
 from ..supervision import Announce, supervised
 from . import modes, settings, slices
 from .bench import Bench, TimedNvml, require_idle
 from .findings import Findings, report, shareable
-from .original import put_back
-from .survey import KEY, chosen, driver_version, observations, on_record, survey, testable
+from .survey import chosen, driver_version, observations, state_to_return_to, survey
 
 _UNDER_MIG = {
     "profiles": slices.try_profiles,
@@ -37,51 +35,47 @@ _UNDER_MIG = {
 def selftest(options: Mapping[str, Any], check_mode: bool) -> dict[str, Any]:
     if options["state"] == "planned" or check_mode:
         return survey(options)
-    try:
-        return supervised(partial(_test, options), options, check_mode)
-    except DriverError as error:
-        # Only a selftest knows the way back. Any other run goes to the inventory.
-        advice = re.sub(r"(?i)the next run (converges|will converge)", "run the selftest on this GPU again", str(error))
-        raise DriverError(advice, **error.details) from None
+    return supervised(partial(_test, options), options, check_mode)
 
 
 def _test(options: Mapping[str, Any], announce: Announce) -> dict[str, Any]:
-    is_wanted = options["state"] == "tested"
-    if not is_wanted and KEY not in (runs.INTERRUPTED.read() or {}):
-        return {"changed": False}
-    rule = BusyRule(options["protect"], options["services"], runs.holders_before_change(KEY))
+    rule = BusyRule(options["protect"], options["services"])
     with session():
         nvml = TimedNvml()
-        gpus = mark(Driver(nvml).snapshot(), rule)
-        gpu = chosen(options["gpu"], gpus)
-        earlier = on_record(gpu)
-        original = earlier or testable(require_idle(gpu), read_settings(nvml, gpu), rule)
+        gpu = require_idle(chosen(options["gpu"], mark(Driver(nvml).snapshot(), rule)))
+        address, (parts, is_owed) = gpu.pci_address, state_to_return_to(nvml, gpu, rule)
         bench = Bench(nvml, gpu.index, rule, announce)
         # A claim from before the test cannot mean a slice that the test has made.
         back = Bench(nvml, gpu.index, BusyRule(options["protect"], options["services"], rule.known or ()), announce)
         findings, problems = observations(nvml), []
-        try:
-            # Under `mig` too, so that a plan or an apply after a kill knows the layout from before.
-            with runs.writing_devices("mig", describe_layout(gpus), None), runs.writing_devices(
-                KEY, original, rule.known
-            ):
+        runs.note_holders("mig", rule.known)
+        # The history gets no GPU, since a selftest leaves nothing to undo. What it may leave undone is owed.
+        with history.recording({}, dict):
+            interrupted.store({address: original.entry_for(gpu, bench.settings())})
+            with following([gpu]) as warnings:
                 try:
-                    if earlier:
-                        put_back(bench, original)
+                    if is_owed:
+                        bench.put_back(parts)
                         gpu = bench.read()
-                    if is_wanted:
-                        problems += _trials(bench, findings)
-                        gpu = replace(gpu, profiles=bench.read().profiles)
+                    problems += _trials(bench, findings)
+                    gpu = replace(gpu, profiles=bench.read().profiles)
                 except GpuError as error:
                     problems.append(error)
                 finally:
-                    put_back(back, original)
-            runs.INTERRUPTED.remove()
-        except GpuError as error:
-            problems.append(error)
-        findings.skip_rest("The selftest ended before it.")
-        shared = report(gpu, driver_version(nvml), findings, nvml.seconds)
-    return _verdict(findings, problems, shared)
+                    left = _put_back(back, address, parts)
+            findings.skip_rest("The selftest ended before it.")
+            shared = report(gpu, driver_version(nvml), findings, nvml.seconds)
+            return {**_verdict(findings, problems, left, shared), "warnings": warnings}
+
+
+def _put_back(bench: Bench, address: str, parts: Parts) -> list[str]:
+    """Return what is left to do."""
+    try:
+        bench.put_back(parts)
+    except GpuError as error:
+        return [error.cause]
+    interrupted.store({address: None})
+    return []
 
 
 def _trials(bench: Bench, findings: Findings) -> list[GpuError]:
@@ -101,13 +95,15 @@ def _trials(bench: Bench, findings: Findings) -> list[GpuError]:
     return []
 
 
-def _verdict(findings: Findings, problems: list[GpuError], shared: dict[str, Any]) -> dict[str, Any]:
-    if not problems and not findings.failures:
+def _verdict(findings: Findings, problems: list[GpuError], left: list[str], shared: dict[str, Any]) -> dict[str, Any]:
+    if not (problems or left or findings.failures):
         return {"changed": True, "report": shared}
-    left = problems[-1].details.get("left") if problems and runs.INTERRUPTED.path.exists() else None
     # An executor's aftermath speaks of the host as its own step found it, which here is the middle of a trial.
     causes = [problem.cause for problem in problems]
-    causes = causes or [f"The collection would go wrong on this GPU. {' '.join(findings.failures)}"]
+    if findings.failures and not causes:
+        causes = [f"The collection would go wrong on this GPU. {' '.join(findings.failures)}"]
+    if left:
+        causes.append(f"The GPU is not yet as it was before the selftest. `apply` puts it back. The cause: {left[0]}")
     kind = Busy if problems and isinstance(problems[0], Busy) and not left else DriverError
     outcome = "" if left else "The GPU is as it was found."
-    raise kind(" ".join(causes), outcome, changed=True, undone=not left, left=left or [], report=shared)
+    raise kind(" ".join(causes), outcome, changed=True, undone=not left, left=left, report=shared)

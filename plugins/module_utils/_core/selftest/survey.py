@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any, Mapping, Sequence
 
-from .. import exclusion, runs
+from .. import exclusion, history, interrupted, original, runs
 from ..errors import GpuError, Invalid
 from ..holders.holder import is_waitable
 from ..holders.rule import BusyRule
@@ -12,7 +12,8 @@ from ..mig.driver import Driver
 from ..mig.holders import mark
 from ..mig.model import Gpu
 from ..mig.nvml import Nvml, session, text
-from ..plans import Status, boot_records, refusal
+from ..parts import MIG, Parts
+from ..plans import Status, boot_records, refusal, schedulers_if
 from ..selection import parse_selection
 from ..services import left_stopped
 from ..settings.driver import read_settings
@@ -22,9 +23,6 @@ from ..values import name_list, shown
 from .bench import require_idle
 from .findings import Findings, report
 from .modes import profile_list_in_words
-from .original import Original, coming, described
-
-KEY = "selftest"  # In the record of an interrupted change.
 
 _NOT_IN_R470 = (
     "nvmlDeviceGetGpuInstanceProfileInfoV",
@@ -41,16 +39,16 @@ def survey(options: Mapping[str, Any]) -> dict[str, Any]:
         rule = BusyRule(options["protect"], options["services"])
         with session() as nvml:
             gpu = chosen(options["gpu"], mark(Driver(nvml).snapshot(), rule))
-            original = on_record(gpu)
-            result["interrupted"] = original is not None
-            original = original or testable(gpu, read_settings(nvml, gpu), rule)
+            parts, is_owed = state_to_return_to(nvml, gpu, rule)
+            result["interrupted"] = is_owed or history.is_interrupted()
             findings = observations(nvml)
             if not gpu.enabled:
                 findings.note("profiles_while_off", profile_list_in_words(gpu))
             findings.skip_rest("It takes a write to the driver.")
             result["report"] = report(gpu, driver_version(nvml), findings, {})
         waitable = is_waitable(gpu.all_holders)
-        result.update(disruptive=True, waitable=waitable, coming_gpus=[coming(gpu, original)])
+        result.update(disruptive=True, waitable=waitable, coming_gpus=[coming(gpu, parts)])
+        result["schedulers"] = schedulers_if(True)
         require_idle(gpu)
     except GpuError as error:
         return {**result, **error.details, **refusal(error)}
@@ -74,24 +72,44 @@ def chosen(value: Any, gpus: Sequence[Gpu]) -> Gpu:
     return picked[0]
 
 
-def on_record(gpu: Gpu) -> Original | None:
-    """The GPU as it was before a selftest that was cut short."""
-    record = runs.INTERRUPTED.read()
-    if not record:
-        return None
-    if KEY not in record:
+def on_record(gpu: Gpu, settings: Settings) -> Parts:
+    """What a run that was cut short still owes the GPU."""
+    change, entries = history.unclosed(), interrupted.gpus()
+    is_older = bool(interrupted.before_upgrade()) and gpu.pci_address not in entries
+    if is_older or (change and change["gpus"]):
         raise Invalid("An earlier change of this host was interrupted. Run `apply` before the selftest.")
-    original = record[KEY]
-    if (original["gpu"], original["model"]) != (gpu.pci_address, gpu.name):
+    for address in entries.keys() - {gpu.pci_address} - set(exclusion.excluded_names()):
         raise Invalid(
-            f"A selftest of the {original['model']} at {original['gpu']} was interrupted. "
-            "Run it on that GPU again, which puts it back, or run `apply`."
+            f"A run on the {entries[address]['model']} at {address} was interrupted. Run `apply`, which puts it back."
         )
-    return original
+    return original.owed(gpu, settings, entries[gpu.pci_address]) if gpu.pci_address in entries else {}
 
 
-def testable(gpu: Gpu, settings: Settings, rule: BusyRule) -> Original:
-    """Describe the GPU for the way back, or refuse one to which there would be none."""
+def coming(gpu: Gpu, parts: Parts) -> dict[str, Any]:
+    """What a scheduler will find, as an item of a plan's `coming_gpus`."""
+    profiles, slices = {profile.name: profile for profile in gpu.profiles}, parts[MIG]
+    names = [
+        profiles[one["profile"]].compute_name(part["slices"]) if one["profile"] in profiles else one["profile"]
+        for one in slices["instances"]
+        for part in one["compute"]
+    ]
+    return {
+        "pci_address": gpu.pci_address,
+        "mig": {"enabled": slices["enabled"], "profiles": list(profiles)},
+        "devices": [{"profile": name} for name in (names if slices["enabled"] else [None])],
+    }
+
+
+def state_to_return_to(nvml: Nvml, gpu: Gpu, rule: BusyRule) -> tuple[Parts, bool]:
+    """Also say whether the GPU has to be put back first."""
+    settings = read_settings(nvml, gpu)
+    earlier = on_record(gpu, settings)
+    if MIG not in earlier:
+        _require_way_back(gpu, settings, rule)
+    return {**original.described(gpu, settings), **earlier}, bool(earlier)
+
+
+def _require_way_back(gpu: Gpu, settings: Settings, rule: BusyRule) -> None:
     if not gpu.supported or gpu.is_vgpu:
         raise Invalid(f"{gpu.label} {'is a vGPU' if gpu.is_vgpu else 'does not support MIG'}. Choose another GPU.")
     for what, is_pending in (("MIG mode", gpu.pending != gpu.enabled), ("ECC", settings.ecc != settings.ecc_pending)):
@@ -107,7 +125,6 @@ def testable(gpu: Gpu, settings: Settings, rule: BusyRule) -> Original:
                 f"{gpu.label} would lose its {key} once the services are stopped. "
                 "Turn persistence on, and leave nvidia-persistenced out of `mig_services`."
             )
-    return described(gpu, settings)
 
 
 def observations(nvml: Nvml) -> Findings:

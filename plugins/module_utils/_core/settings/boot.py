@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from typing import Any, Sequence
+from typing import Any, Mapping, Sequence
 
 from ..boot import BootUnit
 from ..mig.model import Gpu
+from ..mig.restoring import is_stored_for
 from ..units import WORK_UNITS
 from .boot_job import RECORD
 from .model import ECC, KEYS, PERSISTENCE
@@ -21,13 +22,21 @@ UNIT = BootUnit(
 )
 
 
-def boot_content(gpus: Sequence[Gpu], plan: SettingsPlan) -> dict[str, Any] | None:
-    """For a plan that is in force. The card keeps ECC itself."""
-    stored = {}
+def boot_content(
+    gpus: Sequence[Gpu], plan: SettingsPlan, kept: Mapping[str, Any] | None = None
+) -> dict[str, Any] | None:
+    """For a plan that is in force, laid over the record that is to be `kept`. The card keeps ECC itself."""
+    kept = kept or {"settings": {}, "models": {}}
+    stored = {
+        gpu.pci_address: kept["settings"][gpu.pci_address]
+        for gpu in gpus
+        if gpu.pci_address in kept["settings"] and is_stored_for(gpu, kept["models"])
+    }
     for now in plan.found:
-        values = dict(plan.wanted[now.gpu.index])
+        values = {**stored.get(now.gpu.pci_address, {}), **plan.wanted[now.gpu.index]}
         if now.persistence and any(is_off_default(now, key, value) for key, value in values.items()):
             values.setdefault(PERSISTENCE, True)  # Whatever turns it on may come after us at boot.
-        if kept := {key: values[key] for key in KEYS if key in values and key != ECC}:
-            stored[now.gpu.pci_address] = kept
-    return {"gpus": [gpu.pci_address for gpu in gpus], "settings": stored} if stored else None
+        if lasting := {key: values[key] for key in KEYS if key in values and key != ECC}:
+            stored[now.gpu.pci_address] = lasting
+    models = {gpu.pci_address: gpu.name for gpu in gpus if gpu.pci_address in stored}
+    return {"gpus": [gpu.pci_address for gpu in gpus], "models": models, "settings": stored} if stored else None

@@ -7,19 +7,19 @@ from typing import Any, Mapping, Sequence
 from ..boot_job import log
 from ..mig.model import Gpu
 from ..mig.nvml import Nvml
-from ..mig.restoring import restore_each
+from ..mig.restoring import restore_each, without_models
 from ..records import Record
 from .driver import read_settings
 from .executor import written
 from .planner import make_plan
 
-RECORD = Record("boot/settings", version=1)
+RECORD = Record("boot/settings", version=2, migrations={1: without_models})
 
 
 def main(stored: Mapping[str, Any]) -> None:
     """Each setting is a part of its own, since a new card may refuse just one."""
     parts = ((address, {key: value}) for address, values in stored["settings"].items() for key, value in values.items())
-    restore_each("settings", parts, _restore)
+    restore_each("settings", parts, stored["models"], _restore)
 
 
 def _restore(nvml: Nvml, _gpus: Sequence[Gpu], gpu: Gpu, setting: dict[str, Any]) -> None:

@@ -2,50 +2,83 @@
 
 from __future__ import annotations
 
-from contextlib import nullcontext
+from contextlib import ExitStack
+from dataclasses import replace
 from functools import partial
 from typing import Any, Callable, Mapping
 
-from .. import runs
+from .. import history, interrupted, runs
+from ..errors import GpuError
 from ..holders.rule import BusyRule
 from ..mig.layout import describe_layout
-from ..mig.nvml import optional_session
+from ..mig.nvml import Nvml, optional_session
+from ..states import nvidia_states
 from ..supervision import supervised
 from .boot import UNIT, boot_content
 from .executor import written
-from .survey import busy_error, holders_in_the_way, read_plan
+from .planner import SettingsPlan
+from .survey import busy_error, covers, holders_in_the_way, read_plan, states_before
 
 
 def apply_settings(options: Mapping[str, Any], check_mode: bool) -> dict[str, Any]:
-    result = supervised(partial(_converge, options, check_mode), options, check_mode)
-    if not check_mode and not result["reboot_required"]:
-        runs.settle()
-    return result
+    return supervised(partial(_converge, options, check_mode), options, check_mode)
 
 
 def _converge(options: Mapping[str, Any], check_mode: bool, announce: Callable[[str], None]) -> dict[str, Any]:
     planned = options["planned"] or {}
-    with optional_session() as nvml:
-        gpus, plan = read_plan(nvml, options["settings"], planned.get("mig_modes") if check_mode else None)
+    is_override = bool(planned.get("is_override"))
+    with optional_session() as nvml, ExitStack() as undone_on_failure:
+        gpus, plan = read_plan(nvml, options["settings"], planned.get("mig_modes") if check_mode else None, is_override)
         rule = BusyRule(options["protect"], options["services"])
         if holders := holders_in_the_way(gpus, plan, rule, reboots=False):
             raise busy_error(plan, holders, reboots=False)
 
-        writes = [] if check_mode else plan.writes
-        on_record = runs.writing_devices("settings", plan.previous(), None) if writes else nullcontext()
-        stored: dict[str, Any] = {}
-        with on_record, written(nvml, writes, announce) if nvml else nullcontext():
-            if options["persist"] is not None:
-                content = boot_content(gpus, plan) if options["persist"] else None
-                stored = UNIT.converge(
-                    planned["stored"] if runs.is_going_back() else content, options["shipped"], check_mode
-                )
+        previous, stuck = plan.previous(), {}
+        if nvml and not check_mode and (before := states_before(plan)):
+            undone_on_failure.enter_context(history.recording(before, partial(nvidia_states, nvml, before)))
+            if runs.is_undoing():
+                stuck = _write_each(nvml, plan, announce)
+                plan = replace(plan, found=[now for now in plan.found if now.gpu.index not in stuck])
+            else:
+                undone_on_failure.enter_context(written(nvml, plan.writes, announce))
+        stored: dict[str, Any] = {"warnings": _boot_warnings(plan) if options["persist"] is None else []}
+        if options["persist"] is not None:
+            content = boot_content(gpus, plan, UNIT.record.read() if is_override else None)
+            content = planned["stored"] if runs.is_going_back() else content if options["persist"] else None
+            stored = UNIT.converge(content, options["shipped"], check_mode)
+        if not check_mode:
+            interrupted.drop(covers(plan))
     return {
         "changed": bool(plan.writes or stored.get("changed")),
         "actions": [write.as_dict() for write in plan.writes],
         "diff": plan.diff() if plan.writes else {"before": "", "after": ""},
-        "previous_settings": plan.previous(),
+        "previous_settings": previous,
         "reboot_required": bool(plan.awaiting_reset),
         "mig_layout": describe_layout(gpus) if plan.awaiting_reset else None,
         "warnings": stored.get("warnings", []),
+        **({"skipped_gpus": list(stuck), "msg": " ".join(stuck.values())} if stuck else {}),
     }
+
+
+def _write_each(nvml: Nvml, plan: SettingsPlan, announce: Callable[[str], None]) -> dict[int, str]:
+    """Return why each GPU that could not go back has not."""
+    stuck = {}
+    for index in dict.fromkeys(write.gpu.index for write in plan.writes):
+        try:
+            with written(nvml, [write for write in plan.writes if write.gpu.index == index], announce):
+                pass
+        except GpuError as error:
+            stuck[index] = error.cause
+    return stuck
+
+
+def _boot_warnings(plan: SettingsPlan) -> list[str]:
+    stored = (UNIT.record.read() or {}).get("settings", {}) if plan.writes and not runs.is_in_rollout() else {}
+    undone = [
+        f"{write.key} on {write.gpu.label}"
+        for write in plan.writes
+        if stored.get(write.gpu.pci_address, {}).get(write.key) not in (None, plan.wanted[write.gpu.index][write.key])
+    ]
+    advice = "Set `persist: true`, or use the role gpu_settings."
+    finding = f"The next boot undoes {', '.join(undone)}, since the boot unit has other values."
+    return [f"{finding} {advice}"] if undone else []

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any, Mapping, Sequence
 
-from .. import runs
+from .. import history, runs
 from ..errors import Busy, GpuError
 from ..holders.holder import Holder, is_waitable, named, unique
 from ..holders.rule import BusyRule
@@ -12,24 +12,50 @@ from ..mig.driver import Driver
 from ..mig.holders import mark
 from ..mig.model import Gpu
 from ..mig.nvml import Nvml, optional_session
-from ..plans import boot_records, drift_status, refusal
+from ..parts import GpuState, layouts
+from ..plans import boot_records, drift_status, refusal, schedulers_if
 from .boot import UNIT, boot_content
 from .driver import read_settings
-from .model import ECC, in_words
-from .planner import SettingsPlan, make_plan
+from .model import DEFAULT, ECC, in_words
+from .planner import VOLATILE, SettingsPlan, make_plan
 from .request import parse_settings, settings_entries, wanted_values
 
 
 def read_plan(
-    nvml: Nvml | None, settings: Any, has_mig: Mapping[str, bool] | None = None
+    nvml: Nvml | None, settings: Any, has_mig: Mapping[str, bool] | None = None, is_override: bool = False
 ) -> tuple[list[Gpu], SettingsPlan]:
-    """`has_mig` has the coming MIG modes, by PCI address."""
+    """`has_mig` has the coming MIG modes, by PCI address. Whatever was found can be put back, lasting or not."""
     entries = parse_settings(settings)
     gpus = Driver(nvml).snapshot() if nvml and entries else []
     wanted = wanted_values(entries, gpus)
     found = [read_settings(nvml, gpu) for gpu in gpus if nvml and gpu.index in wanted]
     modes = {gpu.index: (has_mig or {}).get(gpu.pci_address, gpu.enabled) for gpu in gpus}
-    return gpus, make_plan(found, wanted, modes, must_last=not runs.is_going_back())
+    return gpus, make_plan(found, wanted, modes, must_last=not (is_override or runs.is_going_back()))
+
+
+def covers(plan: SettingsPlan) -> dict[str, list[str]]:
+    return {now.gpu.pci_address: list(plan.wanted[now.gpu.index]) for now in plan.found}
+
+
+def states_before(plan: SettingsPlan) -> dict[str, GpuState]:
+    """Only the settings that are to change, as they are in force."""
+    changing = {(write.gpu.index, write.key) for write in plan.writes}
+    changing.update((now.gpu.index, ECC) for now in plan.awaiting_reset)
+    states: dict[str, GpuState] = {}
+    for now, key, _value in plan.values():
+        if (now.gpu.index, key) in changing:
+            blank = GpuState(index=now.gpu.index, model=now.gpu.name, parts={})
+            value = now.spelled(key)
+            states.setdefault(now.gpu.pci_address, blank)["parts"][key] = DEFAULT if value is None else value
+    return states
+
+
+def _without_fleeting(plan: SettingsPlan) -> SettingsPlan:
+    """Without persistence the driver keeps these only while the GPU is in use, so they cannot be read back later."""
+    wanted = dict(plan.wanted)
+    for now in (now for now in plan.found if now.persistence is False):
+        wanted[now.gpu.index] = {key: value for key, value in wanted[now.gpu.index].items() if key not in VOLATILE}
+    return SettingsPlan(plan.found, wanted)
 
 
 def holders_in_the_way(gpus: Sequence[Gpu], plan: SettingsPlan, rule: BusyRule, reboots: bool) -> Sequence[Holder]:
@@ -53,31 +79,38 @@ def survey(options: Mapping[str, Any], coming_gpus: Sequence[Mapping[str, Any]])
 
 def _survey(options: Mapping[str, Any], has_mig: Mapping[str, bool]) -> dict[str, Any]:
     stamp, rule = runs.last_stamp(), BusyRule(options["protect"], options["services"])
+    is_override = bool(options.get("is_override"))
     with optional_session() as nvml:
-        gpus, plan = read_plan(nvml, options["settings"], has_mig)
+        gpus, plan = read_plan(nvml, options["settings"], has_mig, is_override)
     stored = UNIT.record.read()
+    content = boot_content(gpus, plan, stored if is_override else None) if options["persist"] else None
+    if is_override and runs.is_in_rollout():
+        plan = _without_fleeting(plan)
     UNIT.refuse_lost_gpus(gpus, stored if options["persist"] and gpus else None)
-    reboots, interrupted = bool(plan.awaiting_reset), runs.interrupted_layout("settings")
+    reboots, interrupted = bool(plan.awaiting_reset), history.interrupted_layout("settings")
     drift = {
         "settings": plan.writes or reboots,
-        "boot": UNIT.drift(boot_content(gpus, plan) if options["persist"] else None, {"digest": options["digest"]}),
+        "boot": UNIT.drift(content, {"digest": options["digest"]}),
         "interrupted": interrupted is not None,
     }
     ecc = [{"gpus": [now.gpu.pci_address], ECC: not now.ecc} for now in plan.awaiting_reset]
+    before = {address: state["parts"] for address, state in states_before(plan).items()}
     result = {
         "status": drift_status(any(drift.values())),
         "summary": _summary(plan, drift),
         "drift": [name for name, differs in drift.items() if differs],
         "disruptive": reboots or bool(plan.harmful),
+        "schedulers": schedulers_if(reboots or plan.harmful),
+        "covers": covers(plan),
         "absent": stored is None,
         "persists": options["persist"],
         "prepares": reboots,
-        "found": {"mig_modes": has_mig, "stored": stored},
+        "found": {"mig_modes": has_mig, "stored": stored, "is_override": is_override, "settings": plan.previous()},
         "ecc_entries": ecc,
         "entries": settings_entries(options["settings"]),
         "actions": [write.as_dict() for write in plan.writes],
         "diff": plan.diff(),
-        "previous_layout": plan.previous(),
+        "previous_layout": layouts(before).get("settings"),
         "interrupted_layout": interrupted,
         "records": boot_records(),
         "stamp": stamp,

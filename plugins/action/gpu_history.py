@@ -1,0 +1,16 @@
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+from typing import Any
+
+from ..plugin_utils._rollout.turn import Turn
+from ..plugin_utils._shipping import NvmlAction
+
+
+class ActionModule(NvmlAction):
+    filled_in = ("exclude", "turn")
+
+    def run(self, tmp: None = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
+        """A host may take several turns in one play, so the result says which it is of."""
+        return {**super().run(tmp, task_vars), "turn_id": Turn.read(task_vars or {}).id}

@@ -1,0 +1,50 @@
+"""The end of a run's change on a host: read the GPUs back, and say what differs from how the run found them."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from typing import Any, Mapping
+
+from . import followers, history, interrupted, runs
+from .errors import GpuError
+from .losses import Losses, find_losses
+from .mig.driver import Driver
+from .mig.nvml import optional_session
+from .parts import Parts, layouts
+from .states import all_states
+
+
+def close(options: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the result of `gpu_history` with an `outcome`."""
+    with runs.changing_host():
+        warnings = followers.catch_up()
+        states = all_states(history.addresses_to_close())
+        is_through = options["outcome"] == history.CHANGED
+        finished = options["covers"] if is_through else {}
+        change = history.close(options["outcome"], options["reason"], states, finished)
+        interrupted.drop(finished)
+        owed = _owed()
+        interrupted.drop(owed.settled)
+        interrupted.store({}, keep_before=not is_through)
+    # From the driver, since the history keeps what each write read back.
+    now = {
+        address: {**gpu, "after": states[address]["parts"] if address in states else {}}
+        for address, gpu in change["gpus"].items()
+    }
+    changed: dict[str, Parts] = {address: history.changed_parts(gpu) for address, gpu in change["gpus"].items()}
+    lost = f"lost the {owed.in_words()}" if owed.parts else ""
+    return {
+        "changed": True,
+        "changes": history.in_words(change["gpus"]),
+        "differences": "; ".join(filter(None, (history.in_words(now), lost))),
+        "way_back": layouts(changed),
+        "warnings": warnings,
+    }
+
+
+def _owed() -> Losses:
+    if interrupted.gpus():
+        with suppress(GpuError), optional_session() as nvml:
+            return find_losses(nvml, Driver(nvml).readable()[0] if nvml else [])
+    addresses = list(interrupted.gpus())  # They cannot be read, so they are not known to be back.
+    return Losses({one: interrupted.gpus()[one]["parts"] for one in addresses}, {one: one for one in addresses})

@@ -1,0 +1,82 @@
+"""What surrounds the writes of a change of slices: the records, the followers and the settings."""
+
+from __future__ import annotations
+
+from contextlib import contextmanager, suppress
+from typing import Any, Callable, Collection, Iterator, Mapping, Sequence
+
+from .. import history, interrupted, original, runs
+from ..errors import GpuError
+from ..followers import following
+from ..parts import MIG
+from ..settings.keeping import keeping_settings
+from ..settings.planner import VOLATILE
+from ..states import mig_states, nvidia_states
+from .boot_job import RECORD as BOOT_RECORD
+from .coverage import decided
+from .driver import Driver
+from .host_plan import HostPlan
+from .model import Gpu
+from .nvml import Nvml
+from .planner import Plan
+
+
+@contextmanager
+def writing(
+    nvml: Nvml, gpus: Sequence[Gpu], plans: Sequence[Plan], announce: Callable[[str], None]
+) -> Iterator[list[str]]:
+    """`gpus` may change, if only in their names, and `plans` say how. The list gets warnings."""
+    earlier, named = interrupted.gpus(), [plan.after for plan in plans]
+    plans = [plan for plan in plans if plan.steps]
+    switching = [plan.before for plan in plans if plan.before.enabled != plan.after.enabled]
+    entries = {}
+    for gpu in (plan.before for plan in plans):
+        settings = original.readable_settings(nvml, gpu) if gpu in switching or gpu.pci_address in earlier else None
+        entries[gpu.pci_address] = original.entry_for(gpu, settings, VOLATILE if gpu in switching else ())
+    warnings = _boot_warnings(gpus)
+    before = mig_states(_as_it_was(gpu, earlier.get(gpu.pci_address)) for gpu in gpus)
+    with history.recording(before, lambda: nvidia_states(nvml, before)):
+        interrupted.store(entries)
+        try:
+            with following([*gpus, *named]) as stale, keeping_settings(nvml, switching, announce) as lost:
+                yield warnings
+            warnings += [*stale, *lost]
+        finally:
+            with suppress(GpuError, OSError):
+                _drop_what_is_back(nvml, [plan.before for plan in plans])
+
+
+def drop_reached(host: HostPlan, unfinished: Collection[int]) -> None:
+    """A GPU that has its layout is owed no other. One that has only been given a mode keeps what it is owed."""
+    for gpu in (gpu for gpu in host.gpus if gpu.index in host.goals and gpu.index not in unfinished):
+        if gpu.pci_address in decided(host) or any(plan.before is gpu for plan in host.plans):
+            interrupted.drop({gpu.pci_address: [MIG]})
+
+
+def _as_it_was(gpu: Gpu, entry: Mapping[str, Any] | None) -> Gpu:
+    """Undoing a run must not bring back the emptiness that a reboot of ours had left."""
+    slices = original.owed(gpu, None, entry).get(MIG) if entry and entry.get("for_reboot") else None
+    with suppress(GpuError):
+        plan = original.way_back(slices, gpu.keeping(lambda _holder: False)) if slices else None
+        return plan.after if plan and plan.steps and not plan.provisional else gpu
+    return gpu
+
+
+def _drop_what_is_back(nvml: Nvml, gpus: Sequence[Gpu]) -> None:
+    entries = interrupted.gpus()
+    for gpu in (gpu for gpu in gpus if gpu.pci_address in entries):
+        parts = entries[gpu.pci_address]["parts"]
+        now = Driver(nvml).read(gpu.index) if MIG in parts else Driver(nvml).identify(gpu.index)
+        settings = original.readable_settings(nvml, now) if parts.keys() - {MIG} else None
+        back = [key for key in parts if key != MIG and settings and settings.requested(key) in (None, parts[key])]
+        if MIG in parts and not original.way_back(parts[MIG], now).steps:
+            back.append(MIG)
+        interrupted.drop({gpu.pci_address: back})
+
+
+def _boot_warnings(gpus: Sequence[Gpu]) -> list[str]:
+    stored = None if runs.is_in_rollout() else BOOT_RECORD.read()
+    addresses = {entry["gpus"][0] for entry in stored["layout"]} if stored else set()
+    labels = ", ".join(gpu.label for gpu in gpus if gpu.pci_address in addresses)
+    advice = "Run the module mig_boot afterwards, or use the role mig."
+    return [f"The next boot undoes this on {labels}, since the boot unit has other slices. {advice}"] if labels else []

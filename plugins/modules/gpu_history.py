@@ -1,0 +1,102 @@
+#!/usr/bin/python
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: gpu_history
+short_description: Serves the roles. Close a run's change in the host's history, or find the way back from one
+version_added: 1.3.0
+author: The slicewise.gpu contributors (!UNKNOWN)
+description:
+  - With O(outcome) it reads the GPUs back, and ends the change that the run's writes have opened.
+  - With O(undo) it changes nothing.
+options:
+  outcome:
+    description: What became of the change.
+    type: str
+    choices: [changed, deferred, failed]
+  reason:
+    description: Why the change did not come through.
+    type: str
+  covers:
+    description: By PCI address, the parts of each GPU that the run was to decide.
+    type: dict
+    default: {}
+  undo:
+    description: A run's id, or V(last) for this host's newest run that was no pass.
+    type: str
+extends_documentation_fragment:
+  - slicewise.gpu.audience.roles
+  - slicewise.gpu.shipped
+  - slicewise.gpu.run
+  - slicewise.gpu.run.exclude
+attributes:
+  check_mode:
+    description: Can run in check mode, where it closes nothing.
+    support: full
+  diff_mode:
+    description: It changes no GPU, so there is no difference to show.
+    support: none
+"""
+
+EXAMPLES = r"""
+- name: Find the way back from the host's last run
+  slicewise.gpu.gpu_history:
+    undo: last
+"""
+
+RETURN = r"""
+way_back:
+  description: By participant, the entries that undo the run. They name only the GPUs that it changed.
+  returned: when the host had a part in the run
+  type: dict
+changes:
+  description: What the run has changed, in words.
+  returned: with O(outcome)
+  type: str
+differences:
+  description: What the driver now shows otherwise than the run found it, in words.
+  returned: with O(outcome)
+  type: str
+run:
+  description: The run's id, or null if the host had no part in it.
+  returned: with O(undo)
+  type: str
+refusals:
+  description: The GPUs that must not go back, each with the cause.
+  returned: with O(undo), when the host had a part in the run
+  type: list
+  elements: str
+"""
+
+from typing import Any
+
+from ansible.module_utils.basic import AnsibleModule
+
+from ..module_utils._ansible import SHIPPED, TURN, run_module
+from ..module_utils._core.closing import close
+from ..module_utils._core.rollback import way_back
+
+ARGUMENTS = {
+    "outcome": {"type": "str", "choices": ["changed", "deferred", "failed"]},
+    "reason": {"type": "str"},
+    "covers": {"type": "dict", "default": {}},
+    "undo": {"type": "str"},
+    **SHIPPED,
+    **TURN,
+}
+
+
+def operation(module: AnsibleModule) -> dict[str, Any]:
+    if module.params["undo"]:
+        return way_back(module.params["undo"])
+    return {} if module.check_mode else close(module.params)
+
+
+def main() -> None:
+    run_module(ARGUMENTS, operation, required_one_of=[("outcome", "undo")], mutually_exclusive=[("outcome", "undo")])
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,74 @@
+#!/usr/bin/python
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: gpu_restore
+short_description: Serves the roles. Store what the GPUs have before a reboot, and put back what is on record
+version_added: 1.3.0
+author: The slicewise.gpu contributors (!UNKNOWN)
+description:
+  - The record covers slices, their names, settings and AMD's compute modes, whoever made them.
+  - Each GPU goes back by itself, and stays on record until it is back. One that somebody has changed since is left.
+options:
+  state:
+    description:
+      - V(stored) comes just before a reboot.
+      - V(restored) puts back what a reboot, a selftest or a killed run has lost.
+    type: str
+    choices: [stored, restored]
+    required: true
+  decided:
+    description: The PCI addresses of the GPUs whose slices a layout is about to decide. Only their settings go back.
+    type: list
+    elements: str
+    default: []
+extends_documentation_fragment:
+  - slicewise.gpu.audience.roles
+  - slicewise.gpu.mig
+  - slicewise.gpu.shipped
+  - slicewise.gpu.run
+  - slicewise.gpu.run.exclude
+  - slicewise.gpu.run.writes
+attributes:
+  check_mode:
+    description: Can run in check mode, where it says what is to be put back.
+    support: full
+  diff_mode:
+    description: The plan of the role C(slicewise.gpu.mig) shows the difference.
+    support: none
+"""
+
+EXAMPLES = r"""
+- name: Put back what the reboot has lost
+  slicewise.gpu.gpu_restore:
+    state: restored
+"""
+
+RETURN = r"""
+parts:
+  description: What was put back, or would be. V(mig) is slices, V(amd) a compute mode, and the others are settings.
+  returned: with O(state=restored)
+  type: list
+  elements: str
+"""
+
+from ..module_utils._ansible import BUSY, SHIPPED, WRITES, run_module
+from ..module_utils._core.put_back import take_step
+
+ARGUMENTS = {
+    "state": {"type": "str", "choices": ["stored", "restored"], "required": True},
+    "decided": {"type": "list", "elements": "str", "default": []},
+    **BUSY,
+    **SHIPPED,
+    **WRITES,
+}
+
+
+def main() -> None:
+    run_module(ARGUMENTS, lambda module: take_step(module.params, module.check_mode))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,10 @@
+---
+- name: Put back what is lost, with the services out of the way
+  block:
+    - name: Put back what is lost
+      ansible.builtin.import_tasks: put_back.yml
+  always:
+    - name: Restore the services
+      slicewise.gpu.dcgm_service:
+        state: restored
+      when: _mig_lost.parts | default([]) | length > 0

@@ -1,0 +1,111 @@
+"""Undoing a run by the hosts' own history, and what a reboot or a selftest must not lose."""
+
+import json
+import re
+import shlex
+
+import pytest
+import yaml
+from gpusim import files
+from gpusim.twin import gate
+
+APPLY, ROLLBACK = "slicewise.gpu.apply", "slicewise.gpu.rollback"
+HALVES, WHOLE, SITES = ["2g.12gb@0", "2g.12gb@2"], ["4g.24gb@0"], ["1g.6gb@1", "2g.12gb@2"]
+
+
+def run_id(run):
+    assert run.returncode == 0, run.output
+    return re.search(r"^Run (\S+)\. To undo it: ", run.output, re.MULTILINE)[1]
+
+
+def stored(host):
+    return [
+        entry["gpus"][0] for entry in json.loads((host.root / "var/lib/slicewise/boot/mig.json").read_text())["layout"]
+    ]
+
+
+@pytest.fixture
+def node(fleet, make_host, install_systemd):
+    """GPU 2 is the site's own."""
+    host = make_host("a30", "a30", "a30")
+    install_systemd(host)
+    for gpu in (0, 1):
+        host.seed(gpu, *HALVES)
+    return fleet.add("node", host, mig_layout=[{"gpus": [0, 1], "instances": "all-4g"}], mig_services=[])
+
+
+def test_the_printed_command_undoes_the_run_on_its_gpus_alone(fleet, node):
+    node.configure_gpu(0, persistence=0, power_cap_mw=150_000)
+    node.hold(0)  # Only this keeps the limit in force.
+    settings = [{"gpus": [0], "persistence": True, "power_limit_w": 120}]
+    run = fleet.play(APPLY, gpu_rollback_file=str(fleet.folder / "back.yml"), gpu_settings=settings)
+    node.seed(2, *SITES)
+    saved = yaml.safe_load((fleet.folder / "back.yml").read_text())["all"]["hosts"]["node"]
+    assert [entry["gpus"] for entry in saved["mig_layout_override"]] == [[one] for one in stored(node)]
+
+    words = shlex.split(run.output.partition("To undo it: ")[2].splitlines()[0])
+    del fleet.variables["node"]["mig_layout"]  # As on another controller.
+    undone = fleet.play(ROLLBACK, *words[words.index(ROLLBACK) + 1 :])
+
+    assert run_id(undone) != run_id(run)
+    assert node.layouts() == [HALVES, HALVES, SITES] and len(stored(node)) == 2
+    assert (node.settings()[0]["power_limit_w"], node.settings()[0]["persistence"]) == (150, False)
+
+
+def test_a_gpu_that_has_changed_since_or_cannot_go_back_strands_no_other(fleet, node, make_host):
+    fleet.variables["node"]["mig_layout"] = "all-4g"
+    node.seed(2, *HALVES)
+    first = run_id(fleet.play(APPLY))
+    second = run_id(fleet.play([{"slicewise.gpu.mig_layout": {"layout": [{"gpus": [2], "instances": "all-1g"}]}}]))
+    node.inject("fail", write=3)
+    fleet.add("away", make_host("a30"), ansible_python_interpreter="/no/such/python")
+
+    run = fleet.play(ROLLBACK, gpu_rollback_run=f" {first} ")
+
+    assert run.returncode != 0 and run.summary == "0 changed, 0 unchanged, 0 deferred, 2 failed, 0 not reached"
+    assert node.layouts()[:2] == [WHOLE, HALVES] and len(node.layout(2)) == 4
+    reason = run.output.partition("node failed: ")[2].splitlines()[0]
+    assert f"run {second} (module mig_layout" in reason and "Could not create" in reason and "GPU 1: 4g" in reason
+
+    node.clear_journal()
+    assert "away cannot be read" in fleet.play(ROLLBACK, gpu_rollback_run="last", gpu_hosts="all").output
+    assert node.journal() == []
+
+
+@pytest.fixture
+def rebooting(fleet, node):
+    """A connection on which the role's reboot resets the simulated GPUs."""
+    path = f"import runpy, sys; sys.path.insert(0, {str(files.PACKAGE.parent)!r})"
+    script = f"{path}; runpy.run_path({gate.__file__!r}, run_name='__main__')"
+    command = shlex.join([str(node.python), "-c", script, str(node.folder)])
+    files.write_script(node.folder / "ssh", f'#!/bin/sh\nexec {command} "$@"\n')
+    connection = {"ansible_connection": "ssh", "ansible_ssh_executable": str(node.folder / "ssh")}
+    fleet.variables["node"].update(connection, mig_allow_reboot=True, mig_persist=False, gpu_settings_persist=False)
+    node.seed(2, *SITES)
+    node.configure_gpu(2, power_cap_mw=150_000)
+    return node
+
+
+def test_a_reboot_for_a_mode_keeps_the_sites_slices_and_limit(fleet, rebooting):
+    rebooting.set_mode(0, False)
+    rebooting.configure_gpu(0, reset="required")
+    assert run_id(fleet.play(APPLY))
+    assert (rebooting.folder / "boot_id").exists()
+    assert (rebooting.layouts(), rebooting.settings()[2]["power_limit_w"]) == ([WHOLE, WHOLE, SITES], 150)
+    assert not (rebooting.root / "var/lib/slicewise/interrupted.json").exists()
+
+
+def test_what_a_reboot_for_ecc_has_emptied_stays_on_record_until_it_is_back(fleet, rebooting):
+    del fleet.variables["node"]["mig_layout"]
+    fleet.variables["node"]["gpu_settings"] = [{"gpus": [0], "ecc": False}]
+    rebooting.inject("fail_from", write=2)
+
+    run = fleet.play(APPLY)
+
+    assert run.returncode != 0 and rebooting.layouts() == [[], [], []]
+    assert "Not as it was found" in run.output and "back as it was" not in run.output
+    rebooting.inject("none")
+    rebooting.seed(1, "1g@3")  # By hand, which outranks the record.
+    assert fleet.play(APPLY).returncode == 0
+    assert (rebooting.layouts(), rebooting.settings()[2]["power_limit_w"]) == ([HALVES, ["1g.6gb@3"], SITES], 150)
+    assert not (rebooting.root / "var/lib/slicewise/interrupted.json").exists()
