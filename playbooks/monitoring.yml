@@ -9,6 +9,10 @@
         name: slicewise.gpu.monitoring
         tasks_from: check
 
+    - name: Note that the server takes part
+      ansible.builtin.set_fact:
+        _monitoring_takes_part: true
+
 - name: Set up DCGM and its exporter
   hosts: "{{ gpu_hosts if gpu_hosts | default('', true) | string | trim else 'all' }}"
   gather_facts: false
@@ -20,6 +24,15 @@
           Put the host that is to run Prometheus and Grafana, or to receive their files, in the inventory group
           {{ monitoring_group | default('monitoring') }}.
         quiet: true
+      run_once: true # noqa: run-once[task]
+
+    - name: Refuse a limit that leaves the servers out
+      ansible.builtin.assert:
+        that: _servers | map('extract', hostvars) | selectattr('_monitoring_takes_part', 'defined') | list | length > 0
+        fail_msg: Prometheus would not learn of these hosts. Add {{ _servers | join(',') }} to --limit.
+        quiet: true
+      vars:
+        _servers: "{{ groups[monitoring_group | default('monitoring')] }}"
       run_once: true # noqa: run-once[task]
 
     - name: Survey the host

@@ -78,3 +78,19 @@ def test_the_playbook_stops_before_it_touches_a_host(fleet, host, group, message
     assert run.returncode != 0
     assert message in run.output
     assert "Find the GPUs" not in run.output
+
+
+def test_a_limit_must_include_a_server(fleet, make_host, tmp_path):
+    for name in ("node1", "head"):
+        fleet.add(name, make_host()).set_driver("absent")
+    (tmp_path / "servers").write_text("[monitoring]\nhead\n")
+    variables = {"monitoring_stack": False, "monitoring_dir": str(tmp_path / "files")}
+
+    def play(limit):
+        return fleet.play("slicewise.gpu.monitoring", "-i", str(tmp_path / "servers"), "--limit", limit, **variables)
+
+    refused = play("node1")
+    assert refused.returncode == 2 and "Add head to --limit" in refused.output
+    assert "Find the GPUs" not in refused.output
+    allowed = play("node1,head")
+    assert (tmp_path / "files/prometheus/targets.json").exists(), allowed.output
