@@ -1,4 +1,4 @@
-"""Whether a host has a vendor's repository already, so that ours is never a second entry for it."""
+"""Whether a host has a vendor's repository already, so that ours does not stay as a second entry for it."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, Iterator, Mapping
 
 from .errors import DriverError
-from .host import host_path, run
+from .host import host_path, read_text, run, write_atomically
 
 _APT_PARTS = "/etc/apt/sources.list.d"
 _DNF_FOLDER = "/etc/yum.repos.d"
@@ -33,11 +33,22 @@ def converge(options: Mapping[str, Any], check_mode: bool) -> dict[str, Any]:
     unwanted = [path for path in ours if path.exists()] if is_sites or options["withdraw"] else []
     for path in () if check_mode else unwanted:
         path.unlink()
+    is_respelled = options["manager"] == "apt" and respell(options["name"], check_mode)
     return {
-        "changed": bool(unwanted),
+        "changed": bool(unwanted) or is_respelled,
         "is_missing": bool(url) and not is_sites,
         "is_ours": ours[0].exists() and not is_sites,
     }
+
+
+def respell(name: str, check_mode: bool) -> bool:
+    """Give a source from before release 1.3 the address that the role writes now, which clashes with no other."""
+    path = host_path(_OUR_FILES["apt"][0].format(name))
+    before = read_text(path) or ""
+    after = before.replace("/\nSuites: /\n", "/./\nSuites: ./\n")
+    if after != before and not check_mode:
+        write_atomically(path, after.encode())
+    return after != before
 
 
 def _apt_has(url: str, label: str, our_file: Path) -> bool:

@@ -1,5 +1,4 @@
 ---
-# apt stops working when two entries give one repository different keys.
 - name: Look for the repository among the host's own
   slicewise.gpu.package_source:
     manager: apt
@@ -47,13 +46,15 @@
             force: true
             mode: "0644"
 
+        # apt stops working when two entries give one address different keys. With both dots, the address is not
+        # that of an entry which the site adds later, such as cuda-keyring's.
         - name: List the repository
           ansible.builtin.copy:
             dest: /etc/apt/sources.list.d/{{ _vendor_packages_stem }}.sources
             content: |
               Types: deb
-              URIs: {{ _vendor_packages_url }}/
-              Suites: /
+              URIs: {{ _vendor_packages_url }}/./
+              Suites: ./
               Signed-By: /usr/share/keyrings/{{ _vendor_packages_stem }}.asc
             mode: "0644"
 

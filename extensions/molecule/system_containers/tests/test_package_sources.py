@@ -63,10 +63,33 @@ def test_an_upgrade_takes_dcgm_from_our_source_and_leaves_the_driver(lab, host):
     # The pin as the first release wrote it.
     pin = "Package: *\nPin: release l=NVIDIA CUDA\nPin-Priority: 100\n"
     host.write("/etc/apt/preferences.d/slicewise-nvidia-cuda", pin)
+    source = "/etc/apt/sources.list.d/slicewise-nvidia-cuda.sources"
+    written = host.output(f"cat {source}")
+    host.write(source, written.replace("./", "/").replace("cuda//", "cuda/") + "\n")  # And its source.
     run(lab, "packages.yml", **CUDA)
+    assert host.output(f"cat {source}") == written
     publish(lab, host, "deb", 2)
     host.run("apt-get update && apt-get --yes dist-upgrade")
     assert host.output("dpkg-query --show datacenter-gpu-manager nvidia-driver").split()[1::2] == ["2", "1"]
+
+
+def test_apt_works_when_the_site_adds_the_repository_later(lab, host):
+    publish(lab, host, "deb", 1)
+    run(lab, "packages.yml", **CUDA)
+    run(lab)
+    host.run(f"cp /srv/gpgkey /usr/share/keyrings/cuda.asc; curl -sf {SERVER}/gpgkey >/usr/share/keyrings/site.asc")
+
+    # As cuda-keyring and the toolkit's list file have them, and as people write them by hand.
+    for suite in ("./", "/"):
+        entries = (
+            f"deb [signed-by=/usr/share/keyrings/cuda.asc] file:///srv/cuda/ {suite}\n"
+            f"deb [signed-by=/usr/share/keyrings/site.asc] {SERVER}/toolkit/stable/deb/$(ARCH) {suite}\n"
+        )
+        host.write("/etc/apt/sources.list.d/site.list", entries)
+        assert "W: " not in host.output("apt-get update 2>&1")
+
+    run(lab, "packages.yml", **CUDA)
+    assert "cuda" not in host.output(OURS)
 
 
 def test_dnf_installs_signed_packages_and_leaves_the_driver(lab, host):
