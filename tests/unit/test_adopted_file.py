@@ -102,6 +102,12 @@ def test_a_host_that_was_not_read_keeps_its_entry_and_the_others_follow_their_gp
     assert "adopted_4x_a100_layout2:" in path.read_text()
 
 
+def test_a_host_with_something_in_the_way_still_loses_what_the_inventory_has_come_to_set(path):
+    adopt(path, {"gpu01": found(OLD)})
+    reading = found({}, given=["mig_layout"], obstacles=["apply would change its devices."])
+    assert adopt(path, {"gpu01": reading}) == {"gpu01": {"gpu_containers": True}}
+
+
 EDITS = {
     "a value": lambda text: text.replace("all-1g.10gb", "all-2g"),
     "a variable less": lambda text: text.replace("    gpu_containers: true\n", ""),

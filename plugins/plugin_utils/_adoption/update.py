@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from typing import Collection, Mapping
 
+from .clusters import Readings
 from .earlier import Earlier
 from .findings import Fleet
 from .sources import is_adopted, is_top_group, variables_in
@@ -12,15 +13,17 @@ from .text import finding_lines, group_lines, groups
 
 
 def update(
-    fleet: Fleet, earlier: Earlier, read: Collection[str], inventory: Mapping[str, Collection[str]]
+    fleet: Fleet, earlier: Earlier, read: Readings, inventory: Mapping[str, Collection[str]]
 ) -> tuple[str, dict[str, list[str]]]:
-    """Return the file's text and the groups written. `read` are this run's hosts, and `inventory` is its groups."""
+    """Return the file's text and the groups written. `inventory` is the groups of this run."""
     known = set(inventory["all"])
     doubtful = {host for hosts in fleet.obstacles.values() for host in hosts}
     for name, host in earlier.open.hosts.items():
         group = next((one.name for one in host.get_groups() if is_adopted(one) and not is_top_group(one.name)), None)
         if group and (name not in read or name in doubtful or not fleet.hardware.get(name)):
-            fleet.variables[name] = variables_in(earlier.open, name)
+            given = read.get(name, {}).get("given", ())
+            entry = {key: value for key, value in variables_in(earlier.open, name).items() if key not in given}
+            fleet.variables[name] = entry
             fleet.hardware[name] = re.sub(r"^adopted_?|_layout\d+$", "", group)
     sound = set(read) - doubtful
     for name, group in earlier.open.groups.items():
