@@ -59,6 +59,10 @@ differences:
   description: What the driver now shows otherwise than the run found it, in words.
   returned: with O(outcome)
   type: str
+behind:
+  description: What could not follow the devices, in words.
+  returned: with O(outcome)
+  type: str
 run:
   description: The run's id, or null if the host had no part in it.
   returned: with O(undo)

@@ -79,7 +79,9 @@ summary:
   returned: always
   type: str
 drift:
-  description: Which of V(layout), V(names), V(boot) and V(services) differ, and V(interrupted) after a run that was.
+  description:
+    - Which of V(layout), V(names), V(boot) and V(services) differ.
+    - V(interrupted) after a run that was, V(lost) while a GPU is to be put back, and V(rival) for NVIDIA's boot unit.
   returned: when the host was planned
   type: list
   elements: str
@@ -122,12 +124,12 @@ entries:
   type: list
   elements: dict
 previous_layout:
-  description: As RV(slicewise.gpu.mig_layout#module:previous_layout).
+  description: The present layout of the GPUs that differ, with positions.
   returned: when RV(disruptive) is true
   type: list
   elements: dict
 planned_layout:
-  description: A layout that gives the planned state of every GPU, also of those that O(layout) leaves alone.
+  description: A layout that gives the planned state of each GPU that O(layout) covers, with positions.
   returned: when RV(disruptive) is true
   type: list
   elements: dict
@@ -146,6 +148,11 @@ on_demand:
   returned: when the host was planned
   type: dict
   version_added: 1.2.0
+setbacks:
+  description: The C(count), C(seconds_since), C(run) and C(reason) of the newest changes that did not come through.
+  returned: with O(describe)
+  type: dict
+  version_added: 1.3.0
 excluded_gpus:
   description: Indexes of the GPUs that are out of service.
   returned: with O(describe) and a layout

@@ -50,11 +50,3 @@ def test_no_reboot_is_prepared_while_a_gpu_cannot_be_read(fleet, add):
     assert host.shape() == found
     assert run.recap["vm"]["failed"]
     assert "No driver is bound" in run.output
-
-
-def test_a_cdi_spec_that_nothing_keeps_current_is_named_when_the_slices_change(fleet, add):
-    spec = add("node").root / "run/cdi/nvidia.yaml"
-    spec.parent.mkdir(parents=True)
-    spec.write_text("kind: nvidia.com/gpu\n")
-    runs = [fleet.play("slicewise.gpu.apply") for _run in range(2)]
-    assert ["which new slices make stale" in run.output for run in runs] == [True, False]

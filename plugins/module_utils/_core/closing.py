@@ -23,8 +23,8 @@ def close(options: Mapping[str, Any]) -> dict[str, Any]:
         finished = options["covers"] if is_through else {}
         change = history.close(options["outcome"], options["reason"], states, finished)
         interrupted.drop(finished)
-        owed = _owed()
-        interrupted.drop(owed.settled)
+        losses = _losses()
+        interrupted.drop(losses.settled)
         interrupted.store({}, keep_before=not is_through)
     # From the driver, since the history keeps what each write read back.
     now = {
@@ -32,17 +32,18 @@ def close(options: Mapping[str, Any]) -> dict[str, Any]:
         for address, gpu in change["gpus"].items()
     }
     changed: dict[str, Parts] = {address: history.changed_parts(gpu) for address, gpu in change["gpus"].items()}
-    lost = f"lost the {owed.in_words()}" if owed.parts else ""
+    lost = f"lost the {losses.in_words()}" if losses.parts else ""
     return {
         "changed": True,
         "changes": history.in_words(change["gpus"]),
         "differences": "; ".join(filter(None, (history.in_words(now), lost))),
+        "behind": " ".join(warnings),
         "way_back": layouts(changed),
         "warnings": warnings,
     }
 
 
-def _owed() -> Losses:
+def _losses() -> Losses:
     if interrupted.gpus():
         with suppress(GpuError), optional_session() as nvml:
             return find_losses(nvml, Driver(nvml).readable()[0] if nvml else [])

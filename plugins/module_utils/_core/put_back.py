@@ -101,18 +101,18 @@ def _restore(options: Mapping[str, Any], check_mode: bool, announce: Announce) -
     rule = BusyRule(options["protect"], options["services"], runs.holders_before_change("mig"))
     with optional_session() as nvml:
         gpus = Driver(nvml).readable()[0] if nvml else []
-        owed = find_losses(nvml, gpus, options["decided"])
-        result = {"changed": bool(owed.parts), "parts": sorted({key for one in owed.parts.values() for key in one})}
+        losses = find_losses(nvml, gpus, options["decided"])
+        result = {"changed": bool(losses.parts), "parts": sorted({key for one in losses.parts.values() for key in one})}
         if check_mode:
             return result
-        interrupted.drop(owed.settled)
+        interrupted.drop(losses.settled)
         history.note_before({})
-        for gpu in (gpu for gpu in gpus if gpu.pci_address in owed.parts):
-            parts = owed.parts[gpu.pci_address]
+        for gpu in (gpu for gpu in gpus if gpu.pci_address in losses.parts):
+            parts = losses.parts[gpu.pci_address]
             if nvml is None:
                 break
             try:
-                with following([gpu, *(plan.after for plan in owed.plans)] if MIG in parts else []) as stale:
+                with following([gpu, *(plan.after for plan in losses.plans)] if MIG in parts else []) as stale:
                     # A change of mode may reset the settings that are still right.
                     kept = original.described(gpu, original.readable_settings(nvml, gpu))
                     kept.pop(MIG, None)
@@ -121,16 +121,16 @@ def _restore(options: Mapping[str, Any], check_mode: bool, announce: Announce) -
                 interrupted.drop({gpu.pci_address: parts})
             except GpuError as error:
                 errors[gpu.pci_address] = error
-    for address in (address for address, parts in owed.parts.items() if AMD in parts):
+    for address in (address for address, parts in losses.parts.items() if AMD in parts):
         try:
-            _switch_back(address, owed.parts[address][AMD], announce)
+            _switch_back(address, losses.parts[address][AMD], announce)
             interrupted.drop({address: [AMD]})
         except GpuError as error:
             errors[address] = error
     # A job that keeps one GPU from going back is no reason to leave the others without their layout.
     if failed := [error for error in errors.values() if runs.is_going_back() or not isinstance(error, Busy)]:
         raise DriverError(
-            f"Not put back: {', '.join(owed.labels[address] for address in errors)}. {failed[0].cause}",
+            f"Not put back: {', '.join(losses.labels[address] for address in errors)}. {failed[0].cause}",
             f"The next apply tries again. To give that up, delete {interrupted.RECORD.path}.",
             changed=True,
         )

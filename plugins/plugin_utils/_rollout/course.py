@@ -132,6 +132,8 @@ class Course:
         else:
             is_foreseen = not any(plan.provisional or plan.skips for plan in self.first.plans.values())
             summary = self.first.summary + ("" if is_foreseen or not changes else f" (Changed: {changes})")
+        if self.read_back and self.read_back.get("behind"):
+            summary += f" ({self.read_back['behind']})"
         failures = self.turn.failures if self.turn.failures_in(Phase.FORWARD) or not cause else [cause]
         return replace(self.turn, outcome=outcome.value, summary=summary, failures=failures, way_back=self._way_back())
 

@@ -4,14 +4,13 @@ from __future__ import annotations
 
 from contextlib import nullcontext, suppress
 from functools import partial
-from typing import Any, Mapping, Sequence
+from typing import Any, Mapping
 
 from .. import exclusion, followers, history, interrupted, runs
 from ..errors import Busy, GpuError
-from ..holders.holder import named, unique
 from ..holders.rule import BusyRule
 from ..host import host_path
-from ..losses import Losses, find_losses
+from ..losses import find_losses
 from ..parts import MIG
 from ..plans import boot_records, drift_status, exclusions, refusal, schedulers_if
 from ..services import left_stopped
@@ -26,10 +25,8 @@ from .host_plan import HostPlan, predicted, retry_while_busy
 from .layout import describe_layout, layout_entries, parse_layout
 from .model import Gpu
 from .nvml import optional_session
-from .planner import Plan
-from .steps import CREATE_INSTANCE, DESTROY_INSTANCE, DISABLE, ENABLE
-
-RIVAL_UNIT = "nvidia-mig-manager.service"
+from .plan_words import RIVAL_UNIT, names_that_go, summary
+from .steps import DISABLE, ENABLE
 
 _RIVAL_FINDING = f"{RIVAL_UNIT} is enabled, and would undo this layout at boot. Run `systemctl disable {RIVAL_UNIT}`."
 _DETAILS = ("actions", "planned_layout")
@@ -58,22 +55,24 @@ def rival_warnings() -> list[str]:
 
 def _survey(options: Mapping[str, Any]) -> dict[str, Any]:
     rule = BusyRule(options["protect"], options["services"])
-    has_layout, is_owed = options["layout"] is not None, bool(interrupted.gpus())
+    has_layout, has_record = options["layout"] is not None, bool(interrupted.gpus())
     entries = parse_layout(options["layout"]) if has_layout else []
-    with optional_session() if has_layout or is_owed else nullcontext() as nvml:
+    with optional_session() if has_layout or has_record else nullcontext() as nvml:
         gpus = Driver(nvml).snapshot() if nvml else []
         stored = UNIT.record.read() if has_layout and options["persist"] else None
         UNIT.refuse_lost_gpus(gpus, stored)
         request = partial(layout_goals, entries if gpus else [])
         host = HostPlan(gpus, request)
-        if host.plans or host.renamings or is_owed or options["describe"]:  # Holders cannot be in the way of no change.
+        if (
+            host.plans or host.renamings or has_record or options["describe"]
+        ):  # Holders cannot be in the way of no change.
             gpus = mark(gpus, rule)
             host = HostPlan(gpus, request)
-        owed = find_losses(nvml, gpus, decided(host))
+        losses = find_losses(nvml, gpus, decided(host))
 
     later = host.once_free() if host.busy else None
-    may_skip = options["on_busy"] == "skip" and bool(host.plans or owed.plans)
-    is_blocked = bool(host.busy or owed.busy) and not may_skip
+    may_skip = options["on_busy"] == "skip" and bool(host.plans or losses.plans)
+    is_blocked = bool(host.busy or losses.busy) and not may_skip
     plans = (later or host.plans) if is_blocked else host.plans
     if plans or host.renamings:
         from .protect_check import refuse_mistyped_protection  # Not for a converged host.
@@ -87,36 +86,36 @@ def _survey(options: Mapping[str, Any]) -> dict[str, Any]:
         "boot": _boot_differs(options, host, stored, has_layout),
         "rival": has_rival and options["persist"],
         "services": bool(left_stopped()),
-        "lost": bool(owed.parts),
-        "interrupted": not runs.is_in_rollout() and bool(behind or owed.settled or history.is_interrupted()),
+        "lost": bool(losses.parts),
+        "interrupted": not runs.is_in_rollout() and bool(behind or losses.settled or history.is_interrupted()),
     }
-    shown = [*plans, *host.renamings, *owed.plans]
+    shown = [*plans, *host.renamings, *losses.plans]
     prediction = predicted(gpus, shown)
-    disruptive = drift["layout"] or owed.changes_devices
+    disruptive = drift["layout"] or losses.changes_devices
     selection = exclusions(gpus, stored, rule.matches(devices_of(gpus), "mig_protect") if has_layout else {})
     result = {
         **{key: prediction[key] for key in ("actions", "diff", "provisional")},
         "status": drift_status(any(drift.values())),
         "records": [*boot_records(), *(["history"] if history.shows_management() else [])],
-        "coming_gpus": [_coming(plan.after) for plan in (*plans, *owed.plans)],
+        "coming_gpus": [_coming(plan.after) for plan in (*plans, *losses.plans)],
         "drift": [name for name, differs in drift.items() if differs],
         "disruptive": disruptive,
         "schedulers": schedulers_if(disruptive),
         "refusal": _RIVAL_FINDING if drift["rival"] else None,
         "renames": drift["names"],
         "restores": drift["lost"],
-        "waitable": later is not None or (bool(owed.busy) and not host.busy),
+        "waitable": later is not None or (bool(losses.busy) and not host.busy),
         "changing_gpus": [plan.before.index for plan in plans],
-        "busy_gpus": [*host.busy, *owed.busy],
+        "busy_gpus": [*host.busy, *losses.busy],
         "entries": layout_entries(options["layout"]) if has_layout else [],
         "covers": {address: [MIG] for address in decided(host)},
         "stored_gpus": [entry["gpus"][0] for entry in (_stored_on_disk(stored) or {}).get("layout", ())],
         "previous_layout": describe_layout(differing(host)) if differing(host) else None,
         "interrupted_layout": history.interrupted_layout("mig"),
         "on_demand": _on_demand(host),
-        "outdates": _outdated(host, plans),
+        "outdates": _outdated(host),
         **selection,
-        "notes": [*selection["notes"], *owed.notes],
+        "notes": [*selection["notes"], *losses.notes],
         "planned_layout": _planned_layout(host, options["layout"]) if drift["layout"] else None,
         "mode_changes": {
             state: [plan.before.pci_address for plan in plans if any(step.action == action for step in plan.steps)]
@@ -134,13 +133,13 @@ def _survey(options: Mapping[str, Any]) -> dict[str, Any]:
     if is_blocked:
         from .in_the_way import pods_in_the_way  # Not for a converged host.
 
-        pods = [] if owed.busy else pods_in_the_way(host)
+        pods = [] if losses.busy else pods_in_the_way(host)
         causes = [
-            *map(str, {**host.busy, **owed.busy}.values()),
-            *(f"{one}." for one in _losses_in_words(plans, "The layout removes")),
+            *map(str, {**host.busy, **losses.busy}.values()),
+            *(f"{one}." for one in names_that_go(plans, "The layout removes")),
         ]
         raise Busy(" ".join(causes), **result, in_the_way=[pod.as_dict() for pod in pods])
-    return {**result, "summary": _summary(result, gpus, [*plans, *host.renamings], owed, behind)}
+    return {**result, "summary": summary(result, gpus, [*plans, *host.renamings], losses, behind)}
 
 
 def _stored_on_disk(stored: Mapping[str, Any] | None) -> Mapping[str, Any] | None:
@@ -150,16 +149,10 @@ def _stored_on_disk(stored: Mapping[str, Any] | None) -> Mapping[str, Any] | Non
     return None
 
 
-def _outdated(host: HostPlan, plans: Sequence[Plan]) -> dict[str, str]:
-    if any(goal.names for goal in host.goals.values()):
-        return {"containers": "has named slices, which containers can ask for only with gpu_containers: true"}
-    if not plans:
+def _outdated(host: HostPlan) -> dict[str, str]:
+    if not any(goal.names for goal in host.goals.values()) or "containers" in boot_records():
         return {}
-    from ..containers import cdi, cdi_settings  # Not for a converged host.
-
-    paths = ", ".join(map(str, cdi.gpu_specs(cdi_settings.Settings())))
-    advice = "Set gpu_containers: true, or run `systemctl restart nvidia-cdi-refresh`"
-    return {"containers": f"has the CDI spec {paths}, which new slices make stale. {advice}"} if paths else {}
+    return {"containers": "has named slices, which containers can ask for only with gpu_containers: true"}
 
 
 def _coming(gpu: Gpu) -> dict[str, Any]:
@@ -201,47 +194,3 @@ def _warnings(host: HostPlan) -> list[str]:
     if not host.goals and any(gpu.supported and not exclusion.is_excluded(gpu) for gpu in host.gpus):
         warnings.append("The layout matches none of this host's MIG GPUs, so it changes nothing.")
     return warnings
-
-
-def _losses_in_words(plans: Sequence[Plan], verb: str) -> list[str]:
-    """The named slices that go. A name that passes to another slice takes its service along, so that is said too."""
-    places = {name: (plan.after.index, place) for plan in plans for name, place in plan.after.names.items()}
-    leaving = [
-        name
-        for plan in plans
-        for name, place in plan.before.names.items()
-        if places.get(name) != (plan.before.index, place)
-    ]
-    words = [f"{name} (the name passes to another slice)" if name in places else name for name in leaving]
-    return [f"{verb} the named {'slices' if words[1:] else 'slice'} {', '.join(words)}"] if words else []
-
-
-def _summary(
-    result: Mapping[str, Any], gpus: Sequence[Gpu], plans: Sequence[Plan], owed: Losses, behind: Sequence[str]
-) -> str:
-    steps = [step for plan in plans for step in plan.steps]
-    parts = []
-    if steps:
-        indexes = ", ".join(map(str, dict.fromkeys(step.gpu.index for step in steps)))
-        destroyed, created = (
-            sum(step.action == kind for step in steps) for kind in (DESTROY_INSTANCE, CREATE_INSTANCE)
-        )
-        modes = "".join(
-            f"MIG {state} on {len(addresses)}, " for state, addresses in result["mode_changes"].items() if addresses
-        )
-        noun = "instance" if destroyed == 1 else "instances"
-        parts.append(f"GPU {indexes}: {modes}{destroyed} {noun} destroyed, {created} created")
-    parts += _losses_in_words(plans, "removes")
-    if result["busy_gpus"]:
-        held = unique(holder for gpu in gpus if gpu.index in result["busy_gpus"] for holder in gpu.all_holders)
-        parts.append(f"GPU {', '.join(map(str, result['busy_gpus']))} skipped as busy: {named(held)}")
-    words = {
-        "lost": f"puts back the {owed.in_words()}",
-        "names": "names of slices",
-        "boot": "boot unit",
-        "rival": f"{RIVAL_UNIT} is enabled",
-        "services": "services left stopped",
-        "interrupted": "an earlier run was interrupted",
-    }
-    parts += [text for drift, text in words.items() if drift in result["drift"]]
-    return "; ".join([*parts, *(behind if "interrupted" in result["drift"] else ())]) or "no drift"

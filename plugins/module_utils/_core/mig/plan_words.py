@@ -1,0 +1,57 @@
+"""A host's MIG plan in the words of a summary."""
+
+from __future__ import annotations
+
+from typing import Any, Mapping, Sequence
+
+from ..holders.holder import named, unique
+from ..losses import Losses
+from .model import Gpu
+from .planner import Plan
+from .steps import CREATE_INSTANCE, DESTROY_INSTANCE
+
+RIVAL_UNIT = "nvidia-mig-manager.service"
+
+
+def names_that_go(plans: Sequence[Plan], verb: str) -> list[str]:
+    """The named slices that go. A name that passes to another slice takes its service along, so that is said too."""
+    places = {name: (plan.after.index, place) for plan in plans for name, place in plan.after.names.items()}
+    leaving = [
+        name
+        for plan in plans
+        for name, place in plan.before.names.items()
+        if places.get(name) != (plan.before.index, place)
+    ]
+    words = [f"{name} (the name passes to another slice)" if name in places else name for name in leaving]
+    return [f"{verb} the named {'slices' if words[1:] else 'slice'} {', '.join(words)}"] if words else []
+
+
+def summary(
+    result: Mapping[str, Any], gpus: Sequence[Gpu], plans: Sequence[Plan], losses: Losses, behind: Sequence[str]
+) -> str:
+    steps = [step for plan in plans for step in plan.steps]
+    parts = []
+    if steps:
+        indexes = ", ".join(map(str, dict.fromkeys(step.gpu.index for step in steps)))
+        destroyed, created = (
+            sum(step.action == kind for step in steps) for kind in (DESTROY_INSTANCE, CREATE_INSTANCE)
+        )
+        modes = "".join(
+            f"MIG {state} on {len(addresses)}, " for state, addresses in result["mode_changes"].items() if addresses
+        )
+        noun = "instance" if destroyed == 1 else "instances"
+        parts.append(f"GPU {indexes}: {modes}{destroyed} {noun} destroyed, {created} created")
+    parts += names_that_go(plans, "removes")
+    if result["busy_gpus"]:
+        held = unique(holder for gpu in gpus if gpu.index in result["busy_gpus"] for holder in gpu.all_holders)
+        parts.append(f"GPU {', '.join(map(str, result['busy_gpus']))} skipped as busy: {named(held)}")
+    words = {
+        "lost": f"puts back the {losses.in_words()}",
+        "names": "names of slices",
+        "boot": "boot unit",
+        "rival": f"{RIVAL_UNIT} is enabled",
+        "services": "services left stopped",
+        "interrupted": "an earlier run was interrupted",
+    }
+    parts += [text for drift, text in words.items() if drift in result["drift"]]
+    return "; ".join([*parts, *(behind if "interrupted" in result["drift"] else ())]) or "no drift"
