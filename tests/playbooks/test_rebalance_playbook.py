@@ -124,6 +124,22 @@ def test_the_next_pass_finishes_one_that_was_cut_short(fleet, node):
     assert not (host.root / "var/lib/slicewise/interrupted.json").exists()
 
 
+@pytest.mark.parametrize("trouble", ["an unseen holder", "the site's tasks"])
+def test_a_host_whose_change_fails_is_named_and_another_serves_the_job(fleet, node, trouble):
+    first, second = node("node1"), node("node2")
+    if trouble == "an unseen holder":
+        first.hold(1, 5, name="nvtop")
+    else:
+        fleet.variables["node1"]["gpu_before_change"] = hook(fleet, "false")
+    fleet.play(REBALANCE, mig_waiting={"3g": 1})
+    assert (first.layout(1), second.journal()) == (first.layout(0), [])
+
+    first.clear_journal()
+    run = fleet.play(REBALANCE, mig_waiting={"3g": 1})
+    assert (run.returncode, first.journal(), second.layout(1)[-1]) == (0, [], "3g.40gb@4"), run.output
+    assert "Leaving node1 alone: its last change did not come through, so it is tried again in " in run.output
+
+
 @pytest.mark.parametrize(
     ("variables", "message"),
     [

@@ -77,6 +77,17 @@ def test_a_node_that_a_pass_left_closed_is_finished_at_once_but_not_for_ever(pla
     assert (second.is_unfinished, bool(second.host.node.closed)) == (False, True)
 
 
+@pytest.mark.parametrize(
+    ("mig", "variables", "cause"),
+    [
+        ({**DIFFERS, "drift": ["rival"], "refusal": "A rival is enabled."}, {}, "A rival"),
+        ({}, {"mig_protekt": ["chat"]}, "`mig_protekt` is set"),
+    ],
+)
+def test_a_host_that_the_roll_out_would_refuse_is_not_chosen(planned, mig, variables, cause):
+    assert cause in reading("a", Node(), {**planned(mig=mig), **variables}).host.obstacle
+
+
 def test_a_scheduler_s_plan_tells_what_it_withholds_and_whether_the_host_can_change(planned):
     plan = {"status": "converged", "withheld": ["0000:01:00.0"], "unchangeable": "The plugin cannot be paused."}
     found = reading("a", Node(), planned(kubernetes=plan)).host

@@ -10,9 +10,11 @@ from ...module_utils._core.errors import Invalid
 from ...module_utils._core.mig.layout import describe_layout
 from ...module_utils._core.plans import Status
 from .._capacity.planning import read_gpus
+from .._rollout.omissions import with_refusal
 from .._rollout.participant import Kind
 from .._rollout.registry import FIRST, PARTICIPANTS
 from .._rollout.turn import surveyed
+from .._variables import Variables
 from .backoff import backoff
 from .orders import Order
 from .planning import Change
@@ -38,8 +40,10 @@ def reading(name: str, node: Node, variables: Mapping[str, Any]) -> Reading:
         raise Invalid(f"{name}: {found.summary}")
     is_unfinished = node.unfinished or was_interrupted(found)
     schedulers = [variables.get(one.plan_variable) or {} for one in PARTICIPANTS if one.kind is Kind.SCHEDULER]
+    as_changing = {**mig, "disruptive": True}
     hindrance = (
         obstacle(found, mig, is_unfinished)
+        or with_refusal(as_changing, Variables(variables)).get("refusal")
         or next(filter(None, (plan.get("unchangeable") for plan in schedulers)), None)
         or backoff(mig.get("setbacks"), is_unfinished)
     )
