@@ -26,7 +26,7 @@ _IN_WORDS = {
 def following(gpus: Sequence[Gpu]) -> ContextManager[list[str]]:
     """Enter under the host's lock, before these GPUs or the names of their slices change. The list gets warnings.
 
-    A name can come from a GPU that does not change, so give a GPU that gains names as it will be too.
+    They include a GPU that only loses a name to another.
     """
 
     def prepare() -> None:

@@ -9,12 +9,16 @@ from __future__ import annotations
 import hashlib
 import os
 import stat
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Collection, Iterable, Mapping, Protocol
+from typing import Callable, Collection, Iterable, Iterator, Mapping, Protocol
 
 from .. import lagging
+from ..boot_job import log
+from ..errors import GpuError
 from ..host import host_path, write_atomically
+from ..records import host_lock
 from .cdi_document import Document, Entry, nodes_in, with_version_of
 from .cdi_settings import SET_ASIDE_SUFFIX, spec_files
 
@@ -71,8 +75,8 @@ class KeptSpecs:
         stored = (self._record.read() or {}).get("specs", {})
         self._kept = {name: KeptSpec(**one) for name, one in stored.items() if _digest(_read(name)) in one["digests"]}
 
-    def withdraw(self, gpus: Collection[str], names: Collection[str] = (), restoring: bool = False) -> None:
-        """Take away the entries of these GPUs, and those of these qualified names.
+    def withdraw(self, gpus: Collection[str], restoring: bool = False) -> None:
+        """Take away the entries of these GPUs.
 
         With `restoring`, the devices are about to be those from before the boot, for which the specs were written.
         """
@@ -84,11 +88,7 @@ class KeptSpecs:
         for name, kept in self._kept.items():
             kept.followed = sorted({*kept.followed, *gpus})
             document = Document(_read(name) or "")
-            staying = [
-                entry
-                for entry in self._entries(document)
-                if self._gpus_in(entry.nodes).isdisjoint(gpus) and f"{document.kind}={entry.name}" not in names
-            ]
+            staying = [entry for entry in self._entries(document) if self._gpus_in(entry.nodes).isdisjoint(gpus)]
             texts[name] = self._text(document, staying)
         if texts:
             lagging.add(self._follower)
@@ -157,6 +157,21 @@ class KeptSpecs:
             self._record.remove()
         elif {"specs": specs} != self._record.read():
             self._record.write({"specs": specs})
+
+
+@contextmanager
+def renewed_at_boot(renew: Callable[[], list[str]]) -> Iterator[None]:
+    """Around a boot job that restores devices. Its outcome is that of the devices, so trouble here is only logged."""
+    try:
+        yield
+    finally:
+        try:
+            with host_lock():
+                warnings = renew()
+        except (GpuError, OSError) as error:
+            warnings = [f"The CDI specs did not follow the devices: {error}"]
+        for warning in warnings:
+            log(warning)
 
 
 def is_in_use(follower: str) -> bool:

@@ -25,13 +25,11 @@ _STRATEGIES = {"index": r"\d+(?::\d+)?", "type-index": r"gpu\d+|mig\d+:\d+", "uu
 
 
 def withdraw(gpus: Sequence[Gpu], restoring: bool = False) -> None:
-    """Take away the entries of these GPUs, and their slices' names from any other GPU."""
     if _is_written_at_boot():
         lagging.add(lagging.NVIDIA_CDI)
     if is_in_use(lagging.NVIDIA_CDI):
-        names = [f"{KIND}={name}" for gpu in gpus for name in gpu.names]
         nodes = [f"/dev/nvidia{gpu.minor}" for gpu in gpus]
-        KeptSpecs(lagging.NVIDIA_CDI, _Nvidia()).withdraw(nodes, names, restoring)
+        KeptSpecs(lagging.NVIDIA_CDI, _Nvidia()).withdraw(nodes, restoring)
 
 
 def withdraw_dead_gpus() -> None:
