@@ -126,6 +126,12 @@ def test_no_name_gives_another_slice_whichever_write_ends_the_run(host, run_modu
     assert write > 8
 
 
+def test_a_name_that_moves_to_another_gpu_is_taken_from_the_first_before_any_write(host, run_module):
+    host.inject("kill_before", 1)
+    assert run_module(host, "mig_layout", layout=[on(0, "7g@0 ocr")])["failed"]
+    assert f"{NAMED}=ocr" not in given(host)
+
+
 def test_the_module_for_containers_finishes_what_a_killed_run_left(host, run_module):
     host.inject("kill_after", 6)
     assert run_module(host, "mig_layout", layout=RESHAPED)["failed"]

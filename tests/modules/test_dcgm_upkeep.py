@@ -7,6 +7,7 @@ from ansible_collections.slicewise.gpu.plugins.module_utils._core import followe
 from ansible_collections.slicewise.gpu.plugins.module_utils._core.boot_job import run_job
 from ansible_collections.slicewise.gpu.plugins.module_utils._core.dcgm import boot_job, exporter, packages
 from ansible_collections.slicewise.gpu.plugins.module_utils._core.errors import Busy
+from ansible_collections.slicewise.gpu.plugins.plugin_utils._boot_program import BootProgram
 from dcgmsim.engine import Engine
 
 SHIPPED = {"digest": "digest-1", "program": "ZGlnZXN0LTE="}
@@ -144,6 +145,18 @@ def test_groups_follow_a_module(host, engine, run_module):
     assert run_module(host, "mig_layout", layout={"1g": 2})["warnings"] == []
     slices = {(0, instance["start"]) for instance in host.gpus()[0]["instances"]}
     assert engine.groups() == [("slices", slices), ("small", slices)]
+
+
+def test_groups_follow_a_change_for_which_dcgm_was_stopped(host, engine, run_module, enter_host):
+    (host.root / "var/lib/slicewise/boot/dcgm.pyz").write_bytes(BootProgram("dcgm").zipped())
+    run_module(host, "dcgm_service", state="stopped")
+    engine.configure(running=False)
+    assert run_module(host, "mig_layout", layout="all-7g")["warnings"] == []
+    engine.configure(running=True)
+    engine.restart()
+    assert run_module(host, "dcgm_service", state="restored")["warnings"] == []
+    enter_host(host)
+    assert (engine.groups()[0], engine.read()["watched"], followers.behind()) == (("slices", {(0, 0)}), True, [])
 
 
 def test_groups_catch_up_after_a_killed_run(host, engine, run_module, enter_host):

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import shutil
+import sys
 from typing import Any, Sequence
 
-from . import runs
+from . import lagging, runs
 from .errors import DriverError, Invalid
-from .host import run
-from .records import Record
+from .host import host_path, run
+from .records import STATE_FOLDER, Record, host_lock
 from .units import unit_names
 
 RECORD = Record("services", version=1)
@@ -17,6 +18,7 @@ RECORD = Record("services", version=1)
 FALLBACK = "slicewise-restore"
 
 _JOB_SECONDS = 600
+_DCGM_ENGINE, _DCGM_EXPORTER = "nvidia-dcgm.service", "nvidia-dcgm-exporter.service"
 _RUNNING = ("active", "activating", "reloading")
 # systemd stops these along with the unit that they depend on, and does not start them with it.
 _DEPENDENTS = ("RequiredBy", "BoundBy", "ConsistsOf")
@@ -47,6 +49,8 @@ def set_state(state: str, units: Any, check_mode: bool) -> dict[str, Any]:
             remaining = [] if state == "restored" else [unit for unit in recorded if unit not in names + acted_on]
             if not check_mode:
                 warnings = _start(acted_on, remaining, unsteady if state == "restored" else [])
+    if _DCGM_ENGINE in acted_on and state != "stopped" and not check_mode and not runs.is_in_rollout():
+        warnings += _restore_dcgm_groups(acted_on)
     before, after = ("active", "inactive") if state == "stopped" else ("inactive", "active")
     return {
         "changed": bool(acted_on) or remaining != recorded,
@@ -62,6 +66,20 @@ def set_state(state: str, units: Any, check_mode: bool) -> dict[str, Any]:
 
 def postpone_fallback(seconds: int) -> None:
     _arm_fallback(left_stopped(), seconds)
+
+
+def _restore_dcgm_groups(started: list[str]) -> list[str]:
+    """A new host engine has no groups, as at a boot, so the boot's program gives them back. It takes the lock."""
+    program = host_path(f"{STATE_FOLDER}/boot/dcgm.pyz")
+    if not program.exists():
+        return []
+    answer = run([sys.executable, "-I", str(program), "dcgm"], _JOB_SECONDS)
+    if answer.returncode != 0:
+        return [f"DCGM's groups are not back. Run the module dcgm_refresh. {answer.stderr.strip()}"]
+    if not any(_is_running(shown) and unit not in started for unit, shown in _show([_DCGM_EXPORTER]).items()):
+        with host_lock():
+            lagging.clear(lagging.DCGM)
+    return []
 
 
 def _stop(units: list[str], recorded: list[str], unsteady: list[str]) -> None:
