@@ -12,6 +12,7 @@
       gpu_survey_allow_reboot: mig_allow_reboot
       gpu_survey_serial: gpu_serial
       gpu_survey_fail_on_drift: gpu_fail_on_drift
+      gpu_survey_run: gpu_rollback_run
       gpu_survey_artifacts: gpu_previous_layouts
       gpu_survey_demand: mig_demand
       gpu_survey_samples: gpu_metrics_samples

@@ -199,15 +199,21 @@ job_templates:
       credentials: *credentials
       survey_spec:
         name: GPU rollback
-        description: The hosts that the earlier job set out to change return to how they were before it.
+        description: The GPUs that the earlier job changed return to how they were before it. Give its run, or its artifacts.
         spec:
           - *hosts
+          - variable: gpu_survey_run
+            question_name: Run to undo
+            question_description: The artifact gpu_run of that job. Or write last, and name the hosts.
+            type: text
+            required: false
+            default: ""
           - variable: gpu_survey_artifacts
             question_name: Artifacts of the earlier job
-            question_description: Paste them from that job's details, as YAML or JSON.
+            question_description: Only for a job that has no gpu_run. Paste them from its details, as YAML or JSON.
             type: textarea
-            required: true
-            min: 1
+            required: false
+            default: ""
             max: 50000000
           - *on_busy
           - *allow_reboot

@@ -6,7 +6,7 @@ import socket
 import pytest
 import yaml
 from amdsim import AmdHost, mi300x
-from awx_jobs import Awx, sync_project
+from awx_jobs import USER, Awx, sync_project
 from dcgmsim.engine import Engine
 
 WITHOUT_SYSTEMD = {
@@ -179,7 +179,21 @@ def test_teardown_takes_only_the_named_hosts_and_so_does_its_rollback(awx, fleet
     assert named.settings()[0]["power_limit_w"] == 400
 
 
-def test_the_files_of_a_job_outlast_it(awx, add_node, tmp_path):
+def test_a_run_is_undone_by_its_id_and_the_report_says_who_did_that(awx, add_node, tmp_path):
+    node = add_node("node", mig_layout="all-7g", gpu_report_keep_dir=str(tmp_path / "kept"))
+    node.seed(0, "3g@0")
+    run = awx.launch("GPU apply").artifacts["gpu_run"]
+    assert node.layout(0) == ["7g.80gb@0"]
+
+    back = awx.launch("GPU rollback", gpu_survey_run=f" {run} ")
+    awx.launch("GPU report", gpu_survey_report_host="node")
+
+    assert (back.status, node.layout(0)) == ("successful", ["3g.40gb@0"]), back.output
+    change = json.loads((tmp_path / "kept/report.json").read_text())["hosts"][0]["last_change"]
+    assert (change["run"], change["playbook"], change["user"]) == (back.artifacts["gpu_run"], "rollback", USER)
+
+
+def test_the_files_of_a_job_outlast_it(awx, add_node, run_module, tmp_path):
     node = add_node("node", gpu_report_keep_dir=str(tmp_path / "kept"))
     node.seed(0, "3g@0", "3g@4")
     Engine.install(node)
@@ -190,6 +204,7 @@ def test_the_files_of_a_job_outlast_it(awx, add_node, tmp_path):
     tested = awx.launch("GPU selftest", gpu_hosts="node", gpu_survey_gpu=" 0")
 
     assert json.loads(tested.artifacts["gpu_file"])["outcome"] == "passed", tested.output
+    assert run_module(node, "gpu_facts")["ansible_facts"]["gpus"][0]["serial"] not in tested.artifacts["gpu_file"]
     assert "mig_layout: all-3g.40gb" in adopted.artifacts["gpu_file"], adopted.output
     assert "1g.10gb" in planned.artifacts["gpu_file"], planned.output
     assert node.uuid(0, 4) in (tmp_path / "kept/gpu-metrics.csv").read_text(), sampled.output
