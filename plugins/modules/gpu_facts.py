@@ -45,6 +45,13 @@ dead_gpus:
   type: list
   elements: dict
   version_added: 1.3.0
+last_change:
+  description:
+    - The newest change in the host's history, or null. It has the id of its C(run), its C(playbook), C(user) and
+      C(controller), C(began) and C(ended) in seconds since the epoch, and its C(outcome), C(reason) and C(summary).
+  returned: success, and when no GPU can be read
+  type: dict
+  version_added: 1.3.0
 ansible_facts:
   description: The facts.
   returned: success

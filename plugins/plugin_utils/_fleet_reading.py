@@ -18,6 +18,7 @@ class Reading(NamedTuple):
     settings_plan: Mapping[str, Any]
     dead_gpus: Sequence[Entry] = ()
     last_change: Mapping[str, Any] | None = None
+    finding: Finding | None = None  # None if the host was not read.
 
     @property
     def plans(self) -> tuple[Mapping[str, Any], ...]:
@@ -52,4 +53,4 @@ def reading(host: str, variables: Mapping[str, Any]) -> Reading:
         status, summary = "broken", " ".join(variables["_fleet_error"].split())
     elif dead and not gpus:
         status, summary = "broken", "Every GPU of this host is dead."
-    return Reading(host, status, summary, gpus, plans["mig"], plans["amd"], plans["settings"], dead, last_change)
+    return Reading(host, status, summary, gpus, plans["mig"], plans["amd"], plans["settings"], dead, last_change, found)

@@ -185,3 +185,15 @@ def test_serial_numbers_and_the_memory_in_use_of_each_device(make_host, facts):
     gpus = facts(host)["gpus"]
     assert {device["memory_used_mib"] for gpu in gpus for device in gpu["devices"]} == {None}
     assert [gpu["serial"] for gpu in gpus] == [None, None]
+
+
+def test_the_last_change_is_returned_and_a_damaged_history_hides_no_gpu(host, run_module):
+    assert run_module(host, "gpu_facts")["last_change"] is None
+    succeeds(run_module(host, "mig_layout", layout="all-7g"))
+    change = run_module(host, "gpu_facts")["last_change"]
+    assert (change["outcome"], "7g.80gb" in change["summary"]) == ("changed", True)
+
+    (host.root / "var/lib/slicewise/history.json").write_text("{")
+    result = succeeds(run_module(host, "gpu_facts"))
+    assert (len(result["ansible_facts"]["gpus"]), result["last_change"]) == (1, None)
+    assert "history.json is damaged" in str(result["warnings"])

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import asdict
 from typing import Any, Callable
 
+from . import history
 from .amd.inventory import amd_facts, amd_listing
 from .errors import Busy, DriverError
 from .holders.holder import described
@@ -20,9 +21,18 @@ def facts_result(rule: BusyRule) -> dict[str, Any]:
     errors = [{"vendor": vendor, "message": listing.error} for vendor, listing in listings.items() if listing.error]
     messages = [error["message"] for error in errors]
     also: dict[str, Any] = {"dead_gpus": [asdict(gpu) for listing in listings.values() for gpu in listing.dead]}
+    also["last_change"], unread = _last_change()
     if errors and not gpus:
         raise DriverError(" ".join(messages), **also)
-    return {"ansible_facts": {"gpus": gpus, "gpu_errors": errors}, "warnings": messages, **also}
+    return {"ansible_facts": {"gpus": gpus, "gpu_errors": errors}, "warnings": messages + unread, **also}
+
+
+def _last_change() -> tuple[history.Change | None, list[str]]:
+    """A history that cannot be read gives a warning, and hides no GPU."""
+    try:
+        return history.last_change(), []
+    except (DriverError, OSError) as error:
+        return None, [f"The host's last change is not known: {error}"]
 
 
 def _listed(read: Callable[[BusyRule], Listing], rule: BusyRule) -> Listing:

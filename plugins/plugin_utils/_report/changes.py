@@ -17,7 +17,11 @@ _INSTANCES = {
     steps.CREATE_INSTANCE: ("create", "GPU instance"),
     steps.CREATE_COMPUTE: ("create", "slice"),
 }
-_LEFTOVERS = {"services": "start the services that were left stopped", "interrupted": "finish an interrupted run"}
+_LEFTOVERS = {
+    "lost": "put back what an earlier run lost",
+    "services": "start the services that were left stopped",
+    "interrupted": "finish an interrupted run",
+}
 
 
 def host_changes(found: Reading) -> list[str]:

@@ -14,6 +14,7 @@ from ...module_utils._core.mig.planner import plan_gpu, without_holders
 from .._device_rows import state_of
 from .._fleet_facts import Entry
 from .._fleet_reading import Reading
+from .._rollout.triage import _omissions
 from .changes import host_changes, layout_changes, name_changes, partition_changes, setting_changes
 from .last_change import change_entry
 
@@ -83,7 +84,7 @@ def _host(found: Reading) -> dict[str, Any]:
         "gpus": sorted(gpus, key=lambda gpu: (gpu["vendor"] != "nvidia", gpu["index"] is None, gpu["index"] or 0)),
         "changes": host_changes(found),
         "obstacle": obstacle,
-        "warnings": _warnings(found, status),
+        "warnings": _warnings(found),
         "last_change": change_entry(found.host, found.last_change),
         "notes": list(dict.fromkeys([*notes, *found.amd_plan.get("notes", ()), *found.settings_plan.get("notes", ())])),
     }
@@ -91,23 +92,22 @@ def _host(found: Reading) -> dict[str, Any]:
 
 def _standing(found: Reading) -> tuple[str, str, str | None]:
     """Give the host's status and summary, and what stands in the way of `apply`."""
-    refusals = list(dict.fromkeys(plan["refusal"] for plan in found.plans if plan.get("refusal")))
+    refusal = found.finding.refusal if found.finding else None
     if found.status not in ("converged", "differs"):
-        return found.status, found.summary, " ".join(dict.fromkeys([found.summary, *refusals]))
-    if refusals:
-        return "invalid", " ".join(refusals), " ".join(refusals)
-    if found.status == "converged" and not any(plan.get("entries") for plan in found.plans):
-        return UNMANAGED, "the inventory wants nothing of its GPUs", None
+        return found.status, found.summary, " ".join(filter(None, (found.summary, refusal)))
+    if refusal:
+        return "invalid", refusal, refusal
+    if found.finding and found.finding.is_unmanaged:
+        return UNMANAGED, "the inventory wants nothing of it", None
     return found.status, found.summary, None
 
 
-def _warnings(found: Reading, status: str) -> list[str]:
-    if found.dead_gpus and not found.gpus:
-        return []  # The plans take it for a host without cards.
+def _warnings(found: Reading) -> list[str]:
+    if not found.finding or found.status in ("broken", "invalid"):
+        return []  # Its plans are incomplete, and one whose GPUs are all dead would pass for a host without cards.
     warnings = [" ".join(str(warning).split()) for plan in found.plans for warning in plan.get("warnings", ())]
-    if status == UNMANAGED and found.mig_plan.get("records"):
-        warnings.append("This host restores an earlier run's state at boot, and this inventory wants nothing of it.")
-    return list(dict.fromkeys(warnings))
+    warnings += [f"{sign[0].upper()}{sign[1:]}." for sign in _omissions(found.finding)]
+    return [warning for warning in dict.fromkeys(warnings) if warning != found.finding.refusal]
 
 
 def _is_blocked(gpu: Entry, found: Reading, has_changes: bool) -> bool:
@@ -139,6 +139,7 @@ def _planned_mig(plan: Mapping[str, Any]) -> tuple[dict[str, Entry], list[Mappin
         # The host has no plan for a GPU that is skipped or protected, and that GPU drifts all the same.
         gpus = list(map(from_facts, plan["gpus"]))
         goals = layout_goals(parse_layout(plan["entries"]), gpus)
+        blocked &= goals.keys()  # One that is only to get back what it lost has no goal.
         later = [plan_gpu(without_holders(gpu), goals[gpu.index]) for gpu in gpus if gpu.index in blocked]
         planned += [gpu_entry(one.after) for one in later]
         actions += [step.as_dict() for one in later for step in one.steps]

@@ -18,7 +18,7 @@ def change_entry(host: str, change: Mapping[str, Any] | None) -> dict[str, Any] 
     """The host's own entry, with its times spelt as the report's, and the command that undoes it."""
     if change is None:
         return None
-    undo = ["ansible-playbook", "slicewise.gpu.rollback", "-i", "INVENTORY", "-b"]
+    undo = ["ansible-playbook", "-i", "INVENTORY", "--become", "slicewise.gpu.rollback"]
     undo += ["-e", f"gpu_hosts={host}", "-e", f"gpu_rollback_run={change['run']}"]
     return {**change, **{key: _time(change[key]) for key in ("began", "ended")}, "undo": shlex.join(undo)}
 
