@@ -48,6 +48,7 @@ TEXTS = [
 def test_an_entry_is_replaced_and_all_else_stays(text):
     document, before = Document(text), yaml.safe_load(text)
     assert [entry[:2] for entry in document.entries] == [("0", {"/dev/nvidia0"}), ("1", {"/dev/nvidia1"})]
+    assert document.kind == "nvidia.com/gpu"
     after = document.with_entries([document.entries[0], Entry.of(NEW)])
     assert yaml.safe_load(after) == {**before, "devices": [before["devices"][0], NEW]}
     assert [entry.name for entry in Document(after).entries] == ["0", "1:1"]

@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import json
 import re
+from contextlib import suppress
 from typing import Any, Iterable, Mapping, NamedTuple, Sequence
-
-from .cdi_spec import parse
 
 _NODE = re.compile(r"/dev/[\w/-]+")
 _YAML_DEVICES = re.compile(r"^devices:[ \t\r]*(?:#.*)?\n((?:(?:[ #\r].*|-(?!--).*|)\n)*)", re.MULTILINE)
@@ -28,16 +27,17 @@ class Document:
     """`rest` is all that is not an entry. Text that is neither JSON nor block YAML has no entries."""
 
     def __init__(self, text: str) -> None:
-        self.text, self.rest, self.kind = text, text, parse(text).kind
+        self.text, self.rest, self.kind = text, text, ""
         self.entries: list[Entry] = []
         self._data: dict[str, Any] | None = None
         self._head = self._tail = self._indent = ""
         if not text.lstrip().startswith("{"):
             self._split_yaml(text if text.endswith("\n") else f"{text}\n")
-        elif self.kind:
-            self._data = json.loads(text)
-            self.entries = [Entry.of(data) for data in json.loads(text)["devices"]]
-            self.rest = json.dumps({**json.loads(text), "devices": []})
+            return
+        with suppress(ValueError, LookupError, TypeError):
+            data = json.loads(text)
+            self.kind, self.entries = str(data["kind"]), [Entry.of(one) for one in data["devices"]]
+            self._data, self.rest = data, json.dumps({**data, "devices": []})
 
     def with_entries(self, entries: Sequence[Entry]) -> str | None:
         """The spec with these entries, or None, since engines reject a spec that has none."""
@@ -54,6 +54,7 @@ class Document:
         return self._head + "".join(parts) + self._tail
 
     def _split_yaml(self, text: str) -> None:
+        self.kind = next((value for indent, key, value in _YAML_KEY.findall(text) if indent + key == "kind"), "")
         section = _YAML_DEVICES.search(text)
         first = section and re.search(r"^( *)-\s", section[1], re.MULTILINE)
         if not section or not first:
