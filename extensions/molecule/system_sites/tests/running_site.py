@@ -21,6 +21,7 @@ class RunningSite:
         self.head, self.limit = self.hosts[0], ",".join(hosts)
         self.gpu_nodes = [host for host in self.hosts if host.spec.get("gpus")]
         self.file = lab.folder / "gpu-adopted.yml"
+        self.file.unlink(missing_ok=True)  # adopt would keep the hosts of the site before.
         self.environment, self.jobs = "", []
         for node in self.gpu_nodes:
             node.run("[ ! -d /opt/slurm-nvml-plugin ] || cp -r /opt/slurm-nvml-plugin/usr/lib /usr")
