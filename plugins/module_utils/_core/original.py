@@ -58,7 +58,7 @@ def entry_for(gpu: Gpu, settings: Settings | None, keys: Sequence[str] = SETTING
     """The GPU's entry for `interrupted.store`. What is still owed to it from earlier stays."""
     earlier = interrupted.gpus().get(gpu.pci_address)
     parts = {**described(gpu, settings, keys), **(owed(gpu, settings, earlier) if earlier else {})}
-    written = {"places": _places(gpu), "off": not gpu.enabled}
+    written = {"places": _other_places(gpu, parts), "off": not (gpu.enabled and gpu.pending)}
     written.update({key: [settings.requested(key)] for key in SETTINGS if settings})
     return {"model": gpu.name, "run": runs.origin()["run"], "parts": parts, "written": written}
 
@@ -72,7 +72,8 @@ def expect(address: str, **news: Any) -> None:
 
 def expect_slices(*gpus: Gpu) -> None:
     """The GPU may be left anywhere between these states."""
-    places = sorted({tuple(place) for gpu in gpus for place in _places(gpu)})
+    parts = interrupted.gpus().get(gpus[0].pci_address, {}).get("parts", {})
+    places = sorted({tuple(place) for gpu in gpus for place in _other_places(gpu, parts)})
     expect(gpus[0].pci_address, places=list(map(list, places)), off=not all(gpu.enabled for gpu in gpus))
 
 
@@ -90,7 +91,7 @@ def owed(gpu: Gpu, settings: Settings | None, entry: Entry) -> Parts:
     return {
         key: value
         for key, value in entry["parts"].items()
-        if (_has_our_slices(gpu, value, entry["written"]) if key == MIG else _has_our_value(settings, key, entry))
+        if (_has_our_slices(gpu, entry) if key == MIG else _has_our_value(settings, key, entry))
     }
 
 
@@ -118,26 +119,25 @@ def way_back(original: Mapping[str, Any], gpu: Gpu) -> Plan:
     return Plan(gpu, target, steps, provisional=bool(missing))
 
 
-def _places(gpu: Gpu) -> list[list[Any]]:
-    return [[one.profile.name, one.start] for one in gpu.instances]
-
-
-def _has_our_slices(gpu: Gpu, original: Mapping[str, Any], written: Mapping[str, Any]) -> bool:
-    if not gpu.enabled:
-        return written["off"] or not original["enabled"] or not gpu.keeps_mode
-    if written["places"] is None:
-        return True
-    compute = {
+def _other_places(gpu: Gpu, parts: Parts) -> list[list[Any]]:
+    """Those of the instances that are neither as on record nor on the way there."""
+    recorded = {
         (one["profile"], one["start"]): Counter(part["slices"] for part in one["compute"])
-        for one in original["instances"]
+        for one in parts.get(MIG, {}).get("instances", ())
     }
 
-    def is_ours(one: Instance) -> bool:
-        place = one.profile.name, one.start
-        is_original = place in compute and not Counter(part.slices for part in one.compute) - compute[place]
-        return is_original or list(place) in written["places"]
+    def is_recorded(one: Instance) -> bool:
+        compute = recorded.get((one.profile.name, one.start))
+        return compute is not None and not Counter(part.slices for part in one.compute) - compute
 
-    return all(map(is_ours, gpu.instances))
+    return [[one.profile.name, one.start] for one in gpu.instances if not is_recorded(one)]
+
+
+def _has_our_slices(gpu: Gpu, entry: Entry) -> bool:
+    written = entry["written"]
+    if not gpu.enabled:
+        return written["off"] or not entry["parts"][MIG]["enabled"] or not gpu.keeps_mode
+    return written["places"] is None or all(place in written["places"] for place in _other_places(gpu, entry["parts"]))
 
 
 def _has_our_value(settings: Settings | None, key: str, entry: Entry) -> bool:

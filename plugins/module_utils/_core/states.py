@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any, Collection, Iterable
 
 from .errors import GpuError
@@ -20,13 +21,13 @@ def mig_states(gpus: Iterable[Gpu]) -> dict[str, GpuState]:
 
 
 def nvidia_states(nvml: Nvml, addresses: Collection[str]) -> dict[str, GpuState]:
-    """With every part, as it is now. What cannot be read is left out. ECC counts from its request on."""
+    """What cannot be read is left out. ECC and a mode count from their request on."""
     driver, states = Driver(nvml), {}
     for index in driver.indexes():
         with suppress(GpuError):
             gpu = driver.identify(index)
             if gpu.pci_address in addresses:
-                states.update(mig_states([driver.with_contents(gpu)]))
+                states.update(mig_states([replace(driver.with_contents(gpu), enabled=gpu.pending)]))
                 settings = read_settings(nvml, gpu)
                 values = {key: settings.ecc_pending if key == ECC else settings.spelled(key) for key in KEYS}
                 states[gpu.pci_address]["parts"].update({key: one for key, one in values.items() if one is not None})

@@ -130,7 +130,7 @@ class Course:
             parts = ["once its jobs had ended", changes, self.first.summary_of(Status.DIFFERS)]
             summary = "; ".join(filter(None, parts))
         else:
-            is_foreseen = not any(plan.provisional or plan.skips for plan in self.first.plans.values())
+            is_foreseen = not any(plan.provisional or plan.busy_gpus for plan in self.first.plans.values())
             summary = self.first.summary + ("" if is_foreseen or not changes else f" (Changed: {changes})")
         if self.read_back and self.read_back.get("behind"):
             summary += f" ({self.read_back['behind']})"

@@ -13,7 +13,7 @@ PARTICIPANTS = (
     Participant(
         "settings", Kind.STATE, "slicewise.gpu.gpu_settings", "gpu_settings", "gpu_settings_override", is_volatile=True
     ),
-    Participant("amd", Kind.STATE, "slicewise.gpu.amd_partition", "amd_partition_layout", "amd_partition_layout"),
+    Participant("amd", Kind.STATE, "slicewise.gpu.amd_partition", "amd_partition_layout", "amd_partition_override"),
     Participant("selftest", Kind.STATE, "slicewise.gpu.gpu_selftest", SELFTEST, is_alone=True),
     Participant("containers", Kind.FOLLOWER, "slicewise.gpu.container_runtime", "gpu_containers"),
     Participant("dcgm", Kind.FOLLOWER, "slicewise.gpu.dcgm", "gpu_dcgm", follows_record=True),

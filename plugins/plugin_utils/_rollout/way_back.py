@@ -53,8 +53,15 @@ def previous_layouts(given: Any, inventory: Collection[str]) -> dict[str, Any]:
             f"`{ARTIFACT}` names no host, so there is nothing to go back to. Give what apply published, or name the "
             "run in `gpu_rollback_run`."
         )
+    layouts = {host: _renamed(variables) for host, variables in layouts.items()}
     refuse(problem for host, variables in layouts.items() if (problem := _problem(str(host), variables, inventory)))
     return {str(host): dict(variables) for host, variables in layouts.items()}
+
+
+def _renamed(variables: Any) -> Any:
+    """Up to release 1.2.0, a run published AMD's modes under the variable of the inventory."""
+    names = {"amd_partition_layout": "amd_partition_override"}
+    return {names.get(key, key): one for key, one in variables.items()} if isinstance(variables, Mapping) else variables
 
 
 def _parsed(text: str) -> Any:

@@ -1,5 +1,6 @@
 ---
 # amd_partition_layout has no default: unset, it leaves the GPUs alone.
+amd_partition_override: ""
 amd_partition_services:
   - amd-metrics-exporter
   - gpuagent

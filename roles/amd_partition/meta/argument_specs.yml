@@ -11,6 +11,10 @@ argument_specs:
           - A mode for every GPU (SPX, DPX, TPX, QPX or CPX), or entries with C(gpus) and C(compute).
           - With no layout set the GPUs are left alone.
         type: raw
+      amd_partition_override:
+        description: Modes that win over O(amd_partition_layout), unless it is blank. The rollback file sets it.
+        type: raw
+        default: ""
       amd_partition_services:
         description: The units to stop around a switch, in that order. V([]) touches none.
         type: list

@@ -16,7 +16,7 @@
       loop_control:
         loop_var: _amd_partition_wave
 
-    - name: Count a lost connection as a failure
+    - name: Say that the host is not as it was
       ansible.builtin.fail:
         msg: "The previous modes could not be put back: {{ _amd_partition_applied.msg }}"
-      when: _amd_partition_applied is unreachable
+      when: _amd_partition_applied is unreachable or _amd_partition_applied.skipped_gpus is defined

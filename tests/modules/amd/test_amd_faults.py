@@ -95,3 +95,22 @@ def test_the_shim_gives_real_errnos(amd):
             [host.machine.python, "-c", f"import os; {statement}"], capture_output=True, text=True, check=False
         )
         assert f"[Errno {expected}]" in answer.stderr
+
+
+def test_in_a_rollback_one_gpu_strands_no_other(amd):
+    host = amd(mi300x(), mi300x())
+    host.fail(1, "EINVAL")
+    result = host.call(compute="CPX", turn={"origin": {"playbook": "rollback"}})
+    assert (host.modes, result["skipped_gpus"]) == (["CPX", "SPX"], [1])
+    assert host.call("gpu_history", undo="last")["way_back"]["amd"][0]["compute"] == "SPX"
+
+
+def test_the_modes_come_back_after_a_reboot_of_ours(amd):
+    host = amd(mi300x(), mi300x(), nvidia=["a30"])
+    host.call(compute="DPX", gpus=[1])
+    host.call("gpu_restore", state="stored")
+    host.machine.reboot()
+    host.reboot()
+    assert host.modes == ["SPX", "SPX"]
+    host.call("gpu_restore", state="restored")
+    assert host.modes == ["SPX", "DPX"]

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any, Mapping, Sequence
 
 from .. import history, runs
+from ..errors import GpuError
 from ..followers import following_amd
 from ..holders.rule import BusyRule
 from ..supervision import Announce, supervised
@@ -13,7 +14,7 @@ from .boot_job import RECORD as BOOT_RECORD
 from .executor import execute
 from .holders import amd_rule, refuse_if_busy
 from .inventory import DeviceFacts
-from .layout import parse_layout
+from .layout import as_layout, parse_layout
 from .model import Card
 from .planner import Plan, make_plan
 from .report import report
@@ -37,11 +38,30 @@ def partition(options: Mapping[str, Any], check_mode: bool) -> dict[str, Any]:
         result["warnings"] += _boot_warnings(plan)
         with history.recording(amd_states(one.card for one in plan.switches), lambda: amd_states(driver.snapshot())):
             with following_amd([switch.card for switch in plan.switches]) as stale:
-                execute(plan.switches, cards, rule, announce)
+                if runs.is_undoing():
+                    result.update(_switch_each(plan, cards, rule, announce))
+                else:
+                    execute(plan.switches, cards, rule, announce)
             result["warnings"] += stale
         return {**result, "devices": _devices(driver.snapshot(), rule), "provisional": False}
 
     return supervised(converge, options, check_mode)
+
+
+def _switch_each(plan: Plan, cards: Sequence[Card], rule: BusyRule, announce: Announce) -> dict[str, Any]:
+    """Return what the result has to say of the GPUs that could not go back."""
+    stuck = {}
+    for switch in sorted(plan.switches, key=lambda switch: switch.card.load_order):
+        try:
+            execute([switch], cards, rule, announce)
+        except GpuError as error:
+            stuck[switch.card.index] = str(error).replace("Every GPU is", "That GPU is")
+    if not stuck:
+        return {}
+    modes = {card.pci_address: card.compute for card in driver.snapshot() if card.pci_address in plan.modes}
+    actions = [switch.action() for switch in plan.switches if switch.card.index not in stuck]
+    left = {"skipped_gpus": list(stuck), "msg": " ".join(stuck.values()), "reached_layout": as_layout(modes)}
+    return {**left, "actions": actions, "changed": bool(actions)}
 
 
 def _boot_warnings(plan: Plan) -> list[str]:

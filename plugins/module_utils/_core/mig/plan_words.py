@@ -8,7 +8,7 @@ from ..holders.holder import named, unique
 from ..losses import Losses
 from .model import Gpu
 from .planner import Plan
-from .steps import CREATE_INSTANCE, DESTROY_INSTANCE
+from .steps import CREATE_COMPUTE, CREATE_INSTANCE, DESTROY_COMPUTE, DESTROY_INSTANCE
 
 RIVAL_UNIT = "nvidia-mig-manager.service"
 
@@ -40,7 +40,13 @@ def summary(
             f"MIG {state} on {len(addresses)}, " for state, addresses in result["mode_changes"].items() if addresses
         )
         noun = "instance" if destroyed == 1 else "instances"
-        parts.append(f"GPU {indexes}: {modes}{destroyed} {noun} destroyed, {created} created")
+        # Those of the GPU instances that stay.
+        staying = {(plan.before.index, place) for plan in plans for place in _places(plan.before) & _places(plan.after)}
+        inner = [step.action for step in steps if step.instance and (step.gpu.index, step.instance.place) in staying]
+        compute = (
+            f", compute instances: {inner.count(DESTROY_COMPUTE)} destroyed, {inner.count(CREATE_COMPUTE)} created"
+        )
+        parts.append(f"GPU {indexes}: {modes}{destroyed} {noun} destroyed, {created} created{compute if inner else ''}")
     parts += names_that_go(plans, "removes")
     if result["busy_gpus"]:
         held = unique(holder for gpu in gpus if gpu.index in result["busy_gpus"] for holder in gpu.all_holders)
@@ -55,3 +61,7 @@ def summary(
     }
     parts += [text for drift, text in words.items() if drift in result["drift"]]
     return "; ".join([*parts, *(behind if "interrupted" in result["drift"] else ())]) or "no drift"
+
+
+def _places(gpu: Gpu) -> set[tuple[int, int]]:
+    return {instance.place for instance in gpu.instances}
