@@ -52,6 +52,8 @@ def assert_shareable(host, report):
         ("h100-80gb", ["2g@2"], {"disable_stays_pending": True}, "cancel_pending_mode"),
         ("h200", None, {"no_names_while_off": True}, "profiles_while_off"),
         ("rtx-pro-6000", [], {}, "layout_changes"),
+        ("a30", None, {"wrong_profiles_while_off": True}, "profiles_while_off"),
+        ("b200", ["7g@0:4c,3c"], {"invalid_empty_slots": True}, "compute_positions"),
     ],
 )
 def test_the_simulator_passes_and_only_its_gpu_is_written(make_host, selftest, model, seeds, options, tried):

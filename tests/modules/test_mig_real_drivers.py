@@ -136,8 +136,9 @@ def test_a_gpu_that_cannot_be_read_while_its_mode_is_pending_asks_for_a_reboot(h
     assert (result["reason"], result["reboot_required"], host.shape()) == ("reboot_required", True, before)
 
 
-def test_such_a_gpu_goes_through_the_steps_of_a_reboot(host, run_module):
-    host.configure_gpu(0, reset="required", unreadable_while_pending="contents")
+@pytest.mark.parametrize("unreadable", ["contents", "everything"])
+def test_such_a_gpu_goes_through_the_steps_of_a_reboot(host, run_module, unreadable):
+    host.configure_gpu(0, reset="required", unreadable_while_pending=unreadable)
     result = succeeds(run_module(host, "mig_mode", state="enabled"))
     assert (result["reboot_required"], result["warnings"]) == (True, [])
     assert run_module(host, "mig_layout", layout="all-7g", check=True)["provisional"]
@@ -147,6 +148,33 @@ def test_such_a_gpu_goes_through_the_steps_of_a_reboot(host, run_module):
     refused(run_module, host, "gpu_idle_info", "busy", "trainer")
     host.reboot()
     converges(run_module, host, "mig_layout", layout="all-7g")
+
+
+def test_a_gpu_that_needs_a_reset_for_another_cause_is_not_taken_for_empty(host, run_module):
+    host.configure_gpu(0, reset="required", unreadable_while_pending="everything")
+    assert run_module(host, "mig_layout", layout="all-7g")["undone"]
+    host.seed(0, "3g@0")
+    for call in ("nvmlDeviceGetGpuInstances", "nvmlDeviceGetMigMode"):
+        host.refuse(call, 16)
+        refused(run_module, host, "mig_layout", "driver", "Reset the GPU", layout="all-7g")
+
+
+def test_a_change_lists_the_slices_of_a_gpu_three_times_and_a_converged_run_once(four, run_module):
+    for listings in (3, 1):
+        four.count_calls()
+        result = succeeds(run_module(four, "mig_layout", layout="all-7g"))
+        assert four.calls()["nvmlDeviceGetMaxMigDeviceCount"] == 4 * listings
+        assert [device["uuid"] for device in result["devices"]] == [four.uuid(gpu, 0) for gpu in range(4)]
+
+
+def test_a_slice_that_another_tool_has_made_anew_is_known_by_its_new_uuid(four, run_module):
+    def make_it_anew_and_give_it_to_a_pod():
+        four.seed(2, *SEVEN)
+        occupy(four, "pod", 2, 4)
+
+    with before_write(four, 2, make_it_anew_and_give_it_to_a_pod):
+        succeeds(run_module(four, "mig_layout", layout={"1g": 1}))
+    assert four.layout(2) == ["1g.10gb@4"]
 
 
 @pytest.mark.parametrize("layout", [{"1g.6gb": 4}, "all-1g"])

@@ -66,8 +66,6 @@ static int set_power_limit(struct target *t, struct request *request)
 static int set_compute_mode(struct target *t, struct request *request)
 {
     REQUIRE(request->value <= EXCLUSIVE_PROCESS, INVALID_ARGUMENT);
-    if (t->kind == MIG_DEVICE)
-        return request->value == COMPUTE_DEFAULT ? SUCCESS : NOT_SUPPORTED;
     REQUIRE(!t->gpu->current && request->value != EXCLUSIVE_THREAD, NOT_SUPPORTED);
     t->gpu->compute_mode = request->value;
     return SUCCESS;

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from ctypes import byref, c_uint
-from dataclasses import replace
-from typing import Any, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, Iterator
 
 from .. import exclusion
 from ..errors import DriverError
 from ..selection import pci_address
+from . import awaiting_reset
 from .model import Compute, ComputeProfile, Gpu, Instance, Process, Profile
 from .names import computed_name
 from .nvml import (
@@ -55,14 +56,21 @@ def require_gpus() -> None:
             raise DriverError("The driver sees no GPU.")
 
 
+@dataclass
+class _Known:
+    """The slow readings of a GPU that has MIG on."""
+
+    profiles: tuple[Profile, ...] = ()
+    offered: dict[int, tuple[ComputeProfile, ...]] = field(default_factory=dict)  # By the id of a profile.
+    devices: dict[tuple[Any, Any], tuple[int, str]] = field(default_factory=dict)
+    devices_of: list[Instance] | None = None  # The instances that `devices` was read for.
+
+
 class Driver:
     """Handles are fetched anew for each step: a mode change may rebind the GPU, and ids are reused."""
 
     def __init__(self, nvml: Nvml) -> None:
         self._nvml = nvml
-        # What stays as it is for as long as a GPU has MIG on: by its index, and by that and a profile's id.
-        self._profiles_of: dict[int, tuple[Profile, ...]] = {}
-        self._offered: dict[tuple[int, int], tuple[ComputeProfile, ...]] = {}
 
     def indexes(self) -> range:
         return range(self._nvml.call("DeviceGetCount"))
@@ -70,25 +78,27 @@ class Driver:
     def handle(self, index: int) -> Any:
         return self._nvml.call("DeviceGetHandleByIndex", index)
 
-    def snapshot(self, known: Mapping[int, Gpu] | None = None) -> list[Gpu]:
-        """Read every GPU but those that the caller has just read."""
-        gpus, errors = self.readable(known)
+    def snapshot(self) -> list[Gpu]:
+        gpus, errors = self.readable()
         if errors:
             raise errors[0]
         return gpus
 
-    def readable(self, known: Mapping[int, Gpu] | None = None) -> tuple[list[Gpu], list[NvmlError]]:
+    def readable(self) -> tuple[list[Gpu], list[NvmlError]]:
         """Return the GPUs that can be read, and why each other one cannot, unless it is excluded."""
         gpus, errors = [], {}
         for index in self.indexes():
             try:
-                gpus.append(known[index] if known and index in known else self.read(index))
+                gpus.append(self.read(index))
             except NvmlError as error:
                 is_its_own = error.code not in (NO_PERMISSION, FUNCTION_NOT_FOUND)
                 errors[index] = NvmlError(f"{error} {exclusion.ADVICE}", error.code) if is_its_own else error
         return gpus, [errors[index] for index in exclusion.unexcused(errors, gpus)]
 
-    def read(self, index: int) -> Gpu:
+    def read(self, index: int, afresh: bool = False) -> Gpu:
+        """Only a reading `afresh` has the new UUID of a slice that another tool has made anew during this session."""
+        if afresh:
+            self._known(index).devices_of = None
         try:
             return self.with_contents(self.identify(index))
         except NvmlError as error:
@@ -96,6 +106,14 @@ class Driver:
 
     def identify(self, index: int) -> Gpu:
         """Read what any user may: the GPU's identity and mode."""
+        try:
+            return self._identify(index)
+        except NvmlError as error:
+            if error.code == NEEDS_RESET and (gpu := awaiting_reset.recall(index)):
+                return gpu
+            raise
+
+    def _identify(self, index: int) -> Gpu:
         nvml, handle = self._nvml, self.handle(index)
         pci = nvml.call("DeviceGetPciInfo", handle)
         memory = nvml.reading("DeviceGetMemoryInfo", handle)
@@ -137,12 +155,16 @@ class Driver:
             if not gpu.profiles:
                 raise NvmlError("MIG is on, and the driver lists no profiles.", NOT_SUPPORTED)
             instances = sorted(self._instances(handle, gpu), key=lambda instance: instance.start)
-            gpu = with_names(replace(gpu, instances=tuple(instances)))
+            gpu = with_names(replace(gpu, instances=self._with_devices(handle, gpu, instances)))
         return replace(gpu, processes=self._processes(handle))
 
     def set_mode(self, gpu: Gpu, enabled: bool) -> int:
         """Request a mode and return the activation status. Only reading the mode back tells the outcome."""
         status = self._nvml.ask("DeviceSetMigMode", self.handle(gpu.index), int(enabled), absent=(IN_USE,))
+        if enabled == gpu.enabled:
+            awaiting_reset.forget(gpu.index)
+        elif self._nvml.ask("DeviceGetMigMode", self.handle(gpu.index), absent=(NEEDS_RESET,)) is None:
+            awaiting_reset.remember(gpu)
         return IN_USE if status is None else status
 
     def create_instance(self, gpu: Gpu, instance: Instance) -> tuple[ComputeProfile, ...]:
@@ -157,6 +179,7 @@ class Driver:
         self._nvml.call("GpuInstanceDestroy", self._instance_handle(gpu, instance))
 
     def create_compute(self, gpu: Gpu, instance: Instance, compute: Compute) -> None:
+        self._known(gpu.index).devices_of = None
         handle = self._instance_handle(gpu, instance)
         if compute.start is None or compute.slices == instance.profile.slices:
             self._nvml.call("GpuInstanceCreateComputeInstance", handle, compute.profile_id)
@@ -166,17 +189,19 @@ class Driver:
         self._nvml.call("GpuInstanceCreateComputeInstanceWithPlacement", handle, compute.profile_id, byref(placement))
 
     def destroy_compute(self, gpu: Gpu, instance: Instance, compute: Compute) -> None:
-        handle = self._nvml.call("GpuInstanceGetComputeInstanceById", self._instance_handle(gpu, instance), compute.id)
-        self._nvml.call("ComputeInstanceDestroy", handle)
+        self._nvml.call("ComputeInstanceDestroy", self._compute_handle(gpu, instance, compute))
+
+    def _known(self, index: int) -> _Known:
+        return self._nvml.known.setdefault(index, _Known())
 
     def _profiles(self, handle: Any, gpu: Gpu) -> tuple[Profile, ...]:
-        listed = self._profiles_of.get(gpu.index) if gpu.enabled else None
+        listed = self._known(gpu.index).profiles if gpu.enabled else ()
         if not listed:
             # Version 2 has the name, but old drivers lack it and others refuse it while MIG is off.
             listed = tuple(self._listed(handle, gpu, version=2)) or tuple(self._listed(handle, gpu, version=1))
         if not gpu.enabled:
             return listed if _is_consistent(listed) else ()
-        self._profiles_of[gpu.index] = listed
+        self._known(gpu.index).profiles = listed
         profiles = (
             replace(
                 profile if profile.starts else self._placed_as_found(handle, profile),
@@ -219,12 +244,9 @@ class Driver:
             )
 
     def _instances(self, handle: Any, gpu: Gpu) -> Iterator[Instance]:
-        devices = None
         for profile in gpu.profiles:
             for instance in self._list("DeviceGetGpuInstances", handle, profile.id, "c_nvmlGpuInstance_t"):
                 info = self._nvml.call("GpuInstanceGetInfo", instance)
-                if devices is None:  # The slowest of all readings, so an empty GPU is spared it.
-                    devices = self._mig_devices(handle)
                 offered = tuple(
                     replace(
                         kind,
@@ -232,7 +254,7 @@ class Driver:
                     )
                     for kind in self._compute_profiles(gpu, profile, instance)
                 )
-                compute = self._compute_instances(instance, offered, devices.get(info.id, {}))
+                compute = self._compute_instances(instance, offered)
                 yield Instance(
                     profile=profile,
                     start=info.placement.start,
@@ -243,10 +265,10 @@ class Driver:
 
     def _compute_profiles(self, gpu: Gpu, profile: Profile, instance: Any) -> tuple[ComputeProfile, ...]:
         """Instances of one profile offer the same, and differ only in what is free."""
-        key = gpu.index, profile.id
-        if not self._offered.get(key):
-            self._offered[key] = tuple(self._listed_compute(instance))
-        return self._offered[key]
+        offered = self._known(gpu.index).offered
+        if not offered.get(profile.id):
+            offered[profile.id] = tuple(self._listed_compute(instance))
+        return offered[profile.id]
 
     def _listed_compute(self, instance: Any) -> Iterator[ComputeProfile]:
         for kind in range(_MOST_ITEMS // 2):
@@ -270,34 +292,44 @@ class Driver:
                 **_places(placements),
             )
 
-    def _compute_instances(
-        self, instance: Any, offered: tuple[ComputeProfile, ...], devices: dict[int, tuple[int, str]]
-    ) -> Iterator[Compute]:
+    def _compute_instances(self, instance: Any, offered: tuple[ComputeProfile, ...]) -> Iterator[Compute]:
         for profile in offered:
             for compute in self._list(
                 "GpuInstanceGetComputeInstances", instance, profile.id, "c_nvmlComputeInstance_t"
             ):
                 info = self._nvml.call("ComputeInstanceGetInfo", compute)
-                index, uuid = devices.get(info.id) or (None, self._mig_uuid(info.device))
                 start = info.placement.start if profile.starts else None
-                yield Compute(profile.slices, profile.id, start, info.id, uuid, index)
+                yield Compute(profile.slices, profile.id, start, info.id)
 
-    def _mig_uuid(self, device: Any) -> str | None:
-        """For a device that has no handle by index. The header allows the parent GPU here."""
-        uuid = text(self._nvml.reading("DeviceGetUUID", device) or "")
-        return uuid if uuid.startswith("MIG-") else None
+    def _with_devices(self, handle: Any, gpu: Gpu, instances: list[Instance]) -> tuple[Instance, ...]:
+        """Add each device's index and UUID. Listing those can take 10 seconds under load."""
+        known = self._known(gpu.index)
+        if known.devices_of != instances and any(instance.compute for instance in instances):
+            known.devices, known.devices_of = dict(self._mig_devices(handle)), instances
 
-    def _mig_devices(self, handle: Any) -> dict[int, dict[int, tuple[int, str]]]:
-        """Map GPU instance id, then compute instance id, to the device's index and UUID."""
+        def as_device(instance: Instance, part: Compute) -> Compute:
+            index, uuid = known.devices.get((instance.id, part.id)) or (None, self._mig_uuid(gpu, instance, part))
+            return replace(part, uuid=uuid, device_index=index)
+
+        return tuple(replace(one, compute=tuple(as_device(one, part) for part in one.compute)) for one in instances)
+
+    def _mig_devices(self, handle: Any) -> Iterator[tuple[tuple[int, int], tuple[int, str]]]:
+        """Yield the ids of each device's GPU instance and compute instance, with its index and UUID."""
         nvml = self._nvml
-        devices: dict[int, dict[int, tuple[int, str]]] = {}
         for index in range(nvml.call("DeviceGetMaxMigDeviceCount", handle)):
             device = nvml.ask("DeviceGetMigDeviceHandleByIndex", handle, index, absent=(NOT_FOUND, INVALID_ARGUMENT))
             if device is not None:
-                siblings = devices.setdefault(nvml.call("DeviceGetGpuInstanceId", device), {})
-                uuid = text(nvml.call("DeviceGetUUID", device))
-                siblings[nvml.call("DeviceGetComputeInstanceId", device)] = index, uuid
-        return devices
+                ids = nvml.call("DeviceGetGpuInstanceId", device), nvml.call("DeviceGetComputeInstanceId", device)
+                yield ids, (index, text(nvml.call("DeviceGetUUID", device)))
+
+    def _mig_uuid(self, gpu: Gpu, instance: Instance, compute: Compute) -> str | None:
+        """For a device that has no handle by index. The header allows this way to lead to the whole GPU instead."""
+        info = self._nvml.call("ComputeInstanceGetInfo", self._compute_handle(gpu, instance, compute))
+        uuid = text(self._nvml.reading("DeviceGetUUID", info.device) or "")
+        return uuid if uuid.startswith("MIG-") else None
+
+    def _compute_handle(self, gpu: Gpu, instance: Instance, compute: Compute) -> Any:
+        return self._nvml.call("GpuInstanceGetComputeInstanceById", self._instance_handle(gpu, instance), compute.id)
 
     def _processes(self, handle: Any) -> tuple[Process, ...] | None:
         lists = [self._process_list(handle, kind) for kind in ("Compute", "Graphics", "MPSCompute")]

@@ -12,7 +12,7 @@ from .fitting import place_compute
 from .holders import Watch
 from .in_use import explain_in_use, retries
 from .model import Gpu, Instance
-from .nvml import IN_USE, NEEDS_RESET, NvmlError
+from .nvml import IN_USE, NvmlError
 from .planner import Plan
 from .steps import (
     CANCEL,
@@ -50,10 +50,8 @@ class Execution:
         self._announce = announce
         self._touched: dict[int, Gpu] = {}  # The undo log: each GPU as it was before its first write.
         self._created: dict[tuple[int, int], Instance] = {}
-        self._unreadable: set[int] = set()  # These answer no reading while their mode is pending.
         self.done: list[Step] = []
         self.pending: dict[int, str] = {}  # Why each GPU's mode did not take effect.
-        self.read_back: dict[int, Gpu] = {}  # The GPUs that were written to, as they are at the end.
         self.busy: dict[int, Busy] = {}  # The GPUs that became busy. Each is as it was found.
 
     def run(self, plans: Sequence[Plan], stop_at_busy: bool = False) -> None:
@@ -76,8 +74,7 @@ class Execution:
                 self._advance(index)
                 self._refuse_pending()
             for index in sorted(self._touched.keys() - self.pending.keys() - self.busy.keys()):
-                self.read_back[index] = self._driver.read(index)
-                left = self._replan(self.read_back[index]).steps
+                left = self._replan(self._driver.read(index)).steps
                 if left:
                     raise DriverError(f"The driver reported success, but it remains to {left[0]}.")
         except GpuError as error:
@@ -165,13 +162,7 @@ class Execution:
         gpu = step.gpu
         wanted = gpu.enabled if step.action == CANCEL else step.action != DISABLE
         status = self._driver.set_mode(gpu, wanted)
-        try:
-            now = self._driver.identify(gpu.index)
-        except NvmlError as error:
-            if error.code != NEEDS_RESET or step.action == CANCEL:
-                raise
-            self._unreadable.add(gpu.index)
-            now = self.read_back[gpu.index] = replace(gpu, pending=wanted, instances=())
+        now = self._driver.identify(gpu.index)
         if now.enabled == now.pending == wanted:
             return
         is_in_use = status == IN_USE
@@ -181,7 +172,7 @@ class Execution:
         # A GPU that boots with MIG off gains nothing from a reboot.
         if now.pending != wanted or (wanted and not gpu.keeps_mode):
             raise (Busy if is_in_use else DriverError)(f"Could not {step}: {cause}")
-        if is_in_use and gpu.index not in self._unreadable:
+        if is_in_use:
             raise _ResetInUse(f"It takes a reboot to {step}: {cause}")
         self.pending[gpu.index] = f"It takes a reboot to {step}: {cause}"
 
@@ -220,8 +211,6 @@ class Execution:
     def _restore(self, before: Gpu) -> tuple[Gpu, list[str]]:
         """Walk back from what the driver reports now, since a failed write may have taken effect."""
         target = replace(before, pending=before.enabled)
-        if before.index in self._unreadable:
-            self._is_refused(Step(CANCEL, before))
         again = retries()
         while True:
             self._created.clear()

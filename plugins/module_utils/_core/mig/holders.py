@@ -27,7 +27,7 @@ class Watch:
     def read(self, index: int, newcomers_only: bool = False) -> Gpu:
         """A claim from before the change cannot mean a slice that the change has made, however wide it is."""
         claims = [claim for claim in self._rule.claims() if not (newcomers_only and claim.holder in self._known)]
-        gpus = [self._driver.read(index) if gpu.index == index else gpu for gpu in self.first]
+        gpus = [self._driver.read(index, afresh=True) if gpu.index == index else gpu for gpu in self.first]
         return next(gpu for gpu in mark(gpus, self._rule, claims) if gpu.index == index)
 
 

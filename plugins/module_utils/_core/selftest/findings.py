@@ -27,7 +27,7 @@ ASSUMPTIONS = {
     ),
     "media_profiles": "Two +me profiles that need the same engine exclude each other.",
     "mig_uuids": "A slice that is made again in the same place has the same UUID, or always a new one.",
-    "compute_mode_under_mig": "Under MIG the GPU refuses a compute mode, and a MIG device takes only the default.",
+    "compute_mode_under_mig": "Under MIG the compute mode cannot be changed.",
     "power_limit_under_mig": "The power limit can be set under MIG.",
     "persistence_under_mig": "Persistence can be set under MIG.",
     "layout_changes": "The driver takes the planner's layouts, and the slices that stay keep their identity.",

@@ -72,4 +72,5 @@ def try_compute_mode(bench: Bench, findings: Findings) -> None:
     observed = (
         f"The GPU {verbs[whole]} it. A MIG device {verbs[plain]} the default and {verbs[strict]} exclusive_process."
     )
-    findings.note("compute_mode_under_mig", observed, plain and not (whole or strict))
+    # The kernel module refuses every mode, but the library need not pass on one that changes nothing.
+    findings.note("compute_mode_under_mig", observed, not strict)
