@@ -50,6 +50,12 @@ def test_a_lasting_client_makes_only_its_gpu_busy(four, run_module, on_busy):
     assert result["changed"] and result["busy_gpus" if on_busy == "fail" else "skipped_gpus"] == [3]
 
 
+def test_a_wait_does_not_destroy_slices_over_and_over_for_a_client_that_cannot_be_seen(four, run_module):
+    four.hold(0, start=5, ci=0)
+    assert run_module(four, "mig_layout", layout="all-7g", on_busy="wait", timeout=3)["busy_gpus"] == [0]
+    assert [entry["action"] for entry in accepted(four)] == ["destroy_ci"] * 5 + ["create_ci"] * 5
+
+
 def test_work_that_is_given_the_slice_between_two_attempts_keeps_it(four, run_module):
     held = four.uuid(0, 1)
     four.hold(0, start=1, ci=0, refusals=1)
@@ -117,6 +123,15 @@ def test_a_card_in_graphics_mode_that_is_asked_for_by_index_is_explained(make_ho
     refused(run_module, host, "mig_layout", "invalid", "display mode", layout=[{"gpus": [0], "instances": {"1g": 4}}])
 
 
+def test_a_card_in_graphics_mode_is_named_wherever_the_layout_wants_mig_of_it(make_host, run_module):
+    host = make_host("rtx-pro-6000-workstation", "l40s", "rtx-pro-6000")
+    host.configure_gpu(0, graphics_mode=True)
+    (note,) = run_module(host, "mig_plan", layout="all-1g", persist=False)["notes"]
+    (warning,) = converges(run_module, host, "mig_layout", layout="all-1g")["warnings"]
+    assert all("GPU 0 (NVIDIA RTX PRO 6000" in text and "display mode" in text for text in (note, warning))
+    assert run_module(host, "mig_plan", layout="all-disabled", persist=False)["notes"] == []
+
+
 def test_the_libraries_without_a_card_are_passed_over_and_a_card_without_its_module_is_not(make_host, run_module):
     bare, unloaded = make_host(), make_host("a30")
     unloaded.set_driver("not_loaded")
@@ -148,6 +163,13 @@ def test_such_a_gpu_goes_through_the_steps_of_a_reboot(host, run_module, unreada
     refused(run_module, host, "gpu_idle_info", "busy", "trainer")
     host.reboot()
     converges(run_module, host, "mig_layout", layout="all-7g")
+
+
+def test_such_a_gpu_gets_its_slices_once_the_pending_mode_is_cancelled(host, run_module):
+    host.set_mode(0, True, pending=False)
+    host.configure_gpu(0, unreadable_while_pending="contents")
+    converges(run_module, host, "mig_layout", layout="all-7g")
+    assert host.shape() == [(True, True, WHOLE)]
 
 
 def test_a_gpu_that_needs_a_reset_for_another_cause_is_not_taken_for_empty(host, run_module):

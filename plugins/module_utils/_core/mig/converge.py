@@ -15,7 +15,7 @@ from .coverage import differing
 from .driver import Driver
 from .executor import Execution
 from .facts import devices
-from .goals import layout_goals
+from .goals import layout_goals, passed_over
 from .holders import Watch, mark
 from .host_plan import HostPlan, created, predicted, retry_while_busy
 from .layout import describe_layout, parse_layout
@@ -33,7 +33,9 @@ def apply_layout(options: Mapping[str, Any], check_mode: bool) -> dict[str, Any]
     entries = parse_layout(options["layout"])
     if runs.is_going_back():
         entries = [replace(entry, chooses=replace(entry.chooses, optional=True)) for entry in entries]
-    change = _Change(partial(layout_goals, entries), options, check_mode, options["on_busy"])
+    change = _Change(
+        partial(layout_goals, entries), options, check_mode, options["on_busy"], remarks=partial(passed_over, entries)
+    )
     timeout = whole_number(options["timeout"], "`timeout`", MAX_SECONDS)
     begun: dict[str, Any] = {}  # What earlier attempts did before a GPU became busy.
 
@@ -72,6 +74,7 @@ class _Change:
     check_mode: bool
     on_busy: str
     leave_pending: bool = False
+    remarks: Callable[[Sequence[Gpu]], list[str]] | None = None  # Warnings about the GPUs that it passes over.
 
     def make(self) -> dict[str, Any]:
         rule = BusyRule(self.options["protect"], self.options["services"], runs.holders_before_change("mig"))
@@ -102,13 +105,18 @@ class _Change:
                         result = self._execute(driver, watch, host, rule, announce, stuck)
                         if host.busy and self.on_busy != "skip":
                             kept = {key: result[key] for key in ("changed", "actions", "diff")}
-                            raise host.busy_error(waitable=self.on_busy == "wait", previous_layout=previous, **kept)
+                            # Only destroying slices again would tell whether an unlisted client has gone.
+                            is_seen = not any(error.details.get("is_unseen") for error in host.busy.values())
+                            raise host.busy_error(
+                                waitable=self.on_busy == "wait" and is_seen, previous_layout=previous, **kept
+                            )
                 except GpuError as error:
                     if error.details.get("left") or (stuck and error.details.get("changed")):
                         error.details["previous_layout"] = previous
                     raise
         skipped = {**(host.busy if self.on_busy == "skip" else {}), **stuck}
         warnings += [f"Skipped: {error}" for error in skipped.values()]
+        warnings += self.remarks(host.gpus) if self.remarks else []
         if not host.goals:
             warnings.append("The request matches no GPU on this host that it could apply to, so it changes nothing.")
         if stuck:
@@ -143,8 +151,8 @@ class _Change:
 
         def plan_for(gpu: Gpu) -> Plan:
             # The driver may list its profiles only once the mode is on.
-            has_new_mode = gpu.enabled != found[gpu.index].enabled
-            goals = self.request(list({**found, gpu.index: gpu}.values())) if has_new_mode else host.goals
+            has_news = gpu.enabled != found[gpu.index].enabled or host.goals[gpu.index].unresolved
+            goals = self.request(list({**found, gpu.index: gpu}.values())) if has_news else host.goals
             return plan_gpu(gpu, goals[gpu.index])
 
         def replan(gpu: Gpu) -> Plan:

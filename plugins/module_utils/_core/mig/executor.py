@@ -104,7 +104,7 @@ class Execution:
             self.done.append(left[0])
             self.pending[index] = str(refusal)
         else:
-            self._give_up(index, refusal)
+            self._give_up(index, Busy(str(refusal), is_unseen=True))
 
     def _perform(self, before: Gpu, steps: Sequence[Step]) -> tuple[Sequence[Step], Busy | None]:
         """Return the steps from the refused one on, and its refusal."""

@@ -56,7 +56,7 @@ def hidden_mig(gpu: Gpu) -> str | None:
 def passed_over(entries: Sequence[Entry], gpus: Sequence[Gpu]) -> list[str]:
     """Name the cards that the layout would partition if they were set up for it."""
     last = _last_matches(entries, gpus) if any(map(hidden_mig, gpus)) else []
-    return [f"{cause} It is passed over." for gpu, entry in last if entry.mig and (cause := hidden_mig(gpu))]
+    return [cause for gpu, entry in last if entry.mig and (cause := hidden_mig(gpu))]
 
 
 def _refuse_shared_names(deciding: Sequence[tuple[Gpu, Entry]]) -> None:

@@ -19,7 +19,7 @@ from .boot import UNIT, boot_content
 from .coverage import decided, differing
 from .driver import Driver
 from .facts import devices, gpu_entry
-from .goals import layout_goals
+from .goals import layout_goals, passed_over
 from .holders import devices_of, mark
 from .host_plan import HostPlan, predicted, retry_while_busy
 from .layout import describe_layout, layout_entries, parse_layout
@@ -78,6 +78,7 @@ def _survey(options: Mapping[str, Any]) -> dict[str, Any]:
         from .protect_check import refuse_mistyped_protection  # Not for a converged host.
 
         refuse_mistyped_protection(rule, host, [*(later or plans), *host.renamings])
+    hidden = passed_over(entries, gpus)
     has_rival = bool(host.goals and rival_warnings())
     behind = followers.behind()
     drift = {
@@ -115,7 +116,7 @@ def _survey(options: Mapping[str, Any]) -> dict[str, Any]:
         "on_demand": _on_demand(host),
         "outdates": _outdated(host),
         **selection,
-        "notes": [*selection["notes"], *losses.notes],
+        "notes": [*selection["notes"], *losses.notes, *(f"is not all partitioned: {one}" for one in hidden)],
         "planned_layout": _planned_layout(host, options["layout"]) if drift["layout"] else None,
         "mode_changes": {
             state: [plan.before.pci_address for plan in plans if any(step.action == action for step in plan.steps)]

@@ -9,6 +9,7 @@ from ..errors import GpuError, Invalid
 from ..holders.holder import is_waitable
 from ..holders.rule import BusyRule
 from ..mig.driver import Driver
+from ..mig.goals import hidden_mig
 from ..mig.holders import mark
 from ..mig.model import Gpu
 from ..mig.nvml import Nvml, session, text
@@ -17,8 +18,8 @@ from ..plans import Status, boot_records, refusal, schedulers_if
 from ..selection import parse_selection
 from ..services import left_stopped
 from ..settings.driver import read_settings
-from ..settings.model import Settings
-from ..settings.planner import VOLATILE, is_off_default
+from ..settings.model import POWER_LIMIT, Settings
+from ..settings.planner import is_off_default
 from ..values import name_list, shown
 from .bench import require_idle
 from .findings import Findings, report
@@ -111,7 +112,8 @@ def state_to_return_to(nvml: Nvml, gpu: Gpu, rule: BusyRule) -> tuple[Parts, boo
 
 def _require_way_back(gpu: Gpu, settings: Settings, rule: BusyRule) -> None:
     if not gpu.supported or gpu.is_vgpu:
-        raise Invalid(f"{gpu.label} {'is a vGPU' if gpu.is_vgpu else 'does not support MIG'}. Choose another GPU.")
+        cause = f"{gpu.label} {'is a vGPU' if gpu.is_vgpu else 'does not support MIG'}. Choose another GPU."
+        raise Invalid(hidden_mig(gpu) or cause)
     for what, is_pending in (("MIG mode", gpu.pending != gpu.enabled), ("ECC", settings.ecc != settings.ecc_pending)):
         if is_pending:
             raise Invalid(
@@ -119,12 +121,11 @@ def _require_way_back(gpu: Gpu, settings: Settings, rule: BusyRule) -> None:
                 "Reboot the host, or cancel that change."
             )
     is_persistent = settings.persistence is not False and "nvidia-persistenced.service" not in rule.units
-    for key in () if is_persistent else VOLATILE:
-        if settings.requested(key) is not None and is_off_default(settings, key, settings.requested(key)):
-            raise Invalid(
-                f"{gpu.label} would lose its {key} once the services are stopped. "
-                "Turn persistence on, and leave nvidia-persistenced out of `mig_services`."
-            )
+    if not is_persistent and settings.power_limit_w and is_off_default(settings, POWER_LIMIT, settings.power_limit_w):
+        raise Invalid(
+            f"{gpu.label} would lose its {POWER_LIMIT} once the services are stopped. "
+            "Turn persistence on, and leave nvidia-persistenced out of `mig_services`."
+        )
 
 
 def observations(nvml: Nvml) -> Findings:

@@ -95,7 +95,7 @@ def _problem(now: Settings, key: str, value: Any, has_mig: bool) -> str | None:
 
 
 def _fleeting(plan: SettingsPlan) -> Iterator[str]:
-    """Also a value that somebody else has set would be lost with persistence."""
+    """Also a value that somebody else has set would be lost with persistence. A compute mode lasts without it."""
     written = {(write.gpu.index, write.key) for write in plan.writes}
     key = POWER_LIMIT
     for now in plan.found:
@@ -110,8 +110,8 @@ def _fleeting(plan: SettingsPlan) -> Iterator[str]:
 
 
 def is_off_default(now: Settings, key: str, value: Any) -> bool:
-    """Whether the value needs persistence to last. The kernel module keeps a compute mode without it."""
-    return key == POWER_LIMIT and _resolved(now, key, value) != _resolved(now, key, DEFAULT)
+    """Whether a reboot would lose the value."""
+    return key in VOLATILE and _resolved(now, key, value) != _resolved(now, key, DEFAULT)
 
 
 def _resolved(now: Settings, key: str, value: Any) -> Any:
