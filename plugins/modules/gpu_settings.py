@@ -21,7 +21,7 @@ options:
       - C(persistence) and C(ecc) are true or false. C(power_limit_w) is a number of watts, or V(default).
         C(compute_mode) is V(default), V(exclusive_process) or V(prohibited).
       - C(gpus), C(model), C(pci_id) and C(optional) choose GPUs as in O(slicewise.gpu.mig_layout#module:layout).
-      - A power limit or compute mode of your own needs persistence, or the driver forgets it once the GPU is idle.
+      - A power limit of your own needs persistence, or the driver forgets it once the GPU is idle.
     type: raw
     required: true
   persist:

@@ -12,7 +12,8 @@ description:
   - Sets the mode and the instances of all GPUs of a host in one call.
   - The whole host is planned before the first write. The plan destroys the fewest GPU instances,
     then the fewest compute instances, and works around busy ones.
-  - If a step fails, or a mode stays pending until a reboot, the host is put back as it was found.
+  - If a step fails, or a mode stays pending until a reboot, the GPUs are put back as they were found.
+  - A write that is refused as in use is tried again for some seconds. If that lasts, only its GPU goes back, as busy.
 options:
   layout:
     description:

@@ -54,7 +54,8 @@ def test_devices_are_read_back_from_the_driver(make_host, run_module, newest_fir
         ("1", host.uuid(1), None, False),
     ]
     facts = succeeds(run_module(host, "gpu_facts"))["ansible_facts"]["gpus"]
-    assert devices == [device for gpu in facts for device in gpu["devices"]]
+    described = [device for gpu in facts for device in gpu["devices"]]
+    assert devices == [{key: value for key, value in one.items() if key != "memory_used_mib"} for one in described]
 
 
 def test_actions_match_the_journal_and_a_failed_run_still_lists_its_own(host, run_module):
