@@ -3,6 +3,7 @@
 import json
 
 import pytest
+from fleet_facts import report_of
 from gpusim import MIG_MODELS, workloads
 from gpusim.twin import command
 from twins import Twin, write_report
@@ -81,6 +82,16 @@ def test_cards_after_a_lost_one_keep_their_indexes(make_host, facts, twin_of):
     real.configure_gpu(0, lost=True)
 
     assert [(gpu["index"], gpu["uuid"]) for gpu in facts(twin_of(facts(real)))] == [(1, real.uuid(1))]
+
+
+@pytest.mark.parametrize("cards", [1, 2])
+def test_a_dead_card_keeps_its_address(make_host, run_module, twin_of, cards):
+    real = make_host(*["a30"] * cards)
+    real.configure_gpu(cards - 1, lost=True)
+    found = run_module(real, "gpu_facts")
+    report = json.loads(report_of({"node": {"_fleet_facts": found}})["report.json"])
+
+    assert run_module(twin_of(report["hosts"][0]["gpus"]), "gpu_facts")["dead_gpus"] == found["dead_gpus"]
 
 
 def test_a_model_with_no_profiles_is_refused_by_name_unless_it_is_known(make_host, facts, twin_of, tmp_path):

@@ -21,13 +21,9 @@ _ADDRESS = re.compile(r"([0-9a-f]{4,8}):([0-9a-f]{2}):([0-9a-f]{2})\.0")
 
 def card_of(state: State, entry: Entry) -> Gpu:
     card = cards.build_model(_model(entry), entry["index"], entry["uuid"])
-    address = _ADDRESS.fullmatch(entry["pci_address"].lower())
-    if not address:
-        raise ValueError(f"the simulator cannot put a card at {entry['pci_address']}")
-    card.pci_domain, card.pci_bus, card.pci_slot = (int(part, 16) for part in address.groups())
+    place(card, entry)
     mig = entry["mig"]
     figures = {
-        "uuid": entry["uuid"],
         "minor": entry["minor"],
         "pci_subsystem_id": int(entry["pci_subsystem_id"], 16),
         "numa_node": entry.get("numa_node"),
@@ -41,6 +37,16 @@ def card_of(state: State, entry: Entry) -> Gpu:
     _seed(state, card, mig["instances"] or ())
     _name_devices(state, card, entry["devices"] or ())
     return card
+
+
+def place(card: Gpu, entry: Entry) -> None:
+    """Give the card the address and the UUID that the report has."""
+    address = _ADDRESS.fullmatch(entry["pci_address"].lower())
+    if not address:
+        raise ValueError(f"the simulator cannot put a card at {entry['pci_address']}")
+    card.pci_domain, card.pci_bus, card.pci_slot = (int(part, 16) for part in address.groups())
+    if entry["uuid"]:
+        assign(card, {"uuid": entry["uuid"]})
 
 
 def _model(entry: Entry) -> Model:

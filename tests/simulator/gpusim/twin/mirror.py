@@ -10,7 +10,7 @@ from gpusim import cards, files
 from gpusim.host import FIRST_PID, Host
 from gpusim.state import CLIENT_KINDS, Client, State
 from gpusim.systemd import Systemd
-from gpusim.twin.hardware import Entry, card_of
+from gpusim.twin.hardware import Entry, card_of, place
 
 REPORT_VERSION = 1
 CONTROLLER = ("localhost", "127.0.0.1", "::1")
@@ -44,9 +44,11 @@ class Mirror:
         subject = self.name
         try:
             self.status = entry["status"]
-            self._gpus = [gpu for gpu in entry["gpus"] if gpu["vendor"] == "nvidia"]
-            self.is_left_out = bool(entry["gpus"]) and not self._gpus
-            if len(self._gpus) < len(entry["gpus"]):
+            nvidia = [gpu for gpu in entry["gpus"] if gpu["vendor"] == "nvidia"]
+            self._gpus = [gpu for gpu in nvidia if not gpu.get("dead")]
+            self._dead = {gpu["index"]: gpu for gpu in nvidia if gpu.get("dead") and gpu["index"] is not None}
+            self.is_left_out = bool(entry["gpus"]) and not nvidia
+            if len(nvidia) < len(entry["gpus"]):
                 self.remarks.append("hosts with only AMD GPUs" if self.is_left_out else "the AMD GPUs of mixed hosts")
             elif self.name in CONTROLLER and not self._gpus:  # The playbooks write their files there.
                 self.is_left_out = True
@@ -69,13 +71,16 @@ class Mirror:
 
     def _place_lost_cards(self) -> None:
         """A card that could not be read leaves a gap in the indexes, and those after it must keep theirs."""
-        count = self._state.gpu_count = max((gpu["index"] + 1 for gpu in self._gpus), default=0)
+        indexes = [*self._dead, *(gpu["index"] for gpu in self._gpus)]
+        count = self._state.gpu_count = max(indexes, default=-1) + 1
         if count > len(self._state.gpus):
             raise ValueError(f"it has {count} GPUs, and the simulator holds {len(self._state.gpus)}")
         gaps = set(range(count)).difference(gpu["index"] for gpu in self._gpus)
         for index in gaps:
             self._state.gpus[index] = cards.build("l40s", index, f"{self.name} {index}")
             self._state.gpus[index].lost, self._state.gpus[index].pci_domain = True, 0xFFFF
+            if self._dead.get(index, {}).get("pci_address"):  # So that `gpu_exclude` finds it in the twin too.
+                place(self._state.gpus[index], self._dead[index])
         if gaps or any(gpu["devices"] is None for gpu in self._gpus):
             self.remarks.append("GPUs that the report could not read, which have fallen off the twin's bus")
 
