@@ -159,7 +159,7 @@ def test_not_root(partitioned, run_module, module, options):
 def test_a_lost_gpu_is_named(make_host, run_module):
     host = make_host("a100-80gb", "a100-80gb")
     host.configure_gpu(1, lost=True)
-    refused(run_module, host, "mig_layout", "driver", "GPU 1", layout="all-7g")
+    refused(run_module, host, "mig_layout", "driver", f"GPU 1 ({host.gpus()[1]['pci_address']})", layout="all-7g")
 
 
 def test_a_vgpu_guest_cannot_change_its_gpu_instance_but_can_split_it(host, run_module):

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Iterator
 
 from .. import exclusion
+from ..dead_gpus import nvidia_labels
 from ..errors import DriverError
 from ..selection import pci_address
 from . import awaiting_reset
@@ -93,7 +94,11 @@ class Driver:
             except NvmlError as error:
                 is_its_own = error.code not in (NO_PERMISSION, FUNCTION_NOT_FOUND)
                 errors[index] = NvmlError(f"{error} {exclusion.ADVICE}", error.code) if is_its_own else error
-        return gpus, [errors[index] for index in exclusion.unexcused(errors, gpus)]
+        labels = nvidia_labels(errors, gpus)
+        return gpus, [
+            NvmlError(str(errors[index]).replace(f"GPU {index}", labels[index], 1), errors[index].code)
+            for index in exclusion.unexcused(errors, gpus)
+        ]
 
     def read(self, index: int, afresh: bool = False) -> Gpu:
         """Only a reading `afresh` has the new UUID of a slice that another tool has made anew during this session."""
