@@ -14,7 +14,7 @@ from ...module_utils._core.mig.planner import plan_gpu, without_holders
 from .._device_rows import state_of
 from .._fleet_facts import Entry
 from .._fleet_reading import Reading
-from .._rollout.triage import _omissions
+from .._rollout.triage import signs_of_omission
 from .changes import host_changes, layout_changes, name_changes, partition_changes, setting_changes
 from .last_change import change_entry
 
@@ -106,7 +106,7 @@ def _warnings(found: Reading) -> list[str]:
     if not found.finding or found.status in ("broken", "invalid"):
         return []  # Its plans are incomplete, and one whose GPUs are all dead would pass for a host without cards.
     warnings = [" ".join(str(warning).split()) for plan in found.plans for warning in plan.get("warnings", ())]
-    warnings += [f"{sign[0].upper()}{sign[1:]}." for sign in _omissions(found.finding)]
+    warnings += [f"{sign[0].upper()}{sign[1:]}." for sign in signs_of_omission(found.finding)]
     return [warning for warning in dict.fromkeys(warnings) if warning != found.finding.refusal]
 
 

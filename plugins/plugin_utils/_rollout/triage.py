@@ -56,7 +56,10 @@ def triage(variables: Variables) -> Triage:
             outcome = Outcome.DIFFERS if plan_only else Outcome.NOT_REACHED
             queue.append(name)
         elif follows_inventory and found.is_unmanaged:
-            outcome, reason = Outcome.UNMANAGED, "; ".join(_omissions(found)) or "the inventory wants nothing of it"
+            outcome, reason = (
+                Outcome.UNMANAGED,
+                "; ".join(signs_of_omission(found)) or "the inventory wants nothing of it",
+            )
         else:
             outcomes = {Status.CONVERGED: Outcome.UNCHANGED, Status.INVALID: Outcome.FAILED}
             outcome = outcomes.get(found.status, Outcome.DEFERRED)
@@ -70,7 +73,11 @@ def triage(variables: Variables) -> Triage:
     sizes = [wave] if is_pass else batch_sizes(variables.get("gpu_serial"), len(queue))
     may_change = not plan_only and all(found.status is not Status.INVALID for found in findings.values())
     notes = [f"{name} {note}" for name, found in findings.items() for note in found.notes]
-    doubts = {name: _omissions(found) for name, found in findings.items() if follows_inventory and _omissions(found)}
+    doubts = {
+        name: signs_of_omission(found)
+        for name, found in findings.items()
+        if follows_inventory and signs_of_omission(found)
+    }
     unmanaged = {name for name, verdict in verdicts.items() if verdict["outcome"] == Outcome.UNMANAGED}
     notes += [f"{name}: {doubt}" for name in doubts if name not in unmanaged for doubt in doubts[name]]
     if len(unmanaged) == len(verdicts):
@@ -87,7 +94,7 @@ def triage(variables: Variables) -> Triage:
     )
 
 
-def _omissions(found: Finding) -> list[str]:
+def signs_of_omission(found: Finding) -> list[str]:
     """The signs that the inventory is not all that the operator meant to give."""
     signs = [f"it has a boot unit for `{name}`, which the inventory does not give it" for name in found.forgotten]
     if found.is_unmanaged and found.was_managed and not signs:
