@@ -51,6 +51,17 @@ def test_a_host_without_nvidia_gpus_needs_no_toolkit(host, run_module):
     assert (result["install_required"], result["actions"]) == (False, [])
 
 
+def test_the_apt_source_of_an_earlier_release_gets_an_address_of_its_own(host, run_module):
+    source = host.root / "etc/apt/sources.list.d/slicewise-nvidia-container-toolkit.sources"
+    source.parent.mkdir(parents=True)
+    source.write_text("Types: deb\nURIs: http://mirror.test/deb/$(ARCH)/\nSuites: /\nSigned-By: /key.asc\n")
+
+    results = [run_module(host, "container_runtime", check=check, **NOT_AT_BOOT) for check in (True, False, False)]
+
+    assert [result["changed"] for result in results] == [True, True, False]
+    assert "URIs: http://mirror.test/deb/$(ARCH)/./\nSuites: ./\n" in source.read_text()
+
+
 def test_a_docker_snap_is_named(host, run_module):
     (host.root / "run/snap.docker").mkdir(parents=True)
     (host.root / "run/snap.docker/docker.pid").write_text("90")

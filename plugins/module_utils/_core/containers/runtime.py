@@ -13,6 +13,7 @@ from .. import lagging
 from ..errors import Busy, DriverError, GpuError, Invalid
 from ..host import run
 from ..mig.driver import read_gpus
+from ..package_sources import respell
 from ..plans import rehearsed
 from ..records import host_lock
 from ..values import clean, shown
@@ -27,6 +28,7 @@ from .running import legacy_gpu_containers
 
 INSTALL = "install the NVIDIA Container Toolkit"
 RENEW = "give the CDI specs the names that an interrupted run took away"
+RESPELL = "give the toolkit's apt source an address that clashes with no other"
 
 
 def plan(options: Mapping[str, Any]) -> dict[str, Any]:
@@ -46,6 +48,9 @@ def converge(options: Mapping[str, Any], check_mode: bool) -> dict[str, Any]:
         cdi, named = plan_cdi(devices, parents(gpus)), plan_named_spec(devices)
         boot_content: dict[str, Any] | None = {} if options["persist"] else None
         actions = [*renewals, *(docker.actions if docker else ()), *cdi.actions, *named.actions]
+        # The install step, which mends it too, does not run again on a host that has the toolkit.
+        if respell("slicewise-nvidia-container-toolkit", check_mode):
+            actions.append(RESPELL)
         if UNIT.drift(boot_content, options["shipped"]):
             actions.append(f"{'install' if options['persist'] else 'remove'} {UNIT.service}")
         result = {**_result(actions, devices, docker), "diff": _diff(docker, cdi, named)}
