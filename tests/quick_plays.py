@@ -7,6 +7,7 @@ task files use are here. The tests in playbooks/ run the same files under Ansibl
 import copy
 import importlib
 import json
+import shutil
 from collections import ChainMap
 from contextlib import ExitStack, suppress
 from functools import lru_cache
@@ -21,7 +22,7 @@ from ansible_collections.slicewise.gpu.plugins.plugin_utils import _host_action
 from ansible_collections.slicewise.gpu.plugins.plugin_utils._rollout import origin, summary
 from ansible_collections.slicewise.gpu.plugins.plugin_utils._rollout.questions import QUESTIONS
 from ansible_collections.slicewise.gpu.plugins.plugin_utils._variables import Variables
-from gpusim.twin.gate import reboot
+from gpusim.twin import gate
 from jinja2 import meta
 from source_tree import PROJECT
 
@@ -63,6 +64,11 @@ def compiled(text):
     is_expression = text.startswith("{{") and text.endswith("}}") and text.count("{{") == 1
     render = JINJA.compile_expression(text[2:-2], undefined_to_none=False) if is_expression else None
     return render or JINJA.from_string(text).render, meta.find_undeclared_variables(JINJA.parse(text))
+
+
+def reboot(host):
+    shutil.rmtree(host.root / "run/cdi", ignore_errors=True)
+    gate.reboot(host)
 
 
 class Templar:

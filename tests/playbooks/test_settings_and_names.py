@@ -46,6 +46,8 @@ def test_settings_outlast_the_reset_for_a_mode_both_ways(fleet, add):
     reset, failing = add("reset", gpu_settings=CAP), add("failing", gpu_settings=CAP)
     leaving = add("leaving", mig_layout="all-disabled", gpu_settings={"compute_mode": "exclusive_process"})
     leaving.seed(0, "4g@0")
+    fleet.variables["reset"]["gpu_settings"] = {**CAP, "ecc": True}
+    reset.configure_gpu(0, ecc_pending=0)  # The reset must not bring this about.
     for host in (reset, failing):
         host.configure_gpu(0, power_cap_mw=150_000)
     failing.inject("fail", write=3)
@@ -55,6 +57,7 @@ def test_settings_outlast_the_reset_for_a_mode_both_ways(fleet, add):
 
     assert "2 changed, 0 unchanged, 0 deferred, 1 failed" in run.output
     assert (len(reset.layout(0)), watts(reset)) == (3, 150)
+    assert reset.settings()[0]["ecc"]
     assert (failing.layout(0), watts(failing)) == (None, 150)
     assert leaving.settings()[0]["compute_mode"] == "exclusive_process"
 

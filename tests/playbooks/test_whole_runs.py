@@ -6,8 +6,7 @@ import random
 from collections import Counter
 
 from cdi_checks import NAMED, assert_no_name_gives_another_device, given, install_toolkit
-from gpusim.twin.gate import reboot
-from quick_plays import Killed, Run
+from quick_plays import Killed, Run, reboot
 
 SITE = 2
 CHAT, PAYROLL = {"profile": "2g", "name": "chat"}, {"profile": "1g", "name": "payroll"}
@@ -52,11 +51,10 @@ class Site:
         self.sites_own = self.state(SITE)
         # As the manual says to. The runs have no `gpu_containers`, and the names follow all the same.
         assert Run(self.host, self.server, {}).play(CONTAINERS).succeeded
+        self.check_names()
 
     def reboot(self):
         reboot(self.host)
-        for spec in (self.host.root / "run/cdi").glob("*"):
-            spec.unlink()
         self.by_hand()
         self.undoable.clear()
 
@@ -77,8 +75,6 @@ class Site:
         def after_module(result):
             if result.get("rebooted"):
                 self.seen["reboot"] += 1
-                for spec in (self.host.root / "run/cdi").glob("*"):
-                    spec.unlink()
                 if trouble and self.dice.random() < 0.5:
                     self.host.inject(self.dice.choice(FAULTS), self.dice.randint(1, 4))
             self.check_names()

@@ -4,7 +4,7 @@
     _gpu_settings_goal:
       settings: "{{ _gpu_step.plan.entries }}"
       persist: "{{ _gpu_step.plan.persists }}"
-      may_reboot: "{{ _gpu_step.plan.prepares }}"
+      may_reboot: "{{ _gpu_step.plan.reboots }}"
 
 - name: Change the settings
   ansible.builtin.import_tasks: reach.yml

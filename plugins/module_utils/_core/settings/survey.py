@@ -93,7 +93,12 @@ def _survey(options: Mapping[str, Any], has_mig: Mapping[str, bool]) -> dict[str
         "boot": UNIT.drift(content, {"digest": options["digest"]}),
         "interrupted": interrupted is not None,
     }
-    ecc = [{"gpus": [now.gpu.pci_address], ECC: not now.ecc} for now in plan.awaiting_reset]
+    # Also one that is to be cancelled, since the reset for a MIG mode would bring it into force.
+    ecc = [
+        {"gpus": [now.gpu.pci_address], ECC: value}
+        for now, key, value in plan.values()
+        if key == ECC and not now.ecc == now.ecc_pending == value
+    ]
     before = {address: state["parts"] for address, state in states_before(plan).items()}
     result = {
         "status": drift_status(any(drift.values())),
@@ -104,7 +109,8 @@ def _survey(options: Mapping[str, Any], has_mig: Mapping[str, bool]) -> dict[str
         "covers": covers(plan),
         "absent": stored is None,
         "persists": options["persist"],
-        "prepares": reboots,
+        "prepares": bool(ecc),
+        "reboots": reboots,
         "found": {"mig_modes": has_mig, "stored": stored, "is_override": is_override, "settings": plan.previous()},
         "ecc_entries": ecc,
         "entries": settings_entries(options["settings"]),
