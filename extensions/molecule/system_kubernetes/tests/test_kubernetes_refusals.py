@@ -28,6 +28,12 @@ def test_other_owners(cluster, site):
     assert "DRA driver" in dra
 
 
+def test_a_kubelet_that_hands_out_gpus_without_the_switch(cluster, site):
+    cluster.reset()
+    (unset,) = refused(site, {"node1": {**BOTH["node1"], "gpu_kubernetes": ""}})
+    assert "gpu_kubernetes: true" in unset
+
+
 def test_a_plugin_that_cannot_be_paused_or_cannot_serve(cluster, site):
     cluster.reset("chart", "single", layouts={node: [["3g@0", "3g@4"], ["3g@0", "3g@4"]] for node in BOTH})
     misfit, unpausable = refused(site, with_own({}, {"mig_layout": "all-1g.10gb"}))

@@ -98,6 +98,19 @@ def test_a_job_that_has_not_opened_its_slice_holds_it_while_the_controller_is_do
     wait_until(lambda: cluster.state("node2") == "idle", "the job to end")
 
 
+def test_without_the_switch_a_slice_that_no_process_shows_to_be_taken_is_left_alone(lab, cluster):
+    node = lab["node2"]
+    granted = cluster.as_user("salloc --no-shell --nodelist=node2 --gres=gpu:1g.10gb:1").stderr
+    number = re.search(r"Granted job allocation (\d+)", granted)[1]
+    before = cluster.snapshot()
+    variables = {"gpu_slurm": "", "gpu_hosts": "node2", "gpu_selftest_gpu": 0, "mig_layout_override": "all-7g"}
+    for playbook in (APPLY, "slicewise.gpu.selftest"):
+        assert "gpu_slurm: true" in lab.playbook(playbook, limit=node.name, variables=variables, fails=True).output
+    assert (cluster.snapshot(), cluster.job_state(number)) == (before, "RUNNING")
+    cluster.head.run(f"scancel {number}")
+    wait_until(lambda: cluster.state("node2") == "idle", "the job to end")
+
+
 def test_a_second_run_changes_and_restarts_nothing(lab, cluster, job):
     before = cluster.snapshot()
     run = lab.playbook(APPLY)
