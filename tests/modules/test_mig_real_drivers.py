@@ -2,6 +2,8 @@
 
 import pytest
 from ansible_collections.slicewise.gpu.plugins.module_utils._core.mig import in_use
+from ansible_collections.slicewise.gpu.plugins.module_utils._core.mig.driver import Driver
+from ansible_collections.slicewise.gpu.plugins.module_utils._core.mig.nvml import session
 from gpusim import MIG_MODELS, MODELS
 from gpusim.models import WIDE_1C
 from gpusim.workloads import occupy
@@ -189,14 +191,25 @@ def test_a_change_lists_the_slices_of_a_gpu_three_times_and_a_converged_run_once
         assert [device["uuid"] for device in result["devices"]] == [four.uuid(gpu, 0) for gpu in range(4)]
 
 
+def test_a_slice_that_is_made_again_in_the_same_place_is_read_with_its_new_uuid(four, enter_host):
+    enter_host(four)
+    with session() as nvml:
+        driver = Driver(nvml)
+        gpu = driver.read(0)
+        instance = gpu.instances[0]
+        driver.destroy_compute(gpu, instance, instance.compute[0])
+        driver.create_compute(gpu, instance, instance.compute[0])
+        assert driver.read(0).instances[0].compute[0].uuid == four.uuid(0, 0) != instance.compute[0].uuid
+
+
 def test_a_slice_that_another_tool_has_made_anew_is_known_by_its_new_uuid(four, run_module):
     def make_it_anew_and_give_it_to_a_pod():
         four.seed(2, *SEVEN)
-        occupy(four, "pod", 2, 4)
+        occupy(four, "pod", 2, 1)
 
     with before_write(four, 2, make_it_anew_and_give_it_to_a_pod):
         succeeds(run_module(four, "mig_layout", layout={"1g": 1}))
-    assert four.layout(2) == ["1g.10gb@4"]
+    assert four.layout(2) == ["1g.10gb@1"]
 
 
 @pytest.mark.parametrize("layout", [{"1g.6gb": 4}, "all-1g"])
