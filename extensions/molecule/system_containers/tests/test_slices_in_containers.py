@@ -168,9 +168,9 @@ def test_a_gpu_is_split_under_the_exporter_and_the_spec_follows(lab, host):
     assert host.simulator.layout(1) == ["3g.40gb@0", "3g.40gb@4"]
     assert names_in_spec(host) == {"0:0", "0:1", "1:0", "1:1"}
     assert len(seen_by(host, "podman run --device nvidia.com/gpu=1:1")) == 1
-    # The old copy in /etc would have kept the whole GPU's name alive.
+    # An old copy in /etc would have kept the whole GPU's name alive.
     assert host.run(f"podman run --rm --device nvidia.com/gpu=1 {IMAGE} true", check=False).returncode != 0
-    assert host.exists("/etc/cdi/nvidia.yaml.stale")
+    assert host.read("/etc/cdi/nvidia.yaml") == host.read(SPEC)
     assert lab.playbook("role.yml", limit="converged").recap["converged"]["changed"] == 0
 
 
@@ -248,6 +248,39 @@ def test_services_come_back_on_their_named_slices_after_a_reshape_and_a_reboot(l
     finally:
         host.run("rm /etc/containers/systemd/ocr.container; systemctl stop ocr; systemctl disable --now chat")
         host.simulator.configure(fresh_uuids=False)
+
+
+def test_a_name_gives_its_own_slice_or_none_through_every_door_and_beside_a_dead_gpu(lab, host):
+    def change(playbook, chat, size="3g", fails=False):
+        starts = {"chat": chat, "payroll": 4 - chat}
+        slices = [{"profile": size, "start": start, "name": name} for name, start in starts.items()]
+        variables = {"mig_layout": [{"gpus": [0], "instances": slices}], "gpu_containers": False}
+        lab.playbook(f"../system_mig/{playbook}.yml", limit="converged", variables=variables, fails=fails)
+
+    def seen_by_chat():
+        return host.run("docker start --attach chat", check=False).stdout.split()
+
+    change("module", chat=0)
+    host.run(f"docker create --name chat --network none --device slicewise.gpu/slice=chat {IMAGE} nvidia-smi")
+    assert seen_by_chat() == [host.simulator.uuid(0, 0)]
+    change("module", chat=4)
+    assert seen_by_chat() == [host.simulator.uuid(0, 4)]
+
+    host.simulator.inject("kill_after", write=8)  # The last, after which each node is another slice's.
+    change("module", chat=0, size="2g", fails=True)
+    assert (host.simulator.layout(0), seen_by_chat()) == (["2g.20gb@0", "2g.20gb@4"], [])
+    change("role", chat=0, size="2g")
+    assert seen_by_chat() == [host.simulator.uuid(0, 0)]
+
+    host.simulator.configure_gpu(1, lost=True)
+    try:
+        host.reboot()
+        assert host.active("slicewise-containers"), "The unit gave up waiting for the dead GPU"
+        assert seen_by_chat() == [host.simulator.uuid(0, 0)]
+        assert len(seen_by(host, "podman run --device nvidia.com/gpu=0:1")) == 1
+    finally:
+        host.simulator.configure_gpu(1, lost=False)
+        host.reboot()
 
 
 def test_teardown_leaves_a_spec_of_whole_gpus(lab, host):
