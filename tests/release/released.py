@@ -5,7 +5,11 @@ import subprocess
 import sys
 from pathlib import Path
 
-COMMITS = {"1.0.0": "6596f558e880464bbc07dce19232db8feca7feb4", "1.1.0": "1b559d06362ea58c7b15a72e3aa0adf38eec5fc5"}
+COMMITS = {
+    "1.0.0": "6596f558e880464bbc07dce19232db8feca7feb4",
+    "1.1.0": "1b559d06362ea58c7b15a72e3aa0adf38eec5fc5",
+    "1.2.0": "1f58bedcde33aa964e559a3dcc461e1319745753",
+}
 PROJECT = Path(__file__).resolve().parents[2]
 
 

@@ -27,6 +27,8 @@ TESTS = [
     "tests/playbooks/test_amd_playbooks.py::test_a_mixed_fleet_goes_through_plan_apply_and_teardown",
     "tests/playbooks/test_capacity_playbook.py::test_the_filters_take_hostvars",
     "tests/playbooks/test_capacity_playbook.py::test_apply_does_exactly_what_capacity_planned",
+    "tests/playbooks/test_going_back.py::test_the_printed_command_undoes_the_run_on_its_gpus_alone",
+    "tests/playbooks/test_going_back.py::test_what_a_reboot_for_ecc_has_emptied_stays_on_record_until_it_is_back",
     "tests/playbooks/test_input_as_given.py::test_a_vaulted_layout",
     "tests/playbooks/test_input_as_given.py::test_the_small_modules_can_be_chained_on_a_fresh_gpu",
     "tests/playbooks/test_metrics_playbook.py::test_a_fleet_goes_into_one_file_and_a_failed_host_fails_the_run",
