@@ -31,7 +31,7 @@ def digests():
         ("amd/executor.py", {"amd"}),
         ("amd/inventory.py", {"slurm"}),
         ("amd/kfd.py", {"amd", "slurm"}),
-        ("containers/cdi.py", {"containers"}),
+        ("containers/cdi.py", {"containers", "mig"}),
         ("slurm/gres.py", {"slurm"}),
         ("mig/executor.py", {"mig"}),
         ("mig/model.py", set(JOBS)),

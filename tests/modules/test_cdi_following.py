@@ -287,6 +287,19 @@ def test_slices_that_are_made_after_the_boots_spec_get_their_names(host, run_mod
     assert_every_device_has_its_names(host)
 
 
+def test_specs_in_etc_are_true_after_a_boot_without_the_unit_for_containers(site, run_module, install_systemd):
+    install_systemd(site)
+    succeeds(run_module(site, "mig_boot", layout=[on(0, "3g@0", "3g@4"), on(1, "7g@0")], shipped=SHIPPED))
+    write_spec(site, "/etc/cdi/nvidia.yaml")
+    own = put(site, "/etc/cdi/team.json", json.dumps(own_spec(train=nodes_of(site, 1, 0))))
+    reboot(site)
+    assert boot(site, "mig").returncode == 0
+    assert given(site)["example.org/team=train"] == {site.uuid(1, 0)}
+    own.unlink()
+    assert_every_device_has_its_names(site)
+    assert given(site)[f"nvidia.com/gpu={site.uuid(0, 4)}"] == {site.uuid(0, 4)}
+
+
 def test_a_host_without_specs_gets_none(site, run_module):
     succeeds(run_module(site, "mig_layout", layout=RESHAPED))
     assert [path.name for path in site.root.rglob("*") if "cdi" in path.name or "followers" in path.name] == []

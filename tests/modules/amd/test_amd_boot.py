@@ -43,6 +43,15 @@ def survey(stored, **options):
     return stored.host.call("amd_plan", **{"layout": stored.layout, "shipped": SHIPPED, **options})
 
 
+def test_a_cdi_spec_from_before_the_modes_were_set_follows_the_boot(stored):
+    edits = {"deviceNodes": [{"path": "/dev/dri/renderD129"}]}
+    spec = stored.host.root / "etc/cdi/amd.json"
+    spec.parent.mkdir()
+    spec.write_text(json.dumps({"kind": "amd.com/gpu", "devices": [{"name": "0", "containerEdits": edits}]}))
+    assert stored.boot().wait() == 0
+    assert len(json.loads(spec.read_text())["devices"]) == sum(stored.host.device_counts) + 1
+
+
 def test_the_record_and_the_modes_after_a_boot(stored):
     addresses = [gpu["address"] for gpu in stored.host.state["gpus"]]
     assert json.loads(stored.record.read_text()) == {

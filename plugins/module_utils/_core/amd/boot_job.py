@@ -22,12 +22,15 @@ DRIVER_WAIT_SECONDS = 180
 
 def main(stored: Mapping[str, Any]) -> None:
     """Restore each GPU on its own, so that one that is missing or broken does not stop the others."""
+    from ..containers.kept_specs import renewed_at_boot  # Not compiled when a run only compares the record.
+    from .cdi import renew
+
     problems = []
     try:
         wait_for(partial(_probe, stored["compute"]), DRIVER_WAIT_SECONDS)
     except DriverError as error:
         problems.append(str(error))
-    with host_lock():
+    with renewed_at_boot(renew), host_lock():
         for address, mode in stored["compute"].items():
             try:
                 _restore(address, mode)
@@ -46,9 +49,12 @@ def _probe(addresses: Collection[str]) -> None:
 
 
 def _restore(address: str, mode: str) -> None:
+    from .cdi import withdraw
+
     cards = driver.snapshot()
     if all(card.pci_address != address for card in cards):
         raise DriverError(f"The GPU at {address} is missing, so it was not set to {mode}.")
     plan = make_plan(parse_layout({"gpus": [address], "compute": mode}), cards)
+    withdraw([switch.card for switch in plan.switches], restoring=True)
     execute(plan.switches, cards, amd_rule())
     log(f"{address}: {mode}")

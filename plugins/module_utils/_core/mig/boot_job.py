@@ -22,16 +22,23 @@ RECORD = Record("boot/mig", version=2, migrations={1: without_models})
 
 
 def main(stored: Mapping[str, Any]) -> None:
-    restore_each("layout", ((entry["gpus"][0], entry) for entry in stored["layout"]), stored["models"], _restore)
+    from ..containers.kept_specs import renewed_at_boot
+    from ..containers.nvidia_specs import renew
+
+    with renewed_at_boot(renew):
+        restore_each("layout", ((entry["gpus"][0], entry) for entry in stored["layout"]), stored["models"], _restore)
 
 
 def _restore(nvml: Nvml, gpus: Sequence[Gpu], gpu: Gpu, entry: Mapping[str, Any]) -> None:
+    from ..containers.nvidia_specs import withdraw
     from .executor import Execution  # Not needed, and so not compiled, when a run only compares the record.
 
     if not gpu.supported and "instances" not in entry:
         return
     driver, replan = Driver(nvml), partial(_plan, entry)
     plan = replan(gpu)
+    if plan.steps:
+        withdraw([gpu], restoring=True)  # A spec in /etc outlasts the slices that it names.
     execution = Execution(driver, Watch(driver, BusyRule(), gpus), replan)
     execution.run([plan] if plan.steps else [])
     for error in execution.busy.values():
