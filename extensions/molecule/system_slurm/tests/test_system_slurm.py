@@ -43,7 +43,9 @@ def test_a_job_gets_a_slice_of_the_type_that_it_asks_for(lab, cluster):
     for profile in ("1g.10gb", "1g.10gb+me", "3g.40gb"):
         (given,) = cluster.srun(f"--nodelist=node2 --gres=gpu:{profile}:1")
         assert given in uuids(lab["node2"], 0, profile)
-    assert cluster.srun("--gres=gpu:a100:1") == ["0"]
+    # From 26.05, one slice on a node makes Slurm name its whole GPUs by UUID too.
+    whole = lab["node1"].simulator.uuid(0) if cluster.head.output("sinfo --version").split()[1] >= "26.05" else "0"
+    assert cluster.srun("--gres=gpu:a100:1") == [whole]
 
 
 def test_a_job_spans_a_configless_node_and_one_with_its_own_files(lab, cluster):

@@ -1,7 +1,7 @@
 """The nodes on which the number that Slurm gives a job for its GPU can mean another device.
 
-Only a slice that slurmd has detected is given by UUID. Any other device is given by its position in Slurm's list, which
-is the driver's number for it only on plain nodes, or when the job sees no other device.
+Only a slice that slurmd has detected is given by UUID in every release. Any other device may be given by its position
+in Slurm's list, which is the driver's number for it only on plain nodes, or when the job sees no other device.
 """
 
 from __future__ import annotations
