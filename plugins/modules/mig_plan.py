@@ -153,6 +153,12 @@ setbacks:
   returned: with O(describe)
   type: dict
   version_added: 1.3.0
+schedulers_here:
+  description: The schedulers that hand out the host's GPUs, if any GPU has C(on_demand).
+  returned: with O(describe)
+  type: list
+  elements: str
+  version_added: 1.3.0
 excluded_gpus:
   description: Indexes of the GPUs that are out of service.
   returned: with O(describe) and a layout

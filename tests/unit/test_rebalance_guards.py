@@ -88,6 +88,17 @@ def test_a_host_that_the_roll_out_would_refuse_is_not_chosen(planned, mig, varia
     assert cause in reading("a", Node(), {**planned(mig=mig), **variables}).host.obstacle
 
 
+def test_a_host_whose_scheduler_has_no_switch_is_not_chosen(make_host, run_module):
+    host = make_host("a100-80gb")
+    host.seed(0, "3g@0")
+    for path, text in {"systemd/system/x.wants/slurmd.service": "", "slurm/slurm.conf": "GresTypes=gpu\n"}.items():
+        (host.root / "etc" / path).parent.mkdir(parents=True, exist_ok=True)
+        (host.root / "etc" / path).write_text(text)
+    found = {"_gpu_plan_mig": run_module(host, "mig_plan", layout=ANY_MIX, persist=False, describe=True)}
+    assert "`gpu_slurm` is not set" in reading("a", Node(), found).host.obstacle
+    assert reading("a", Node(), {**found, "gpu_slurm": False}).host.obstacle is None
+
+
 def test_a_scheduler_s_plan_tells_what_it_withholds_and_whether_the_host_can_change(planned):
     plan = {"status": "converged", "withheld": ["0000:01:00.0"], "unchangeable": "The plugin cannot be paused."}
     found = reading("a", Node(), planned(kubernetes=plan)).host

@@ -40,7 +40,7 @@ def reading(name: str, node: Node, variables: Mapping[str, Any]) -> Reading:
         raise Invalid(f"{name}: {found.summary}")
     is_unfinished = node.unfinished or was_interrupted(found)
     schedulers = [variables.get(one.plan_variable) or {} for one in PARTICIPANTS if one.kind is Kind.SCHEDULER]
-    as_changing = {**mig, "disruptive": True}
+    as_changing = {**mig, "disruptive": True, "schedulers": mig.get("schedulers_here")}
     hindrance = (
         obstacle(found, mig, is_unfinished)
         or with_refusal(as_changing, Variables(variables)).get("refusal")
