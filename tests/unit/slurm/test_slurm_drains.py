@@ -221,7 +221,7 @@ def test_a_release_leaves_no_reason_for_a_health_check_to_keep(slurm, is_down):
     assert slurm.state("n1")[1] == "NHC: bad DIMM"
 
 
-@pytest.mark.parametrize("reason", [OURS, "a [root@1]"])
+@pytest.mark.parametrize("reason", [OURS, "a [root@1]", "could not go back: it has Gres=gpu:1"])
 def test_a_drain_that_was_lifted_and_made_again_under_our_reason_is_not_ours(slurm, reason):
     slurm.keeps_reasons = True
     node("drained", reason=reason)

@@ -20,7 +20,7 @@ POLL_SECONDS = 1.0
 _DAEMON_SECONDS = 300
 _NOT_FOUND = 127
 _FIELD = re.compile(r"(?<!\S)(\w+)=(.*?) *(?= \w+=|$)", re.MULTILINE)
-_REASON = re.compile(r"^   Reason=(.*?)(?: \[[^\[\]\n]*@[^\[\]\n]*\])?$((?:\n {10}.*)*)", re.MULTILINE)
+_REASON = re.compile(r"^   Reason=(.*?)(?: \[[^\[\]\n]*@([^\[\]\n]*)\])?$((?:\n {10}.*)*)", re.MULTILINE)
 
 # What `locate` adds to the environment of Slurm's programs.
 _ENVIRONMENT: dict[str, str] = {}
@@ -36,6 +36,7 @@ class Node:
     gres: str
     slurmd_started: int | None
     fields: Mapping[str, str] = field(default_factory=dict)
+    reason_time: int | None = None
 
     def has(self, *states: str) -> bool:
         return any(state in self.state for state in states)
@@ -86,10 +87,11 @@ def parse_nodes(text: str) -> dict[str, Node]:
         nodes[fields["NodeName"]] = Node(
             name=fields["NodeName"],
             state=tuple(fields["State"].replace("*", "+NOT_RESPONDING").split("+")),
-            reason=reason[1] + reason[2].replace("\n" + " " * 10, "\n") if reason else "",
+            reason=reason[1] + reason[3].replace("\n" + " " * 10, "\n") if reason else "",
             gres=fields["Gres"],
             slurmd_started=int(started) if started.isdecimal() else None,
             fields=fields,
+            reason_time=int(reason[2]) if reason and (reason[2] or "").isdecimal() else None,
         )
     return nodes
 

@@ -33,7 +33,6 @@ _NO_REASON = "none"
 _JOB_POLL_SECONDS = 3
 _RESPONSE_SECONDS = 30
 _SILENCE = re.compile(r"(^| : )(Not responding|Node unexpectedly rebooted)$")
-_REASON_TIME = re.compile(r" \[[^\[\]]*@([0-9]+)\]$")
 _BAD_REGISTRATION = re.compile(
     r"gres/\S+ (count (reported|changed|too low)|type (changed|\()|GRES )"
     r"|Low (RealMemory( \(|,|$)|(CPUs|TmpDisk|socket\*core\*thread count)(,|$))|Could not unpack gres"
@@ -61,7 +60,7 @@ def holds() -> dict[str, Hold]:
 def hold_on(node: Node, recorded: Mapping[str, Hold]) -> Hold | None:
     """The record's entry for a node, unless the node has been drained anew under the same reason."""
     hold = recorded.get(node.name)
-    if hold is not None and hold.reason == node.reason and hold.reason_time not in (None, _reason_time(node)):
+    if hold is not None and hold.reason == node.reason and hold.reason_time not in (None, node.reason_time):
         return None
     return hold
 
@@ -132,7 +131,7 @@ def drain(name: str, reason: str, most: int | None, check_mode: bool) -> dict[st
                 commands.update_node(name, state, hold.reason or reason)
             after = commands.show_node(name)
             if hold.ours and after.reason == hold.reason:
-                _record(name, replace(hold, reason_time=_reason_time(after)))
+                _record(name, replace(hold, reason_time=after.reason_time))
     return {**_result(node, after, hold), "changed": changed, "jobs": commands.jobs_on(name)}
 
 
@@ -238,11 +237,6 @@ def _predicted(node: Node, steps: list[tuple[str | None, str | None]]) -> Node:
         flags = [flag for flag in flags if flag != "DRAIN" or state not in ("RESUME", "UNDRAIN")]
         node = replace(node, state=(base, *flags), reason=reason or node.reason)
     return node if node.out_of_service else replace(node, reason="")
-
-
-def _reason_time(node: Node) -> int | None:
-    found = _REASON_TIME.search(node.fields.get("Reason", ""))
-    return int(found[1]) if found else None
 
 
 def _await_registration(name: str, expected: str, started: int | None, timeout: int) -> None:
