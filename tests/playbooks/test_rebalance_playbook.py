@@ -124,11 +124,13 @@ def test_the_next_pass_finishes_one_that_was_cut_short(fleet, node):
     assert not (host.root / "var/lib/slicewise/interrupted.json").exists()
 
 
-@pytest.mark.parametrize("trouble", ["an unseen holder", "the site's tasks"])
+@pytest.mark.parametrize("trouble", ["an unseen holder", "a refused plan", "the site's tasks"])
 def test_a_host_whose_change_fails_is_named_and_another_serves_the_job(fleet, node, trouble):
     first, second = node("node1"), node("node2")
     if trouble == "an unseen holder":
         first.hold(1, 5, name="nvtop")
+    elif trouble == "a refused plan":
+        fleet.variables["node1"]["mig_protect"] = [first.uuid(1, 5)[:9] + first.uuid(1, 5)[10:]]
     else:
         fleet.variables["node1"]["gpu_before_change"] = hook(fleet, "false")
     fleet.play(REBALANCE, mig_waiting={"3g": 1})

@@ -25,7 +25,9 @@ _PLAYBOOKS = {REBALANCE: "rebalance", ROLLBACK: "rollback", SELFTEST: "selftest"
 def origin(variables: Mapping[str, Any], module: str) -> dict[str, Any]:
     return {
         "run": RUN,
-        "playbook": _playbook(variables) if "_gpu_step" in variables else f"module {module.rpartition('.')[2]}",
+        "playbook": _playbook(variables)
+        if "_gpu_step" in variables or REBALANCE in variables
+        else f"module {module.rpartition('.')[2]}",
         "user": variables.get("awx_user_name") or _user(),
         "controller": socket.gethostname(),
     }

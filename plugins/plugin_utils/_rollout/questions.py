@@ -71,7 +71,8 @@ def _rollback(variables: Variables) -> list[dict[str, Any]]:
 
 def _has_loose_ends(variables: Variables) -> bool:
     summary, name = Summary(variables), variables.as_given["inventory_hostname"]
-    return summary.is_short(name) or name in summary.triage["sharing"] or bool(_rollback(variables))
+    is_due = summary.is_short(name) or name in summary.triage["sharing"]
+    return is_due or bool(summary.setback(name) or _rollback(variables))
 
 
 QUESTIONS: dict[str, Callable[..., list[Any]]] = {
@@ -85,6 +86,7 @@ QUESTIONS: dict[str, Callable[..., list[Any]]] = {
     "brief": lambda variables, step: [_brief(variables, step)],
     "closing_hosts": _closing_hosts,
     "rollback": _rollback,
+    "setback": lambda variables: list(filter(None, [Summary(variables).setback(variables["inventory_hostname"])])),
     "has_loose_ends": lambda variables: [_has_loose_ends(variables)],
     "owes_services": lambda variables: [_owes_services(variables)],
 }

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from ...module_utils._core.plans import Plan
+from ...module_utils._core.plans import Plan, Status
 from ...module_utils._core.values import switch
 from .._variables import Variables
 from .approval import plan_digests
@@ -46,10 +46,19 @@ class Summary:
             return outcome is Outcome.FAILED  # The next pass plans afresh.
         return outcome is Outcome.FAILED or not self._plan_only or switch(self._variables, "gpu_fail_on_drift")
 
+    def setback(self, name: str) -> str | None:
+        """Why a pass could not plan its change of the host. Unless the host remembers that, each pass chooses it."""
+        if not self._variables.get(REBALANCE) or name in self.triage["queue"]:
+            return None
+        found = surveyed(self._hostvars[name])
+        return (
+            self.verdict(name)["reason"] if found.refusal or found.status in (Status.INVALID, Status.BROKEN) else None
+        )
+
     def closing_hosts(self) -> list[str]:
         """The hosts with something left to do, and one more, since Ansible may have dropped all of those."""
         everyone, sharing = list(self.triage["verdicts"]), set(self.triage["sharing"])
-        unsettled = {name for name in everyone if name in sharing or self.is_short(name)}
+        unsettled = {name for name in everyone if name in sharing or self.is_short(name) or self.setback(name)}
         spare = next((name for name in everyone if name not in unsettled), None)
         return [name for name in everyone if name in unsettled or name == spare]
 

@@ -15,5 +15,13 @@
     ansible_python_interpreter: "{{ ansible_playbook_python }}"
     ansible_become: false
 
+- name: Note on the host that a pass could not plan its change  # noqa: ignore-errors
+  slicewise.gpu.gpu_history:
+    outcome: failed
+    reason: "{{ item }}"
+  loop: "{{ query('slicewise.gpu.rollout', 'setback') }}"
+  timeout: 600
+  ignore_errors: true  # The host may be too broken for that.
+
 - name: Finish
   ansible.builtin.import_tasks: finish.yml
