@@ -39,7 +39,7 @@ def measure(bench):
     report("Converged apply", calls(apply, mig_layout=SMALL), GPUS, PLAN_TIMEOUT)
     settings = {"gpu_settings": {"persistence": True}}
     calls(apply, mig_layout=SMALL, **settings)
-    report("Converged apply, with settings", calls(apply, mig_layout=SMALL, **settings), 2 * GPUS, PLAN_TIMEOUT)
+    report("Converged apply, with settings", calls(apply, mig_layout=SMALL, **settings), GPUS, PLAN_TIMEOUT)
     report("apply, every slice replaced", calls(apply, mig_layout=SPLIT), None, None)
 
     host.clear_journal()

@@ -79,18 +79,18 @@ class Driver:
     def handle(self, index: int) -> Any:
         return self._nvml.call("DeviceGetHandleByIndex", index)
 
-    def snapshot(self) -> list[Gpu]:
-        gpus, errors = self.readable()
+    def snapshot(self, contents: bool = True) -> list[Gpu]:
+        gpus, errors = self.readable(contents)
         if errors:
             raise errors[0]
         return gpus
 
-    def readable(self) -> tuple[list[Gpu], list[NvmlError]]:
+    def readable(self, contents: bool = True) -> tuple[list[Gpu], list[NvmlError]]:
         """Return the GPUs that can be read, and why each other one cannot, unless it is excluded."""
         gpus, errors = [], {}
         for index in self.indexes():
             try:
-                gpus.append(self.read(index))
+                gpus.append(self.read(index, contents=contents))
             except NvmlError as error:
                 is_its_own = error.code not in (NO_PERMISSION, FUNCTION_NOT_FOUND)
                 errors[index] = NvmlError(f"{error} {exclusion.ADVICE}", error.code) if is_its_own else error
@@ -100,12 +100,12 @@ class Driver:
             for index in exclusion.unexcused(errors, gpus)
         ]
 
-    def read(self, index: int, afresh: bool = False) -> Gpu:
+    def read(self, index: int, afresh: bool = False, contents: bool = True) -> Gpu:
         """Only a reading `afresh` has the new UUID of a slice that another tool has made anew during this session."""
         if afresh:
             self._known(index).devices_of = None
         try:
-            return self.with_contents(self.identify(index))
+            return self.with_contents(self.identify(index)) if contents else self.identify(index)
         except NvmlError as error:
             raise NvmlError(f"Cannot read GPU {index}: {error}", error.code) from None
 

@@ -16,8 +16,8 @@ from ..parts import GpuState, layouts
 from ..plans import boot_records, drift_status, refusal, schedulers_if
 from .boot import UNIT, boot_content
 from .driver import read_settings
-from .model import DEFAULT, ECC, in_words
-from .planner import VOLATILE, SettingsPlan, make_plan
+from .model import DEFAULT, ECC, POWER_LIMIT, in_words
+from .planner import SettingsPlan, make_plan
 from .request import parse_settings, settings_entries, wanted_values
 
 
@@ -26,11 +26,13 @@ def read_plan(
 ) -> tuple[list[Gpu], SettingsPlan]:
     """`has_mig` has the coming MIG modes, by PCI address. Whatever was found can be put back, lasting or not."""
     entries = parse_settings(settings)
-    gpus = Driver(nvml).snapshot() if nvml and entries else []
+    gpus = Driver(nvml).snapshot(contents=False) if nvml and entries else []
     wanted = wanted_values(entries, gpus)
     found = [read_settings(nvml, gpu) for gpu in gpus if nvml and gpu.index in wanted]
     modes = {gpu.index: (has_mig or {}).get(gpu.pci_address, gpu.enabled) for gpu in gpus}
-    return gpus, make_plan(found, wanted, modes, must_last=not (is_override or runs.is_going_back()))
+    plan = make_plan(found, wanted, modes, must_last=not (is_override or runs.is_going_back()))
+    # Slices are slow to list, and matter only to a change that minds jobs.
+    return Driver(nvml).snapshot() if nvml and (plan.harmful or plan.awaiting_reset) else gpus, plan
 
 
 def covers(plan: SettingsPlan) -> dict[str, list[str]]:
@@ -51,10 +53,10 @@ def states_before(plan: SettingsPlan) -> dict[str, GpuState]:
 
 
 def _without_fleeting(plan: SettingsPlan) -> SettingsPlan:
-    """Without persistence the driver keeps these only while the GPU is in use, so they cannot be read back later."""
+    """Without persistence the driver keeps a power limit only while the GPU is in use, so it cannot be read back."""
     wanted = dict(plan.wanted)
     for now in (now for now in plan.found if now.persistence is False):
-        wanted[now.gpu.index] = {key: value for key, value in wanted[now.gpu.index].items() if key not in VOLATILE}
+        wanted[now.gpu.index] = {key: value for key, value in wanted[now.gpu.index].items() if key != POWER_LIMIT}
     return SettingsPlan(plan.found, wanted)
 
 
