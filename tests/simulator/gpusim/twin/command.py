@@ -43,7 +43,8 @@ def make_twin(
         raise ValueError(f"The inventory has none of the report's hosts: {_named(mirrors)}.")
 
     for name, mirror in mirrors.items():
-        if source and mirror.status == "converged":  # The twin lacks its boot units, which must not count as drift.
+        # The twin lacks the boot units, which must not count as drift.
+        if source and mirror.status in ("converged", "unmanaged"):
             source.host_vars[name].update(mig_persist=False, gpu_settings_persist=False)
 
     lines = _clear(folder)
