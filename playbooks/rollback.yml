@@ -34,6 +34,12 @@
       ansible.builtin.set_fact:
         _gpu_ways_back: "{{ _gpu_way_back.layouts[inventory_hostname] | default({}) | list }}"
         _gpu_rollback_refusal: "{{ _gpu_way_back.refusals[inventory_hostname] | default('') }}"
+        _gpu_unstored: "{{ _gpu_way_back.unstored[inventory_hostname] | default({}) }}"
+
+    - name: Go on without the GPUs that have died since
+      ansible.builtin.set_fact:
+        gpu_exclude: "{{ [gpu_exclude | default([], true)] | flatten + _gpu_way_back.dead[inventory_hostname] }}"
+      when: _gpu_way_back.dead[inventory_hostname] | default([]) | length > 0
 
     - name: Leave out every other host
       ansible.builtin.group_by:

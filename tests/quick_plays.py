@@ -32,7 +32,7 @@ JINJA.filters.update(
     bool=lambda value: str(value).lower() in ("true", "yes", "1"),
     combine=lambda first, second: {**first, **second},
     dict2items=lambda mapping: [{"key": key, "value": value} for key, value in mapping.items()],
-    flatten=lambda lists: [item for items in lists for item in items],
+    flatten=lambda lists: [item for items in lists for item in (items if isinstance(items, list) else [items])],
 )
 JINJA.tests.update(
     {word: lambda result, word=word: bool(result.get(word)) for word in ("changed", "failed", "unreachable")},

@@ -17,12 +17,13 @@ class ActionModule(ControllerAction):
         run = self._task.args.get("run")
         if not run:
             layouts = previous_layouts(self._task.args.get("published"), set(variables["groups"]["all"]))
-            return {"layouts": layouts, "refusals": {}}
+            return {"layouts": layouts, "refusals": {}, "unstored": {}, "dead": {}}
         if run == LAST and not Variables(variables, self._templar).text("gpu_hosts"):
             raise Invalid(
                 "Say whose last run to undo with `-e gpu_hosts=PATTERN`. Write `gpu_hosts=all` for every host."
             )
         answers = {name: variables["hostvars"][name]["_gpu_history"] for name in variables["ansible_play_hosts_all"]}
         found = from_history(run, answers)
-        self._display.display(f"Undoing run {found['run']}")
+        has_work = any(found["layouts"].values()) or found["refusals"]
+        self._display.display(f"Undoing run {found['run']}" + ("" if has_work else ", of which no change is left"))
         return found

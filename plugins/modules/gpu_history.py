@@ -67,6 +67,15 @@ run:
   description: The run's id, or null if the host had no part in it.
   returned: with O(undo)
   type: str
+unstored:
+  description: By PCI address, the parts that no boot unit had before the run.
+  returned: with O(undo), when the host had a part in the run
+  type: dict
+dead:
+  description: The PCI addresses of the run's GPUs that cannot be read.
+  returned: with O(undo), when the host had a part in the run
+  type: list
+  elements: str
 refusals:
   description: The GPUs that must not go back, each with the cause.
   returned: with O(undo), when the host had a part in the run

@@ -13,7 +13,7 @@ from ..module_utils._core.values import folded, name_list
 from ._layout_text import layout_from_text
 from ._rollout.omissions import slice_names
 from ._rollout.origin import RUN, origin, undo_line
-from ._rollout.participant import PASS_MARK, REBALANCE
+from ._rollout.participant import PASS_MARK, REBALANCE, ROLLBACK
 from ._variables import Variables, change_timeout
 
 # What Python 2, 3.6 and 3.7 make of Ansible's wrapper or of the collection's first lines.
@@ -77,4 +77,5 @@ def _turn(variables: Variables, module: str) -> dict[str, Any]:
     """Tell the host which run this is, and within a participant's step also where the run stands."""
     turn = variables["_gpu_step"].get("turn") if "_gpu_step" in variables else None
     stamp = {**turn, "run": f"{PASS_MARK if variables.get(REBALANCE) else ''}{RUN}"} if turn else {}
-    return {**stamp, "origin": origin(variables, module)}
+    unstored = variables.get("_gpu_unstored") if ROLLBACK in variables else None
+    return {**stamp, "origin": origin(variables, module), "unstored": unstored}

@@ -8,6 +8,7 @@ import pytest
 import yaml
 from gpusim import files
 from gpusim.twin import gate
+from quick_plays import Run, reboot
 
 APPLY, ROLLBACK = "slicewise.gpu.apply", "slicewise.gpu.rollback"
 HALVES, WHOLE, SITES = ["2g.12gb@0", "2g.12gb@2"], ["4g.24gb@0"], ["1g.6gb@1", "2g.12gb@2"]
@@ -48,7 +49,8 @@ def test_the_printed_command_undoes_the_run_on_its_gpus_alone(fleet, node):
     undone = fleet.play(ROLLBACK, *words[words.index(ROLLBACK) + 1 :])
 
     assert run_id(undone) != run_id(run)
-    assert node.layouts() == [HALVES, HALVES, SITES] and len(stored(node)) == 2
+    assert node.layouts() == [HALVES, HALVES, SITES]
+    assert not list((node.root / "var/lib/slicewise/boot").iterdir())  # There was no boot unit before.
     assert (node.settings()[0]["power_limit_w"], node.settings()[0]["persistence"]) == (150, False)
 
 
@@ -109,3 +111,53 @@ def test_what_a_reboot_for_ecc_has_emptied_stays_on_record_until_it_is_back(flee
     assert fleet.play(APPLY).returncode == 0
     assert (rebooting.layouts(), rebooting.settings()[2]["power_limit_w"]) == ([HALVES, ["1g.6gb@3"], SITES], 150)
     assert not (rebooting.root / "var/lib/slicewise/interrupted.json").exists()
+
+
+@pytest.fixture
+def quick(node, module_server):
+    return lambda plays, **variables: Run(node, module_server, {"mig_services": [], **variables}).play(plays)
+
+
+def undo(quick, run):
+    return quick("rollback", gpu_rollback_run=run.id)
+
+
+def test_a_rollback_takes_the_sites_gpu_out_of_the_boot_units_again(node, quick):
+    right = {"mig_layout": [{"gpus": [0], "instances": "all-4g"}]}
+    quick("apply", **right)
+    assert undo(quick, quick("apply", mig_layout="all-1g", gpu_settings={"power_limit_w": 120})).succeeded
+    node.seed(1, *SITES)
+    node.clear_journal()
+    reboot(node)
+    assert node.layout(0) == WHOLE and {write["gpu"] for write in node.journal()} == {0}
+    assert quick("plan", gpu_fail_on_drift=True, **right).succeeded
+
+
+@pytest.mark.parametrize("trouble", ["busy", "dead"])
+def test_a_busy_or_dead_gpu_strands_no_other_in_a_rollback(node, quick, trouble):
+    cap = [{"gpus": [0], "power_limit_w": 120}]
+    run = quick("apply", mig_layout=[{"gpus": [1], "instances": "all-4g"}], gpu_settings=cap)
+    node.start_job(1, 0) if trouble == "busy" else node.configure_gpu(1, lost=True)
+    assert not undo(quick, run).succeeded
+    assert (node.settings()[0]["power_limit_w"], node.layout(1)) == (165, WHOLE)
+
+
+def test_entries_that_match_nothing_pass_no_drift_check(quick):
+    for wish in ({"mig_layout": [{"model": "*A3O*", "mig": False}]}, {"gpu_settings": {"model": "*A3O*", "ecc": True}}):
+        run = quick("plan", gpu_fail_on_drift=True, **wish)
+        assert not run.succeeded and "1 unmanaged" in run.output
+
+
+def test_a_mode_that_a_module_left_pending_is_not_taken_back(node, quick, run_module):
+    node.configure_gpu(1, reset="required")
+    assert run_module(node, "mig_mode", gpus=[1], state="disabled", force=True)["reboot_required"]
+    node.reboot()
+    assert quick("apply", mig_layout=[{"gpus": [0], "instances": "all-4g"}]).succeeded and node.layout(1) is None
+
+
+def test_the_settings_role_does_not_pass_over_what_its_reboot_has_lost(node, quick, run_module):
+    run_module(node, "gpu_restore", state="stored")
+    node.reboot()
+    role = [{"hosts": "all", "tasks": [{"ansible.builtin.include_role": {"name": "slicewise.gpu.gpu_settings"}}]}]
+    run = quick(role, gpu_settings={"ecc": True})
+    assert not run.succeeded and "has lost the slices of GPU 0" in run.output

@@ -89,10 +89,15 @@ def recording(before: States, read_back: Callable[[], States]) -> Iterator[None]
 
 def note_before(states: States) -> None:
     """A part keeps the value that it had before the run's first write to it."""
-    earlier, (past, own) = _before_interruption(states), _with_own(states)
+    from .boot_parts import stored_parts  # Not for a converged host.
+
+    earlier, (past, own), stored = _before_interruption(states), _with_own(states), stored_parts()
     for address, state in states.items():
         gpu = _gpu(own, address, state)
         for key, value in state["parts"].items():
+            # A teardown removes the boot unit before its first write.
+            if key not in gpu["before"] and (address, key) not in stored and not own["playbook"].endswith("teardown"):
+                gpu["unstored"].append(key)
             gpu["before"].setdefault(key, earlier.get(address, {}).get(key, value))
             gpu["after"].pop(key, None)
     own.update(ended=None, outcome=INTERRUPTED)
@@ -169,7 +174,7 @@ def _is_own(change: Change) -> bool:
 
 
 def _gpu(change: Change, address: str, state: GpuState) -> dict[str, Any]:
-    blank = {"index": state["index"], "model": state["model"], "before": {}, "after": {}}
+    blank = {"index": state["index"], "model": state["model"], "before": {}, "after": {}, "unstored": []}
     return change["gpus"].setdefault(address, blank)
 
 

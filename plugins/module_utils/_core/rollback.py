@@ -39,7 +39,14 @@ def way_back(run: str) -> dict[str, Any]:
                 else:
                     going[address] = parts
         refusals += _drop_contested_names(going, gpus, states)
-    return {"run": run, "began": own[-1]["began"], "way_back": layouts(going), "refusals": refusals}
+    return {
+        "run": run,
+        "began": own[-1]["began"],
+        "way_back": layouts(going),
+        "refusals": refusals,
+        "unstored": {address: gpus[address]["unstored"] for address in going},
+        "dead": [address for address in gpus if address not in states],
+    }
 
 
 def _combined(changes: Sequence[history.Change]) -> dict[str, dict[str, Any]]:
@@ -50,6 +57,7 @@ def _combined(changes: Sequence[history.Change]) -> dict[str, dict[str, Any]]:
             first = gpus.get(address, gpu)
             after = {key: value for key, value in first["after"].items() if key not in gpu["before"]}
             gpus[address] = {**gpu, "before": {**gpu["before"], **first["before"]}, "after": {**after, **gpu["after"]}}
+            gpus[address]["unstored"] = [*first["unstored"], *(set(gpu["unstored"]) - first["before"].keys())]
     return gpus
 
 

@@ -21,6 +21,8 @@ STAMP = Record("stamp", version=1, folder="/run/slicewise")
 _turn: dict[str, Any] = {}
 # For the history: the id of the `run`, its `playbook`, its `user` and its `controller`.
 _origin: dict[str, Any] = {"run": "", "playbook": "module", "user": None, "controller": None}
+# In a rollback, by address: the parts that no boot unit had before the run that is being undone.
+_unstored: dict[str, Sequence[str]] = {}
 
 
 def new_id() -> str:
@@ -30,6 +32,8 @@ def new_id() -> str:
 def join(turn: Mapping[str, Any] | None) -> None:
     _turn.clear()
     _turn.update(turn or {})
+    _unstored.clear()
+    _unstored.update(_turn.pop("unstored", None) or {})
     _origin.update(run=_turn.get("run") or new_id(), playbook="module", user=None, controller=None)
     _origin.update(_turn.pop("origin", {}))
 
@@ -54,6 +58,11 @@ def is_going_back() -> bool:
 def is_undoing() -> bool:
     """Whether each GPU goes by itself, so that one that cannot go back does not strand the others."""
     return is_going_back() or _origin.get("playbook") == "rollback"
+
+
+def may_store(address: str, part: str) -> bool:
+    """A rollback gives a GPU back to the site, so that no boot undoes what the site then makes of it."""
+    return is_going_back() or part not in _unstored.get(address, ())
 
 
 def last_stamp() -> str:

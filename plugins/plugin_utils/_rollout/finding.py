@@ -45,10 +45,12 @@ class Finding:
     @property
     def forgotten(self) -> list[str]:
         """The variables of the states that the host has a boot record of, and that the inventory leaves out."""
-        first = self.plans[FIRST.name]
-        states = (one for one in PARTICIPANTS if one.kind is Kind.STATE and one.name in first.records)
-        left_out = (one for one in states if one.name not in self.plans or (one is FIRST and not first.entries))
-        return [one.variable or "mig_layout" for one in left_out]
+        states = (one for one in PARTICIPANTS if one.kind is Kind.STATE and one.name in self.plans[FIRST.name].records)
+        return [one.variable or "mig_layout" for one in states if not self._is_wanted(one.name)]
+
+    def _is_wanted(self, state: str) -> bool:
+        plan = self.plans.get(state)
+        return plan is not None and not plan.matches_nothing and (state != FIRST.name or bool(plan.entries))
 
     @property
     def was_managed(self) -> bool:
@@ -57,8 +59,9 @@ class Finding:
     @property
     def is_unmanaged(self) -> bool:
         """Whether the inventory wants nothing of the GPUs. A follower or a scheduler counts if it is all there is."""
-        has_wishes = bool(self.plans[FIRST.name].entries) or bool(self.of_kind(Kind.STATE)[1:])
-        return self.status is Status.CONVERGED and not has_wishes and (len(self.plans) == 1 or self.was_managed)
+        has_wishes = any(self._is_wanted(one.name) for one in PARTICIPANTS if one.kind is Kind.STATE)
+        has_consumers = bool(self.of_kind(Kind.FOLLOWER) or self.of_kind(Kind.SCHEDULER))
+        return self.status is Status.CONVERGED and not has_wishes and (not has_consumers or self.was_managed)
 
     @property
     def changes_devices(self) -> bool:

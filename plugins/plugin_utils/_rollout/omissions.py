@@ -9,8 +9,8 @@ from ...module_utils._core.errors import Invalid
 from ...module_utils._core.values import clean, folded, nearly
 from .._layout_text import layout_from_text
 from .._variables import Variables
-from .cast import invited
-from .registry import BY_NAME
+from .cast import DOOR, invited
+from .registry import BY_NAME, FIRST
 
 _SCHEDULERS = {"slurm": "Slurm", "kubernetes": "Kubernetes"}
 _WISHES = ("mig_layout", "mig_parted_file", "gpu_settings", "amd_partition_layout")
@@ -46,6 +46,8 @@ def _causes(plan: Mapping[str, Any], variables: Variables) -> Iterator[str]:
                 f"{_SCHEDULERS[name]} hands out this host's GPUs, and `{switch}` is not set, so a job could lose its "
                 f"device. Add `{switch}: true` to the host's variables, or `{switch}: false` if you drain it yourself."
             )
+    if plan.get("lost") and variables.get(DOOR) not in (None, FIRST.name):
+        yield f"An earlier run has lost the {plan['lost']}. Run `apply` or the role mig, which put that back."
     if plan.get("disruptive"):
         yield from (f"{miss}, so it guards nothing. Correct that name." for miss in _near_misses(variables, _GUARDS))
 

@@ -26,7 +26,7 @@ def origin(variables: Mapping[str, Any], module: str) -> dict[str, Any]:
     return {
         "run": RUN,
         "playbook": _playbook(variables)
-        if "_gpu_step" in variables or REBALANCE in variables
+        if any(flag in variables for flag in ("_gpu_step", *_PLAYBOOKS))
         else f"module {module.rpartition('.')[2]}",
         "user": variables.get("awx_user_name") or _user(),
         "controller": socket.gethostname(),
@@ -35,7 +35,7 @@ def origin(variables: Mapping[str, Any], module: str) -> dict[str, Any]:
 
 def undo_line(variables: Mapping[str, Any], hosts: Sequence[str]) -> str:
     if not hosts:
-        return f"Run {RUN} has left no GPU changed."
+        return f"Run {RUN} has nothing to undo."
     pattern = clean(variables.get("gpu_hosts") or "all") if hosts[MOST_HOSTS_NAMED:] else ",".join(hosts)
     sources = [word for source in variables.get("ansible_inventory_sources", ()) for word in ("-i", str(source))]
     options = ["-e", f"gpu_hosts={pattern.replace(' ', '')}", "-e", f"gpu_rollback_run={RUN}"]

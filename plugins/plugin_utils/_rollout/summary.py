@@ -34,7 +34,11 @@ class Summary:
         refusal = self._hostvars[name].get("_gpu_rollback_refusal") if ROLLBACK in self._variables else None
         if not refusal:
             return verdict
-        rest = f" The rest is {words(verdict['outcome'])}: {verdict['reason']}" if turn else ""
+        rest = (
+            f" The rest is {words(verdict['outcome'])}: {verdict['reason']}"
+            if verdict["outcome"] != Outcome.UNCHANGED
+            else ""
+        )
         return Verdict(outcome=Outcome.FAILED.value, reason=f"refused: {refusal}{rest}")
 
     def is_short(self, name: str) -> bool:

@@ -41,7 +41,8 @@ def from_history(run: str, answers: Mapping[str, Mapping[str, Any]]) -> dict[str
     refusals = {name: " ".join(answer["refusals"]) for name, answer in own.items() if answer["refusals"]}
     refusals.update({name: f"Its history cannot be read: {cause}" for name, cause in unread.items()})
     layouts = {name: as_variables(answers[name].get("way_back", {})) for name in (*own, *unread)}
-    return {"run": run, "layouts": layouts, "refusals": refusals}
+    more = {key: {name: answer[key] for name, answer in own.items()} for key in ("unstored", "dead")}
+    return {"run": run, "layouts": layouts, "refusals": refusals, **more}
 
 
 def previous_layouts(given: Any, inventory: Collection[str]) -> dict[str, Any]:

@@ -7,6 +7,7 @@ from typing import Any, Collection, Mapping, Sequence
 from .. import exclusion, runs
 from ..boot import BootUnit
 from ..errors import Invalid
+from ..parts import AMD
 from ..units import WORK_UNITS
 from . import driver
 from .boot_job import RECORD
@@ -30,7 +31,7 @@ def boot_content(
     modes = {}
     for card in sorted(cards, key=lambda card: card.load_order):
         address = card.pci_address
-        if exclusion.is_excluded(card):
+        if exclusion.is_excluded(card) or not runs.may_store(address, AMD):
             continue
         if card.partitionable and card.compute and not card.is_short:
             if address in covered or address in recorded:

@@ -5,8 +5,10 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import Any, Collection, Mapping, Sequence
 
+from .. import runs
 from ..boot import BootUnit
 from ..exclusion import is_excluded
+from ..parts import MIG
 from ..units import DEFAULT_UNITS, WORK_UNITS
 from .boot_job import RECORD
 from .layout import describe_layout
@@ -36,6 +38,7 @@ def boot_content(
         for gpu in gpus
         if gpu.supported
         and not is_excluded(gpu)
+        and runs.may_store(gpu.pci_address, MIG)
         and (gpu.index in covered or (gpu.pci_address in known and is_stored_for(gpu, models)))
     ]
     if not kept:

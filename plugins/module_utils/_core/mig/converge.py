@@ -181,7 +181,8 @@ class _Change:
             settled = [gpu for gpu in found_now if gpu.index in host.goals.keys() - unfinished]
             now = {gpu.index: gpu for gpu in _named(found_now, list(map(plan_for, settled)))}
             store_names(list(now.values()))
-            drop_reached(host, unfinished)
+            # A module alone has done its work once the mode is pending. A roll-out goes on through the reboot.
+            drop_reached(host, unfinished if runs.is_in_rollout() else unfinished - pending.keys())
             for cause in stuck.values():
                 if cause.details.get("left") or isinstance(cause, RebootRequired):
                     raise cause

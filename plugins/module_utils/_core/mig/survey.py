@@ -71,7 +71,8 @@ def _survey(options: Mapping[str, Any]) -> dict[str, Any]:
         losses = find_losses(nvml, gpus, decided(host))
 
     later = host.once_free() if host.busy else None
-    may_skip = options["on_busy"] == "skip" and bool(host.plans or losses.plans)
+    has_other_work = host.plans or losses.plans or (runs.is_undoing() and options["settings"] is not None)
+    may_skip = options["on_busy"] == "skip" and bool(has_other_work)
     is_blocked = bool(host.busy or losses.busy) and not may_skip
     plans = (later or host.plans) if is_blocked else host.plans
     if plans or host.renamings:
@@ -109,6 +110,7 @@ def _survey(options: Mapping[str, Any]) -> dict[str, Any]:
         "changing_gpus": [plan.before.index for plan in plans],
         "busy_gpus": [*host.busy, *losses.busy],
         "entries": layout_entries(options["layout"]) if has_layout else [],
+        "matches_nothing": has_layout and _matches_nothing(host),
         "covers": {address: [MIG] for address in decided(host)},
         "stored_gpus": [entry["gpus"][0] for entry in (_stored_on_disk(stored) or {}).get("layout", ())],
         "previous_layout": describe_layout(differing(host)) if differing(host) else None,
@@ -189,10 +191,14 @@ def _boot_differs(
     return bool(UNIT.drift(boot_content(host.gpus, host.goals, stored), options["shipped"]))
 
 
+def _matches_nothing(host: HostPlan) -> bool:
+    return not host.goals and any(gpu.supported and not exclusion.is_excluded(gpu) for gpu in host.gpus)
+
+
 def _warnings(host: HostPlan) -> list[str]:
     warnings = []
     if not host.gpus:
         warnings.append("This host has a MIG layout, and neither an NVIDIA card nor the driver. It is passed over.")
-    if not host.goals and any(gpu.supported and not exclusion.is_excluded(gpu) for gpu in host.gpus):
+    if _matches_nothing(host):
         warnings.append("The layout matches none of this host's MIG GPUs, so it changes nothing.")
     return warnings

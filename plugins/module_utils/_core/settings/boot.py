@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any, Mapping, Sequence
 
+from .. import runs
 from ..boot import BootUnit
 from ..mig.model import Gpu
 from ..mig.restoring import is_stored_for
@@ -33,7 +34,11 @@ def boot_content(
         if gpu.pci_address in kept["settings"] and is_stored_for(gpu, kept["models"])
     }
     for now in plan.found:
-        values = {**stored.get(now.gpu.pci_address, {}), **plan.wanted[now.gpu.index]}
+        values = {**stored.pop(now.gpu.pci_address, {}), **plan.wanted[now.gpu.index]}
+        if dropped := [key for key in values if not runs.may_store(now.gpu.pci_address, key)]:
+            values = {key: value for key, value in values.items() if key not in dropped}
+            # Persistence may have been stored only for their sake.
+            values = {} if values.keys() == {PERSISTENCE} and PERSISTENCE not in plan.wanted[now.gpu.index] else values
         if now.persistence and any(is_off_default(now, key, value) for key, value in values.items()):
             values.setdefault(PERSISTENCE, True)  # Whatever turns it on may come after us at boot.
         if lasting := {key: values[key] for key in KEYS if key in values and key != ECC}:

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from typing import Any, Mapping, Sequence
 
-from .. import history, runs
+from .. import history, interrupted, runs
 from ..errors import Busy, GpuError
 from ..holders.holder import Holder, is_waitable, named, unique
 from ..holders.rule import BusyRule
+from ..losses import find_losses
 from ..mig.driver import Driver
 from ..mig.holders import mark
 from ..mig.model import Gpu
@@ -89,11 +90,11 @@ def _survey(options: Mapping[str, Any], has_mig: Mapping[str, bool]) -> dict[str
     if is_override and runs.is_in_rollout():
         plan = _without_fleeting(plan)
     UNIT.refuse_lost_gpus(gpus, stored if options["persist"] and gpus else None)
-    reboots, interrupted = bool(plan.awaiting_reset), history.interrupted_layout("settings")
+    reboots, earlier = bool(plan.awaiting_reset), history.interrupted_layout("settings")
     drift = {
         "settings": plan.writes or reboots,
         "boot": UNIT.drift(content, {"digest": options["digest"]}),
-        "interrupted": interrupted is not None,
+        "interrupted": earlier is not None,
     }
     # Also one that is to be cancelled, since the reset for a MIG mode would bring it into force.
     ecc = [
@@ -109,6 +110,8 @@ def _survey(options: Mapping[str, Any], has_mig: Mapping[str, bool]) -> dict[str
         "disruptive": reboots or bool(plan.harmful),
         "schedulers": schedulers_if(reboots or plan.harmful),
         "covers": covers(plan),
+        "matches_nothing": bool(gpus) and not plan.wanted,
+        "lost": _lost(),
         "absent": stored is None,
         "persists": options["persist"],
         "prepares": bool(ecc),
@@ -119,7 +122,7 @@ def _survey(options: Mapping[str, Any], has_mig: Mapping[str, bool]) -> dict[str
         "actions": [write.as_dict() for write in plan.writes],
         "diff": plan.diff(),
         "previous_layout": layouts(before).get("settings"),
-        "interrupted_layout": interrupted,
+        "interrupted_layout": earlier,
         "records": boot_records(),
         "stamp": stamp,
         "notes": ["has no GPU that gpu_settings matches"] if gpus and not plan.wanted else [],
@@ -134,6 +137,14 @@ def _survey(options: Mapping[str, Any], has_mig: Mapping[str, bool]) -> dict[str
         pods = [pod.as_dict() for pod in only_pods(holders)]
         raise busy_error(plan, holders, reboots, **result, waitable=waitable, in_the_way=pods)
     return result
+
+
+def _lost() -> str:
+    """What a reboot or a killed run has taken from any GPU, in words."""
+    if not interrupted.gpus():
+        return ""
+    with optional_session() as nvml:
+        return find_losses(nvml, Driver(nvml).snapshot() if nvml else []).in_words()
 
 
 def _summary(plan: SettingsPlan, drift: Mapping[str, Any]) -> str:
