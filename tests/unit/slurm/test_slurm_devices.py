@@ -250,6 +250,18 @@ def test_two_vendors_on_a_node_need_confinement_unless_one_is_left_out(site):
     ]
 
 
+def test_lines_beside_detected_gpus_name_both_vendors_and_earlier_ones_follow_without_a_drain(site):
+    with_amd(site, mi300x())
+    site.apply(settings={"allow_unconfined": True})
+    written = site.slurm.read("gres.conf")
+    assert " Flags=amd_gpu_env,nvidia_gpu_env " in written
+
+    site.slurm.put("etc/slurm/gres.conf", written.replace(",nvidia_gpu_env", ""))
+    site.slurm.changes.clear()
+    assert not site.apply(settings={"allow_unconfined": True})["disruptive"]
+    assert (site.slurm.read("gres.conf"), site.slurm.changes) == (written, [])
+
+
 @pytest.fixture
 def exclude():
     yield exclusion.exclude

@@ -48,8 +48,8 @@ def rank(gpu: Facts) -> int:
 def gres_lines(devices: Sequence[Device], style: Style) -> list[str]:
     static = listed(devices, style.autodetect)
     lines = [{"AutoDetect": "nvml"}] if style.autodetect else []
-    # Slurm wants the same variables on all of a node's GPUs.
-    flags = ",".join(sorted({f"{device.gpu['vendor']}_gpu_env" for device in static}))
+    # Slurm wants the same variables on all of a node's GPUs. In 26.05, those that it detects get only these.
+    flags = ",".join(sorted({f"{device.gpu['vendor']}_gpu_env" for device in devices}))
     for position, device in enumerate(static):
         files = list(_links(device, position)) if style.central else device_files(device)
         line = {} if style.autodetect else {"AutoDetect": "off"}

@@ -6,6 +6,7 @@ word, and are replaced only once they no longer describe the node.
 
 from __future__ import annotations
 
+import re
 from collections import defaultdict
 from pathlib import Path
 from typing import Any, Iterable, Mapping, NamedTuple, Sequence
@@ -76,7 +77,7 @@ class GresFile:
         if listing["lines"] is None:
             return NodeLines(None, True)
         if not (found and _describes(found, self.detection(found), listing)):
-            return NodeLines(listing["lines"], listing["lines"] != self.own(node))
+            return NodeLines(listing["lines"], _without_flags(listing["lines"]) != _without_flags(self.own(node)))
         if [owned(node, keys) for keys in found] == listing["lines"]:
             return NodeLines(listing["lines"], False)
         return NodeLines([owned(node, keys, AS_FOUND) for keys in found], False)
@@ -119,6 +120,11 @@ def is_same_device(stated: Sequence[str], files: Sequence[str]) -> bool:
     """Sites list a slice with or without its GPU's file and its compute instance's, and AMD GPUs with their card's."""
     telling = files[1] if files[1:] else files[0]
     return telling in stated and all(file in files for file in stated if file.startswith("/dev/nvidia"))
+
+
+def _without_flags(lines: Sequence[str]) -> list[str]:
+    """Which variables a job gets says nothing of the devices, so a change to that needs no drain."""
+    return [re.sub(r" Flags=(?:\w+_gpu_env,?)+(?= )", "", line) for line in lines]
 
 
 def _describes(found: Sequence[Mapping[str, str]], detection: str, listing: Listing) -> bool:
