@@ -2,6 +2,7 @@
 
 import re
 
+import pytest
 from gpusim import files
 from lab.commands import wait_until
 from running_site import RunningSite
@@ -141,6 +142,9 @@ def test_a_drain_by_a_health_check_is_never_released_though_it_has_our_reason(la
     site.apply(**wanted)
     fail_health_check()
     assert node() == "drained NHC: sick"
+
+    if site.slurm("sinfo --version").split()[1] >= "26.05":
+        pytest.skip("This Slurm clears the reason of an idle node that returns to service.")
 
     # So release 1.2.0 left a node after a pass.
     stale = "slicewise: reshaping for waiting jobs"
