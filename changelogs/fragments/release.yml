@@ -62,3 +62,5 @@ bugfixes:
   - A compute mode needs no persistence, and is back after MIG. Compute instances that cannot fit are refused before any write.
   - An A30's lists with MIG off, lists that answer "invalid argument", and a GPU that awaits its reset no longer fail a run.
   - '``rebalance`` reads the queue of Slurm 26.05, where it gave every waiting job a node of its own.'
+  - On Slurm 26.05, jobs on a node with GPUs of both vendors get ``CUDA_VISIBLE_DEVICES``. Run ``apply``, then restart slurmd there.
+  - The check before a restart of slurmctld compares a partition's ``Exclusive``.
