@@ -149,7 +149,7 @@ on_demand:
   type: dict
   version_added: 1.2.0
 setbacks:
-  description: The C(count), C(seconds_since), C(run) and C(reason) of the newest changes that did not come through.
+  description: The C(count), C(seconds_since), C(run), C(reason) and C(gpus) of the newest changes that failed.
   returned: with O(describe)
   type: dict
   version_added: 1.3.0

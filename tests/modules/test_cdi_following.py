@@ -247,6 +247,8 @@ def test_a_name_of_the_sites_own_goes_with_its_slice_and_comes_back_with_it(site
     assert given(site) == ({} if flow else {"example.org/team=serve": {site.uuid(0, 4)}})
     assert "team.yaml.stale" in result["warnings"][0]
     assert spec.with_name("team.yaml.stale").read_text() == text
+    warnings = succeeds(run_module(site, "mig_layout", layout=[on(0, "7g@0")]))["warnings"]
+    assert flow or "has lost serve," in warnings[0]
     succeeds(run_module(site, "mig_layout", layout=[on(0, "3g@0", "3g@4")]))
     assert spec.read_text() == text
 

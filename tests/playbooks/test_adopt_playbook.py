@@ -53,7 +53,7 @@ def test_apply_writes_nothing_to_the_drivers_of_an_adopted_fleet(fleet, make_hos
 
     applied = fleet.play("slicewise.gpu.apply", "-i", str(file), gpu_serial="100%")
 
-    assert applied.summary.startswith("5 changed, 1 unchanged"), applied.output
+    assert applied.summary == "5 changed, 0 unchanged, 0 deferred, 0 failed, 0 not reached, 1 unmanaged", applied.output
     assert (amd.journal, [host.journal() for host in fleet.hosts.values()]) == ([], [[]] * 6)
     assert {name: host.layouts() for name, host in fleet.hosts.items()} == before
 

@@ -47,7 +47,9 @@ def test_a_mixed_fleet_goes_through_plan_apply_and_teardown(fleet, add, tmp_path
     ]
     assert (mixed.root / UNIT).exists()
     previous = yaml.safe_load((tmp_path / "back.yml").read_text())["all"]["hosts"]["mixed"]
-    assert previous["amd_partition_override"] == [{"gpus": ["0000:1b:00.0", "0000:3d:00.0"], "compute": "SPX"}]
+    assert previous["amd_partition_override"] == [
+        {"gpus": [one], "compute": "SPX"} for one in ("0000:1b:00.0", "0000:3d:00.0")
+    ]
 
     fleet.variables["mixed"].clear()
     torn_down = fleet.play("slicewise.gpu.teardown", gpu_hosts="all")

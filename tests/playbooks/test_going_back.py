@@ -3,9 +3,12 @@
 import json
 import re
 import shlex
+import shutil
 
 import pytest
 import yaml
+from ansible_collections.slicewise.gpu.plugins.plugin_utils._rebalance import backoff
+from cdi_checks import given, install_toolkit, put
 from gpusim import files
 from gpusim.twin import gate
 from quick_plays import Run, reboot
@@ -161,3 +164,37 @@ def test_the_settings_role_does_not_pass_over_what_its_reboot_has_lost(node, qui
     role = [{"hosts": "all", "tasks": [{"ansible.builtin.include_role": {"name": "slicewise.gpu.gpu_settings"}}]}]
     run = quick(role, gpu_settings={"ecc": True})
     assert not run.succeeded and "has lost the slices of GPU 0" in run.output
+
+
+def test_the_sites_own_cdi_name_outlasts_a_reboot_of_ours(node, quick):
+    install_toolkit(node)
+    instance = files.gi_minor(1, node.gpus()[1]["instances"][0]["id"])
+    nodes = [{"path": path} for path in ("/dev/nvidia1", *map(files.capability_node, (instance, instance + 1)))]
+    devices = [{"name": "train", "containerEdits": {"deviceNodes": nodes}}]
+    put(node, "/etc/cdi/team.json", json.dumps({"cdiVersion": "0.5.0", "kind": "example.org/team", "devices": devices}))
+    assert quick("apply", gpu_settings={"ecc": False}, mig_allow_reboot=True).succeeded
+    assert given(node)["example.org/team=train"] == {node.uuid(1, 0)}
+    assert [path.name for path in (node.root / "etc/cdi").iterdir()] == ["team.json"]
+
+
+@pytest.mark.parametrize("is_in_kernel", [True, False])
+def test_a_card_that_is_gone_gives_its_layout_to_no_other(node, quick, is_in_kernel):
+    layout, cards = [{"gpus": [0], "instances": "all-4g"}], node.root / "proc/driver/nvidia/gpus"
+    assert quick("apply", mig_layout=layout, mig_persist=not is_in_kernel).succeeded
+    shutil.copytree(cards, node.folder / "cards")
+    node.remove_gpu(0)
+    if is_in_kernel:
+        shutil.copytree(node.folder / "cards", cards, dirs_exist_ok=True)
+    node.clear_journal()
+    assert not quick("apply", mig_layout="all-2g").succeeded
+    assert "The index 0 now means" in quick("apply", mig_layout=layout, gpu_exclude="0000:07:00.0").output
+    assert node.journal() == []
+
+
+def test_a_pass_tries_another_gpu_of_a_host_that_has_failed(node, quick, monkeypatch):
+    monkeypatch.setattr("ansible.constants.ANSIBLE_HOME", str(node.folder))
+    monkeypatch.setattr(backoff, "FIRST_WAIT_SECONDS", 0)
+    demand = {"mig_layout": [{"gpus": [0, 1], "on_demand": ["2g", "4g"]}], "mig_waiting": {"4g": 1}}
+    node.inject("fail", write=2)
+    assert not quick("rebalance", **demand).succeeded
+    assert quick("rebalance", **demand).succeeded and node.layouts()[:2] == [HALVES, WHOLE]

@@ -48,6 +48,7 @@ def test_plan_says_who_blocks_until_when_and_which_selectors_match_nothing(fleet
     other = add("other")
     about = {"SLURM_JOB_USER": "ml", "SLURM_JOB_START_TIME": "1800000000", "SLURM_JOB_END_TIME": "1800000060"}
     add_slurm_job(node, 12, {**slurm_gpus((0, node.uuid(0, 0))), **about})
+    fleet.variables["node"]["gpu_slurm"] = False
 
     run = fleet.play("slicewise.gpu.plan", mig_protect=[other.uuid(0)[:12], "MIG-0badc0de"], gpu_exclude="0000:99:00.0")
 
@@ -96,6 +97,7 @@ def test_a_layout_that_cannot_be_stored_goes_back_also_beside_a_job_that_could_h
     node.seed(0)
     node.seed(1, *WHOLE)
     add_slurm_job(node, 12, {}, step="0")
+    fleet.variables["node"]["gpu_slurm"] = False
 
     def block_the_folder():
         boot.write_text("")

@@ -73,11 +73,7 @@ def test_a_failed_setting_takes_the_layout_and_the_boot_record_back(fleet, add, 
     record.write_text(json.dumps(stored))
     host.refuse("nvmlDeviceSetPowerManagementLimit", 999)
     assert "node failed: Could not set power_limit_w to 150" in fleet.play(APPLY, gpu_settings_persist=True).output
-    assert (host.layout(0), watts(host), json.loads(record.read_text())) == (
-        ["4g.24gb@0"],
-        165,
-        {**stored, "version": 2, "models": {}},
-    )
+    assert (host.layout(0), watts(host), json.loads(record.read_text())) == (["4g.24gb@0"], 165, stored)
 
 
 def test_what_is_refused_before_any_write(fleet, add):

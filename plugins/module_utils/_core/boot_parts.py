@@ -14,11 +14,11 @@ from .settings.boot_job import RECORD as SETTINGS_RECORD
 def stored_parts() -> set[tuple[str, str]]:
     """Each is an address and a part. A record that cannot be read restores nothing."""
     found: set[tuple[str, str]] = set()
-    with suppress(GpuError):
+    with suppress(GpuError, OSError):
         found.update((entry["gpus"][0], MIG) for entry in (MIG_RECORD.read() or {}).get("layout", ()))
-    with suppress(GpuError):
+    with suppress(GpuError, OSError):
         found.update((address, AMD) for address in (AMD_RECORD.read() or {}).get("compute", ()))
-    with suppress(GpuError):
+    with suppress(GpuError, OSError):
         settings = (SETTINGS_RECORD.read() or {}).get("settings", {})
         found.update((address, key) for address, values in settings.items() for key in values)
     return found

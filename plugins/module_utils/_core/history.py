@@ -41,7 +41,8 @@ def setbacks() -> dict[str, Any] | None:
     if not failed:
         return None
     seconds = max(0, int(time.time()) - (failed[0]["ended"] or failed[0]["began"]))
-    return {"count": len(failed), "seconds_since": seconds, "run": failed[0]["run"], "reason": failed[0]["reason"]}
+    newest = {"run": failed[0]["run"], "reason": failed[0]["reason"], "gpus": list(failed[0]["gpus"])}
+    return {"count": len(failed), "seconds_since": seconds, **newest}
 
 
 def unclosed() -> Change | None:

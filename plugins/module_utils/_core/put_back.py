@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from functools import partial
-from typing import Any, Mapping
+from typing import Any, Mapping, Sequence
 
 from . import history, interrupted, original, runs
 from .amd import driver as amd_driver
@@ -83,7 +83,10 @@ def _put_slices_back(driver: Driver, watch: Watch, index: int, slices: Mapping[s
 def _store_for_reboot() -> None:
     entries: dict[str, dict[str, Any]] = {}
     with optional_session() as nvml:
-        for gpu in Driver(nvml).snapshot() if nvml else ():
+        gpus = Driver(nvml).snapshot() if nvml else []
+        with following(gpus):
+            pass  # It notes which slice each name of the site's stands for, while that can still be told.
+        for gpu in gpus:
             if nvml and not is_excluded(gpu):
                 entry = original.entry_for(gpu, original.readable_settings(nvml, gpu))
                 earlier = interrupted.gpus().get(gpu.pci_address)
@@ -97,7 +100,6 @@ def _store_for_reboot() -> None:
 
 def _restore(options: Mapping[str, Any], check_mode: bool, announce: Announce) -> dict[str, Any]:
     errors: dict[str, GpuError] = {}
-    warnings: list[str] = []
     rule = BusyRule(options["protect"], options["services"], runs.holders_before_change("mig"))
     with optional_session() as nvml:
         gpus = Driver(nvml).readable()[0] if nvml else []
@@ -107,20 +109,13 @@ def _restore(options: Mapping[str, Any], check_mode: bool, announce: Announce) -
             return result
         interrupted.drop(losses.settled)
         history.note_before({})
-        for gpu in (gpu for gpu in gpus if gpu.pci_address in losses.parts):
-            parts = losses.parts[gpu.pci_address]
-            if nvml is None:
-                break
-            try:
-                with following([gpu, *(plan.after for plan in losses.plans)] if MIG in parts else []) as stale:
-                    # A change of mode may reset the settings that are still right.
-                    kept = original.described(gpu, original.readable_settings(nvml, gpu))
-                    kept.pop(MIG, None)
-                    put_back(nvml, Watch(Driver(nvml), rule, gpus), gpu.index, {**kept, **parts}, announce)
-                warnings += stale
-                interrupted.drop({gpu.pci_address: parts})
-            except GpuError as error:
-                errors[gpu.pci_address] = error
+        emptied = [gpu for gpu in gpus if MIG in losses.parts.get(gpu.pci_address, ())]
+        with following([*emptied, *(plan.after for plan in losses.plans)]) as warnings:
+            for gpu in (gpu for gpu in gpus if gpu.pci_address in losses.parts):
+                try:
+                    _restore_gpu(nvml, gpus, gpu, losses.parts[gpu.pci_address], rule, announce)
+                except GpuError as error:
+                    errors[gpu.pci_address] = error
     for address in (address for address, parts in losses.parts.items() if AMD in parts):
         try:
             _switch_back(address, losses.parts[address][AMD], announce)
@@ -135,6 +130,17 @@ def _restore(options: Mapping[str, Any], check_mode: bool, announce: Announce) -
             changed=True,
         )
     return {**result, "warnings": warnings + list(map(str, errors.values()))}
+
+
+def _restore_gpu(
+    nvml: Nvml | None, gpus: Sequence[Gpu], gpu: Gpu, parts: Parts, rule: BusyRule, announce: Announce
+) -> None:
+    if nvml:
+        # A change of mode may reset the settings that are still right.
+        kept = original.described(gpu, original.readable_settings(nvml, gpu))
+        kept.pop(MIG, None)
+        put_back(nvml, Watch(Driver(nvml), rule, gpus), gpu.index, {**kept, **parts}, announce)
+        interrupted.drop({gpu.pci_address: parts})
 
 
 def _switch_back(address: str, mode: str, announce: Announce) -> None:

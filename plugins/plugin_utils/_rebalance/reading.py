@@ -61,7 +61,8 @@ def reading(name: str, node: Node, variables: Mapping[str, Any]) -> Reading:
     read = read_gpus(name, entries)
     withheld = [address for plan in schedulers for address in plan.get("withheld", ())]
     gpus = [gpu for gpu, is_known in read if is_known]
-    host = Host(node, gpus, mig["on_demand"], hindrance, withheld, has_failed=bool(mig.get("setbacks")))
+    setbacks = mig.get("setbacks") or {}
+    host = Host(node, gpus, mig["on_demand"], hindrance, withheld, bool(setbacks), setbacks.get("gpus", ()))
     if not all(is_known for _gpu, is_known in read):
         return Reading(replace(host, obstacle=hindrance or "not all of its GPUs' holders could be read"))
     return Reading(host, mig["stamp"], is_unfinished)

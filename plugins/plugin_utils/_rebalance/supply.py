@@ -27,6 +27,7 @@ class Host:
     obstacle: str | None = None  # Why its GPUs stay as they are, whatever its scheduler says.
     withheld: Sequence[str] = ()  # The PCI addresses of the GPUs that its scheduler gives to no job.
     has_failed: bool = False  # Its last change did not come through.
+    failed_gpus: Sequence[str] = ()  # The PCI addresses of that change's GPUs, which are reshaped last.
 
 
 class Offer(NamedTuple):
@@ -166,7 +167,7 @@ class Supply:
     def _best_place(
         self, places: Sequence[tuple[int, int]], promised: Mapping[int, Counts], may_carve: bool
     ) -> tuple[bool, int, bool, int, Counts] | None:
-        best = None
+        best, lowest = None, None
         for slot, at in places:
             shape, before = self.shapes[slot], promised.get(slot) or self._promised[slot]
             step = shape.one_more(before, at) if may_carve or before[at] < shape.idle[at] else None
@@ -174,7 +175,8 @@ class Supply:
                 place = (step.carves, step.destroyed, slot not in self.carving, slot, step.promised)
                 if not (step.carves or self.carving):
                     return place  # No later GPU can do better.
-                best = place if best is None or place < best else best
+                cost = (step.carves, step.carves and self.gpus[slot].pci_address in self.host.failed_gpus, place)
+                best, lowest = (place, cost) if lowest is None or cost < lowest else (best, lowest)
         return best
 
     def _meaning(self, word: str) -> _Meaning:

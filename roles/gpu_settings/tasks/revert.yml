@@ -5,7 +5,7 @@
       settings: "{{ _gpu_step.plan.found.settings }}"
       persist: "{{ 'settings' in _gpu_step.plan.records }}"
       # A reboot that has not helped is not tried again.
-      may_reboot: "{{ _gpu_step.plan.reboots and _gpu_step.failed_in is none }}"
+      may_reboot: "{{ _gpu_step.plan.needs_reboot and _gpu_step.failed_in is none }}"
 
 - name: Go back
   block:
@@ -21,4 +21,4 @@
       ansible.builtin.include_role:
         name: slicewise.gpu.mig
         tasks_from: recover
-      when: _gpu_step.plan.reboots
+      when: _gpu_step.plan.needs_reboot

@@ -102,6 +102,8 @@ def test_the_plan_tells_the_devices_to_come(amd):
     (planned,) = host.call("amd_plan", layout="QPX", persist=False)["planned_gpus"]
     host.call(compute="QPX")
     reached = host.call("gpu_facts")["ansible_facts"]["gpus"][1]
+    for device in reached["devices"]:
+        del device["memory_used_mib"]  # A reading, which no plan has.
     assert planned == {key: reached[key] for key in ("pci_address", "mig", "devices")}
 
 

@@ -39,6 +39,8 @@ class KeptSpec:
     left_out: list[str] = field(default_factory=list)
     # The GPUs whose entries were ever withdrawn. Those of the others stay as they are.
     followed: list[str] = field(default_factory=list)
+    # The names whose loss the author has been told of.
+    reported: list[str] = field(default_factory=list)
     # Of the file as we left it, and of what we are about to write. Empty stands for no file.
     digests: list[str] = field(default_factory=list)
 
@@ -104,8 +106,9 @@ class KeptSpecs:
             usual = self._vendor.usual_entries(document, kept) if kept.usual else []
             text = self._text(document, [*usual, *(entry for entry in own.values() if entry not in gone)])
             texts[name] = text and (text if text == kept.text else with_version_of(text, self._vendor.generated))
-            if gone:
-                warnings += _set_aside(name, kept, gone)
+            if news := [entry for entry in gone if entry.name not in kept.reported]:
+                warnings += _set_aside(name, kept, news)
+            kept.reported = [entry.name for entry in gone]
         self._write(texts)
         return warnings + self._vendor.warnings
 
@@ -182,8 +185,6 @@ def is_in_use(follower: str) -> bool:
 def _set_aside(name: str, kept: KeptSpec, gone: list[Entry]) -> list[str]:
     """Only the author knows which new device a name of their own should have. They are told once."""
     copy = f"{name}{SET_ASIDE_SUFFIX}"
-    if _read(copy) == kept.text:
-        return []
     _put(host_path(copy), kept.text, kept)
     names = ", ".join(entry.name or "an entry" for entry in gone)
     return [f"{name} has lost {names}, whose device is gone. The spec as it was is in {copy}."]

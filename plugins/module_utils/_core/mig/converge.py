@@ -19,7 +19,8 @@ from .goals import layout_goals, passed_over
 from .holders import Watch, mark
 from .host_plan import HostPlan, created, predicted, retry_while_busy
 from .layout import describe_layout, parse_layout
-from .model import Gpu, Request
+from .missing_cards import refuse_missing_cards
+from .model import Goal, Gpu, Request
 from .nvml import session
 from .picture import diff
 from .planner import Plan, plan_gpu
@@ -33,9 +34,13 @@ def apply_layout(options: Mapping[str, Any], check_mode: bool) -> dict[str, Any]
     entries = parse_layout(options["layout"])
     if runs.is_going_back():
         entries = [replace(entry, chooses=replace(entry.chooses, optional=True)) for entry in entries]
-    change = _Change(
-        partial(layout_goals, entries), options, check_mode, options["on_busy"], remarks=partial(passed_over, entries)
-    )
+
+    def request(gpus: Sequence[Gpu]) -> dict[int, Goal]:
+        if not runs.is_going_back():
+            refuse_missing_cards((entry.chooses for entry in entries), gpus, None)
+        return layout_goals(entries, gpus)
+
+    change = _Change(request, options, check_mode, options["on_busy"], remarks=partial(passed_over, entries))
     timeout = whole_number(options["timeout"], "`timeout`", MAX_SECONDS)
     begun: dict[str, Any] = {}  # What earlier attempts did before a GPU became busy.
 

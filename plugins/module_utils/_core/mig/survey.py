@@ -23,6 +23,7 @@ from .goals import layout_goals, passed_over
 from .holders import devices_of, mark
 from .host_plan import HostPlan, predicted, retry_while_busy
 from .layout import describe_layout, layout_entries, parse_layout
+from .missing_cards import refuse_missing_cards
 from .model import Gpu
 from .nvml import optional_session
 from .plan_words import RIVAL_UNIT, names_that_go, summary
@@ -61,6 +62,7 @@ def _survey(options: Mapping[str, Any]) -> dict[str, Any]:
         gpus = Driver(nvml).snapshot() if nvml else []
         stored = UNIT.record.read() if has_layout and options["persist"] else None
         UNIT.refuse_lost_gpus(gpus, stored)
+        refuse_missing_cards((entry.chooses for entry in entries), gpus, stored)
         request = partial(layout_goals, entries if gpus else [])
         host = HostPlan(gpus, request)
         if (

@@ -11,6 +11,7 @@ from ..holders.rule import BusyRule
 from ..losses import find_losses
 from ..mig.driver import Driver
 from ..mig.holders import mark
+from ..mig.missing_cards import refuse_missing_cards
 from ..mig.model import Gpu
 from ..mig.nvml import Nvml, optional_session
 from ..parts import GpuState, layouts
@@ -28,6 +29,8 @@ def read_plan(
     """`has_mig` has the coming MIG modes, by PCI address. Whatever was found can be put back, lasting or not."""
     entries = parse_settings(settings)
     gpus = Driver(nvml).snapshot(contents=False) if nvml and entries else []
+    if not runs.is_going_back():
+        refuse_missing_cards((entry.chooses for entry in entries), gpus, None)
     wanted = wanted_values(entries, gpus)
     found = [read_settings(nvml, gpu) for gpu in gpus if nvml and gpu.index in wanted]
     modes = {gpu.index: (has_mig or {}).get(gpu.pci_address, gpu.enabled) for gpu in gpus}
@@ -115,7 +118,7 @@ def _survey(options: Mapping[str, Any], has_mig: Mapping[str, bool]) -> dict[str
         "absent": stored is None,
         "persists": options["persist"],
         "prepares": bool(ecc),
-        "reboots": reboots,
+        "needs_reboot": reboots,
         "found": {"mig_modes": has_mig, "stored": stored, "is_override": is_override, "settings": plan.previous()},
         "ecc_entries": ecc,
         "entries": settings_entries(options["settings"]),
