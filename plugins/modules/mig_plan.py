@@ -150,7 +150,7 @@ on_demand:
   version_added: 1.2.0
 setbacks:
   description: The C(count), C(seconds_since), C(run), C(reason) and C(gpus) of the newest changes that failed.
-  returned: with O(describe)
+  returned: when the host was planned
   type: dict
   version_added: 1.3.0
 schedulers_here:

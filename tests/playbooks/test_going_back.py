@@ -198,3 +198,13 @@ def test_a_pass_tries_another_gpu_of_a_host_that_has_failed(node, quick, monkeyp
     node.inject("fail", write=2)
     assert not quick("rebalance", **demand).succeeded
     assert quick("rebalance", **demand).succeeded and node.layouts()[:2] == [HALVES, WHOLE]
+
+
+def test_an_apply_that_comes_through_ends_the_back_off(node, quick, monkeypatch):
+    monkeypatch.setattr("ansible.constants.ANSIBLE_HOME", str(node.folder))
+    demand = {"mig_layout": [{"gpus": [0], "on_demand": ["2g", "4g"]}], "mig_waiting": {"4g": 1}}
+    node.inject("fail", write=2)
+    quick("rebalance", **demand)
+    assert "Leaving node alone" in quick("rebalance", **demand).output
+    assert "boot unit" in quick("apply", **demand).output
+    assert quick("rebalance", **demand).succeeded and node.layout(0) == WHOLE

@@ -49,6 +49,7 @@ class Plan:
     misspelt: Sequence[str] = ()  # The variables that all but name one that is unset.
     busy_gpus: Sequence[int] = ()
     matches_nothing: bool = False  # Its entries pass over every GPU that they could have meant.
+    setbacks: Mapping[str, Any] | None = None  # Of the newest changes, if they did not come through.
     restores: bool = False  # It puts back what an earlier run has lost.
     previous_layout: Sequence[Any] | None = None  # Of the GPUs that differ.
     interrupted_layout: Sequence[Any] | None = None  # From before a change that an earlier run did not see through.

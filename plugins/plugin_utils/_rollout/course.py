@@ -166,9 +166,14 @@ class Course:
         }
 
     def _has_record(self) -> bool:
-        """Whether the host's history has a change to close: this turn's, or an interrupted one."""
+        """Whether the host's history has a change to close: this turn's, or an interrupted one.
+
+        After a failure it also hears of a turn that writes to no GPU, so that a pass need not keep away any longer.
+        """
         plans = self.first.plans.items()
-        return not self.check_mode and any(self.first.writes(name) or "interrupted" in one.drift for name, one in plans)
+        return not self.check_mode and any(
+            self.first.writes(name) or "interrupted" in one.drift or one.setbacks for name, one in plans
+        )
 
     def _is_needed(self, step: Step) -> bool:
         """Whether a step on the way forward has work on this host."""
