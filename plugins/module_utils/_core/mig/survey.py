@@ -129,6 +129,7 @@ def _survey(options: Mapping[str, Any]) -> dict[str, Any]:
     }
     result["warnings"] = [*(_warnings(host) if has_layout else ()), *([_RIVAL_FINDING] if has_rival else ())]
     result["setbacks"] = history.setbacks()
+    if options["describe"]:
         result["schedulers_here"] = schedulers_if(result["on_demand"])  # Whom a pass would disturb.
     if options["describe"] and has_layout:
         after = {plan.after.index: plan.after for plan in shown}
