@@ -21,6 +21,7 @@ platforms:
     docker: true
     vars:
       mig_layout: *pinned
+      gpu_slurm: false  # Its slurmd is only there for the order at boot.
 
   # Tests make these anew as they need them.
   - name: driverless

@@ -58,15 +58,18 @@ def test_a_failure_halfway_restores_the_layout_and_only_the_services_that_ran(la
 def test_a_holder_is_named_and_can_be_added_to_the_services(lab, role):
     (host,) = lab.renew("metal")
     host.run("systemctl stop nvidia-mig-manager")  # Enabled, and idle until the next boot.
+    assert "nvidia-mig-manager.service is enabled" in role("metal", fails=True, mig_layout={"3g": 2}).output
+    assert host.simulator.journal() == []
+
+    host.run("systemctl disable nvidia-mig-manager")
     run = role("metal", fails=True, mig_layout={"3g": 2})
     assert "nvidia-persistenced.service" in run.output
     assert host.simulator.shape() == [(False, False, None)]
 
-    run = role("metal", mig_layout={"3g": 2}, mig_services=["nvidia-persistenced"])
+    role("metal", mig_layout={"3g": 2}, mig_services=["nvidia-persistenced"])
     assert host.simulator.layout(0) == ["3g.20gb@0", "3g.20gb@4"]
     assert host.active("nvidia-persistenced")
     assert host.boots() == 1
-    assert "nvidia-mig-manager.service is enabled" in " ".join(run.output.split())
 
 
 def test_a_kill_before_the_layout_is_reached_is_made_good_by_the_next_run(lab, apply):
