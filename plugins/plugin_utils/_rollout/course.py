@@ -127,7 +127,8 @@ class Course:
             summary = self._unmet().summary + (f" (Changed: {changes})" if changes else "")
         elif self.first.status is Status.BUSY:
             # What kept a host busy says nothing of what was done to it once it was free.
-            parts = ["once its jobs had ended", changes, self.first.summary_of(Status.DIFFERS)]
+            rest = {name: plan for name, plan in self.first.plans.items() if not (changes and self.first.writes(name))}
+            parts = ["once its jobs had ended", changes, Finding(rest).summary_of(Status.DIFFERS)]
             summary = "; ".join(filter(None, parts))
         else:
             is_foreseen = not any(plan.provisional or plan.busy_gpus for plan in self.first.plans.values())

@@ -38,10 +38,10 @@ def created(site):
     return [write["subject"] for write in writes if write["action"] == "create_gi" and not write["refused"]]
 
 
-def intercept_once(site, command, script):
-    """Run a script ahead of the next call that starts with `command`."""
+def intercept_once(site, command, script, ending=""):
+    """Run a script ahead of the next call that starts with `command`, and has that `ending`."""
     program, _space, arguments = command.partition(" ")
-    text = f'#!/bin/sh\ncase "$*" in "{arguments}"*) rm "$0"; {script};; esac\nexec /usr/bin/{program} "$@"\n'
+    text = f'#!/bin/sh\ncase "$*" in "{arguments}"*{ending}) rm "$0"; {script};; esac\nexec /usr/bin/{program} "$@"\n'
     site.node.write(f"/usr/local/bin/{program}", text, mode="755")
 
 
@@ -148,7 +148,10 @@ def test_a_failed_amd_change_goes_back(site):
 
 
 def test_a_failed_sync_of_containers_goes_back(site):
-    intercept_once(site, "nvidia-ctk cdi generate", "echo no room for the spec >&2; exit 1")
+    # The change itself keeps the entries right. New settings make the sync write the whole spec.
+    site.node.run("mkdir -p /etc/nvidia-container-toolkit")
+    site.node.write("/etc/nvidia-container-toolkit/nvidia-cdi-refresh.env", "NVIDIA_CTK_DEBUG=false\n")
+    intercept_once(site, "nvidia-ctk cdi generate", "echo no room for the spec >&2; exit 1", "nvidia.yaml")
     fails_and_goes_back(site, "no room for the spec")
     assert site.amd_writes() == TO_FIRST + TO_SECOND
 
