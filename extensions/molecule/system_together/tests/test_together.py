@@ -45,6 +45,13 @@ def intercept_once(site, command, script, ending=""):
     site.node.write(f"/usr/local/bin/{program}", text, mode="755")
 
 
+def intercept_sync_of_containers(site, script):
+    """The change itself keeps the entries right. New settings make the sync write the whole spec."""
+    site.node.run("mkdir -p /etc/nvidia-container-toolkit")
+    site.node.write("/etc/nvidia-container-toolkit/nvidia-cdi-refresh.env", "NVIDIA_CTK_DEBUG=false\n")
+    intercept_once(site, "nvidia-ctk cdi generate", script, "nvidia.yaml")
+
+
 def fails_and_goes_back(site, cause):
     """Ask for FIRST under jobs, and end with SECOND, now and at the next boot."""
     records = site.boot_records()
@@ -148,10 +155,7 @@ def test_a_failed_amd_change_goes_back(site):
 
 
 def test_a_failed_sync_of_containers_goes_back(site):
-    # The change itself keeps the entries right. New settings make the sync write the whole spec.
-    site.node.run("mkdir -p /etc/nvidia-container-toolkit")
-    site.node.write("/etc/nvidia-container-toolkit/nvidia-cdi-refresh.env", "NVIDIA_CTK_DEBUG=false\n")
-    intercept_once(site, "nvidia-ctk cdi generate", "echo no room for the spec >&2; exit 1", "nvidia.yaml")
+    intercept_sync_of_containers(site, "echo no room for the spec >&2; exit 1")
     fails_and_goes_back(site, "no room for the spec")
     assert site.amd_writes() == TO_FIRST + TO_SECOND
 
@@ -191,7 +195,7 @@ def test_a_controller_is_killed_in_the_change_and_in_the_sync_and_the_next_run_f
     assert site.amd_writes() == []
 
     # The last run finds the devices right, and only what mirrors them wrong.
-    intercept_once(site, "nvidia-ctk cdi generate", "mkfifo /run/paused; cat /run/paused; exit 1")
+    intercept_sync_of_containers(site, "mkfifo /run/paused; cat /run/paused; exit 1")
     try:
         kill_when(lambda: site.node.exists("/run/paused"))
     finally:
