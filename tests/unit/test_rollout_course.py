@@ -13,7 +13,7 @@ AS_FOUND = {"turn_id": None, "way_back": {}, "changes": "", "differences": ""}
 SYNCS = ["sync containers", "sync dcgm", "sync slurm"]
 
 
-def take_turn(failures=(), second_plans=(), read_back=AS_FOUND, **other_first_plans):
+def take_turn(failures=(), second_plans=(), read_back=None, **other_first_plans):
     """Do as the rollout role does. Give the steps that were taken forward and back, and the closed turn."""
     failures, second_plans = dict(failures), dict(second_plans)
     first_plans = {**FIRST_PLANS, **other_first_plans}
@@ -30,7 +30,7 @@ def take_turn(failures=(), second_plans=(), read_back=AS_FOUND, **other_first_pl
             if step.name in failures:
                 host["_gpu_turn"] = Turn.read(host).with_failure(step, failures[step.name]).stored()
             elif step.action is Action.SETTLE:
-                host["_gpu_read_back"] = read_back
+                host["_gpu_read_back"] = read_back or AS_FOUND
             elif step.action is Action.PLAN:
                 host[step.participant.plan_variable] = second_plans.get(step.participant.name, CONVERGED)
     return taken[Phase.FORWARD], taken[Phase.BACK], Course(host).closed()
