@@ -72,6 +72,8 @@ class Host:
     def configure_gpu(self, gpu: int, **settings: Any) -> None:
         with self.edit() as current:
             state.assign(current.gpu(gpu), settings)
+        if settings.keys() & {"pci_domain", "pci_bus", "pci_slot", "uuid"}:
+            self._publish_cards()
 
     def rename_profile(self, gpu: int, name: str, new_name: str) -> None:
         with self.edit() as current:

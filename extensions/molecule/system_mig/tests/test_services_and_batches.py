@@ -118,6 +118,7 @@ def test_a_full_disk_leaves_the_layout_that_is_stored(lab, apply):
     run = lab.start_playbook("slicewise.gpu.apply", limit="node1", variables={"mig_layout": WANTED})
     try:
         wait_until(lambda: host.simulator.journal() or run.returncode is not None, "the change to begin")
+        host.run("cd /var/lib/slicewise; ln interrupted.json kept")  # Or its removal would make room.
         host.run("cat /dev/zero >/var/lib/slicewise/filler", check=False)
     finally:
         host.simulator.inject("none")
@@ -184,7 +185,7 @@ def test_check_mode_on_a_fresh_host_changes_nothing(lab, playbook):
     assert not host.exists("/var/lib/slicewise")
 
 
-def test_teardown_spares_a_busy_host_and_leaves_nothing_on_the_other(lab):
+def test_teardown_spares_a_busy_host_and_leaves_only_the_history_on_the_other(lab):
     busy, free = lab.renew("node1", "node2")
     lab.playbook("store.yml", limit="node1,node2")
     busy.start_job(0, 4)
@@ -195,6 +196,7 @@ def test_teardown_spares_a_busy_host_and_leaves_nothing_on_the_other(lab):
     actions = [entry["action"] for entry in free.simulator.journal()]
     assert actions == ["destroy_ci", "destroy_ci", "destroy_gi", "destroy_gi", "set_mode"]
     assert free.active(*SERVICES) == SERVICES
-    assert free.output("find /etc/systemd /var/lib/slicewise -path '*slicewise*' ! -type d") == ""
+    left = free.output("find /etc/systemd /var/lib/slicewise -path '*slicewise*' ! -type d")
+    assert left == "/var/lib/slicewise/history.json"  # By which the teardown can be undone.
     free.reboot()
     assert free.simulator.shape() == [(False, False, None)]
