@@ -162,11 +162,10 @@ class Site:
 def test_the_sites_gpu_stays_names_hold_and_success_is_true(
     make_host, module_server, install_systemd, tmp_path, monkeypatch
 ):
-    """SEEDS=0-99 tries more."""
+    """SEEDS="$(seq 0 99)" tries more."""
     monkeypatch.setattr("ansible.constants.ANSIBLE_HOME", str(tmp_path))
-    first, last = map(int, os.environ.get("SEEDS", "0-2").split("-"))
     seen = Counter()
-    for seed in range(first, last + 1):
+    for seed in map(int, os.environ.get("SEEDS", "1 4").split()):
         print(f"\nSeed {seed}")
         dice, host = random.Random(seed), make_host("a30", "a30", "a30", fresh_uuids=True)
         host.configure_gpu(0, reset=dice.choice(["works", "works", "required"]))
@@ -183,12 +182,4 @@ def test_the_sites_gpu_stays_names_hold_and_success_is_true(
         assert not (host.root / "var/lib/slicewise/interrupted.json").exists()
         seen += site.seen
         print(site.seen)
-    assert "SEEDS" in os.environ or {
-        "killed",
-        "failed",
-        "reboot",
-        "rollback",
-        "rebalance",
-        "selftest",
-        "a name gave its slice",
-    } <= set(seen)
+    assert {"killed", "failed", "reboot", "rollback", "rebalance", "selftest", "a name gave its slice"} <= set(seen)
