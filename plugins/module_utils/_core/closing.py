@@ -44,8 +44,9 @@ def close(options: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _losses() -> Losses:
-    if interrupted.gpus():
+    entries = interrupted.gpus()
+    if entries:
         with suppress(GpuError), optional_session() as nvml:
             return find_losses(nvml, Driver(nvml).readable()[0] if nvml else [])
-    addresses = list(interrupted.gpus())  # They cannot be read, so they are not known to be back.
-    return Losses({one: interrupted.gpus()[one]["parts"] for one in addresses}, {one: one for one in addresses})
+    # They cannot be read, so they are not known to be back.
+    return Losses({address: entry["parts"] for address, entry in entries.items()}, {one: one for one in entries})

@@ -37,7 +37,7 @@ def last_change() -> Change | None:
 
 def setbacks() -> dict[str, Any] | None:
     """Describe the newest changes, as far back as none of them came through."""
-    failed = list(takewhile(lambda change: change["outcome"] != CHANGED, reversed(changes())))
+    failed = _since_last_success()
     if not failed:
         return None
     seconds = max(0, int(time.time()) - (failed[0]["ended"] or failed[0]["began"]))
@@ -142,9 +142,14 @@ def in_words(gpus: Mapping[str, Mapping[str, Any]]) -> str:
     return "; ".join(f"{noun} {', '.join(numbers)}: {words}" for (noun, words), numbers in indexes.items())
 
 
+def _since_last_success() -> list[Change]:
+    """Newest first."""
+    return list(takewhile(lambda change: change["outcome"] != CHANGED, reversed(changes())))
+
+
 def _before_interruption(now: States | None = None) -> dict[str, Parts]:
     """By address, since the last change that came through. Less what somebody has changed afterwards, by `now`."""
-    unfinished = takewhile(lambda change: change["outcome"] != CHANGED, reversed(changes()))
+    unfinished = _since_last_success()
     killed = (one for one in unfinished if one["outcome"] == INTERRUPTED and one["run"] != runs.origin()["run"])
     found: dict[str, Parts] = {}
     for address, gpu in (item for change in killed for item in change["gpus"].items()):

@@ -101,7 +101,7 @@ class Driver:
         ]
 
     def read(self, index: int, afresh: bool = False, contents: bool = True) -> Gpu:
-        """Only a reading `afresh` has the new UUID of a slice that another tool has made anew during this session."""
+        """Only a reading `afresh` has the new UUID of a slice that another tool has made anew since NVML was opened."""
         if afresh:
             self._known(index).devices_of = None
         try:

@@ -41,7 +41,7 @@ class Nvml:
     """Calls pynvml's functions by name, without the `nvml` prefix."""
 
     def __init__(self) -> None:
-        self.known: dict[int, Any] = {}  # What this session's readers need not ask again, by the GPU's index.
+        self.known: dict[int, Any] = {}  # What need not be asked again while NVML is open, by the GPU's index.
         try:
             self.binding: Any = importlib.import_module("pynvml")
         except ImportError:

@@ -48,9 +48,9 @@ def writing(
 
 def drop_reached(host: HostPlan, unfinished: Collection[int]) -> None:
     """A GPU that has its layout is owed no other. One that has only been given a mode keeps what it is owed."""
-    for gpu in (gpu for gpu in host.gpus if gpu.index in host.goals and gpu.index not in unfinished):
-        if gpu.pci_address in decided(host) or any(plan.before is gpu for plan in host.plans):
-            interrupted.drop({gpu.pci_address: [MIG]})
+    reached = {*decided(host), *(plan.before.pci_address for plan in host.plans)}
+    finished = (gpu.pci_address for gpu in host.gpus if gpu.index not in unfinished)
+    interrupted.drop({address: [MIG] for address in finished if address in reached})
 
 
 def _as_it_was(gpu: Gpu, entry: Mapping[str, Any] | None) -> Gpu:
