@@ -14,7 +14,7 @@
         _fleet_step: begin
 
 - name: Read the waiting jobs
-  hosts: "{{ hostvars.localhost._gpu_pass.askers | default('!all', true) }}"
+  hosts: "{{ hostvars.localhost._gpu_pass.queue_hosts | default('!all', true) }}"
   gather_facts: false
   ignore_unreachable: true
   strategy: linear

@@ -15,8 +15,8 @@ from ..plugin_utils._kubernetes.api import Api
 from ..plugin_utils._kubernetes.library import preload
 from ..plugin_utils._kubernetes.planning import plan
 from ..plugin_utils._kubernetes.settings import Settings
-from ..plugin_utils._kubernetes.turn import NodeTurn
-from ..plugin_utils._kubernetes.view import View, find_node
+from ..plugin_utils._kubernetes.snapshot import Snapshot, find_node
+from ..plugin_utils._kubernetes.steps import NodeSteps
 from ..plugin_utils._shipping import NvmlAction
 from ..plugin_utils._variables import Variables, parameters_in_play
 
@@ -46,25 +46,25 @@ class ActionModule(NvmlAction):
         settings, brief, host = Settings.read(variables), variables["_gpu_step"], self._read_host()
         if not host["gpus"] and not brief["devices_will_change"]:
             return {"status": Status.CONVERGED.value, "summary": "no drift", "spares_jobs": True, "absent": True}
-        api = Api(settings, constants.DEFAULT_LOCAL_TMP, is_patient=brief["turn"] is not None)
+        api = Api(settings, constants.DEFAULT_LOCAL_TMP, retries_outages=brief["turn"] is not None)
         node = find_node(api, settings, host, variables["inventory_hostname"])
         longest = 5 * settings.timeout + settings.vacating_seconds
-        return {**plan(api, View(settings, node, api.pods_on(node.name), host), brief), "longest_step": longest}
+        return {**plan(api, Snapshot(settings, node, api.pods_on(node.name), host), brief), "longest_step": longest}
 
     def _take(self, step: str, variables: Variables) -> dict[str, Any]:
         settings, brief = Settings.read(variables), variables["_gpu_step"]
         name = variables.as_given["_gpu_turn"]["first_plans"]["kubernetes"]["node"]
         folder = constants.DEFAULT_LOCAL_TMP
-        turn = NodeTurn(Api(settings, folder, is_patient=True), settings, name, self._read_host, Path(folder))
+        steps = NodeSteps(Api(settings, folder, retries_outages=True), settings, name, self._read_host, Path(folder))
         {
-            "drain": turn.drain,
-            "evict": lambda: turn.evict([holder["id"] for holder in brief["in_the_way"]]),
-            "vacate": turn.vacate,
-            "sync": lambda: turn.sync(brief["going_back"]),
-            "revert": turn.pause,
-            "release": lambda: turn.release(brief["going_back"], brief["stuck"]),
+            "drain": steps.drain,
+            "evict": lambda: steps.evict([holder["id"] for holder in brief["in_the_way"]]),
+            "vacate": steps.vacate,
+            "sync": lambda: steps.sync(brief["going_back"]),
+            "revert": steps.pause,
+            "release": lambda: steps.release(brief["going_back"], brief["stuck"]),
         }[step]()
-        return {"changed": turn.changed}
+        return {"changed": steps.changed}
 
     def _read_host(self) -> Mapping[str, Any]:
         try:

@@ -11,11 +11,11 @@ from ansible import constants
 from ..plugin_utils._capacity.planning import without_cycle_collection
 from ..plugin_utils._controller_action import ControllerAction
 from ..plugin_utils._rebalance import lock, orders
-from ..plugin_utils._rebalance.account import Account
 from ..plugin_utils._rebalance.planning import plan_pass
 from ..plugin_utils._rebalance.queues import stated
 from ..plugin_utils._rebalance.reading import reading
 from ..plugin_utils._rebalance.scope import Scope
+from ..plugin_utils._rebalance.summary import PassSummary
 
 
 class ActionModule(ControllerAction):
@@ -44,11 +44,11 @@ class ActionModule(ControllerAction):
         clusters: dict[str, list[Any]] = {}
         for cluster in scope.clusters:
             clusters.setdefault(cluster["hosts"][0], []).append(cluster)
-        return _kept(scope=list(scope.menus), clusters=clusters, askers=list(clusters) or scope.following[:1])
+        return _kept(scope=list(scope.profiles), clusters=clusters, queue_hosts=list(clusters) or scope.following[:1])
 
     def _choose(self, scope: Scope) -> dict[str, Any]:
         to_read = scope.must_read(scope.queue())
-        return _kept(scope=list(scope.menus), to_read=to_read) if to_read else self._plan(scope, [])
+        return _kept(scope=list(scope.profiles), to_read=to_read) if to_read else self._plan(scope, [])
 
     def _plan(self, scope: Scope, names: list[str]) -> dict[str, Any]:
         queue = scope.queue()
@@ -57,12 +57,12 @@ class ActionModule(ControllerAction):
         hosts.update({name: found.host for name, found in read.items()})
         plan = plan_pass(hosts, queue.jobs)
         due = {name: found for name, found in read.items() if name in plan.changes or found.is_unfinished}
-        account = Account(scope, hosts, queue.jobs, plan)
+        summary = PassSummary(scope, hosts, queue.jobs, plan)
         finishing = [f"Finishing {name}, which a pass left halfway" for name in due if due[name].is_unfinished]
         return {
-            **self._end(*account.lines(), *finishing),
+            **self._end(*summary.lines(), *finishing),
             **_kept(hosts=list(due), orders={name: due[name].order(plan.changes.get(name, ())) for name in due}),
-            **self.stats(gpu_rebalance=account.published()),
+            **self.stats(gpu_rebalance=summary.published()),
         }
 
     def _end(self, *lines: str) -> dict[str, Any]:

@@ -104,7 +104,9 @@ def test_a_node_is_promised_to_no_more_jobs_than_fit_beside_each_other():
 
 def test_a_job_of_several_slices_or_nodes_gets_all_or_nothing():
     hosts = {"a": host("3g.40gb@0"), "b": host("7g.80gb@0!")}
-    assert plan_pass(hosts, [job(1, "2g", nodes=2), job(2, {"4g": 2}), job(3, "1g", excuse="held")]).changes == {}
+    assert (
+        plan_pass(hosts, [job(1, "2g", nodes=2), job(2, {"4g": 2}), job(3, "1g", ignored_because="held")]).changes == {}
+    )
     assert shapes(plan_pass(hosts, [job(1, {"3g": 1, "2g": 2})])) == {("a", 0): "2g.20gb@0 2g.20gb@2 3g.40gb@4"}
 
 

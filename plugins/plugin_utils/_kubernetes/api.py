@@ -30,7 +30,7 @@ class ApiError(DriverError):
         return not self.status or self.status >= HTTPStatus.INTERNAL_SERVER_ERROR
 
     @property
-    def is_for_now(self) -> bool:
+    def is_transient(self) -> bool:
         """A disruption budget, or a server that is too busy."""
         return self.status == HTTPStatus.TOO_MANY_REQUESTS
 
@@ -38,11 +38,11 @@ class ApiError(DriverError):
 class Api:
     """Gives the objects as the server sends them, which is far quicker than the client's own classes."""
 
-    def __init__(self, settings: Settings, private_folder: str, is_patient: bool = False) -> None:
-        """A patient one, for a node that is held, sits out a restart of the control plane."""
+    def __init__(self, settings: Settings, private_folder: str, retries_outages: bool = False) -> None:
+        """With `retries_outages`, for a node that is held, a call outlasts a restart of the control plane."""
         config = configuration(settings, private_folder)
         self.server = config.host
-        self._patience = settings.timeout if is_patient else 0
+        self._retry_timeout = settings.timeout if retries_outages else 0
         self._client = library().client
         self._connection = self._client.ApiClient(config)
         self._core = self._client.CoreV1Api(self._connection)
@@ -70,20 +70,20 @@ class Api:
                 return {one["spec"]["driver"] for one in found["items"]}
         return set()
 
-    def patch(self, node: Node, changes: Mapping[str, Any], rehearse: bool = False) -> bool:
+    def patch(self, node: Node, changes: Mapping[str, Any], dry_run: bool = False) -> bool:
         """False if the node is no longer as it was read."""
         body = {**changes, "metadata": {**changes.get("metadata", {}), "resourceVersion": node.version}}
-        options = {"field_manager": Node.MANAGER, "dry_run": "All" if rehearse else None}
+        options = {"field_manager": Node.MANAGER, "dry_run": "All" if dry_run else None}
         what = f"patch the node {node.name}"
         return bool(self._call(what, self._core.patch_node, node.name, body, absent=(HTTPStatus.CONFLICT,), **options))
 
-    def evict(self, pod: Pod, rehearse: bool = False) -> None:
+    def evict(self, pod: Pod, dry_run: bool = False) -> None:
         """Raises with TOO_MANY_REQUESTS while a disruption budget forbids it. A new pod of the same name is spared."""
         body = {
             "apiVersion": "policy/v1",
             "kind": "Eviction",
             "metadata": {"name": pod.name, "namespace": pod.namespace},
-            "deleteOptions": {"preconditions": {"uid": pod.uid}, **({"dryRun": ["All"]} if rehearse else {})},
+            "deleteOptions": {"preconditions": {"uid": pod.uid}, **({"dryRun": ["All"]} if dry_run else {})},
         }
         gone = (HTTPStatus.NOT_FOUND, HTTPStatus.CONFLICT)
         call = self._core.create_namespaced_pod_eviction
@@ -101,7 +101,7 @@ class Api:
 
     def _call(self, *request: Any, **options: Any) -> Any:
         """Every request can be made twice: a patch names the node's version, and an eviction the pod's UID."""
-        deadline = time.monotonic() + self._patience
+        deadline = time.monotonic() + self._retry_timeout
         while True:
             try:
                 return self._call_once(*request, **options)

@@ -26,7 +26,7 @@ def evict(api: Api, pods: Sequence[Pod], seconds: int) -> None:
 
     def attempt() -> None:
         for pod in staying:
-            api.evict(pod, rehearse=True)
+            api.evict(pod, dry_run=True)
         while staying:
             api.evict(staying[0])
             evicted.append(staying.pop(0))

@@ -19,7 +19,7 @@ Patch = Mapping[str, Any]
 
 
 @dataclass(frozen=True)
-class Service:
+class PluginState:
     """How the device plugin served the node before the hold. A paused one cannot be asked."""
 
     label: str | None = None  # The one that pauses it. None if no plugin ran.
@@ -31,7 +31,7 @@ class Service:
 @dataclass(frozen=True)
 class Hold:
     cordoned: bool  # By us. Otherwise the node was cordoned already.
-    service: Service = field(default_factory=Service)
+    service: PluginState = field(default_factory=PluginState)
     reason: str = _CHANGING
 
 
@@ -94,7 +94,7 @@ class Node:
         try:
             record = json.loads(text)
             if record.pop("version") == HOLD_VERSION:
-                return Hold(**{**record, "service": Service(**record["service"])})
+                return Hold(**{**record, "service": PluginState(**record["service"])})
         except (ValueError, LookupError, TypeError, AttributeError):
             pass
         raise DriverError(
@@ -107,7 +107,7 @@ class Node:
         amounts = self.given["status"].get(which, {}).items()
         return {name: int(quantity(amount)) for name, amount in amounts if name.startswith(vendor) and amount != "0"}
 
-    def holding(self, service: Service, is_pass: bool = False) -> Patch:
+    def holding(self, service: PluginState, is_pass: bool = False) -> Patch:
         """The cordon and its record go in one patch, so that no kill can part them."""
         is_ours, reason = not self.is_cordoned or self._has_our_cordon, _REBALANCING if is_pass else _CHANGING
         hold = Hold(is_ours, self.hold.service if self.hold else service, reason)

@@ -6,22 +6,22 @@ from typing import Collection, Iterator
 
 from .pod import listed
 from .settings import OPERATOR_LABELS
-from .view import View
+from .snapshot import Snapshot
 
 _DRA_DRIVER = "gpu.nvidia.com"
 
 
-def other_owners(view: View, dra_drivers: Collection[str]) -> Iterator[str]:
+def other_owners(snapshot: Snapshot, dra_drivers: Collection[str]) -> Iterator[str]:
     """These would undo any layout, so they count even if nothing is to change."""
-    name = view.node.name
-    for pod in view.pods:
+    name = snapshot.node.name
+    for pod in snapshot.pods:
         if pod.labels.get("app") == "nvidia-mig-manager":
             yield (
                 f"NVIDIA's MIG manager ({pod}) owns the node {name}, and would undo the layout. Take it off the node "
                 f"with `kubectl label node {name} nvidia.com/gpu.deploy.mig-manager=false --overwrite`, or install "
                 "the GPU Operator with migManager.enabled=false."
             )
-    variables = (variable for pod in view.pods for one in pod.containers for variable in one.get("env", ()))
+    variables = (variable for pod in snapshot.pods for one in pod.containers for variable in one.get("env", ()))
     gates = ",".join(variable.get("value", "") for variable in variables if variable["name"] == "FEATURE_GATES")
     if _DRA_DRIVER in dra_drivers or "dynamicmig=true" in gates.lower().replace(" ", ""):
         yield (
@@ -31,31 +31,31 @@ def other_owners(view: View, dra_drivers: Collection[str]) -> Iterator[str]:
         )
 
 
-def obstacles_to_a_change(view: View) -> Iterator[str]:
-    node, plugin = view.node, view.plugin
+def obstacles_to_a_change(snapshot: Snapshot) -> Iterator[str]:
+    node, plugin = snapshot.node, snapshot.plugin
     if not node.is_ready:
         yield f"The node {node.name} is not Ready, so its device plugin cannot be paused. Repair its kubelet."
-    if plugin and not plugin.pause_label(view.settings.pause_labels):
+    if plugin and not plugin.pause_label(snapshot.settings.pause_labels):
         yield (
             f"The device plugin {plugin.pod} cannot be paused, and would offer slices that are gone. Label the GPU "
             f"nodes {OPERATOR_LABELS[0]}=true and add that to the nodeSelector of its DaemonSet, or name a label "
             "that only it selects in `kubernetes_node_pause_labels`."
         )
-    if not plugin and view.offer.allocatable and not node.is_held:
+    if not plugin and snapshot.offer.allocatable and not node.is_held:
         yield (
             f"The node {node.name} offers GPUs, and no pod of NVIDIA's device plugin runs on it, so there is nothing "
             "to pause. Run the plugin from the GPU Operator or from its chart, or try again if it is restarting."
         )
-    if view.offer.allocatable and view.host["registered"] is None:
+    if snapshot.offer.allocatable and snapshot.host["registered"] is None:
         yield "The kubelet's checkpoint is not in any known folder, so the pods' devices cannot be read."
     if plugin and plugin.setting("device-id-strategy") == "index":
         yield (
             f"The device plugin {plugin.pod} names devices by index, so after a change a restarted container could "
             "get another pod's slice. Set its deviceIDStrategy to uuid."
         )
-    paused = [pod for pod in view.pods if pod.is_paused_by(view.settings.pause_labels)]
+    paused = [pod for pod in snapshot.pods if pod.is_paused_by(snapshot.settings.pause_labels)]
     has_mps = any("mps-control-daemon" in one["name"] for pod in paused for one in pod.containers)
-    if has_mps and (clients := [pod for pod in view.pods if pod.asks_for_gpus]):
+    if has_mps and (clients := [pod for pod in snapshot.pods if pod.asks_for_gpus]):
         yield f"Pausing the device plugin would stop MPS under {listed(clients)}. Move those pods away first."
     if node.devices("amd.com/", "capacity"):
         yield (

@@ -31,7 +31,7 @@ class Offer:
         withheld = [gpu["pci_address"] for gpu in self.withheld]
         return bool(self._vanished() or (self._missing(withheld) and not self._has_unhealthy))
 
-    def shortcoming(self, spared: Collection[str]) -> str | None:
+    def mismatch(self, spared: Collection[str]) -> str | None:
         """Say how the offer differs from the devices. Those of the GPUs at the `spared` addresses may be missing."""
         if missing := self._missing(spared):
             return f"it offers {_counted(self.allocatable)}, which lacks {_counted(missing)}"

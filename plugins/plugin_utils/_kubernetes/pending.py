@@ -40,7 +40,7 @@ def describe_queue(waiting: Sequence[Pod], nodes: Sequence[Node], running: Itera
                 "slices": _slices(wanted),
                 "needs": {name: amount for name, amount in wanted.items() if not _SLICE.fullmatch(name)},
                 "place": place,
-                "excuse": _excuse(pod, wanted),
+                "ignored_because": _ignored_because(pod, wanted),
             }
         )
     taken: dict[str, Counter[str]] = defaultdict(Counter)
@@ -57,7 +57,7 @@ def describe_queue(waiting: Sequence[Pod], nodes: Sequence[Node], running: Itera
 
 def _node(node: Node, taken: Counter[str], needed: Collection[str]) -> dict[str, Any]:
     has = amounts(node.allocatable) + Counter(name for name in needed if name.startswith("port "))
-    hindrances = {
+    obstacles = {
         "the node is not Ready": not node.is_ready,
         "the node is cordoned": node.is_cordoned and not node.is_held_by_a_pass,
         "the node offers no slices by profile": shown_strategy(node) != "mixed" and not node.is_held_by_a_pass,
@@ -65,7 +65,7 @@ def _node(node: Node, taken: Counter[str], needed: Collection[str]) -> dict[str,
     return {
         "idle": None if node.is_held_by_a_pass else _slices(has - taken),
         "room": {name: has[name] - taken[name] for name in needed},
-        "closed": next((reason for reason, applies in hindrances.items() if applies), None),
+        "closed": next((reason for reason, applies in obstacles.items() if applies), None),
         "unfinished": node.is_held_by_a_pass,
     }
 
@@ -76,10 +76,10 @@ def _slices(resources: Mapping[str, int]) -> dict[str, int]:
     return {"+".join(filter(None, match.groups())): count for match, count in matches if match and count}
 
 
-def _excuse(pod: Pod, wanted: Mapping[str, int]) -> str | None:
+def _ignored_because(pod: Pod, wanted: Mapping[str, int]) -> str | None:
     conditions = pod.status.get("conditions", ())
     verdict: Mapping[str, str] = next((one for one in conditions if one["type"] == "PodScheduled"), {})
-    excuses = {
+    reasons = {
         f"the scheduler has not refused it ({verdict.get('reason', 'no verdict')})": (
             verdict.get("reason") != "Unschedulable"
         ),
@@ -89,4 +89,4 @@ def _excuse(pod: Pod, wanted: Mapping[str, int]) -> str | None:
         "it has resource claims": pod.spec.get("resourceClaims"),
         "it asks for a shared slice": any(name.endswith(".shared") for name in wanted),
     }
-    return next((excuse for excuse, applies in excuses.items() if applies), None)
+    return next((reason for reason, applies in reasons.items() if applies), None)

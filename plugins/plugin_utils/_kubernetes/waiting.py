@@ -18,7 +18,7 @@ def wait(obstacle: Callable[[], str | None], seconds: float) -> str | None:
         try:
             found = obstacle()
         except ApiError as error:
-            if not error.is_for_now:
+            if not error.is_transient:
                 raise
             found = str(error).rstrip(".")
         waited = time.monotonic() - began

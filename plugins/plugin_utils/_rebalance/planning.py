@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import Mapping, NamedTuple, Sequence, Tuple
 
 from ...module_utils._core.mig.planner import Plan
-from .supply import Alike, Host, Offer, Supply, Wants, profile_name
+from .supply import Host, Offer, SharedCache, Supply, Wants, profile_name
 from .waiting import Job
 
 _Cost = Tuple[bool, bool, int, bool, int]  # It ends in the host's rank.
@@ -38,24 +38,24 @@ class _Fleet(NamedTuple):
     ranks: Mapping[Wants, Sequence[int]]  # The positions of those that have or can make each set of slices.
 
 
-class _Market:
+class _Allocator:
     """The offers of all hosts for one set of slices, best first.
 
-    A promise of idle slices only makes a host's other offers worse, so those are renewed when their turn comes.
+    A promise of idle slices only makes a host's other offers worse, so each is renewed only when it is next in line.
     """
 
-    def __init__(self, wants: Wants, supplies: Sequence[Supply], ranks: Sequence[int], may_carve: bool) -> None:
-        self._wants, self._supplies, self._may_carve = wants, supplies, may_carve
+    def __init__(self, wants: Wants, supplies: Sequence[Supply], ranks: Sequence[int], may_reshape: bool) -> None:
+        self._wants, self._supplies, self._may_reshape = wants, supplies, may_reshape
         self._offers: dict[int, tuple[_Cost, Offer, int]] = {}
         for rank in ranks:
             self._ask(rank)
         self._ranking = sorted(cost for cost, _offer, _promises in self._offers.values())
-        self.carved: set[int] = set()  # Those hosts' offers may have become better.
+        self.reshaped: set[int] = set()  # Those hosts' offers may have become better.
 
     def best(self, job: Job) -> list[tuple[int, Offer]]:
         """One offer for each of the job's nodes, or fewer."""
-        while self.carved:
-            self._renew(self.carved.pop())
+        while self.reshaped:
+            self._renew(self.reshaped.pop())
         found: list[tuple[int, Offer]] = []
         position, ranking = 0, self._ranking
         while position < len(ranking) and len(found) < job.nodes:
@@ -72,12 +72,12 @@ class _Market:
 
     def _ask(self, rank: int, least: _Cost = _FREE) -> _Cost | None:
         supply = self._supplies[rank]
-        offer = supply.offer(self._wants, self._may_carve)
+        offer = supply.offer(self._wants, self._may_reshape)
         if offer is None:
             return None
-        is_risky = offer.carves and supply.host.has_failed
+        is_risky = offer.reshapes and supply.host.has_failed
         # Among equals, a host that changes anyway keeps another one open.
-        cost = max(least, (offer.carves, is_risky, offer.destroyed, offer.carves and not supply.carving, rank))
+        cost = max(least, (offer.reshapes, is_risky, offer.destroyed, offer.reshapes and not supply.reshaping, rank))
         self._offers[rank] = (cost, offer, supply.promises)
         return cost
 
@@ -91,67 +91,67 @@ class _Market:
 class _Round:
     """Promise slices to the jobs, oldest first."""
 
-    def __init__(self, jobs: Sequence[tuple[Job, Wants]], fleet: _Fleet, may_carve: bool) -> None:
-        self._supplies, self._ranks, self._may_carve = fleet.supplies, fleet.ranks, may_carve
-        self._markets: dict[Wants, _Market] = {}
-        self._hopeless: set[object] = set()
-        self.takers: dict[tuple[str, int], list[Job]] = {}
+    def __init__(self, jobs: Sequence[tuple[Job, Wants]], fleet: _Fleet, may_reshape: bool) -> None:
+        self._supplies, self._ranks, self._may_reshape = fleet.supplies, fleet.ranks, may_reshape
+        self._allocators: dict[Wants, _Allocator] = {}
+        self._unservable: set[object] = set()
+        self.jobs_by_gpu: dict[tuple[str, int], list[Job]] = {}
         for supply in fleet.supplies:
             supply.forget_promises()
         self.served = [self._serve(job, wants) for job, wants in jobs]
 
     def _serve(self, job: Job, wants: Wants) -> int:
         kind = (wants, job.hosts, job.nodes, *job.needs.items())
-        if kind in self._hopeless:
+        if kind in self._unservable:
             return 0
-        if wants not in self._markets:
-            self._markets[wants] = _Market(wants, self._supplies, self._ranks[wants], self._may_carve)
+        if wants not in self._allocators:
+            self._allocators[wants] = _Allocator(wants, self._supplies, self._ranks[wants], self._may_reshape)
         for served in range(job.count):
-            offers = self._markets[wants].best(job)
+            offers = self._allocators[wants].best(job)
             if len(offers) < job.nodes:
-                self._hopeless.add(kind)
+                self._unservable.add(kind)
                 return served
             for rank, offer in offers:
                 self._supplies[rank].promise(offer, job.needs)
                 for slot in offer.promised:
-                    self.takers.setdefault((self._supplies[rank].name, slot), []).append(job)
-                for market in self._markets.values() if offer.carves else ():
-                    market.carved.add(rank)
+                    self.jobs_by_gpu.setdefault((self._supplies[rank].name, slot), []).append(job)
+                for allocator in self._allocators.values() if offer.reshapes else ():
+                    allocator.reshaped.add(rank)
         return job.count
 
 
 def plan_pass(hosts: Mapping[str, Host], waiting: Sequence[Job]) -> PassPlan:
-    """Carve for the jobs that idle slices do not serve, for as long as that serves an older job or one more.
+    """Reshape for the jobs that idle slices do not serve, for as long as that serves an older job or one more.
 
     The result is a state in which it would not, so the same queue gives no further change.
     """
-    jobs = [(job, wants_of(job)) for job in sorted(waiting, key=lambda job: job.since) if job.excuse is None]
-    alike = Alike()
-    supplies = [Supply(name, hosts[name], alike) for name in _least_wanted_first(hosts, [job for job, __ in jobs])]
+    jobs = [(job, wants_of(job)) for job in sorted(waiting, key=lambda job: job.since) if job.ignored_because is None]
+    cache = SharedCache()
+    supplies = [Supply(name, hosts[name], cache) for name in _least_wanted_first(hosts, [job for job, __ in jobs])]
     kinds = {wants for __, wants in jobs}
     fleet = _Fleet(supplies, {wants: [at for at, one in enumerate(supplies) if one.knows(wants)] for wants in kinds})
-    takers: dict[tuple[str, int], list[Job]] = {}
-    served, everyone = _Round(jobs, fleet, may_carve=False).served, [job.count for job, __ in jobs]
+    jobs_by_gpu: dict[tuple[str, int], list[Job]] = {}
+    served, everyone = _Round(jobs, fleet, may_reshape=False).served, [job.count for job, __ in jobs]
     while served != everyone:
-        carving = _Round(jobs, fleet, may_carve=True)
-        before = {supply: supply.shapes for supply in supplies if supply.carving}
-        changed = [(supply.name, slot) for supply in before for slot in supply.carving]
+        reshaping = _Round(jobs, fleet, may_reshape=True)
+        before = {supply: supply.shapes for supply in supplies if supply.reshaping}
+        changed = [(supply.name, slot) for supply in before for slot in supply.reshaping]
         for supply in before:
-            supply.reshape(supply.carved())
-        then = _Round(jobs, fleet, may_carve=False).served if before else served
+            supply.set_shapes(supply.reshaped())
+        then = _Round(jobs, fleet, may_reshape=False).served if before else served
         if then <= served:
             for supply, shapes in before.items():
-                supply.reshape(shapes)
+                supply.set_shapes(shapes)
             break
         served = then
-        takers.update({place: carving.takers[place] for place in changed})
+        jobs_by_gpu.update({place: reshaping.jobs_by_gpu[place] for place in changed})
 
     by_name = {supply.name: supply for supply in supplies}
     changes: dict[str, list[Change]] = {}
-    for name, slot in sorted(takers):
+    for name, slot in sorted(jobs_by_gpu):
         plan = by_name[name].shapes[slot].plan_for(by_name[name].gpus[slot])
         if plan.steps:
-            changes.setdefault(name, []).append(Change(plan, takers[name, slot]))
+            changes.setdefault(name, []).append(Change(plan, jobs_by_gpu[name, slot]))
     unserved = [Unserved(job, job.count - count) for (job, __), count in zip(jobs, served) if count < job.count]
     return PassPlan(changes, sum(served), unserved, by_name)
 

@@ -41,19 +41,19 @@ def reading(name: str, node: Node, variables: Mapping[str, Any]) -> Reading:
     is_unfinished = node.unfinished or was_interrupted(found)
     schedulers = [variables.get(one.plan_variable) or {} for one in PARTICIPANTS if one.kind is Kind.SCHEDULER]
     as_changing = {**mig, "disruptive": True, "schedulers": mig.get("schedulers_here")}
-    hindrance = (
+    why_not = (
         obstacle(found, mig, is_unfinished)
         or with_refusal(as_changing, Variables(variables)).get("refusal")
         or next(filter(None, (plan.get("unchangeable") for plan in schedulers)), None)
         or backoff(mig.get("setbacks"), is_unfinished)
     )
-    is_unfinished = is_unfinished and not (hindrance or node.frozen) and bool(mig.get("on_demand"))
+    is_unfinished = is_unfinished and not (why_not or node.frozen) and bool(mig.get("on_demand"))
     if is_unfinished:
         node = replace(node, idle=None)  # Its scheduler has the devices from before.
     elif node.unfinished:
         node = replace(node, closed="a pass left the node closed")
     if "gpus" not in mig:
-        return Reading(Host(node, obstacle=hindrance))
+        return Reading(Host(node, obstacle=why_not))
     # What apply would make of a half-made GPU is where finishing it starts.
     entries = [
         gpu for gpu in mig["planned_gpus" if is_unfinished else "gpus"] if gpu["index"] not in mig["excluded_gpus"]
@@ -62,7 +62,7 @@ def reading(name: str, node: Node, variables: Mapping[str, Any]) -> Reading:
     withheld = [address for plan in schedulers for address in plan.get("withheld", ())]
     gpus = [gpu for gpu, is_known in read if is_known]
     setbacks = mig.get("setbacks") or {}
-    host = Host(node, gpus, mig["on_demand"], hindrance, withheld, bool(setbacks), setbacks.get("gpus", ()))
+    host = Host(node, gpus, mig["on_demand"], why_not, withheld, bool(setbacks), setbacks.get("gpus", ()))
     if not all(is_known for _gpu, is_known in read):
-        return Reading(replace(host, obstacle=hindrance or "not all of its GPUs' holders could be read"))
+        return Reading(replace(host, obstacle=why_not or "not all of its GPUs' holders could be read"))
     return Reading(host, mig["stamp"], is_unfinished)

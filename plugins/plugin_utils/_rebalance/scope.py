@@ -29,7 +29,7 @@ class Cluster(TypedDict):
     hosts: list[str]
 
 
-class Menu(NamedTuple):
+class AllowedProfiles(NamedTuple):
     """The profiles that a host's layout names. Only its driver can tell exactly what they mean."""
 
     on_demand: tuple[ProfileName, ...] = ()
@@ -39,18 +39,20 @@ class Menu(NamedTuple):
 class Scope:
     def __init__(self, hostvars: Mapping[str, Any], names: Iterable[str]) -> None:
         self.variables = {name: Variables(hostvars[name]) for name in names}
-        self.menus: dict[str, Menu] = {}
+        self.profiles: dict[str, AllowedProfiles] = {}
         clusters: dict[object, Cluster] = {}
         for name, variables in self.variables.items():
             try:
-                self.menus[name] = _menu(json.dumps(stated_layout(variables), default=str))
+                self.profiles[name] = _allowed_profiles(json.dumps(stated_layout(variables), default=str))
                 for one in (one for one in switched_on(variables) if one.kind is Kind.SCHEDULER):
                     key = (one.name, _reader(one).cluster_of(variables))
                     clusters.setdefault(key, Cluster(name=one.name, role=one.role, hosts=[]))["hosts"].append(name)
             except Invalid as error:
                 raise Invalid(f"{name}: {error}") from None
-        self.following = [name for name, menu in self.menus.items() if menu.on_demand]
-        self.clusters = [one for one in clusters.values() if any(self.menus[name].on_demand for name in one["hosts"])]
+        self.following = [name for name, allowed in self.profiles.items() if allowed.on_demand]
+        self.clusters = [
+            one for one in clusters.values() if any(self.profiles[name].on_demand for name in one["hosts"])
+        ]
 
     def queue(self) -> Queue:
         """Join the sources, once the schedulers' steps have run."""
@@ -62,7 +64,7 @@ class Scope:
         return Queue([job for queue in queues for job in queue.jobs], nodes)
 
     def unread(self, queue: Queue) -> dict[str, Host]:
-        return {name: Host(queue.nodes.get(name, Node())) for name in self.menus}
+        return {name: Host(queue.nodes.get(name, Node())) for name in self.profiles}
 
     def must_read(self, queue: Queue) -> list[str]:
         """The hosts that matter to the jobs which the idle slices known to the schedulers do not serve."""
@@ -72,7 +74,7 @@ class Scope:
             wanted |= more
             # An older job may have their idle slices destroyed, and a younger one then needs other hosts.
             hosts.update({name: Host(replace(hosts[name].node, idle={})) for name in more})
-        return [name for name in self.menus if name in wanted]
+        return [name for name in self.profiles if name in wanted]
 
     def _of_use(self, queue: Queue, jobs: Sequence[Job]) -> set[str]:
         """The hosts that might be reshaped for these jobs, and those whose idle slices might make that needless."""
@@ -92,11 +94,11 @@ class Scope:
 
     def makes(self, name: str, node: Node, words: Iterable[str]) -> bool:
         """Whether the host may have one of these on demand."""
-        return any(_may_be_among(node.aliases.get(word, word), self.menus[name].on_demand) for word in words)
+        return any(_may_be_among(node.aliases.get(word, word), self.profiles[name].on_demand) for word in words)
 
     def offers(self, name: str, node: Node, words: Iterable[str]) -> bool:
         """Whether the host may have all of these."""
-        on_demand, fixed = self.menus[name]
+        on_demand, fixed = self.profiles[name]
         return fixed is None or all(_may_be_among(node.aliases.get(word, word), on_demand + fixed) for word in words)
 
     def _queue_of(self, cluster: Cluster) -> Queue:
@@ -117,12 +119,12 @@ def _reader(scheduler: Participant) -> Any:
 
 
 @lru_cache(maxsize=None)
-def _menu(layout: str) -> Menu:
+def _allowed_profiles(layout: str) -> AllowedProfiles:
     """Most hosts share their layout, so it comes as text."""
     entries: list[Entry] = [] if layout == "null" else parse_layout(json.loads(layout))
     fixed = [entry for entry in entries if entry.mig and not entry.on_demand]
     is_open_ended = any(entry.items is None or entry.balanced for entry in fixed)
-    return Menu(
+    return AllowedProfiles(
         tuple(name for entry in entries for name in entry.on_demand),
         None if is_open_ended else tuple(item.name for entry in fixed for item in entry.items or ()),
     )

@@ -14,7 +14,7 @@ from .._capacity.moves import Board, Clearing, Counts, Recipe, is_one_device, st
 
 
 class Step(NamedTuple):
-    carves: bool
+    reshapes: bool
     destroyed: int
     promised: Counts
 
@@ -47,7 +47,7 @@ class Shape:
         self._clearings: list[Clearing] = []
         self._cheapest: dict[Counts, Clearing | None] = {}
         self._steps: dict[tuple[Counts, int], Step | None] = {}
-        self._carved: dict[tuple[Counts, int], Shape] = {}
+        self._reshaped: dict[tuple[Counts, int], Shape] = {}
 
     def one_more(self, promised: Counts, at: int) -> Step | None:
         """What it takes to keep one more slice idle beside the promised. None if there is no room for it."""
@@ -62,18 +62,18 @@ class Shape:
             self._steps[promised, at] = step
         return self._steps[promised, at]
 
-    def carved(self, counts: Counts, first: int) -> Shape:
+    def reshaped(self, counts: Counts, first: int) -> Shape:
         """Make those slices, and fill the rest: with the profile at `first`, then with the largest that fit."""
-        if (counts, first) not in self._carved:
+        if (counts, first) not in self._reshaped:
             clearing = self._cheapest_for(counts) or self._clearings[-1]
             order = [first, *self.family.largest_first]
             create = max(self._mixes(clearing, counts), key=lambda create: [create[at] for at in order])
             plan = self.family.board.plan(self._gpu, Recipe(clearing.destroy, clearing.refill, create))
-            self._carved[counts, first] = self.family.shape(plan.after)
-        return self._carved[counts, first]
+            self._reshaped[counts, first] = self.family.shape(plan.after)
+        return self._reshaped[counts, first]
 
     def plan_for(self, gpu: Gpu) -> Plan:
-        """Give this shape to a GPU that it was carved from. What stays is that GPU's own."""
+        """Give this shape to a GPU that it was reshaped from. What stays is that GPU's own."""
         own = {(part.place, is_one_device(part)): part for part in gpu.instances}
         instances = tuple(own.get((part.place, is_one_device(part)), part) for part in self._gpu.instances)
         after = replace(gpu, instances=instances)
@@ -85,8 +85,8 @@ class Shape:
             clearings = self._clearings = self._clearings or self.family.board.clearings(self._gpu)
             # The last destroys all that is idle, so what does not fit then never does.
             first = clearings.index(least) if least else 0
-            hopeful = clearings[first:] if self._mixes(clearings[-1], counts) else ()
-            self._cheapest[counts] = next((one for one in hopeful if self._mixes(one, counts)), None)
+            candidates = clearings[first:] if self._mixes(clearings[-1], counts) else ()
+            self._cheapest[counts] = next((one for one in candidates if self._mixes(one, counts)), None)
         return self._cheapest[counts]
 
     def _mixes(self, clearing: Clearing, counts: Counts) -> list[Counts]:

@@ -16,7 +16,7 @@ from .shapes import Family, Shape
 from .waiting import Node
 
 Wants = Tuple[Tuple[str, int], ...]
-_Meaning = Tuple[Sequence[str], Sequence[Tuple[int, int]]]
+_Resolution = Tuple[Sequence[str], Sequence[Tuple[int, int]]]
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class Host:
 
 
 class Offer(NamedTuple):
-    carves: bool
+    reshapes: bool
     destroyed: int
     spare: tuple[str, ...]  # The idle slices that it takes of GPUs which stay as they are.
     promised: Mapping[int, Counts]  # What each GPU that it takes from would then have promised in all.
@@ -49,11 +49,11 @@ def profile_name(word: str) -> ProfileName | None:
 
 
 @dataclass
-class Alike:
+class SharedCache:
     """What hosts with the same GPUs work out once between them."""
 
     families: dict[object, Family] = field(default_factory=dict)
-    meanings: dict[object, dict[str, _Meaning]] = field(default_factory=dict)
+    resolutions: dict[object, dict[str, _Resolution]] = field(default_factory=dict)
 
     def family(self, gpu: Gpu, names: tuple[str, ...]) -> Family:
         key = (gpu.profiles, names)
@@ -61,7 +61,7 @@ class Alike:
 
 
 class Supply:
-    def __init__(self, name: str, host: Host, alike: Alike) -> None:
+    def __init__(self, name: str, host: Host, cache: SharedCache) -> None:
         self.name, self.host = name, host
         self.is_open = not (host.obstacle or host.node.frozen)
         self.gpus: list[Gpu] = []  # Those that may be reshaped. The lists below are in their order.
@@ -75,7 +75,7 @@ class Supply:
                 continue
             if names and self.is_open and gpu.enabled and not (gpu.is_vgpu or any(one.name for one in gpu.instances)):
                 self.gpus.append(gpu)
-                self.shapes.append(alike.family(gpu, names).shape(gpu))
+                self.shapes.append(cache.family(gpu, names).shape(gpu))
                 reshapable.update(_idle(gpu) if host.node.idle is not None else ())
             else:
                 self._fixed.update(_idle(gpu))
@@ -86,11 +86,13 @@ class Supply:
             self._fixed[profile] = (known or {}).get(profile, 0)
         models = tuple((gpu.name, gpu.profiles) for gpu in self._models)
         slots = tuple((gpu.name, shape.family) for gpu, shape in zip(self.gpus, self.shapes))
-        self._meanings = alike.meanings.setdefault((models, slots, self._unoffered, *host.node.aliases.items()), {})
+        self._resolutions = cache.resolutions.setdefault(
+            (models, slots, self._unoffered, *host.node.aliases.items()), {}
+        )
         self._first_offers: _Offers = {}
         self.forget_promises()
 
-    def reshape(self, shapes: list[Shape]) -> None:
+    def set_shapes(self, shapes: list[Shape]) -> None:
         self.shapes, self._first_offers = shapes, {}
         self.forget_promises()
 
@@ -98,15 +100,15 @@ class Supply:
         self._spare, self._room = dict(self._fixed), dict(self.host.node.room)
         self._promised = [shape.family.nothing for shape in self.shapes]
         self.promises, self._offers = 0, self._first_offers
-        self.carving: dict[int, int] = {}  # For each GPU that must change, the first profile that it lacked.
+        self.reshaping: dict[int, int] = {}  # For each GPU that must change, the first profile that it lacked.
 
     def knows(self, wants: Wants) -> bool:
-        meanings = (self._meaning(word) for word, _count in wants)
-        return all(places or not self._fixed.keys().isdisjoint(names) for names, places in meanings)
+        resolutions = (self._resolve(word) for word, _count in wants)
+        return all(places or not self._fixed.keys().isdisjoint(names) for names, places in resolutions)
 
     def unoffered(self, wants: Wants) -> list[str]:
         """The profiles among these of which it has idle slices that its scheduler does not give out."""
-        return [name for word, _count in wants for name in self._meaning(word)[0] if name in self._unoffered]
+        return [name for word, _count in wants for name in self._resolve(word)[0] if name in self._unoffered]
 
     def has_room(self, needs: Mapping[str, float]) -> bool:
         for resource, amount in needs.items():  # noqa: SIM110 - a generator would take twice as long
@@ -114,29 +116,29 @@ class Supply:
                 return False
         return True
 
-    def offer(self, wants: Wants, may_carve: bool) -> Offer | None:
+    def offer(self, wants: Wants, may_reshape: bool) -> Offer | None:
         """Idle slices if there are any, and else the new ones that destroy the fewest."""
-        if (wants, may_carve) not in self._offers:
-            self._offers[wants, may_carve] = self._offer(wants, may_carve)
-        return self._offers[wants, may_carve]
+        if (wants, may_reshape) not in self._offers:
+            self._offers[wants, may_reshape] = self._offer(wants, may_reshape)
+        return self._offers[wants, may_reshape]
 
-    def _offer(self, wants: Wants, may_carve: bool) -> Offer | None:
-        carves, destroyed = False, 0
+    def _offer(self, wants: Wants, may_reshape: bool) -> Offer | None:
+        reshapes, destroyed = False, 0
         spare: list[str] = []
         promised: dict[int, Counts] = {}
         for word, count in wants:
-            names, places = self._meaning(word)
+            names, places = self._resolve(word)
             for _slice in range(count):
                 name = next((one for one in names if self._spare.get(one, 0) > spare.count(one)), None)
                 if name is not None:
                     spare.append(name)
                     continue
-                best = self._best_place(places, promised, may_carve)
+                best = self._best_place(places, promised, may_reshape)
                 if best is None:
                     return None
                 is_new, harm, _is_untouched, slot, promised[slot] = best
-                carves, destroyed = carves or is_new, destroyed + harm
-        return Offer(carves, destroyed, tuple(spare), promised, {})
+                reshapes, destroyed = reshapes or is_new, destroyed + harm
+        return Offer(reshapes, destroyed, tuple(spare), promised, {})
 
     def promise(self, offer: Offer, needs: Mapping[str, float]) -> None:
         self.promises, self._offers = self.promises + 1, offer.following
@@ -148,12 +150,12 @@ class Supply:
             self._promised[slot] = counts
             lacking = [at for at, idle in enumerate(self.shapes[slot].idle) if counts[at] > idle]
             if lacking:
-                self.carving.setdefault(slot, lacking[0])
+                self.reshaping.setdefault(slot, lacking[0])
 
-    def carved(self) -> list[Shape]:
+    def reshaped(self) -> list[Shape]:
         """The shapes that keep the promises."""
         return [
-            shape.carved(self._promised[slot], self.carving[slot]) if slot in self.carving else shape
+            shape.reshaped(self._promised[slot], self.reshaping[slot]) if slot in self.reshaping else shape
             for slot, shape in enumerate(self.shapes)
         ]
 
@@ -161,27 +163,27 @@ class Supply:
         """Whether it would have an offer if its `on_demand` GPUs were empty."""
         shapes, self.shapes = self.shapes, [shape.family.empty for shape in self.shapes]
         self.forget_promises()
-        offer, self.shapes = self._offer(wants, may_carve=True), shapes
+        offer, self.shapes = self._offer(wants, may_reshape=True), shapes
         return offer is not None
 
     def _best_place(
-        self, places: Sequence[tuple[int, int]], promised: Mapping[int, Counts], may_carve: bool
+        self, places: Sequence[tuple[int, int]], promised: Mapping[int, Counts], may_reshape: bool
     ) -> tuple[bool, int, bool, int, Counts] | None:
         best, lowest = None, None
         for slot, at in places:
             shape, before = self.shapes[slot], promised.get(slot) or self._promised[slot]
-            step = shape.one_more(before, at) if may_carve or before[at] < shape.idle[at] else None
+            step = shape.one_more(before, at) if may_reshape or before[at] < shape.idle[at] else None
             if step is not None:
-                place = (step.carves, step.destroyed, slot not in self.carving, slot, step.promised)
-                if not (step.carves or self.carving):
+                place = (step.reshapes, step.destroyed, slot not in self.reshaping, slot, step.promised)
+                if not (step.reshapes or self.reshaping):
                     return place  # No later GPU can do better.
-                cost = (step.carves, step.carves and self.gpus[slot].pci_address in self.host.failed_gpus, place)
+                cost = (step.reshapes, step.reshapes and self.gpus[slot].pci_address in self.host.failed_gpus, place)
                 best, lowest = (place, cost) if lowest is None or cost < lowest else (best, lowest)
         return best
 
-    def _meaning(self, word: str) -> _Meaning:
+    def _resolve(self, word: str) -> _Resolution:
         """The profiles that a job's word stands for here, and each GPU that may have one, with its position."""
-        if word not in self._meanings:
+        if word not in self._resolutions:
             text = self.host.node.aliases.get(word, word)
             meant = {gpu.name: found.name for gpu in self._models if (found := _resolved(text, gpu))}
             places = [
@@ -189,8 +191,8 @@ class Supply:
                 for slot, (gpu, shape) in enumerate(zip(self.gpus, self.shapes))
                 if meant.get(gpu.name) in shape.family.positions and meant[gpu.name] not in self._unoffered
             ]
-            self._meanings[word] = (list(dict.fromkeys([*meant.values(), text])), places)
-        return self._meanings[word]
+            self._resolutions[word] = (list(dict.fromkeys([*meant.values(), text])), places)
+        return self._resolutions[word]
 
 
 def _idle(gpu: Gpu) -> list[str]:

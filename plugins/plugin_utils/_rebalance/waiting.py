@@ -19,7 +19,7 @@ class Job:
     needs: Mapping[str, float] = field(default_factory=dict)  # What else it takes of a node's `room`.
     nodes: int = 1  # It needs all that on so many nodes at once.
     count: int = 1  # So many equal jobs, each of which can start alone.
-    excuse: str | None = None  # Why it does not count: it waits for more than a slice.
+    ignored_because: str | None = None  # Why it does not count: it waits for more than a slice.
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 from ansible_collections.slicewise.gpu.plugins.plugin_utils._kubernetes.node import Node
 from ansible_collections.slicewise.gpu.plugins.plugin_utils._kubernetes.pod import Pod
 from ansible_collections.slicewise.gpu.plugins.plugin_utils._kubernetes.settings import Settings
-from ansible_collections.slicewise.gpu.plugins.plugin_utils._kubernetes.view import View
+from ansible_collections.slicewise.gpu.plugins.plugin_utils._kubernetes.snapshot import Snapshot
 
 PLUGIN_LABEL = "nvidia.com/gpu.deploy.device-plugin"
 SMALL = "nvidia.com/mig-1g.10gb"
@@ -46,8 +46,8 @@ def gpu(index, *profiles, enabled=None, is_excluded=False):
     return {**identity, "mig": {"enabled": enabled}, "devices": devices}
 
 
-def view(gpus, registered, pods=None, **node_options):
+def snapshot(gpus, registered, pods=None, **node_options):
     """By default the API has caught up with the kubelet."""
     node_options.setdefault("allocatable", {resource: len(ids) for resource, ids in (registered or {}).items()})
     host = {"boot_id": "boot", "gpus": gpus, "registered": registered, "has_unread_gpus": False}
-    return View(Settings(), node(**node_options), [plugin(MIG_STRATEGY="mixed")] if pods is None else pods, host)
+    return Snapshot(Settings(), node(**node_options), [plugin(MIG_STRATEGY="mixed")] if pods is None else pods, host)

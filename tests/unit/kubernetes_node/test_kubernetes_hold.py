@@ -4,7 +4,7 @@ import json
 
 import pytest
 from ansible_collections.slicewise.gpu.plugins.module_utils._core.errors import DriverError
-from ansible_collections.slicewise.gpu.plugins.plugin_utils._kubernetes.node import Service
+from ansible_collections.slicewise.gpu.plugins.plugin_utils._kubernetes.node import PluginState
 from kube_objects import PLUGIN_LABEL, node
 
 SERVICE = {"label": PLUGIN_LABEL, "strategy": "mixed", "offered_nothing": False, "withheld": ["0000:07:00.0"]}
@@ -18,7 +18,7 @@ def held(record, cordoned_by):
 
 
 def test_version_1_is_read_and_a_second_hold_keeps_it():
-    patch = held(VERSION_1, "slicewise").holding(Service())
+    patch = held(VERSION_1, "slicewise").holding(PluginState())
     assert json.loads(patch["metadata"]["annotations"]["slicewise.gpu/hold"]) == VERSION_1
 
 

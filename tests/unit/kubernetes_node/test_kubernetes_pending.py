@@ -60,7 +60,7 @@ def test_requests_add_up_as_the_scheduler_has_it():
 
 
 @pytest.mark.parametrize(
-    ("status", "spec", "excuse"),
+    ("status", "spec", "reason"),
     [
         (refused(), {}, None),
         (refused("SchedulingGated"), {}, "SchedulingGated"),
@@ -71,10 +71,10 @@ def test_requests_add_up_as_the_scheduler_has_it():
         (refused(), {"topologySpreadConstraints": [{"whenUnsatisfiable": "ScheduleAnyway"}]}, None),
     ],
 )
-def test_only_a_pod_that_waits_for_nothing_else_counts(status, spec, excuse):
+def test_only_a_pod_that_waits_for_nothing_else_counts(status, spec, reason):
     (job,) = describe_queue([pod("a", asking({f"{SMALL}.me": 2}), status=status, **spec)], [], [])["jobs"]
     assert job["slices"] == {"1g.10gb+me": 2}
-    assert job["excuse"] is None if excuse is None else excuse in job["excuse"]
+    assert job["ignored_because"] is None if reason is None else reason in job["ignored_because"]
 
 
 def test_what_each_node_has_left():

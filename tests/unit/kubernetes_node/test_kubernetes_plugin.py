@@ -9,7 +9,7 @@ from ansible_collections.slicewise.gpu.plugins.plugin_utils._kubernetes.obstacle
 )
 from ansible_collections.slicewise.gpu.plugins.plugin_utils._kubernetes.planning import plan
 from ansible_collections.slicewise.gpu.plugins.plugin_utils._kubernetes.plugin import Plugin, unservable
-from kube_objects import PLUGIN_LABEL, SMALL, asking, gpu, node, plugin, pod, view
+from kube_objects import PLUGIN_LABEL, SMALL, asking, gpu, node, plugin, pod, snapshot
 
 TWO = [gpu(0, "1g.10gb", "1g.10gb"), gpu(1)]
 ALL = {SMALL: ["0/0", "0/1"], "nvidia.com/gpu": ["1/0"]}
@@ -54,31 +54,31 @@ def test_what_a_strategy_serves(strategy, gpus, cause):
 
 
 @pytest.mark.parametrize(
-    ("looked_at", "is_stale", "shortcoming"),
+    ("looked_at", "is_stale", "mismatch"),
     [
-        (view(TWO, ALL), False, None),
-        (view(TWO, {f"{SMALL}.shared": ["0/0", "0/0", "0/1", "0/1"], "nvidia.com/gpu": ["1/0"]}), False, None),
-        (view(TWO, {**ALL, "nvidia.com/hostdev": ["0000:08:00.2"]}), False, None),
-        (view(TWO, ALL, capacity={"nvidia.com/rdma_shared": "1k"}), False, None),
-        (view(TWO, {SMALL: ["0/0", "0/1"]}), False, None),  # The site hides GPU 1.
-        (view(TWO, {**ALL, SMALL: ["0/0", "gone"]}), True, "lacks 1 x 1g.10gb"),
-        (view(TWO, {**ALL, SMALL: ["0/0", "0/1", "gone"]}), True, "no longer exist"),
-        (view(TWO, {**ALL, SMALL: ["0/0"]}), True, "lacks 1 x 1g.10gb"),
-        (view(TWO, {**ALL, SMALL: ["0/0"]}, capacity={SMALL: 2}), False, "lacks 1 x 1g.10gb"),  # One is unhealthy.
-        (view(TWO, ALL, allocatable={SMALL: 7, "nvidia.com/gpu": 1}), False, "its kubelet has 1 x"),
-        (view(TWO, ALL, allocatable={SMALL: 0}), False, "offers nothing"),
-        (view(TWO, ALL, ready="Unknown"), False, "not ready"),
-        (view([gpu(0, "1g.10gb", "1g.10gb", is_excluded=True), gpu(1)], {**ALL, SMALL: ["0/0"]}), False, None),
+        (snapshot(TWO, ALL), False, None),
+        (snapshot(TWO, {f"{SMALL}.shared": ["0/0", "0/0", "0/1", "0/1"], "nvidia.com/gpu": ["1/0"]}), False, None),
+        (snapshot(TWO, {**ALL, "nvidia.com/hostdev": ["0000:08:00.2"]}), False, None),
+        (snapshot(TWO, ALL, capacity={"nvidia.com/rdma_shared": "1k"}), False, None),
+        (snapshot(TWO, {SMALL: ["0/0", "0/1"]}), False, None),  # The site hides GPU 1.
+        (snapshot(TWO, {**ALL, SMALL: ["0/0", "gone"]}), True, "lacks 1 x 1g.10gb"),
+        (snapshot(TWO, {**ALL, SMALL: ["0/0", "0/1", "gone"]}), True, "no longer exist"),
+        (snapshot(TWO, {**ALL, SMALL: ["0/0"]}), True, "lacks 1 x 1g.10gb"),
+        (snapshot(TWO, {**ALL, SMALL: ["0/0"]}, capacity={SMALL: 2}), False, "lacks 1 x 1g.10gb"),  # One is unhealthy.
+        (snapshot(TWO, ALL, allocatable={SMALL: 7, "nvidia.com/gpu": 1}), False, "its kubelet has 1 x"),
+        (snapshot(TWO, ALL, allocatable={SMALL: 0}), False, "offers nothing"),
+        (snapshot(TWO, ALL, ready="Unknown"), False, "not ready"),
+        (snapshot([gpu(0, "1g.10gb", "1g.10gb", is_excluded=True), gpu(1)], {**ALL, SMALL: ["0/0"]}), False, None),
     ],
 )
-def test_the_offer_against_the_devices(looked_at, is_stale, shortcoming):
-    found = looked_at.shortcoming(going_back=False)
+def test_the_offer_against_the_devices(looked_at, is_stale, mismatch):
+    found = looked_at.mismatch(going_back=False)
     assert looked_at.offer.is_stale == is_stale
-    assert found is None if shortcoming is None else shortcoming in found
+    assert found is None if mismatch is None else mismatch in found
 
 
 def test_a_plugin_that_did_not_work_before_does_not_keep_the_node_cordoned():
-    assert view(TWO, ALL, allocatable={}).shortcoming(going_back=True) is None
+    assert snapshot(TWO, ALL, allocatable={}).mismatch(going_back=True) is None
 
 
 MPS = pod("mps", {"name": "mps-control-daemon-ctr"}, owner="DaemonSet", nodeSelector={PLUGIN_LABEL: "true"})
@@ -88,19 +88,19 @@ CLIENT = pod("client", asking({"nvidia.com/gpu": 1}))
 @pytest.mark.parametrize(
     ("looked_at", "cause"),
     [
-        (view(TWO, ALL, [plugin(), CLIENT]), None),
-        (view(TWO, ALL, [plugin(), MPS]), None),
-        (view(TWO, {}, []), None),
-        (view(TWO, ALL, [plugin(), MPS, CLIENT]), "stop MPS under ml/client"),
+        (snapshot(TWO, ALL, [plugin(), CLIENT]), None),
+        (snapshot(TWO, ALL, [plugin(), MPS]), None),
+        (snapshot(TWO, {}, []), None),
+        (snapshot(TWO, ALL, [plugin(), MPS, CLIENT]), "stop MPS under ml/client"),
         (
-            view(TWO, ALL, [pod("bare", {"name": "nvidia-device-plugin"}, nodeSelector={PLUGIN_LABEL: "true"})]),
+            snapshot(TWO, ALL, [pod("bare", {"name": "nvidia-device-plugin"}, nodeSelector={PLUGIN_LABEL: "true"})]),
             "paused",
         ),
-        (view(TWO, ALL, []), "nothing to pause"),
-        (view(TWO, ALL, [plugin(DEVICE_ID_STRATEGY="index")]), "by index"),
-        (view(TWO, ALL, ready="False"), "not Ready"),
-        (view(TWO, None, allocatable={SMALL: 2}), "checkpoint"),
-        (view(TWO, ALL, capacity={"amd.com/gpu": 8}), "AMD"),
+        (snapshot(TWO, ALL, []), "nothing to pause"),
+        (snapshot(TWO, ALL, [plugin(DEVICE_ID_STRATEGY="index")]), "by index"),
+        (snapshot(TWO, ALL, ready="False"), "not Ready"),
+        (snapshot(TWO, None, allocatable={SMALL: 2}), "checkpoint"),
+        (snapshot(TWO, ALL, capacity={"amd.com/gpu": 8}), "AMD"),
     ],
 )
 def test_obstacles(looked_at, cause):
@@ -110,16 +110,16 @@ def test_obstacles(looked_at, cause):
 @pytest.mark.parametrize(("gates", "owners"), [("A=false, DynamicMIG=true", 1), ("DynamicMIG=false", 0)])
 def test_dynamic_mig_owns_a_node_before_it_has_published_anything(gates, owners):
     driver = pod("dra", {"name": "gpus", "env": [{"name": "FEATURE_GATES", "value": gates}]})
-    assert len(list(other_owners(view(TWO, {}, [driver]), {"compute-domain.nvidia.com"}))) == owners
+    assert len(list(other_owners(snapshot(TWO, {}, [driver]), {"compute-domain.nvidia.com"}))) == owners
 
 
 @pytest.mark.parametrize(
     ("looked_at", "withheld", "is_changeable"),
     [
-        (view(TWO, ALL), [], True),
-        (view(TWO, {"nvidia.com/gpu": ["1/0"]}), ["pci0"], True),
-        (view(TWO, {}, []), ["pci0", "pci1"], True),
-        (view(TWO, ALL, [plugin(MIG_STRATEGY="mixed", DEVICE_ID_STRATEGY="index")]), [], False),
+        (snapshot(TWO, ALL), [], True),
+        (snapshot(TWO, {"nvidia.com/gpu": ["1/0"]}), ["pci0"], True),
+        (snapshot(TWO, {}, []), ["pci0", "pci1"], True),
+        (snapshot(TWO, ALL, [plugin(MIG_STRATEGY="mixed", DEVICE_ID_STRATEGY="index")]), [], False),
     ],
 )
 def test_a_converged_node_tells_a_pass_what_is_of_no_use(looked_at, withheld, is_changeable):

@@ -40,7 +40,7 @@ def read(slurm, *jobs, **variables):
 )
 def test_each_way_to_ask_is_read(slurm, fields, slices, nodes, count):
     (job,) = read(slurm, fields, {"State": "RUNNING", "ArrayJobID": "7"}, {"tres-per-node": "N/A"}).jobs
-    assert (job.slices, job.nodes, job.count, job.excuse) == (slices, nodes, count, None)
+    assert (job.slices, job.nodes, job.count, job.ignored_because) == (slices, nodes, count, None)
 
 
 @pytest.mark.parametrize(
@@ -58,7 +58,7 @@ def test_each_way_to_ask_is_read(slurm, fields, slices, nodes, count):
     ],
 )
 def test_a_job_that_waits_for_more_than_a_slice_does_not_count(slurm, fields):
-    assert read(slurm, fields, {"State": "RUNNING", "ArrayJobID": "7"}).jobs[0].excuse
+    assert read(slurm, fields, {"State": "RUNNING", "ArrayJobID": "7"}).jobs[0].ignored_because
 
 
 @pytest.mark.parametrize(
@@ -77,13 +77,13 @@ def test_a_job_counts_only_where_it_could_run(slurm, fields, hosts):
 
 
 def test_a_job_that_names_only_some_of_its_nodes_does_not_count(slurm):
-    assert "only some" in read(slurm, {"ReqNodes": "n2", "NumNodes": "2"}).jobs[0].excuse
+    assert "only some" in read(slurm, {"ReqNodes": "n2", "NumNodes": "2"}).jobs[0].ignored_because
 
 
 def test_types_follow_each_node_s_own_names(slurm):
     renamed = {"slurm_gres_types": {"3g.40gb": "big"}}
     found = read(slurm, {}, {"tres-per-node": "gres/gpu:big:1"}, n1=renamed)
-    assert (found.jobs[0].hosts, found.jobs[1].excuse) == ({"n2"}, None)
+    assert (found.jobs[0].hosts, found.jobs[1].ignored_because) == ({"n2"}, None)
     assert (found.nodes["n1"].aliases, found.nodes["n2"].aliases) == ({"big": "3g.40gb"}, {})
 
 
@@ -129,7 +129,7 @@ def test_each_release_has_its_own_column_for_a_job_that_wants_a_whole_node(slurm
     ],
 )
 def test_a_topology_plugin_s_words_for_a_lack_of_resources_count(slurm, reason):
-    assert read(slurm, {"Reason": reason}).jobs[0].excuse is None
+    assert read(slurm, {"Reason": reason}).jobs[0].ignored_because is None
 
 
 @pytest.mark.parametrize(

@@ -27,7 +27,7 @@ def read(result: Mapping[str, Any], hosts: Mapping[str, Variables]) -> Queue:
             places[job["place"]],
             job["since"],
             dict(job["needs"]),
-            excuse=job["excuse"],
+            ignored_because=job["ignored_because"],
         )
         for job in result["jobs"]
     ]

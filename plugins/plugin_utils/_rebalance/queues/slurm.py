@@ -37,15 +37,24 @@ def read(result: Mapping[str, Any], hosts: Mapping[str, Variables]) -> Queue:
             # Where a profile has been renamed, a new slice of it would not be of the type that the job names.
             able = {host: one for host, one in found.items() if all(types[host].get(w, w) == w for w in slices)}
             places[key] = _places(job, able)
-        excuse = job["excuse"]
-        if not excuse and not all(word in words or _is_profile(word) for word in slices):
-            excuse = "it asks for a type that is no MIG profile"
-        if not excuse and not _PLAIN_CONSTRAINT.fullmatch(job["features"]):
-            excuse = "its constraint has brackets, counts or both operators"
-        if not excuse and 0 < len(expand(job["required"])) < job["nodes"]:
-            excuse = "it names only some of its nodes"
+        ignored_because = job["excuse"]
+        if not ignored_because and not all(word in words or _is_profile(word) for word in slices):
+            ignored_because = "it asks for a type that is no MIG profile"
+        if not ignored_because and not _PLAIN_CONSTRAINT.fullmatch(job["features"]):
+            ignored_because = "its constraint has brackets, counts or both operators"
+        if not ignored_because and 0 < len(expand(job["required"])) < job["nodes"]:
+            ignored_because = "it names only some of its nodes"
         jobs.append(
-            Job(job["name"], slices, places[key], job["since"], dict(job["needs"]), job["nodes"], job["count"], excuse)
+            Job(
+                job["name"],
+                slices,
+                places[key],
+                job["since"],
+                dict(job["needs"]),
+                job["nodes"],
+                job["count"],
+                ignored_because,
+            )
         )
     return Queue(jobs, nodes)
 

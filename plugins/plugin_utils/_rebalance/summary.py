@@ -15,14 +15,16 @@ from .waiting import Job
 _MOST_LETTERS = 120
 
 
-class Account:
+class PassSummary:
     def __init__(self, scope: Scope, hosts: Mapping[str, Host], jobs: Sequence[Job], plan: PassPlan) -> None:
         self._scope, self._hosts, self._plan = scope, hosts, plan
-        self._hindrances: dict[Wants, dict[str, str]] = {}
+        self._obstacles: dict[Wants, dict[str, str]] = {}
         self._reasons: dict[object, str] = {}
         self._waiting = sum(job.count for job in jobs)
         self._unserved = _by_reason((self._reason(left.job), left) for left in plan.unserved)
-        self._not_counted = _by_reason((job.excuse, Unserved(job, job.count)) for job in jobs if job.excuse)
+        self._not_counted = _by_reason(
+            (job.ignored_because, Unserved(job, job.count)) for job in jobs if job.ignored_because
+        )
 
     def published(self) -> dict[str, Any]:
         return {
@@ -63,12 +65,12 @@ class Account:
     def _reason(self, job: Job) -> str:
         wants = wants_of(job)
         if (wants, job.hosts, job.nodes) not in self._reasons:
-            if wants not in self._hindrances:
-                self._hindrances[wants] = {
+            if wants not in self._obstacles:
+                self._obstacles[wants] = {
                     name: why for name in self._scope.following if (why := self._why(name, wants))
                 }
             places: dict[str, list[str]] = {}
-            for name, why in self._hindrances[wants].items():
+            for name, why in self._obstacles[wants].items():
                 if name in job.hosts:
                     places.setdefault(why, []).append(name)
             asked = ", ".join(f"{count} x {_printable(word)}" for word, count in wants)

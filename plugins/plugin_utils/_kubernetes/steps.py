@@ -14,14 +14,14 @@ from .node import HOLD, Node, Patch
 from .obstacles import obstacles_to_a_change, other_owners
 from .pod import Pod, listed
 from .settings import Settings
-from .view import View
+from .snapshot import Snapshot
 from .waiting import wait
 
 _BINDING_SECONDS = 1  # The scheduler may have chosen the node for a pod just before the cordon.
 _LONGEST_REASON = 1000
 
 
-class NodeTurn:
+class NodeSteps:
     def __init__(
         self, api: Api, settings: Settings, name: str, read_host: Callable[[], Mapping[str, Any]], folder: Path
     ) -> None:
@@ -32,14 +32,14 @@ class NodeTurn:
 
     def drain(self) -> None:
         """Keep new pods away, and take away what holds the GPUs. The plan may be hours old."""
-        view = self._view()
-        problems = [*other_owners(view, self._api.dra_drivers(self._name)), *obstacles_to_a_change(view)]
+        snapshot = self._snapshot()
+        problems = [*other_owners(snapshot, self._api.dra_drivers(self._name)), *obstacles_to_a_change(snapshot)]
         if problems:
             raise Busy(" ".join(problems))
         with (self._folder / "kubernetes.lock").open("w") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
             self._refuse_one_too_many()
-            self._update(lambda node: node.holding(view.service, self._settings.is_pass))
+            self._update(lambda node: node.holding(snapshot.plugin_state, self._settings.is_pass))
         time.sleep(_BINDING_SECONDS)
         # A pod that reaches the kubelet while the plugin is paused fails for good.
         self._await(self._arriving_pods, Busy, "has not started all its new pods")
@@ -66,17 +66,17 @@ class NodeTurn:
     def vacate(self) -> None:
         """Before a reboot, which would end every pod on the node."""
 
-        def tenants() -> list[Pod]:
+        def workload_pods() -> list[Pod]:
             return [pod for pod in self._api.pods_on(self._name) if not pod.belongs_to_node]
 
         self._require_cordon()
-        if self._settings.evicts and (pods := tenants()):
+        if self._settings.evicts and (pods := workload_pods()):
             if others := self._read_host()["other_holders"]:
                 raise Busy(f"The change needs a reboot, and the GPUs are held by {others}. No pod was evicted for it.")
             evict(self._api, pods, self._settings.timeout)
             self.changed = True
         seconds = self._settings.timeout if self.changed else self._settings.vacating_seconds
-        if left := wait(lambda: listed(tenants()), seconds):
+        if left := wait(lambda: listed(workload_pods()), seconds):
             raise Busy(
                 f"The change needs a reboot, and the node {self._name} still runs {left}. Drain it with "
                 f"`kubectl drain {self._name} --ignore-daemonsets`, or set `kubernetes_node_evict: true`."
@@ -86,7 +86,7 @@ class NodeTurn:
     def sync(self, going_back: bool) -> None:
         self._read_host()  # It makes the new slices' device nodes, which the plugin looks for as it starts.
         self._update(Node.resuming)
-        self._await(lambda: self._view().shortcoming(going_back), DriverError, "is not fit for pods")
+        self._await(lambda: self._snapshot().mismatch(going_back), DriverError, "is not fit for pods")
 
     def release(self, going_back: bool, stuck: str | None) -> None:
         if stuck:
@@ -116,9 +116,9 @@ class NodeTurn:
     def _lingering_pods(self) -> str:
         return listed(pod for pod in self._api.pods_on(self._name) if pod.is_paused_by(self._settings.pause_labels))
 
-    def _view(self) -> View:
+    def _snapshot(self) -> Snapshot:
         host = self._read_host()
-        return View(self._settings, self._node(), self._api.pods_on(self._name), host)
+        return Snapshot(self._settings, self._node(), self._api.pods_on(self._name), host)
 
     def _node(self) -> Node:
         node = self._api.node(self._name)
