@@ -47,8 +47,22 @@ def page(show):
 
 
 @pytest.fixture
-def phone(browser, show):
-    screen = {"width": 360, "height": 740, "deviceScaleFactor": 1, "mobile": True}
-    browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", screen)
-    yield show(small_fleet())
+def resize(browser):
+    def emulate(width, height, mobile=False):
+        screen = {"width": width, "height": height, "deviceScaleFactor": 1, "mobile": mobile}
+        browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", screen)
+
+    yield emulate
     browser.execute_cdp_cmd("Emulation.clearDeviceMetricsOverride", {})
+
+
+@pytest.fixture
+def phone(resize, show):
+    resize(360, 740, mobile=True)
+    return show(small_fleet())
+
+
+@pytest.fixture
+def laptop(resize, show):
+    resize(1280, 800)
+    return show(small_fleet())

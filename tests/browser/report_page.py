@@ -12,7 +12,7 @@ DEAD = {
     "pci_address": "0000:47:00.0",
     "uuid": None,
     "name": "NVIDIA H200",
-    "error": "The GPU has fallen off the bus.",
+    "error": "The GPU has fallen off the bus. See `gpu_exclude`.",
     "excluded": True,
 }
 SHOWN = """
@@ -67,7 +67,7 @@ def small_fleet():
     blocked["_gpu_plan_mig"].update(status="busy", summary="GPU 0 is held by process 4000.", busy_gpus=[0])
     unmanaged = host_results([gpu("h200", 0, serial=4), nvl])
     unmanaged["_gpu_plan_mig"].update(entries=[])
-    blocked["_gpu_plan_mig"].update(warnings=["The layout is odd."])
+    blocked["_gpu_plan_mig"].update(warnings=["`mig_layout` is odd."])
     return {
         "node10": serving_host(),
         "node2": host_results(drifting, [gpu(A100, 0, sliced(A100, "1g.10gb@0", "2g.20gb@2"))]),
@@ -75,7 +75,7 @@ def small_fleet():
         "pool-3g-free-2g": unmanaged,
         "stuck": blocked,
         "up": {"_fleet_facts": {"unreachable": True, "msg": "No route to <host>"}},
-        "wrong": {"_fleet_facts": {"failed": True, "msg": "No driver"}},
+        "wrong": {"_fleet_facts": {"failed": True, "msg": "No driver. Run `modprobe <nvidia>`."}},
     }
 
 

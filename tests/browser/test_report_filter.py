@@ -114,3 +114,58 @@ def test_a_thousand_hosts_are_searchable_and_only_those_in_view_are_laid_out(sho
     assert len(search(page, "")) == 1000
     page.execute_script("window.scrollTo(0, 9000)")
     assert len(search(page, "9")) > 200 and page.execute_script("return window.scrollY") == 0
+
+
+def test_the_words_of_the_page_and_its_files_are_words_of_the_filter(page):
+    same = {
+        "room": "free",
+        "Room for 2g": "free 2g",
+        "broken": "host:wrong",
+        "differs": "drift",
+        "on demand": "on-demand",
+        "on_demand": "on-demand",
+        "whole GPU": "whole",
+        "converged": "host:crowded",
+        "held": "busy",
+        "warnings": "warning",
+        "out of service": "excluded",
+    }
+    for word, plain in same.items():
+        assert search(page, word) == search(page, plain) != {}, word
+    assert search(page, "new") == {"stuck": [0], "node2": [0]} and search(page, "kept") == {"node2": [0]}
+    terms = "return Array.from(document.querySelectorAll(arguments[0]), (one) => one.textContent)"
+    words = page.execute_script(terms, "#legend dt:not(.faded), #profiles thead th:nth-child(n+3)")
+    words += [text.split(" ", 1)[1] for text in page.execute_script(terms, "nav button:not([data-filter=''])")]
+    assert len(words) > 25 and [word for word in words if not search(page, word)] == []
+
+
+def test_an_excluded_gpu_is_found_by_what_it_would_be(show):
+    gpus = [gpu("h200", index, sliced("h200", "3g.71gb@0")) for index in range(2)]
+    page = show({"node": host_results([gpus[0], {**gpus[1], "excluded": True}])})
+    for words in ("idle", "idle 3g", "free", "room 2g"):
+        assert (search(page, words), search(page, f"excluded {words}")) == ({"node": [0]}, {"node": [1]}), words
+    assert search(page, "excluded busy") == {}
+
+
+def test_an_empty_result_says_which_word_is_to_blame(page):
+    answers = {
+        "idle brokn": '"brokn" is not a word of the filter, and no part of a name here. Help lists the words.',
+        "h200 invalid": 'Nothing in this fleet matches "invalid".',
+        "host:nobody": 'Nothing in this fleet matches "host:nobody".',
+        "room 7g": "Nothing matches all of these words at once.",
+        "<b>x": '"<b>x" is not a word of the filter, and no part of a name here. Help lists the words.',
+    }
+    for text, answer in answers.items():
+        assert (search(page, text), page.find_element(By.ID, "nothing").text) == ({}, answer)
+
+
+def test_the_header_counts_every_badge_and_finds_what_it_counts(page):
+    buttons = page.find_elements(By.CSS_SELECTOR, "nav [class^=mark]")
+    assert [button.text for button in buttons] == [
+        *("3 drifting", "1 blocked", "1 faulty", "1 unreachable", "1 warning", "1 unmanaged"),
+        *("1 dead GPU", "2 excluded GPUs", "1 on-demand GPU"),
+    ]
+    for button in buttons:
+        button.click()
+        found = sum(map(len, shown(page).values())) if "GPU" in button.text else len(shown(page))
+        assert found == int(button.text.split()[0]), button.text

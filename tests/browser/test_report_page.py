@@ -1,7 +1,7 @@
 """Reading the report's page, and taking details from it."""
 
 import pytest
-from fleet_facts import gpu, host_results, named, sliced
+from fleet_facts import gpu, host_results, mixed_fleet, named, sliced
 from report_page import A100, holder, host_card, open_details, press, search, shown
 from selenium.webdriver.common.by import By
 from selenium.webdriver.common.keys import Keys
@@ -97,7 +97,7 @@ def test_hosts_that_need_attention_come_first(page):
     assert "No route to <host>" in host_card(page, "up").text
 
 
-@pytest.mark.parametrize("screen", ["page", "phone"])
+@pytest.mark.parametrize("screen", ["laptop", "phone"])
 def test_no_label_is_cut_off(request, screen):
     overflowing = """
     document.querySelectorAll('.host').forEach((host) => (host.style.contentVisibility = 'visible'));
@@ -140,7 +140,7 @@ def test_names_stay_text_and_nothing_is_fetched(show):
 
 
 def test_a_dead_gpu_a_serial_number_and_memory_in_use_show(page):
-    assert {"0000:47:00.0", "The GPU has fallen off the bus."} < set(
+    assert {"0000:47:00.0", "The GPU has fallen off the bus. See gpu_exclude."} < set(
         open_details(page, "node10", ".unknown").text.splitlines()
     )
     assert "1652823001234" in open_details(page, "node10", ".name").text
@@ -153,3 +153,52 @@ def test_the_last_change_opens_to_the_command_that_undoes_it(page):
     change.find_element(By.TAG_NAME, "summary").click()
     change.find_element(By.TAG_NAME, "code").click()
     assert page.execute_script("return getSelection().toString()").endswith("gpu_rollback_run=20260102-0300-4f2a")
+
+
+def test_only_the_last_copy_says_copied(page):
+    buttons = open_details(page, "node10", ".busy").find_elements(By.CSS_SELECTOR, ".copyable button")
+    for button in buttons[:2]:
+        button.click()
+        WebDriverWait(page, 30, poll_frequency=0.05).until(lambda _page, button=button: button.text == "Copied")
+    assert [button.text for button in buttons] == ["Copy", "Copied", "Copy"]
+
+
+def test_a_laptop_shows_the_totals_the_legend_and_the_first_host_at_once(laptop):
+    unseen = """
+    return Array.from(document.querySelectorAll('#totals :is(th, td, button), #legend dd, .host:first-child h2'))
+      .filter((one) => {
+        const box = one.getClientRects()[0];
+        return !one.contains(document.elementFromPoint(box.left + box.width / 2, box.bottom - 2));
+      })
+      .map((one) => one.textContent);
+    """
+    assert laptop.execute_script(unseen) == []
+
+
+def test_totals_that_outgrow_the_screen_scroll_with_the_page(resize, show):
+    resize(1280, 500)
+    page = show({host: host_results(gpus) for host, gpus in mixed_fleet(40).items()})
+    box = "return document.querySelector(arguments[0]).getBoundingClientRect()[arguments[1]]"
+    assert page.execute_script(box, "#totals", "height") > 500 > page.execute_script(box, "#legend", "bottom")
+    page.execute_script("window.scrollTo(0, 3000)")
+    WebDriverWait(page, 30, poll_frequency=0.05).until(
+        lambda page: 400 < page.execute_script(box, "#help", "bottom") <= 500
+    )
+
+
+def test_the_first_host_is_a_few_tabs_away_and_arrows_reach_the_totals(page):
+    in_host = "return document.activeElement.closest('.host') !== null"
+    stops = [press(page, Keys.TAB) and page.execute_script(in_host) for _ in range(7)]
+    assert stops == [False] * 6 + [True]
+    assert press(page, "/", Keys.TAB, Keys.TAB).text == "1c.3g.40gb"
+    assert press(page, Keys.DOWN, Keys.RIGHT, Keys.ENTER).accessible_name == "7 idle 1g.10gb"
+    assert page.find_element(By.ID, "filter").get_property("value") == "idle 1g.10gb"
+    assert press(page, Keys.TAB).text == "Help"
+
+
+def test_messages_show_code_as_code(page):
+    open_details(page, "node10", ".unknown")
+    text = page.execute_script("return document.querySelector('main').textContent")
+    assert "`" not in text and "No driver. Run modprobe <nvidia>." in text
+    code = page.execute_script("return Array.from(document.querySelectorAll('main code'), (one) => one.textContent)")
+    assert {"modprobe <nvidia>", "mig_layout", "gpu_exclude"} < set(code)

@@ -17,13 +17,17 @@ class Cell(NamedTuple):
     name: str | None = None
     device: Entry | None = None
     room: Sequence[str] = ()  # The profiles that could be created here.
+    in_service: str | None = None  # The state of an excluded cell, were its GPU not excluded.
 
 
 def present_bar(gpu: Entry) -> list[Cell]:
     cells = _present_cells(gpu)
     if not gpu.get("excluded"):
         return cells
-    return [cell._replace(state="excluded", room=()) if cell.state in ("idle", "free") else cell for cell in cells]
+    return [
+        cell._replace(state="excluded", in_service=cell.state) if cell.state in ("idle", "free") else cell
+        for cell in cells
+    ]
 
 
 def _present_cells(gpu: Entry) -> list[Cell]:

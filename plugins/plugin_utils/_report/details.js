@@ -6,7 +6,7 @@ const EXPLANATIONS = {
   empty: "this part of the GPU instance has no slice to give to a job",
   unusable: "no profile fits here beside the present GPU instances",
   unknown: "it is missing or could not be read, and does not count as idle",
-  excluded: "gpu_exclude takes its GPU out of service",
+  excluded: "`gpu_exclude` takes its GPU out of service",
 };
 
 let opened = null;
@@ -17,6 +17,12 @@ function element(tag, properties, ...children) {
   return made;
 }
 
+// A message, with what it has between backticks as code.
+function prose(message) {
+  const parts = message.split(/`([^`]+)`/).map((part, position) => (position % 2 ? element("code", {}, part) : part));
+  return element("span", {}, ...parts);
+}
+
 function copyable(label, value) {
   if (!value) return [label, null];
   const code = element("code", {}, value);
@@ -25,6 +31,7 @@ function copyable(label, value) {
     getSelection().selectAllChildren(code);
     // A page that is served over plain HTTP has no navigator.clipboard.
     const isCopied = await navigator.clipboard?.writeText(value).then(() => true, () => false);
+    document.querySelectorAll(".copyable button").forEach((other) => (other.textContent = "Copy"));
     button.textContent = isCopied || document.execCommand("copy") ? "Copied" : "Selected";
   });
   return [label, element("span", { className: "copyable" }, code, button)];
@@ -43,9 +50,9 @@ function holderLine({ kind, id, name, user, since, until }) {
 }
 
 const cellRows = (cell) => [
-  ["State", [cell.state, EXPLANATIONS[cell.state]].filter(Boolean).join(": ")],
+  ["State", prose([cell.state, EXPLANATIONS[cell.state]].filter(Boolean).join(": "))],
   ["Holders", cell.holders?.map(holderLine)],
-  ["Room for", cell.room?.join(", ")],
+  ["Room for", !cell.inService && cell.room?.join(", ")],
   copyable("UUID", cell.uuid),
   copyable("Selector", cell.selector),
   copyable("CDI device", cell.cdi),
@@ -54,7 +61,7 @@ const cellRows = (cell) => [
 ];
 
 const gpuRows = (gpu) => [
-  ["Fault", gpu.error],
+  ["Fault", gpu.error && prose(gpu.error)],
   copyable("UUID", gpu.uuid),
   copyable("PCI address", gpu.pci),
   copyable("Serial number", gpu.serial),

@@ -13,7 +13,8 @@ from .view import GpuView, HostView
 
 def host_details(host: HostView) -> dict[str, Any]:
     run = _known({"run": host.last_change and host.last_change.run})
-    return {"name": host.name, "marks": host.marks, **run, "gpus": list(map(_gpu_details, host.gpus))}
+    gpus = list(map(_gpu_details, host.gpus))
+    return {"name": host.name, "status": host.status, "marks": host.marks, **run, "gpus": gpus}
 
 
 def _gpu_details(view: GpuView) -> dict[str, Any]:
@@ -36,6 +37,7 @@ def _gpu_details(view: GpuView) -> dict[str, Any]:
             "settings": list(settings_in_words(gpu).values()),
             "onDemand": gpu["on_demand"],
             "others": _other_processes(gpu),
+            "wanted": sorted({cell.state for cell in view.wanted}),
             "cells": list(map(_cell_details, view.present)),
         }
     )
@@ -54,6 +56,7 @@ def _cell_details(cell: Cell) -> dict[str, Any]:
     return _known(
         {
             "state": cell.state,
+            "inService": cell.in_service,
             "profile": device.get("profile"),
             "whole": (bool(device) and not device["profile"]) or None,
             "name": cell.name,

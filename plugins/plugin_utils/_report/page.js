@@ -36,7 +36,8 @@ function applyFilter() {
     shownGpus += gpus.filter(Boolean).length;
   }
   document.getElementById("count").value = `Hosts: ${shownHosts} of ${hosts.length}. GPUs: ${shownGpus}.`;
-  document.getElementById("nothing").hidden = shownHosts > 0;
+  const why = shownHosts > 0 ? "" : whyNothingMatches(hosts, filterBox.value);
+  Object.assign(document.getElementById("nothing"), { hidden: !why, textContent: why });
 }
 
 function changeFilter() {
@@ -54,7 +55,7 @@ function filterFromAddress() {
 // Above the hosts, open panels would push them off the screen.
 function foldPanelsIfNarrow() {
   if (!matchMedia("(max-width: 64rem)").matches) return;
-  document.querySelectorAll("aside details").forEach((panel) => (panel.open = false));
+  document.querySelectorAll("aside details, #legend").forEach((panel) => (panel.open = false));
 }
 
 document.addEventListener("click", ({ target }) => {
@@ -74,6 +75,8 @@ document.addEventListener("focusin", ({ target }) => {
 });
 filterBox.addEventListener("input", changeFilter);
 window.addEventListener("hashchange", filterFromAddress);
+new ResizeObserver(([{ target }]) => target.style.setProperty("--height", `${target.offsetHeight}px`))
+  .observe(document.querySelector("aside"));
 listenToKeys(filterBox);
 foldPanelsIfNarrow();
 filterFromAddress();

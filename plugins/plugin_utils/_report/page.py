@@ -11,10 +11,10 @@ from pathlib import Path
 from typing import Any, Mapping
 
 import jinja2
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
 from .details import host_details
-from .view import host_views, total_views
+from .view import host_views, legend_words, mark_counts, total_views
 
 _SCRIPTS = ("query.js", "details.js", "keys.js", "page.js")
 
@@ -30,13 +30,15 @@ def page_text(report: Mapping[str, Any]) -> str:
         lstrip_blocks=True,
         undefined=jinja2.StrictUndefined,
     )
-    environment.filters["breakable"] = _breakable
+    environment.filters.update(breakable=_breakable, prose=_prose)
     return environment.get_template("page.html.j2").render(
         time=report["time"],
         totals=report["totals"],
         present=[row for row in totals if row.counts["total"]],
         absent=[row for row in totals if not row.counts["total"]],
         hosts=hosts,
+        marks=mark_counts(hosts),
+        legend=legend_words(hosts),
         # Without a "<", no name can end the element that holds the data.
         details=details.replace("<", "\\u003c"),
         style=_source("page.css"),
@@ -53,3 +55,9 @@ def _source(name: str) -> str:
 def _breakable(label: str) -> Markup:
     """Let a narrow cell wrap 1c.3g.40gb+me between its parts."""
     return Markup("<wbr>").join(re.split(r"(?<=\.)|(?=\+)", label))
+
+
+def _prose(message: str) -> Markup:
+    """Show what a message has between backticks as code."""
+    parts = enumerate(re.split("`([^`]+)`", message))
+    return Markup().join(Markup("<code>%s</code>") % part if position % 2 else escape(part) for position, part in parts)

@@ -5,7 +5,20 @@ const STATES = ["idle", "busy", "unknown", "free", "empty", "unusable"];
 const HOST_MARKS = ["fault", "unreachable", "unmanaged", "warning"];
 const SHARED_MARKS = ["drift", "blocked"];
 const GPU_MARKS = ["dead", "excluded", "on-demand"];
-const SYNONYMS = new Map([["drifting", "drift"], ["faulty", "fault"], ["on_demand", "on-demand"]]);
+const WANTED_STATES = ["kept", "new", "unused"];
+const STATUSES = ["converged", "invalid", "broken"]; // Those of the files that no badge has to itself.
+// What else the page and its files call these.
+const SYNONYMS = new Map([
+  ["drifting", "drift"], ["differs", "drift"], ["faulty", "fault"], ["warnings", "warning"], ["room", "free"],
+  ["held", "busy"], ["missing", "unknown"], ["on_demand", "on-demand"],
+]);
+const PHRASES = [
+  [/(^| )on demand(?= |$)/, "$1on-demand"],
+  [/(^| )out of service(?= |$)/, "$1excluded"],
+  [/(^| )room for(?= |$)/, "$1room"],
+  [/(^| )held by(?= |$)/, "$1held"],
+  [/(^| )(whole|dead|excluded|on-demand) gpus?(?= |$)/, "$1$2"],
+];
 
 const lower = (text) => (text ?? "").toLowerCase();
 
@@ -17,8 +30,13 @@ const EXACT_TERMS = {
   user: (value) => ({ cell: (cell) => cell.holders?.some((holder) => lower(holder.user) === value) }),
 };
 
+function wordsOf(text) {
+  const plain = PHRASES.reduce((rest, [phrase, word]) => rest.replace(phrase, word), lower(text).replace(/\s+/g, " "));
+  return plain.match(/(?:[^\s"]|"[^"]*"?)+/g) ?? [];
+}
+
 function parseQuery(text) {
-  const words = (lower(text).match(/(?:[^\s"]|"[^"]*"?)+/g) ?? []).map((word) => SYNONYMS.get(word) ?? word);
+  const words = wordsOf(text).map((word) => SYNONYMS.get(word) ?? word);
   return words.map((word) => termOf(word.replaceAll('"', ""), words));
 }
 
@@ -27,7 +45,9 @@ function termOf(word, words) {
   const counted = (test) => (cell, gpu) => test(cell) && (words.includes("excluded") || !hasMark(gpu, "excluded"));
   const exact = word.match(/^(host|model|name|user):(.+)/);
   if (exact) return EXACT_TERMS[exact[1]](exact[2]);
-  if (STATES.includes(word)) return { cell: counted((cell) => cell.state === word) };
+  if (STATES.includes(word)) return { cell: counted((cell) => (cell.inService ?? cell.state) === word) };
+  if (WANTED_STATES.includes(word)) return { gpu: (gpu) => gpu.wanted?.includes(word) };
+  if (STATUSES.includes(word)) return { host: (host) => host.status === word };
   if (word === "whole") return { cell: counted((cell) => cell.whole) };
   if (HOST_MARKS.includes(word)) return { host: (host) => hasMark(host, word) };
   if (GPU_MARKS.includes(word)) return { gpu: (gpu) => hasMark(gpu, word) };
@@ -70,6 +90,7 @@ function textTerm(word) {
   const inHolder = ({ kind, id, name, user }) =>
     kind === word || lower(id) === word || inUuid(id) || inName(name) || inName(user);
   return {
+    isText: true,
     host: (host) => inName(host.name) || lower(host.run) === word,
     gpu: (gpu) =>
       startsWord(gpu.model, word) || gpu.vendor === word || inUuid(gpu.uuid) || gpu.others?.some(inName) ||
@@ -89,4 +110,18 @@ function matchHost(host, terms) {
     return ofCells.length === 0 || hits.includes(true) ? hits : null;
   });
   return { isShown: ofGpus.length === 0 || gpus.some(Boolean), gpus };
+}
+
+function whyNothingMatches(hosts, text) {
+  const words = wordsOf(text);
+  if (words.length === 0) return "The report has no hosts.";
+  const finds = (query) => {
+    const terms = parseQuery(query);
+    return hosts.some((host) => matchHost(host, terms).isShown);
+  };
+  // With one of these, a word may find what it does not find alone.
+  const word = words.find((one) => !["", "free", "excluded"].some((other) => finds(`${other} ${one}`)));
+  if (!word) return "Nothing matches all of these words at once.";
+  if (!parseQuery(word)[0].isText) return `Nothing in this fleet matches "${word}".`;
+  return `"${word}" is not a word of the filter, and no part of a name here. Help lists the words.`;
 }

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from typing import Any, Mapping, NamedTuple, Sequence
 
 from ...module_utils._core.values import some
@@ -22,6 +23,16 @@ _HOST_MARKS = {
     "converged": [],
     "unmanaged": ["unmanaged"],
 }
+# What the header calls the hosts that have a mark.
+_HOSTS_WITH = {
+    "drift": "drifting",
+    "blocked": "blocked",
+    "fault": "faulty",
+    "unreachable": "unreachable",
+    "warning": "warning",
+    "unmanaged": "unmanaged",
+}
+_GPU_MARKS = ("dead", "excluded", "on-demand")
 
 
 class GpuView(NamedTuple):
@@ -36,6 +47,7 @@ class GpuView(NamedTuple):
 
 class HostView(NamedTuple):
     name: str
+    status: str
     marks: Sequence[str]
     obstacle: str  # The fault, or what is in the way.
     plan: str
@@ -61,6 +73,22 @@ def host_views(report: Mapping[str, Any]) -> list[HostView]:
     return list(map(_host, sorted(report["hosts"], key=rank)))
 
 
+def mark_counts(hosts: Sequence[HostView]) -> list[tuple[str, int, str]]:
+    """Each mark that occurs, with how many hosts or GPUs have it, and what the header calls those."""
+    of_hosts = Counter(mark for host in hosts for mark in host.marks)
+    of_gpus = Counter(mark for host in hosts for gpu in host.gpus for mark in gpu.marks)
+    counts = [(mark, of_hosts[mark], label) for mark, label in _HOSTS_WITH.items()]
+    counts += [(mark, of_gpus[mark], f"{mark} {'GPU' if of_gpus[mark] == 1 else 'GPUs'}") for mark in _GPU_MARKS]
+    return [row for row in counts if row[1]]
+
+
+def legend_words(hosts: Sequence[HostView]) -> set[str]:
+    """The states and marks that occur. The legend explains no others."""
+    gpus = [gpu for host in hosts for gpu in host.gpus]
+    states = {cell.state for gpu in gpus for cell in (*gpu.present, *gpu.wanted)}
+    return states.union(*(host.marks for host in hosts), *(gpu.marks for gpu in gpus))
+
+
 def total_views(totals: Mapping[str, Any]) -> list[TotalView]:
     return [
         TotalView(row["profile"], row["profile"], row)
@@ -75,6 +103,7 @@ def _host(host: Mapping[str, Any]) -> HostView:
     notes = [f"This host {note}." for note in host["notes"]]
     return HostView(
         name=host["name"],
+        status=host["status"],
         marks=_HOST_MARKS[host["status"]] + (["warning"] if host["warnings"] else []),
         obstacle=host["obstacle"] or "",
         plan=_plan(host["changes"], is_stopped),
