@@ -24,7 +24,9 @@ class Job(NamedTuple):
     node: str = ""  # The scheduler's name for the first of its nodes.
     # The device that it had, as far as the fleet tells.
     model: str = ""  # The GPU's `name` in the facts.
-    profile: str = ""  # A MIG profile. Empty for a whole GPU.
+    profile: str = ""  # A MIG profile, or an AMD mode. Empty for a whole GPU.
+    share: float = 1.0  # Of a whole GPU.
+    utilization_is_peak: bool = False  # Slurm keeps no mean, so the mean is at most this.
 
     @property
     def seconds(self) -> float:
