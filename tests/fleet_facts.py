@@ -5,8 +5,9 @@ import random
 from datetime import datetime, timezone
 from functools import lru_cache
 
-from ansible_collections.slicewise.gpu.plugins.module_utils._core.holders.holder import Holder, Kind
-from ansible_collections.slicewise.gpu.plugins.module_utils._core.mig import facts, model, steps
+from ansible_collections.slicewise.gpu.plugins.module_utils._core.base.holder import Holder, Kind
+from ansible_collections.slicewise.gpu.plugins.module_utils._core.mig import steps
+from ansible_collections.slicewise.gpu.plugins.module_utils._core.nvidia import facts, model
 from ansible_collections.slicewise.gpu.plugins.plugin_utils._fleet_reading import reading
 from ansible_collections.slicewise.gpu.plugins.plugin_utils._report.data import fleet_report
 from ansible_collections.slicewise.gpu.plugins.plugin_utils._report.files import report_files

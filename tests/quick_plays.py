@@ -17,7 +17,7 @@ from unittest import mock
 import jinja2
 import yaml
 from ansible.plugins.action import ActionBase
-from ansible_collections.slicewise.gpu.plugins.module_utils._core.runs import new_id
+from ansible_collections.slicewise.gpu.plugins.module_utils._core.run.runs import new_id
 from ansible_collections.slicewise.gpu.plugins.plugin_utils import _host_action
 from ansible_collections.slicewise.gpu.plugins.plugin_utils._rollout import origin, summary
 from ansible_collections.slicewise.gpu.plugins.plugin_utils._rollout.questions import QUESTIONS

@@ -24,7 +24,7 @@ class Killed(BaseException):
 
 class Slurm:
     def __init__(self, root, monkeypatch):
-        from ansible_collections.slicewise.gpu.plugins.module_utils._core import host
+        from ansible_collections.slicewise.gpu.plugins.module_utils._core.base import host
         from ansible_collections.slicewise.gpu.plugins.module_utils._core.slurm import commands
 
         self.root = Path(root)

@@ -6,7 +6,7 @@ import shlex
 from pathlib import Path
 from typing import Any, Mapping
 
-from ..module_utils._core.slurm.hostlists import compress, in_order
+from ..module_utils._core.base.hostlists import compress, in_order
 from ..plugin_utils._adoption.clusters import clusters
 from ..plugin_utils._adoption.earlier import read_earlier
 from ..plugin_utils._adoption.findings import Fleet, findings, in_words

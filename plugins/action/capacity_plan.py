@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import Any, Mapping
 
-from ..module_utils._core.errors import Invalid
-from ..module_utils._core.values import name_list
+from ..module_utils._core.base.errors import Invalid
+from ..module_utils._core.base.values import name_list
 from ..plugin_utils._capacity.planning import plan_fleet
 from ..plugin_utils._capacity.request import shared_demand
 from ..plugin_utils._capacity.review import absence, caveats, inventory_text, summary

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any, Mapping
 
-from ..module_utils._core.plans import Status
+from ..module_utils._core.run.plans import Status
 from ..plugin_utils._plan_action import as_refusal
 from ..plugin_utils._rollout.omissions import with_refusal
 from ..plugin_utils._shipping import NvmlAction

@@ -7,7 +7,7 @@ import os
 from pathlib import Path
 from typing import Any, Mapping
 
-from ..module_utils._core.errors import Invalid
+from ..module_utils._core.base.errors import Invalid
 from ..plugin_utils._controller_action import ControllerAction
 from ..plugin_utils._rollout.turn import surveyed
 from ..plugin_utils._selftest import admit, in_lines, result_file

@@ -9,8 +9,8 @@ from typing import Any, Mapping
 from ansible import constants
 from ansible.errors import AnsibleConnectionFailure
 
-from ..module_utils._core.errors import DriverError, GpuError, failure
-from ..module_utils._core.plans import Status, refusal
+from ..module_utils._core.base.errors import DriverError, GpuError, failure
+from ..module_utils._core.run.plans import Status, refusal
 from ..plugin_utils._kubernetes.api import Api
 from ..plugin_utils._kubernetes.library import preload
 from ..plugin_utils._kubernetes.planning import plan

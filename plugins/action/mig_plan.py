@@ -8,9 +8,9 @@ from typing import Any, Mapping
 import yaml
 from ansible.errors import AnsibleError
 
-from ..module_utils._core.errors import Invalid
-from ..module_utils._core.plans import Status
-from ..module_utils._core.values import boolean, folded, shown
+from ..module_utils._core.base.errors import Invalid
+from ..module_utils._core.base.values import boolean, folded, shown
+from ..module_utils._core.run.plans import Status
 from ..plugin_utils._boot_program import BootProgram
 from ..plugin_utils._layout_text import stated_layout
 from ..plugin_utils._plan_action import PlanAction

@@ -5,8 +5,8 @@ from __future__ import annotations
 import json
 from typing import Any, Callable, Mapping
 
-from ..module_utils._core.errors import Busy, Invalid
-from ..module_utils._core.plans import Status
+from ..module_utils._core.base.errors import Busy, Invalid
+from ..module_utils._core.run.plans import Status
 from ..plugin_utils._controller_action import ControllerAction
 from ..plugin_utils._rollout.cast import DOOR, invited
 from ..plugin_utils._rollout.course import Course

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections import ChainMap
 from typing import Any, Mapping
 
-from ..module_utils._core.errors import Invalid
+from ..module_utils._core.base.errors import Invalid
+from ..module_utils._core.base.values import as_list, boolean, clean
 from ..module_utils._core.slurm.drains import PASS_REASON
 from ..module_utils._core.slurm.settings import CLUSTER_KEYS, DEVICE_KEYS
-from ..module_utils._core.values import as_list, boolean, clean
 from ..plugin_utils._boot_program import BootAction, BootProgram
 from ..plugin_utils._layout_text import stated_layout
 from ..plugin_utils._rollout.participant import REBALANCE, TEARDOWN

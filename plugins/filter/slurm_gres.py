@@ -50,8 +50,8 @@ from typing import Any, Callable
 
 from ansible.errors import AnsibleFilterError
 
+from ..module_utils._core.base.values import boolean
 from ..module_utils._core.slurm import gres
-from ..module_utils._core.values import boolean
 from ..plugin_utils._filter_errors import as_filter_errors
 
 

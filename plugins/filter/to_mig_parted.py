@@ -38,7 +38,7 @@ _value:
 
 from typing import Any, Callable
 
-from ..module_utils._core.errors import Invalid
+from ..module_utils._core.base.errors import Invalid
 from ..plugin_utils._filter_errors import as_filter_errors
 from ..plugin_utils._mig_parted import config_from_facts
 

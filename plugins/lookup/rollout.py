@@ -35,7 +35,7 @@ from typing import Any
 from ansible.errors import AnsibleLookupError
 from ansible.plugins.lookup import LookupBase
 
-from ..module_utils._core.errors import GpuError
+from ..module_utils._core.base.errors import GpuError
 from ..plugin_utils._rollout.questions import QUESTIONS
 from ..plugin_utils._variables import Variables
 

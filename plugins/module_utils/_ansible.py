@@ -11,10 +11,11 @@ from typing import Any, Callable, Mapping
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ._core import exclusion, runs
-from ._core.errors import GpuError, host_fault
-from ._core.host import UMASK
-from ._core.values import DEFAULT_CHANGE_TIMEOUT
+from ._core.base.errors import GpuError, host_fault
+from ._core.base.host import UMASK
+from ._core.base.values import DEFAULT_CHANGE_TIMEOUT
+from ._core.gpus import exclusion
+from ._core.run import runs
 
 EXCLUDE = {"exclude": {"type": "raw"}}
 SHIPPED = {"shipped": {"type": "dict", "default": {}, "no_log": True}, **EXCLUDE}

@@ -97,7 +97,7 @@ previous_layout:
 """
 
 from ..module_utils._ansible import BUSY, SHIPPED, TURN, run_module
-from ..module_utils._core.amd.survey import survey
+from ..module_utils._core.amd.role_plan import plan_role
 
 ARGUMENTS = {
     **BUSY,
@@ -111,7 +111,7 @@ ARGUMENTS = {
 
 
 def main() -> None:
-    run_module(ARGUMENTS, lambda module: survey(module.params))
+    run_module(ARGUMENTS, lambda module: plan_role(module.params))
 
 
 if __name__ == "__main__":

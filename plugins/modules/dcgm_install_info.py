@@ -85,7 +85,7 @@ from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils._ansible import SHIPPED, run_module
 from ..module_utils._core.dcgm.exporter import Exporter
-from ..module_utils._core.dcgm.packages import survey
+from ..module_utils._core.dcgm.packages import install_info
 
 ARGUMENTS = {
     "version": {"type": "int", "choices": [3, 4], "default": 4},
@@ -102,7 +102,7 @@ ARGUMENTS = {
 def operation(module: AnsibleModule) -> dict[str, Any]:
     options = module.params
     port = options["exporter_port"]
-    return survey(
+    return install_info(
         options["version"],
         options["exporter"],
         None if port is None else Exporter(options["exporter_address"], port),

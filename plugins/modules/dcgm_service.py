@@ -80,7 +80,7 @@ from typing import Any
 from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils._ansible import BUSY, TURN, run_module
-from ..module_utils._core.services import set_state
+from ..module_utils._core.run.services import set_state
 
 ARGUMENTS = {
     "state": {"type": "str", "choices": ["stopped", "restored", "started"], "required": True},

@@ -183,7 +183,7 @@ ansible_facts:
 
 from ..module_utils._ansible import BUSY, SHIPPED, run_module
 from ..module_utils._core.holders.rule import BusyRule
-from ..module_utils._core.inventory import facts_result
+from ..module_utils._core.inventory.host import facts_result
 
 ARGUMENTS = {**BUSY, **SHIPPED}
 

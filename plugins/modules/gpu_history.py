@@ -88,8 +88,8 @@ from typing import Any
 from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils._ansible import SHIPPED, TURN, run_module
-from ..module_utils._core.closing import close
-from ..module_utils._core.rollback import way_back
+from ..module_utils._core.recovery.close import close
+from ..module_utils._core.recovery.rollback import plan_rollback
 
 ARGUMENTS = {
     "outcome": {"type": "str", "choices": ["changed", "deferred", "failed"]},
@@ -103,7 +103,7 @@ ARGUMENTS = {
 
 def operation(module: AnsibleModule) -> dict[str, Any]:
     if module.params["undo"]:
-        return way_back(module.params["undo"])
+        return plan_rollback(module.params["undo"])
     return {} if module.check_mode else close(module.params)
 
 

@@ -35,7 +35,7 @@ reason:
 
 from ..module_utils._ansible import BUSY, SHIPPED, run_module
 from ..module_utils._core.holders.rule import BusyRule
-from ..module_utils._core.inventory import require_idle
+from ..module_utils._core.inventory.host import require_idle
 
 ARGUMENTS = {**BUSY, **SHIPPED}
 

@@ -55,7 +55,7 @@ parts:
 """
 
 from ..module_utils._ansible import BUSY, SHIPPED, WRITES, run_module
-from ..module_utils._core.put_back import take_step
+from ..module_utils._core.recovery.restore import store_or_restore
 
 ARGUMENTS = {
     "state": {"type": "str", "choices": ["stored", "restored"], "required": True},
@@ -67,7 +67,7 @@ ARGUMENTS = {
 
 
 def main() -> None:
-    run_module(ARGUMENTS, lambda module: take_step(module.params, module.check_mode))
+    run_module(ARGUMENTS, lambda module: store_or_restore(module.params, module.check_mode))
 
 
 if __name__ == "__main__":

@@ -42,13 +42,13 @@ summary:
 """
 
 from ..module_utils._ansible import SHIPPED, TURN, run_module
-from ..module_utils._core.settings.survey import survey
+from ..module_utils._core.settings.role_plan import plan_role
 
 ARGUMENTS = {"wanted": {"type": "dict", "required": True}, **SHIPPED, **TURN}
 
 
 def main() -> None:
-    run_module(ARGUMENTS, lambda module: survey(module.params["wanted"], coming_gpus=()))
+    run_module(ARGUMENTS, lambda module: plan_role(module.params["wanted"], coming_gpus=()))
 
 
 if __name__ == "__main__":

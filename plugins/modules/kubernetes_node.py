@@ -50,7 +50,7 @@ summary:
 """
 
 from ..module_utils._ansible import BUSY, SHIPPED, TURN, run_module
-from ..module_utils._core.kubernetes_host import read_host
+from ..module_utils._core.kubernetes.host import read_host
 
 STEPS = ["plan", "drain", "evict", "vacate", "sync", "revert", "release"]
 ARGUMENTS = {"step": {"type": "str", "required": True, "choices": STEPS}, **BUSY, **SHIPPED, **TURN}

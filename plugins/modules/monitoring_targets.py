@@ -99,7 +99,7 @@ from typing import Any
 from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils._ansible import run_module
-from ..module_utils._core.monitoring import update
+from ..module_utils._core.monitoring.files import update
 
 NAME = {
     "name": {"type": "str", "required": True},

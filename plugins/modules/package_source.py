@@ -58,7 +58,7 @@ is_ours:
 """
 
 from ..module_utils._ansible import run_module
-from ..module_utils._core.package_sources import converge
+from ..module_utils._core.packages.sources import converge
 
 ARGUMENTS = {
     "manager": {"type": "str", "choices": ["apt", "dnf"], "required": True},

@@ -48,7 +48,7 @@ from typing import Any
 from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils._ansible import run_module
-from ..module_utils._core.host import host_path
+from ..module_utils._core.base.host import host_path
 from ..module_utils._core.slurm import copies
 
 

@@ -14,12 +14,12 @@ from ._shipping import NvmlAction, pynvml_source
 _MAIN = """\
 import sys
 
-from _core.boot_job import run_job
+from _core.run.boot_job import run_job
 from _core.{job}.boot_job import RECORD, main
 
 sys.exit(run_job(RECORD, main))
 """
-_PYNVML_USER = "_core/mig/nvml.py"
+_PYNVML_USER = "_core/nvidia/nvml.py"
 
 
 class BootProgram:

@@ -7,8 +7,8 @@ from typing import Any, Mapping
 
 from ansible.plugins.action import ActionBase
 
-from ..module_utils._core.errors import GpuError, Invalid, failure
-from ..module_utils._core.host import write_atomically
+from ..module_utils._core.base.errors import GpuError, Invalid, failure
+from ..module_utils._core.base.host import write_atomically
 from ._inventory_file import resolved
 
 

@@ -7,7 +7,7 @@ from typing import Iterator
 
 from ansible.errors import AnsibleFilterError
 
-from ..module_utils._core.errors import GpuError
+from ..module_utils._core.base.errors import GpuError
 
 
 @contextmanager

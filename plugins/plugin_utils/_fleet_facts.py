@@ -5,8 +5,8 @@ from __future__ import annotations
 from contextlib import contextmanager
 from typing import Any, Iterator, Mapping, Sequence
 
-from ..module_utils._core.errors import Invalid
-from ..module_utils._core.values import shown
+from ..module_utils._core.base.errors import Invalid
+from ..module_utils._core.base.values import shown
 
 Entry = Mapping[str, Any]
 Fleet = Mapping[str, Sequence[Entry]]

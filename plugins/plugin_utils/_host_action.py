@@ -8,8 +8,8 @@ from typing import Any, ClassVar, Mapping
 from ansible.plugins.action import ActionBase
 from ansible.utils.vars import merge_hash
 
-from ..module_utils._core.errors import GpuError, failure
-from ..module_utils._core.values import folded, name_list
+from ..module_utils._core.base.errors import GpuError, failure
+from ..module_utils._core.base.values import folded, name_list
 from ._layout_text import layout_from_text
 from ._rollout.omissions import slice_names
 from ._rollout.origin import RUN, origin, undo_line

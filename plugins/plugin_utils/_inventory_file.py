@@ -11,9 +11,9 @@ from typing import Any, Iterable, Sequence
 
 import yaml
 
-from ..module_utils._core import values
-from ..module_utils._core.errors import Invalid
-from ..module_utils._core.host import write_atomically
+from ..module_utils._core.base import values
+from ..module_utils._core.base.errors import Invalid
+from ..module_utils._core.base.host import write_atomically
 
 MOST_NAMES = 20
 

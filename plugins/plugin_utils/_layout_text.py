@@ -7,7 +7,7 @@ from typing import Any, Mapping
 import yaml
 from ansible.module_utils.common.collections import is_string
 
-from ..module_utils._core.errors import Invalid
+from ..module_utils._core.base.errors import Invalid
 from ._variables import Variables, check_precedence
 
 # A layout that pins every compute instance of 64 GPUs has 4,000 values on 6 levels.

@@ -6,7 +6,7 @@ import importlib
 import sys
 from typing import Any
 
-from ..module_utils._core.errors import Invalid
+from ..module_utils._core.base.errors import Invalid
 
 
 def require(library: str, feature: str) -> Any:

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections import Counter
 from typing import Any, Mapping, Sequence
 
-from ..module_utils._core.errors import Invalid
+from ..module_utils._core.base.errors import Invalid
+from ..module_utils._core.base.values import as_list, boolean, check_keys, clean, folded, shown, text_list, whole_number
+from ..module_utils._core.gpus.selection import MAX_INDEX
 from ..module_utils._core.mig.layout import MAX_COUNT, parse_layout
-from ..module_utils._core.selection import MAX_INDEX
-from ..module_utils._core.values import as_list, boolean, check_keys, clean, folded, shown, text_list, whole_number
 from ._mig_parted_wrappings import choose_config
 
 _ENTRY_KEYS = ("devices", "device-filter", "mig-enabled", "mig-devices")

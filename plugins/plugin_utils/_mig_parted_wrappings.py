@@ -7,8 +7,8 @@ from typing import Any, Iterable, Iterator, Mapping, Sequence
 import yaml
 from ansible.module_utils.common.collections import is_string
 
-from ..module_utils._core.errors import Invalid
-from ..module_utils._core.values import clean, folded, shown
+from ..module_utils._core.base.errors import Invalid
+from ..module_utils._core.base.values import clean, folded, shown
 
 MOST_LEVELS = 32
 

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import Any, ClassVar, Mapping
 
-from ..module_utils._core.errors import DriverError, Invalid
-from ..module_utils._core.plans import Status, refusal
+from ..module_utils._core.base.errors import DriverError, Invalid
+from ..module_utils._core.run.plans import Status, refusal
 from ._boot_program import BootPlanAction
 from ._rollout.omissions import with_refusal
 from ._variables import Variables

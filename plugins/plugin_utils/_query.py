@@ -5,8 +5,8 @@ from __future__ import annotations
 import json
 from typing import Any
 
-from ..module_utils._core.errors import Invalid
-from ..module_utils._core.values import clean, shown
+from ..module_utils._core.base.errors import Invalid
+from ..module_utils._core.base.values import clean, shown
 from ._device_rows import device_rows
 from ._fleet_facts import gpus_by_host
 from ._libraries import require

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections import Counter
 from typing import Any, Mapping
 
-from ..module_utils._core.errors import DriverError, Invalid
-from ..module_utils._core.plans import Status
-from ..module_utils._core.selftest.findings import Outcome, shareable
+from ..module_utils._core.base.errors import DriverError, Invalid
+from ..module_utils._core.run.plans import Status
+from ..module_utils._core.selftest.results import Outcome, shareable
 from ._rollout.finding import Finding
 from ._rollout.participant import Kind
 from ._rollout.registry import BY_NAME

@@ -7,8 +7,8 @@ from typing import Any, Iterator, Mapping
 
 from ansible.errors import AnsibleError
 
-from ..module_utils._core.errors import Invalid
-from ..module_utils._core.values import DEFAULT_CHANGE_TIMEOUT, MAX_SECONDS, number
+from ..module_utils._core.base.errors import Invalid
+from ..module_utils._core.base.values import DEFAULT_CHANGE_TIMEOUT, MAX_SECONDS, number
 
 
 class Variables(Mapping[str, Any]):

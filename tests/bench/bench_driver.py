@@ -1,6 +1,6 @@
 """How often a run calls NVML, and how long that would take at the slowest published speeds of real drivers."""
 
-from ansible_collections.slicewise.gpu.plugins.module_utils._core.values import DEFAULT_CHANGE_TIMEOUT
+from ansible_collections.slicewise.gpu.plugins.module_utils._core.base.values import DEFAULT_CHANGE_TIMEOUT
 from gpusim.systemd import Systemd
 
 GPUS = 8

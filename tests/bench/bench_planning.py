@@ -7,14 +7,14 @@ from functools import partial
 from statistics import median
 
 import brute_force
-from ansible_collections.slicewise.gpu.plugins.module_utils._core.errors import Invalid
+from ansible_collections.slicewise.gpu.plugins.module_utils._core.base.errors import Invalid
+from ansible_collections.slicewise.gpu.plugins.module_utils._core.holders.nvidia import mark
 from ansible_collections.slicewise.gpu.plugins.module_utils._core.holders.rule import BusyRule
-from ansible_collections.slicewise.gpu.plugins.module_utils._core.mig.driver import Driver
 from ansible_collections.slicewise.gpu.plugins.module_utils._core.mig.goals import layout_goals
-from ansible_collections.slicewise.gpu.plugins.module_utils._core.mig.holders import mark
 from ansible_collections.slicewise.gpu.plugins.module_utils._core.mig.host_plan import HostPlan
 from ansible_collections.slicewise.gpu.plugins.module_utils._core.mig.layout import parse_layout
-from ansible_collections.slicewise.gpu.plugins.module_utils._core.mig.nvml import session
+from ansible_collections.slicewise.gpu.plugins.module_utils._core.nvidia.driver import Driver
+from ansible_collections.slicewise.gpu.plugins.module_utils._core.nvidia.nvml import session
 from brute_force import Existing
 from gpusim.fleet import COLLECTIONS
 from module_server import ModuleServer

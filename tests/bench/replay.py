@@ -12,8 +12,8 @@ from collections import deque
 from dataclasses import replace
 from typing import NamedTuple
 
-from ansible_collections.slicewise.gpu.plugins.module_utils._core.mig.facts import from_facts
 from ansible_collections.slicewise.gpu.plugins.module_utils._core.mig.steps import DESTROY_INSTANCE
+from ansible_collections.slicewise.gpu.plugins.module_utils._core.nvidia.facts import from_facts
 from ansible_collections.slicewise.gpu.plugins.plugin_utils._rebalance.planning import plan_pass
 from ansible_collections.slicewise.gpu.plugins.plugin_utils._rebalance.supply import Host
 from ansible_collections.slicewise.gpu.plugins.plugin_utils._rebalance.waiting import Job, Node

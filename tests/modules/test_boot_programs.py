@@ -34,12 +34,12 @@ def digests():
         ("containers/cdi.py", {"containers", "mig"}),
         ("slurm/gres.py", {"slurm"}),
         ("mig/executor.py", {"mig"}),
-        ("mig/model.py", set(JOBS)),
+        ("nvidia/model.py", set(JOBS)),
         ("settings/planner.py", {"settings"}),
         ("mig/converge.py", set()),
-        ("mig/survey.py", set()),
-        ("boot.py", set()),
-        ("records.py", set(JOBS)),
+        ("mig/role_plan.py", set()),
+        ("run/boot.py", set()),
+        ("base/records.py", set(JOBS)),
     ],
 )
 def test_an_edit_is_drift_only_for_the_jobs_that_run_the_file(tmp_path, monkeypatch, file, drifting):
@@ -53,12 +53,7 @@ def test_an_edit_is_drift_only_for_the_jobs_that_run_the_file(tmp_path, monkeypa
 
 @pytest.mark.parametrize(("package", "jobs"), [("dcgm", {"dcgm"}), ("slurm", {"slurm"}), ("amd", {"amd", "slurm"})])
 def test_a_neighbours_code_stays_out_of_the_other_programs(package, jobs):
-    reads_gres_conf = {
-        "_core/slurm/__init__.py",
-        "_core/slurm/conf.py",
-        "_core/slurm/hostlists.py",
-    }  # To tell the devices of a Slurm job.
-    sources = {job: set(BootProgram(job).sources) - reads_gres_conf for job in JOBS}
+    sources = {job: set(BootProgram(job).sources) for job in JOBS}
     assert {job for job in JOBS if any(name.startswith(f"_core/{package}/") for name in sources[job])} == jobs
 
 

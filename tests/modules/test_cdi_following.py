@@ -7,9 +7,10 @@ import subprocess
 
 import pytest
 import yaml
-from ansible_collections.slicewise.gpu.plugins.module_utils._core import followers, records
+from ansible_collections.slicewise.gpu.plugins.module_utils._core.base import records
 from ansible_collections.slicewise.gpu.plugins.module_utils._core.containers import kept_specs
-from ansible_collections.slicewise.gpu.plugins.module_utils._core.mig.driver import read_gpus
+from ansible_collections.slicewise.gpu.plugins.module_utils._core.mig import followers
+from ansible_collections.slicewise.gpu.plugins.module_utils._core.nvidia.driver import read_gpus
 from ansible_collections.slicewise.gpu.plugins.plugin_utils._boot_program import BootProgram
 from cdi_checks import (
     NAMED,

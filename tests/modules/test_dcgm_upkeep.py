@@ -3,10 +3,10 @@
 import socket
 
 import pytest
-from ansible_collections.slicewise.gpu.plugins.module_utils._core import followers
-from ansible_collections.slicewise.gpu.plugins.module_utils._core.boot_job import run_job
+from ansible_collections.slicewise.gpu.plugins.module_utils._core.base.errors import Busy
 from ansible_collections.slicewise.gpu.plugins.module_utils._core.dcgm import boot_job, exporter, packages
-from ansible_collections.slicewise.gpu.plugins.module_utils._core.errors import Busy
+from ansible_collections.slicewise.gpu.plugins.module_utils._core.mig import followers
+from ansible_collections.slicewise.gpu.plugins.module_utils._core.run.boot_job import run_job
 from ansible_collections.slicewise.gpu.plugins.plugin_utils._boot_program import BootProgram
 from dcgmsim.engine import Engine
 
@@ -115,10 +115,10 @@ def test_an_install_is_put_off_while_a_daemon_reload_would_rob_containers(host, 
     enter_host(host)
     monkeypatch.setattr(exporter, "legacy_gpu_containers", lambda: ["container web (1a2b3c)"])
     with pytest.raises(Busy, match=r"container web.*dcgm_allow_daemon_reload"):
-        packages.survey(4, "package", None, "", [], allow_daemon_reload=False)
-    assert packages.survey(4, "package", None, "", [], allow_daemon_reload=True)["installed"] is False
+        packages.install_info(4, "package", None, "", [], allow_daemon_reload=False)
+    assert packages.install_info(4, "package", None, "", [], allow_daemon_reload=True)["installed"] is False
     Engine.install(host)
-    assert packages.survey(4, "none", None, "", [], allow_daemon_reload=False)["installed"] is True
+    assert packages.install_info(4, "none", None, "", [], allow_daemon_reload=False)["installed"] is True
 
 
 def test_work_that_dcgmi_did_counts_despite_its_exit_status(host, systemd, run_module):

@@ -5,11 +5,11 @@ import json
 import re
 
 import pytest
-from ansible_collections.slicewise.gpu.plugins.module_utils._core.errors import Busy
+from ansible_collections.slicewise.gpu.plugins.module_utils._core.base.errors import Busy
 from ansible_collections.slicewise.gpu.plugins.module_utils._core.holders.rule import BusyRule
-from ansible_collections.slicewise.gpu.plugins.module_utils._core.mig.nvml import session
-from ansible_collections.slicewise.gpu.plugins.module_utils._core.selftest.bench import Bench
-from ansible_collections.slicewise.gpu.plugins.module_utils._core.selftest.findings import shareable
+from ansible_collections.slicewise.gpu.plugins.module_utils._core.nvidia.nvml import session
+from ansible_collections.slicewise.gpu.plugins.module_utils._core.selftest.gpu_under_test import GpuUnderTest
+from ansible_collections.slicewise.gpu.plugins.module_utils._core.selftest.results import shareable
 from ansible_collections.slicewise.gpu.plugins.plugin_utils._selftest import result_file
 
 ODD = ["4g@0:1c@3,2c@0", "1g@5:none", "1g@6"]
@@ -238,11 +238,11 @@ def test_an_interrupted_apply_keeps_its_record(host, selftest, run_module):
 def test_a_job_that_comes_between_two_trials_ends_them(host, enter_host):
     enter_host(host).seed(0, "1g@0")
     with session() as nvml:
-        bench = Bench(nvml, 0, BusyRule(), lambda _write: None)
+        tested = GpuUnderTest(nvml, 0, BusyRule(), lambda _write: None)
         host.start_job(0, start=0)
         with pytest.raises(Busy):
-            bench.switch_mode(True)
-        with pytest.raises(Busy), bench.probing("write"):
+            tested.switch_mode(True)
+        with pytest.raises(Busy), tested.probing("write"):
             pass
 
 

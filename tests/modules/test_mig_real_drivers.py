@@ -1,9 +1,9 @@
 """What the source of NVIDIA's kernel modules and tools shows of real drivers."""
 
 import pytest
-from ansible_collections.slicewise.gpu.plugins.module_utils._core.mig import in_use
-from ansible_collections.slicewise.gpu.plugins.module_utils._core.mig.driver import Driver
-from ansible_collections.slicewise.gpu.plugins.module_utils._core.mig.nvml import session
+from ansible_collections.slicewise.gpu.plugins.module_utils._core.nvidia import in_use
+from ansible_collections.slicewise.gpu.plugins.module_utils._core.nvidia.driver import Driver
+from ansible_collections.slicewise.gpu.plugins.module_utils._core.nvidia.nvml import session
 from gpusim import MIG_MODELS, MODELS
 from gpusim.models import WIDE_1C
 from gpusim.workloads import occupy

@@ -4,7 +4,7 @@ import json
 import os
 
 import pytest
-from ansible_collections.slicewise.gpu.plugins.module_utils._core.monitoring import update
+from ansible_collections.slicewise.gpu.plugins.module_utils._core.monitoring.files import update
 from dcgmsim.engine import Engine
 from gpusim import files
 

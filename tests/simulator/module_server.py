@@ -16,7 +16,7 @@ import tempfile
 import traceback
 
 PACKAGE = "ansible_collections.slicewise.gpu.plugins.modules"
-RETRIES = "ansible_collections.slicewise.gpu.plugins.module_utils._core.mig.in_use"
+RETRIES = "ansible_collections.slicewise.gpu.plugins.module_utils._core.nvidia.in_use"
 TIMEOUT_SECONDS = 120
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 from ansible.parsing.dataloader import DataLoader
-from ansible_collections.slicewise.gpu.plugins.module_utils._core.errors import Invalid
+from ansible_collections.slicewise.gpu.plugins.module_utils._core.base.errors import Invalid
 from ansible_collections.slicewise.gpu.plugins.plugin_utils._adoption.clusters import clusters
 from ansible_collections.slicewise.gpu.plugins.plugin_utils._adoption.earlier import read_earlier
 from ansible_collections.slicewise.gpu.plugins.plugin_utils._adoption.findings import findings

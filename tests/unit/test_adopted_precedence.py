@@ -6,7 +6,7 @@ from ansible.inventory.manager import InventoryManager
 from ansible.parsing.dataloader import DataLoader
 from ansible.vars.hostvars import HostVars
 from ansible.vars.manager import VariableManager
-from ansible_collections.slicewise.gpu.plugins.module_utils._core.errors import Invalid
+from ansible_collections.slicewise.gpu.plugins.module_utils._core.base.errors import Invalid
 from ansible_collections.slicewise.gpu.plugins.plugin_utils._layout_text import stated_layout
 from ansible_collections.slicewise.gpu.plugins.plugin_utils._settings_variables import plan_options
 from ansible_collections.slicewise.gpu.plugins.plugin_utils._variables import Variables

@@ -4,7 +4,7 @@ import pytest
 from amdsim import AmdHost, mi300a, mi300x, mi308x, navi, vega
 from ansible_collections.slicewise.gpu.plugins.module_utils._core.amd.holders import amd_rule
 from ansible_collections.slicewise.gpu.plugins.module_utils._core.amd.inventory import amd_facts, amd_listing
-from ansible_collections.slicewise.gpu.plugins.module_utils._core.errors import DriverError
+from ansible_collections.slicewise.gpu.plugins.module_utils._core.base.errors import DriverError
 
 AMDGPU_IDS = (
     "# device, revision, name\n1.0.0\n687F,\tC3,\tVega 56\n687F,\tC1,\tVega 64\n687F,\t07,\tAMD Radeon Graphics\n"

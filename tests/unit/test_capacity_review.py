@@ -2,7 +2,7 @@
 
 import pytest
 import yaml
-from ansible_collections.slicewise.gpu.plugins.module_utils._core.errors import Invalid
+from ansible_collections.slicewise.gpu.plugins.module_utils._core.base.errors import Invalid
 from ansible_collections.slicewise.gpu.plugins.plugin_utils._capacity.planning import plan_fleet
 from ansible_collections.slicewise.gpu.plugins.plugin_utils._capacity.request import shared_demand
 from ansible_collections.slicewise.gpu.plugins.plugin_utils._capacity.review import inventory_text

@@ -6,9 +6,9 @@ import runpy
 
 import pytest
 import yaml
+from ansible_collections.slicewise.gpu.plugins.module_utils._core.base.errors import DriverError
 from ansible_collections.slicewise.gpu.plugins.module_utils._core.containers import cdi, cdi_spec, named_spec
-from ansible_collections.slicewise.gpu.plugins.module_utils._core.containers.devices import Device
-from ansible_collections.slicewise.gpu.plugins.module_utils._core.errors import DriverError
+from ansible_collections.slicewise.gpu.plugins.module_utils._core.nvidia.devices import Device
 from gpusim import files
 from source_tree import PROJECT
 

@@ -1,8 +1,8 @@
 import json
 
 import pytest
+from ansible_collections.slicewise.gpu.plugins.module_utils._core.base.errors import DriverError
 from ansible_collections.slicewise.gpu.plugins.module_utils._core.containers import daemon_json
-from ansible_collections.slicewise.gpu.plugins.module_utils._core.errors import DriverError
 
 NVIDIA = {"args": [], "path": "nvidia-container-runtime"}
 

@@ -1,9 +1,9 @@
 import json
 
 import pytest
+from ansible_collections.slicewise.gpu.plugins.module_utils._core.base.errors import DriverError
 from ansible_collections.slicewise.gpu.plugins.module_utils._core.dcgm import output
 from ansible_collections.slicewise.gpu.plugins.module_utils._core.dcgm.output import Entity, Field, Group, Place
-from ansible_collections.slicewise.gpu.plugins.module_utils._core.errors import DriverError
 
 GPUS = """\
 2 GPUs found.

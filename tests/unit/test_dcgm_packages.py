@@ -1,6 +1,6 @@
 import pytest
+from ansible_collections.slicewise.gpu.plugins.module_utils._core.base.errors import Invalid
 from ansible_collections.slicewise.gpu.plugins.module_utils._core.dcgm.packages import package_names, repository
-from ansible_collections.slicewise.gpu.plugins.module_utils._core.errors import Invalid
 
 
 @pytest.mark.parametrize(

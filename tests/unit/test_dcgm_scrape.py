@@ -1,9 +1,9 @@
 from dataclasses import replace
 
 import pytest
+from ansible_collections.slicewise.gpu.plugins.module_utils._core.base.errors import DriverError
 from ansible_collections.slicewise.gpu.plugins.module_utils._core.dcgm.scrape import check_scrape
-from ansible_collections.slicewise.gpu.plugins.module_utils._core.errors import DriverError
-from ansible_collections.slicewise.gpu.plugins.module_utils._core.mig.model import Compute, Gpu, Instance, Profile
+from ansible_collections.slicewise.gpu.plugins.module_utils._core.nvidia.model import Compute, Gpu, Instance, Profile
 
 SMALL = Profile(19, "1g.10gb", 1, 9728, 14, 7, (), 1, ())
 GPUS = [

@@ -3,9 +3,9 @@
 import resource
 
 import pytest
-from ansible_collections.slicewise.gpu.plugins.module_utils._core import records
-from ansible_collections.slicewise.gpu.plugins.module_utils._core.errors import Busy
-from ansible_collections.slicewise.gpu.plugins.module_utils._core.host import write_atomically
+from ansible_collections.slicewise.gpu.plugins.module_utils._core.base import records
+from ansible_collections.slicewise.gpu.plugins.module_utils._core.base.errors import Busy
+from ansible_collections.slicewise.gpu.plugins.module_utils._core.base.host import write_atomically
 from ansible_collections.slicewise.gpu.plugins.module_utils._core.mig.converge import apply_layout
 
 

@@ -1,8 +1,8 @@
 import json
 
 import pytest
-from ansible_collections.slicewise.gpu.plugins.module_utils._core.errors import DriverError, Invalid
-from ansible_collections.slicewise.gpu.plugins.module_utils._core.monitoring import update
+from ansible_collections.slicewise.gpu.plugins.module_utils._core.base.errors import DriverError, Invalid
+from ansible_collections.slicewise.gpu.plugins.module_utils._core.monitoring.files import update
 
 
 def host(name, **found):

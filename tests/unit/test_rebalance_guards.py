@@ -5,7 +5,7 @@ import subprocess
 import sys
 
 import pytest
-from ansible_collections.slicewise.gpu.plugins.module_utils._core.errors import Invalid
+from ansible_collections.slicewise.gpu.plugins.module_utils._core.base.errors import Invalid
 from ansible_collections.slicewise.gpu.plugins.plugin_utils._rebalance import lock
 from ansible_collections.slicewise.gpu.plugins.plugin_utils._rebalance.reading import reading
 from ansible_collections.slicewise.gpu.plugins.plugin_utils._rebalance.scope import Scope

@@ -4,7 +4,7 @@ import random
 from dataclasses import replace
 
 import pytest
-from ansible_collections.slicewise.gpu.plugins.module_utils._core.mig.facts import from_facts
+from ansible_collections.slicewise.gpu.plugins.module_utils._core.nvidia.facts import from_facts
 from ansible_collections.slicewise.gpu.plugins.plugin_utils._rebalance.planning import plan_pass
 from ansible_collections.slicewise.gpu.plugins.plugin_utils._rebalance.supply import Host
 from ansible_collections.slicewise.gpu.plugins.plugin_utils._rebalance.waiting import Job, Node

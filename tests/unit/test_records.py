@@ -1,8 +1,8 @@
 """Versions and migrations, on a made-up record that has changed its format twice."""
 
 import pytest
-from ansible_collections.slicewise.gpu.plugins.module_utils._core.errors import DriverError
-from ansible_collections.slicewise.gpu.plugins.module_utils._core.records import Record
+from ansible_collections.slicewise.gpu.plugins.module_utils._core.base.errors import DriverError
+from ansible_collections.slicewise.gpu.plugins.module_utils._core.base.records import Record
 
 MIGRATIONS = {
     2: lambda content: {"units": [{"name": name} for name in content["units"]]},

@@ -1,5 +1,5 @@
 import pytest
-from ansible_collections.slicewise.gpu.plugins.module_utils._core.errors import Invalid
+from ansible_collections.slicewise.gpu.plugins.module_utils._core.base.errors import Invalid
 from ansible_collections.slicewise.gpu.plugins.plugin_utils._rollout.triage import batch_sizes
 
 

@@ -6,7 +6,7 @@ import re
 from dataclasses import dataclass
 from typing import Any, Mapping, Sequence
 
-from ...module_utils._core.slurm.hostlists import expand
+from ...module_utils._core.base.hostlists import expand
 
 Readings = Mapping[str, Mapping[str, Any]]  # The result of `adopt_info`, by host.
 

@@ -14,7 +14,7 @@ from typing import Any, Mapping, Sequence
 
 from ansible.errors import AnsibleError
 
-from ...module_utils._core.errors import Invalid
+from ...module_utils._core.base.errors import Invalid
 from .._inventory_file import mark, read_text
 from .sources import is_adopted, parsed_text, variable_files, variables_in
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Any, Collection, Iterable, Mapping
 
-from ...module_utils._core.plans import Plan, Status
-from ...module_utils._core.slurm.hostlists import compress, in_order
+from ...module_utils._core.base.hostlists import compress, in_order
+from ...module_utils._core.run.plans import Plan, Status
 from .._rollout.participant import Kind
 from .._rollout.registry import BY_NAME
 from .._rollout.turn import surveyed

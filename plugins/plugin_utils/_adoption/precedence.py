@@ -14,8 +14,8 @@ from typing import Any, Iterator, Mapping, Sequence
 from ansible.errors import AnsibleError
 from ansible.inventory.helpers import sort_groups
 
-from ...module_utils._core.errors import Invalid
-from ...module_utils._core.values import folded
+from ...module_utils._core.base.errors import Invalid
+from ...module_utils._core.base.values import folded
 from .._inventory_file import read_text
 from .._rollout.participant import ROLLBACK
 from .sources import GROUP, PER_HOST, PREFIXES, is_adopted, parsed_file, variable_files

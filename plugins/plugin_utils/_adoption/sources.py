@@ -12,7 +12,7 @@ from ansible.inventory.helpers import get_group_vars
 from ansible.plugins.loader import inventory_loader
 from ansible.vars.plugins import get_vars_from_inventory_sources, get_vars_from_path
 
-from ...module_utils._core.values import clean
+from ...module_utils._core.base.values import clean
 
 GROUP = "gpu_adopted"
 # What adopt writes on a host, and not on a group.

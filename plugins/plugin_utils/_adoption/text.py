@@ -6,7 +6,7 @@ import itertools
 import json
 from typing import Any, Collection, Iterable, Mapping, Sequence
 
-from ...module_utils._core.slurm.hostlists import in_order, runs
+from ...module_utils._core.base.hostlists import in_order, runs
 from .._inventory_file import comment, flow
 from .findings import Fleet, in_words
 from .sources import GROUP, PER_HOST

@@ -7,9 +7,9 @@ from typing import Iterable, NamedTuple, Sequence, Tuple
 
 from ...module_utils._core.mig.fitting import shortage, span
 from ...module_utils._core.mig.goals import whole_slice
-from ...module_utils._core.mig.model import Goal, Gpu, Instance, Profile, Want
-from ...module_utils._core.mig.names import ProfileName
 from ...module_utils._core.mig.planner import Plan, plan_gpu
+from ...module_utils._core.nvidia.model import Goal, Gpu, Instance, Profile, Want
+from ...module_utils._core.nvidia.names import ProfileName
 
 Kind = Tuple[int, ...]
 """The lines of the demand that a profile serves: a 1g.10gb can serve both `1g` and `1g.10gb`."""

@@ -8,16 +8,16 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any, Iterator, Mapping, NamedTuple, Sequence
 
-from ...module_utils._core.errors import Invalid
+from ...module_utils._core.base.errors import Invalid
+from ...module_utils._core.gpus.selection import Selection
 from ...module_utils._core.holders.claim import Claim
 from ...module_utils._core.holders.protection import protections
-from ...module_utils._core.mig.facts import from_facts
 from ...module_utils._core.mig.layout import describe_layout
-from ...module_utils._core.mig.model import Gpu, Profile
-from ...module_utils._core.mig.names import ProfileName
 from ...module_utils._core.mig.planner import Plan
 from ...module_utils._core.mig.steps import DESTROY_INSTANCE
-from ...module_utils._core.selection import Selection
+from ...module_utils._core.nvidia.facts import from_facts
+from ...module_utils._core.nvidia.model import Gpu, Profile
+from ...module_utils._core.nvidia.names import ProfileName
 from .._fleet_facts import Entry, Fleet, gpus_by_host, reading_facts_of
 from .choice import Choice, fewest_new
 from .moves import Board, Effect, Kind, Recipe

@@ -5,11 +5,11 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import Sequence
 
+from ...module_utils._core.base.holder import Holder, Kind
 from ...module_utils._core.holders.claim import Claim, Device
-from ...module_utils._core.holders.holder import Holder, Kind
+from ...module_utils._core.holders.nvidia import devices_of
 from ...module_utils._core.holders.rule import holders_of
-from ...module_utils._core.mig.holders import devices_of
-from ...module_utils._core.mig.model import Gpu
+from ...module_utils._core.nvidia.model import Gpu
 
 _KEY_DIGITS = 4
 

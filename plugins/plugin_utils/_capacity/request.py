@@ -5,10 +5,10 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import Any, Collection, Mapping
 
-from ...module_utils._core.errors import Invalid
-from ...module_utils._core.mig.names import ProfileName, parse_instance_profile
-from ...module_utils._core.selection import Selection, parse_selection
-from ...module_utils._core.values import boolean, clean, folded, shown, text_list, whole_number
+from ...module_utils._core.base.errors import Invalid
+from ...module_utils._core.base.values import boolean, clean, folded, shown, text_list, whole_number
+from ...module_utils._core.gpus.selection import Selection, parse_selection
+from ...module_utils._core.nvidia.names import ProfileName, parse_instance_profile
 from .._layout_text import layout_from_text
 
 MAX_PROFILES = 32

@@ -7,7 +7,7 @@ import time
 from http import HTTPStatus
 from typing import Any, Callable, Iterator, Mapping
 
-from ...module_utils._core.errors import DriverError
+from ...module_utils._core.base.errors import DriverError
 from .credentials import configuration
 from .library import library
 from .node import Node

@@ -9,8 +9,8 @@ from typing import Any
 import yaml
 from ansible.utils.display import Display
 
-from ...module_utils._core.errors import DriverError
-from ...module_utils._core.values import boolean, clean
+from ...module_utils._core.base.errors import DriverError
+from ...module_utils._core.base.values import boolean, clean
 from .library import library
 from .settings import Settings
 

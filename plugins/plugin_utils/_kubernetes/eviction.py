@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Sequence
 
-from ...module_utils._core.errors import Busy
+from ...module_utils._core.base.errors import Busy
 from .api import Api
 from .pod import Pod, listed
 from .waiting import wait

@@ -6,7 +6,7 @@ from contextlib import suppress
 from decimal import Decimal
 from typing import Any
 
-from ...module_utils._core.errors import Invalid
+from ...module_utils._core.base.errors import Invalid
 from .._libraries import require
 
 

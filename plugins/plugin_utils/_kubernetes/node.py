@@ -6,7 +6,7 @@ import json
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any, ClassVar, Collection, Mapping, Sequence
 
-from ...module_utils._core.errors import DriverError
+from ...module_utils._core.base.errors import DriverError
 from .library import quantity
 
 HOLD = "slicewise.gpu/hold"  # The annotation that has the record, and a label by which held nodes are counted.

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import Any, Iterator, Mapping, Sequence
 
-from ...module_utils._core.errors import DriverError, GpuError, Invalid
-from ...module_utils._core.plans import drift_status, refusal
+from ...module_utils._core.base.errors import DriverError, GpuError, Invalid
+from ...module_utils._core.run.plans import drift_status, refusal
 from .api import Api, ApiError
 from .eviction import refuse_unmovable
 from .node import HOLD

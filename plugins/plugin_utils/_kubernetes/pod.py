@@ -5,8 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any, Iterable, Mapping
 
-from ...module_utils._core.holders.holder import MOST_NAMED
-from ...module_utils._core.values import some
+from ...module_utils._core.base.holder import MOST_NAMED
+from ...module_utils._core.base.values import some
 
 NVIDIA = "nvidia.com/"
 

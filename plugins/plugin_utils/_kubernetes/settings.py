@@ -5,8 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any, Mapping, Sequence
 
-from ...module_utils._core.slurm.hostlists import MOST_NODES
-from ...module_utils._core.values import (
+from ...module_utils._core.base.hostlists import MOST_NODES
+from ...module_utils._core.base.values import (
     DEFAULT_MAX_UNAVAILABLE,
     MAX_SECONDS,
     clean,

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Mapping, Sequence
 
-from ...module_utils._core.errors import DriverError
+from ...module_utils._core.base.errors import DriverError
 from .api import Api
 from .node import Node, PluginState
 from .offer import Offer

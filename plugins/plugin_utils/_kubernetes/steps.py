@@ -7,7 +7,7 @@ import time
 from pathlib import Path
 from typing import Any, Callable, Collection, Mapping
 
-from ...module_utils._core.errors import Busy, DriverError
+from ...module_utils._core.base.errors import Busy, DriverError
 from .api import Api
 from .eviction import evict
 from .node import HOLD, Node, Patch

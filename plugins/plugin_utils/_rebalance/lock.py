@@ -9,8 +9,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Collection
 
-from ...module_utils._core.errors import Invalid
-from ...module_utils._core.host import read_text, write_atomically
+from ...module_utils._core.base.errors import Invalid
+from ...module_utils._core.base.host import read_text, write_atomically
 
 
 def claim(folder: Path, pid: int, hosts: Collection[str]) -> int | None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any, Mapping
 
-from ...module_utils._core.plans import Plan, Status
+from ...module_utils._core.run.plans import Plan, Status
 from .._rollout.finding import Finding
 from .._rollout.participant import PASS_MARK, Kind
 from .._rollout.registry import BY_NAME, FIRST

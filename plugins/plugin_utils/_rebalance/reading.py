@@ -6,9 +6,9 @@ import json
 from dataclasses import replace
 from typing import Any, Mapping, NamedTuple, Sequence
 
-from ...module_utils._core.errors import Invalid
+from ...module_utils._core.base.errors import Invalid
 from ...module_utils._core.mig.layout import describe_layout
-from ...module_utils._core.plans import Status
+from ...module_utils._core.run.plans import Status
 from .._capacity.planning import read_gpus
 from .._rollout.omissions import with_refusal
 from .._rollout.participant import Kind

@@ -8,9 +8,9 @@ from functools import lru_cache
 from importlib import import_module
 from typing import Any, Iterable, Mapping, NamedTuple, Sequence, TypedDict
 
-from ...module_utils._core.errors import Invalid
+from ...module_utils._core.base.errors import Invalid
 from ...module_utils._core.mig.layout import Entry, parse_layout
-from ...module_utils._core.mig.names import ProfileName
+from ...module_utils._core.nvidia.names import ProfileName
 from .._layout_text import stated_layout
 from .._rollout.participant import Kind, Participant
 from .._rollout.registry import BY_NAME, switched_on

@@ -6,10 +6,10 @@ from dataclasses import replace
 from operator import ge, sub
 from typing import NamedTuple, Sequence
 
-from ...module_utils._core.mig.model import Gpu
-from ...module_utils._core.mig.names import parse_profile
 from ...module_utils._core.mig.planner import Plan
 from ...module_utils._core.mig.steps import steps_between
+from ...module_utils._core.nvidia.model import Gpu
+from ...module_utils._core.nvidia.names import parse_profile
 from .._capacity.moves import Board, Clearing, Counts, Recipe, is_one_device, state_of
 
 

@@ -8,9 +8,9 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Dict, Mapping, NamedTuple, Optional, Sequence, Tuple
 
-from ...module_utils._core.errors import Invalid
-from ...module_utils._core.mig.model import Gpu, Profile
-from ...module_utils._core.mig.names import ProfileName, parse_instance_profile
+from ...module_utils._core.base.errors import Invalid
+from ...module_utils._core.nvidia.model import Gpu, Profile
+from ...module_utils._core.nvidia.names import ProfileName, parse_instance_profile
 from .._capacity.moves import Counts, is_one_device
 from .shapes import Family, Shape
 from .waiting import Node

@@ -7,10 +7,10 @@ from collections import Counter, defaultdict
 from datetime import datetime
 from typing import Any, Mapping, Sequence
 
-from ...module_utils._core.mig.facts import from_facts, gpu_entry
 from ...module_utils._core.mig.goals import layout_goals
 from ...module_utils._core.mig.layout import parse_layout
 from ...module_utils._core.mig.planner import plan_gpu, without_holders
+from ...module_utils._core.nvidia.facts import from_facts, gpu_entry
 from .._device_rows import state_of
 from .._fleet_facts import Entry
 from .._fleet_reading import Reading

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 from typing import Any, Iterator, Mapping
 
-from ...module_utils._core.holders.holder import described
+from ...module_utils._core.base.holder import described
 from .._device_rows import device_columns, gpu_columns
 from .._fleet_facts import Entry
 from .._spreadsheet import csv_text

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from typing import Any, Mapping, NamedTuple, Sequence
 
-from ...module_utils._core.values import some
+from ...module_utils._core.base.values import some
 from .._fleet_facts import Entry
 from .bars import Cell, present_bar, wanted_bar
 from .last_change import ChangeView, change_view

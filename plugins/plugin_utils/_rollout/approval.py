@@ -6,9 +6,9 @@ import hashlib
 import json
 from typing import Any, Mapping
 
-from ...module_utils._core.errors import Invalid
-from ...module_utils._core.plans import Status
-from ...module_utils._core.values import shown, switch
+from ...module_utils._core.base.errors import Invalid
+from ...module_utils._core.base.values import shown, switch
+from ...module_utils._core.run.plans import Status
 from .finding import Finding
 from .participant import PLAN_ONLY, REBALANCE, SELFTEST, TEARDOWN, Kind
 from .registry import PARTICIPANTS

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import Any, Mapping
 
-from ...module_utils._core.plans import Status
-from ...module_utils._core.values import clean
+from ...module_utils._core.base.values import clean
+from ...module_utils._core.run.plans import Status
 from .finding import Finding
 from .participant import Kind, Participant
 from .registry import BY_NAME, PARTICIPANTS, refuse_two_schedulers, switched_on

@@ -6,7 +6,7 @@ from collections import defaultdict
 from dataclasses import replace
 from typing import Any, Mapping, TypedDict
 
-from ...module_utils._core.plans import Plan, Status
+from ...module_utils._core.run.plans import Plan, Status
 from .cast import DOOR
 from .finding import Finding
 from .participant import Kind, Participant

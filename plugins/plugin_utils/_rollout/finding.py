@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any, Iterable, Mapping
 
-from ...module_utils._core.plans import Plan, Status
+from ...module_utils._core.run.plans import Plan, Status
 from .participant import Kind
 from .registry import BY_NAME, FIRST, PARTICIPANTS
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 from contextlib import suppress
 from typing import Any, Iterator, Mapping
 
-from ...module_utils._core.errors import Invalid
-from ...module_utils._core.values import clean, folded, nearly
+from ...module_utils._core.base.errors import Invalid
+from ...module_utils._core.base.values import clean, folded, nearly
 from .._layout_text import layout_from_text
 from .._variables import Variables
 from .cast import DOOR, invited

@@ -9,8 +9,8 @@ import socket
 from contextlib import suppress
 from typing import Any, Mapping, Sequence
 
-from ...module_utils._core.runs import new_id
-from ...module_utils._core.values import clean
+from ...module_utils._core.base.values import clean
+from ...module_utils._core.run.runs import new_id
 from .cast import DOOR
 from .participant import REBALANCE, ROLLBACK, SELFTEST, TEARDOWN
 from .registry import BY_NAME

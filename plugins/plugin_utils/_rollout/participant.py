@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from enum import Enum
 from typing import Any, Mapping
 
-from ...module_utils._core.values import clean, switch
+from ...module_utils._core.base.values import clean, switch
 
 # What the playbooks teardown, plan, rebalance, rollback and selftest set when they import apply.
 TEARDOWN = "_gpu_teardown"

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any, Iterable, Mapping
 
-from ...module_utils._core.errors import Invalid
+from ...module_utils._core.base.errors import Invalid
 from .participant import SELFTEST, Kind, Participant
 
 # The first is on every host, and its plan says whether the host has others.

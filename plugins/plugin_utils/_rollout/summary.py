@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
-from ...module_utils._core.plans import Plan, Status
-from ...module_utils._core.values import switch
+from ...module_utils._core.base.values import switch
+from ...module_utils._core.run.plans import Plan, Status
 from .._variables import Variables
 from .approval import plan_digests
 from .origin import RUN, undo_line

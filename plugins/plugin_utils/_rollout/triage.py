@@ -6,9 +6,9 @@ import re
 import uuid
 from typing import Any, Mapping, TypedDict
 
-from ...module_utils._core.errors import Invalid
-from ...module_utils._core.plans import Status
-from ...module_utils._core.values import shown, text_list
+from ...module_utils._core.base.errors import Invalid
+from ...module_utils._core.base.values import shown, text_list
+from ...module_utils._core.run.plans import Status
 from .._rebalance.orders import stored_orders
 from .._rebalance.readiness import late_obstacle
 from .._variables import Variables

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field, fields, replace
 from enum import Enum
 from typing import Any, Mapping, TypedDict
 
-from ...module_utils._core.plans import Plan, Status
-from ...module_utils._core.values import DEFAULT_CHANGE_TIMEOUT, number
+from ...module_utils._core.base.values import DEFAULT_CHANGE_TIMEOUT, number
+from ...module_utils._core.run.plans import Plan, Status
 from .._variables import Variables, change_timeout
 from . import cast
 from .finding import Finding

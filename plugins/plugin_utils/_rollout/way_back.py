@@ -6,8 +6,8 @@ from typing import Any, Collection, Mapping
 
 import yaml
 
-from ...module_utils._core.errors import Invalid, refuse
-from ...module_utils._core.values import clean, shown, some
+from ...module_utils._core.base.errors import Invalid, refuse
+from ...module_utils._core.base.values import clean, shown, some
 from .registry import BY_NAME, PARTICIPANTS
 
 ARTIFACT = "gpu_previous_layouts"

@@ -1,9 +1,9 @@
 """A host with a partitioned and a whole GPU, and a look at who holds its devices."""
 
 import pytest
+from ansible_collections.slicewise.gpu.plugins.module_utils._core.holders.nvidia import mark
 from ansible_collections.slicewise.gpu.plugins.module_utils._core.holders.rule import BusyRule
-from ansible_collections.slicewise.gpu.plugins.module_utils._core.mig.driver import read_gpus
-from ansible_collections.slicewise.gpu.plugins.module_utils._core.mig.holders import mark
+from ansible_collections.slicewise.gpu.plugins.module_utils._core.nvidia.driver import read_gpus
 
 
 @pytest.fixture

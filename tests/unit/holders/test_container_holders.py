@@ -3,8 +3,8 @@
 import shutil
 
 import pytest
-from ansible_collections.slicewise.gpu.plugins.module_utils._core.containers.running import legacy_gpu_containers
-from ansible_collections.slicewise.gpu.plugins.module_utils._core.errors import DriverError
+from ansible_collections.slicewise.gpu.plugins.module_utils._core.base.containers import legacy_gpu_containers
+from ansible_collections.slicewise.gpu.plugins.module_utils._core.base.errors import DriverError
 from gpusim import files
 from gpusim.workloads import CTR, DOCKER, DRIVER, ROOTLESS, add_container, add_slurm_job, nodes_of
 

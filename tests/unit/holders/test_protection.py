@@ -1,7 +1,7 @@
 """Each spelling of a device protects it or is refused."""
 
 import pytest
-from ansible_collections.slicewise.gpu.plugins.module_utils._core.errors import Invalid
+from ansible_collections.slicewise.gpu.plugins.module_utils._core.base.errors import Invalid
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from ansible_collections.slicewise.gpu.plugins.module_utils._core.errors import DriverError
+from ansible_collections.slicewise.gpu.plugins.module_utils._core.base.errors import DriverError
 from ansible_collections.slicewise.gpu.plugins.plugin_utils._kubernetes.node import PluginState
 from kube_objects import PLUGIN_LABEL, node
 

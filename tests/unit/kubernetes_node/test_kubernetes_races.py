@@ -1,7 +1,7 @@
 """Guards that depend on a moment or an order of events, which a real cluster does not give on demand."""
 
 import pytest
-from ansible_collections.slicewise.gpu.plugins.module_utils._core.errors import Busy
+from ansible_collections.slicewise.gpu.plugins.module_utils._core.base.errors import Busy
 from ansible_collections.slicewise.gpu.plugins.plugin_utils._kubernetes.api import ApiError
 from ansible_collections.slicewise.gpu.plugins.plugin_utils._kubernetes.node import PAUSED
 from ansible_collections.slicewise.gpu.plugins.plugin_utils._kubernetes.settings import Settings

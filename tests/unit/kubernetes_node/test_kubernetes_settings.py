@@ -5,7 +5,7 @@ import os
 
 import pytest
 from ansible.utils.display import Display
-from ansible_collections.slicewise.gpu.plugins.module_utils._core.errors import GpuError
+from ansible_collections.slicewise.gpu.plugins.module_utils._core.base.errors import GpuError
 from ansible_collections.slicewise.gpu.plugins.plugin_utils._kubernetes.api import Api
 from ansible_collections.slicewise.gpu.plugins.plugin_utils._kubernetes.settings import Settings
 

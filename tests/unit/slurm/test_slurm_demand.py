@@ -1,7 +1,7 @@
 """Slurm's part in a pass of rebalance: its queue, the placeholder node, and the drain of an idle node."""
 
 import pytest
-from ansible_collections.slicewise.gpu.plugins.module_utils._core.errors import Busy
+from ansible_collections.slicewise.gpu.plugins.module_utils._core.base.errors import Busy
 from ansible_collections.slicewise.gpu.plugins.module_utils._core.slurm import drains, queue
 from ansible_collections.slicewise.gpu.plugins.plugin_utils._rebalance.queues import slurm as source
 from ansible_collections.slicewise.gpu.plugins.plugin_utils._variables import Variables

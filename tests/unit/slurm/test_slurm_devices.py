@@ -4,9 +4,9 @@ import os
 
 import pytest
 from amdsim import AmdHost, mi300x, mi308x
-from ansible_collections.slicewise.gpu.plugins.module_utils._core import exclusion
-from ansible_collections.slicewise.gpu.plugins.module_utils._core.boot_job import wait_for
-from ansible_collections.slicewise.gpu.plugins.module_utils._core.errors import DriverError
+from ansible_collections.slicewise.gpu.plugins.module_utils._core.base.errors import DriverError
+from ansible_collections.slicewise.gpu.plugins.module_utils._core.gpus import exclusion
+from ansible_collections.slicewise.gpu.plugins.module_utils._core.run.boot_job import wait_for
 from ansible_collections.slicewise.gpu.plugins.module_utils._core.slurm import boot_job, controller, drains
 
 STATIC = {"mode": "static", "allow_unconfined": True}

@@ -1,5 +1,5 @@
 import pytest
-from ansible_collections.slicewise.gpu.plugins.module_utils._core.errors import Busy, DriverError, Invalid
+from ansible_collections.slicewise.gpu.plugins.module_utils._core.base.errors import Busy, DriverError, Invalid
 from ansible_collections.slicewise.gpu.plugins.module_utils._core.slurm import drains
 from slurmsim import Killed, Slurm
 

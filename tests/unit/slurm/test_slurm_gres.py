@@ -1,8 +1,9 @@
 import pytest
 from ansible.errors import AnsibleFilterError
 from ansible_collections.slicewise.gpu.plugins.filter.slurm_gres import slurm_gres
-from ansible_collections.slicewise.gpu.plugins.module_utils._core.errors import Invalid
-from ansible_collections.slicewise.gpu.plugins.module_utils._core.slurm import gres, hostlists
+from ansible_collections.slicewise.gpu.plugins.module_utils._core.base import hostlists
+from ansible_collections.slicewise.gpu.plugins.module_utils._core.base.errors import Invalid
+from ansible_collections.slicewise.gpu.plugins.module_utils._core.slurm import gres
 from hypothesis import given
 from hypothesis import strategies as st
 

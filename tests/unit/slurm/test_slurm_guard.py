@@ -3,7 +3,8 @@
 from dataclasses import replace
 
 import pytest
-from ansible_collections.slicewise.gpu.plugins.module_utils._core.slurm import candidate, forecast, hostlists
+from ansible_collections.slicewise.gpu.plugins.module_utils._core.base import hostlists
+from ansible_collections.slicewise.gpu.plugins.module_utils._core.slurm import candidate, forecast
 from ansible_collections.slicewise.gpu.plugins.module_utils._core.slurm.config import Config
 from hypothesis import given
 from hypothesis import strategies as st

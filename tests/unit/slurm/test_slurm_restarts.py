@@ -1,8 +1,8 @@
 """When slurmctld and slurmd are restarted, and when they must not be."""
 
 import pytest
-from ansible_collections.slicewise.gpu.plugins.module_utils._core.errors import Busy
-from ansible_collections.slicewise.gpu.plugins.module_utils._core.host import host_path
+from ansible_collections.slicewise.gpu.plugins.module_utils._core.base.errors import Busy
+from ansible_collections.slicewise.gpu.plugins.module_utils._core.base.host import host_path
 from ansible_collections.slicewise.gpu.plugins.module_utils._core.slurm import controller, copies, node
 from gpusim import files
 from slurmsim import DATABASE, Killed

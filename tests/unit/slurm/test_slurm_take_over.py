@@ -3,8 +3,9 @@
 import copy
 
 import pytest
-from ansible_collections.slicewise.gpu.plugins.module_utils._core.errors import Invalid
-from ansible_collections.slicewise.gpu.plugins.module_utils._core.slurm import boot_job, conf, controller, copies
+from ansible_collections.slicewise.gpu.plugins.module_utils._core.base import slurm_conf as conf
+from ansible_collections.slicewise.gpu.plugins.module_utils._core.base.errors import Invalid
+from ansible_collections.slicewise.gpu.plugins.module_utils._core.slurm import boot_job, controller, copies
 from slurmsim import DATABASE, Killed
 
 HEAD = "ClusterName=test\nSlurmctldHost=head\nPluginDir=/plugins\nSlurmctldParameters=enable_configless\n"

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, Iterator, Mapping
 
-from ..errors import GpuError, host_fault, problems_of
+from ..base.errors import GpuError, host_fault, problems_of
 
 
 @dataclass

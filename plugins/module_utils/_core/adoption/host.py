@@ -6,20 +6,20 @@ from collections import Counter
 from contextlib import suppress
 from typing import Any, Mapping, Sequence
 
-from .. import kubelet
 from ..amd import driver as amd_driver
+from ..base import kubelet
+from ..base.errors import GpuError
+from ..base.hostlists import compress
+from ..base.processes import process_table
+from ..base.values import switch
 from ..containers import runtime
 from ..containers.docker import plan_docker
-from ..errors import GpuError
-from ..exclusion import is_excluded
-from ..mig.driver import read_gpus
-from ..mig.survey import rival_warnings
-from ..processes import process_table
+from ..gpus.exclusion import is_excluded
+from ..mig.role_plan import mig_manager_warnings
+from ..nvidia.driver import read_gpus
 from ..slurm import commands, gres, takeover
 from ..slurm.config import Config
-from ..slurm.hostlists import compress
 from ..slurm.inventory import live_gpus
-from ..values import switch
 from . import layouts, slurm_node
 from .found import Found
 from .settings import settings_in_force
@@ -56,7 +56,7 @@ def _nvidia(found: Found) -> None:
     gpus = read_gpus()
     layout = layouts.mig_layout(gpus)
     if layout is not None:
-        found.obstacles += rival_warnings()
+        found.obstacles += mig_manager_warnings()
         if not any(name in found.given for name in _LAYOUT_VARIABLES):
             found.propose(mig_layout=layout)
     for gpu in gpus:

@@ -9,13 +9,13 @@ from dataclasses import replace
 from typing import Any, Mapping, Sequence
 
 from ..amd.model import Card
-from ..errors import GpuError
-from ..exclusion import is_excluded
+from ..base.errors import GpuError
+from ..base.hostlists import compress
+from ..gpus.exclusion import is_excluded
 from ..mig.goals import layout_goals
 from ..mig.host_plan import HostPlan
 from ..mig.layout import describe_layout, parse_layout
-from ..mig.model import Gpu
-from ..slurm.hostlists import compress
+from ..nvidia.model import Gpu
 
 Entry = Mapping[str, Any]
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 import json
 from typing import Any
 
-from ..exclusion import is_excluded
-from ..mig.driver import Driver
-from ..mig.nvml import optional_session
+from ..gpus.exclusion import is_excluded
+from ..nvidia.driver import Driver
+from ..nvidia.nvml import optional_session
 from ..settings.driver import read_settings
 from ..settings.model import DEFAULT, ECC, PERSISTENCE, Settings
 from ..settings.planner import VOLATILE

@@ -6,9 +6,10 @@ import re
 from pathlib import PurePosixPath
 from typing import Any, Mapping, Sequence
 
-from ..errors import Invalid
-from ..processes import process_unit
-from ..slurm import commands, conf, copies, devices, gres
+from ..base import slurm_conf as conf
+from ..base.errors import Invalid
+from ..base.processes import process_unit
+from ..slurm import commands, copies, devices, gres
 from ..slurm.config import PER_NODE_KEYS, Config
 from ..slurm.gres_file import GresFile, is_same_device, stated_devices
 from ..slurm.node import RECORD, GpuNode

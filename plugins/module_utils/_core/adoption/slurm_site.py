@@ -9,9 +9,10 @@ from functools import cached_property
 from pathlib import Path, PurePosixPath
 from typing import Sequence
 
-from ..host import host_path
-from ..processes import process_environment, process_program, process_table, process_words
-from ..slurm import commands, conf, copies
+from ..base import slurm_conf as conf
+from ..base.host import host_path
+from ..base.processes import process_environment, process_program, process_table, process_words
+from ..slurm import commands, copies
 from ..slurm.settings import DEFAULT_CONFIG_DIR, folder
 from .found import Found
 

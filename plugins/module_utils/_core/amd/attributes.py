@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from ..host import host_path, read_text
+from ..base.host import host_path, read_text
 
 PCI_DEVICES = "/sys/bus/pci/devices"
 

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from typing import Any, Collection, Mapping, Sequence
 
-from .. import exclusion, runs
-from ..boot import BootUnit
-from ..errors import Invalid
-from ..parts import AMD
-from ..units import WORK_UNITS
+from ..base.errors import Invalid
+from ..base.units import WORK_UNITS
+from ..gpus import exclusion
+from ..run import runs
+from ..run.boot import BootUnit
+from ..run.parts import AMD
 from . import driver
 from .boot_job import RECORD
 from .layout import parse_layout

@@ -5,9 +5,9 @@ from __future__ import annotations
 from functools import partial
 from typing import Any, Collection, Mapping
 
-from ..boot_job import log, wait_for
-from ..errors import DriverError, GpuError
-from ..records import Record, host_lock
+from ..base.errors import DriverError, GpuError
+from ..base.records import Record, host_lock
+from ..run.boot_job import log, wait_for
 from . import driver
 from .executor import execute
 from .holders import amd_rule

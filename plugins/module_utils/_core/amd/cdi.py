@@ -6,11 +6,11 @@ import tempfile
 from pathlib import Path
 from typing import Sequence
 
-from .. import lagging
+from ..base.errors import DriverError
+from ..base.host import read_text, run
 from ..containers.cdi_document import Document, Entry, plain_entry
 from ..containers.kept_specs import KeptSpec, KeptSpecs, is_in_use
-from ..errors import DriverError
-from ..host import read_text, run
+from ..run import lagging
 from . import driver
 from .model import Card, Device
 

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from typing import Any, Mapping, Sequence
 
-from .. import history, runs
-from ..errors import GpuError
-from ..followers import following_amd
+from ..base.errors import GpuError
 from ..holders.rule import BusyRule
-from ..supervision import Announce, supervised
+from ..mig.followers import following_amd
+from ..run import history, runs
+from ..run.supervision import Announce, supervised
 from . import driver
 from .boot_job import RECORD as BOOT_RECORD
 from .executor import execute

@@ -6,7 +6,7 @@ import os
 from dataclasses import replace
 from pathlib import Path
 
-from ..host import host_path
+from ..base.host import host_path
 from . import attributes, kfd
 from .model import MAX_PARTITIONS, MODES, Card, Device
 

@@ -8,8 +8,8 @@ from dataclasses import replace
 from functools import partial
 from typing import Callable, Sequence
 
-from ..errors import Busy, DriverError, GpuError, Invalid
-from ..holders.holder import process_holder
+from ..base.errors import Busy, DriverError, GpuError, Invalid
+from ..base.holder import process_holder
 from ..holders.rule import BusyRule
 from . import driver, kfd
 from .holders import refuse_if_busy

@@ -5,12 +5,12 @@ from __future__ import annotations
 import time
 from typing import Any, Sequence
 
-from ..errors import Busy
+from ..base.errors import Busy
+from ..base.holder import Holder, is_waitable, named, unique
+from ..base.processes import pids_with_open, process_name
 from ..holders.claim import Device
-from ..holders.holder import Holder, is_waitable, named, unique
 from ..holders.protection import refuse_mistyped
 from ..holders.rule import BusyRule, holders_of
-from ..processes import pids_with_open, process_name
 from . import kfd
 from .model import Card
 from .planner import Switch

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from typing import Any, Sequence
 
-from .. import exclusion
-from ..dead_gpus import DeadGpu
-from ..holders.holder import Holder, usage
+from ..base.holder import Holder, usage
+from ..base.host import host_path
+from ..base.processes import process_name, process_unit
+from ..gpus import exclusion
+from ..gpus.dead_gpus import DeadGpu
+from ..gpus.listing import Listing
 from ..holders.rule import BusyRule, holders_of
-from ..host import host_path
-from ..listing import Listing
-from ..processes import process_name, process_unit
 from . import attributes, driver, kfd, names, sensors
 from .holders import all_devices, amd_rule, devices_of
 from .model import EXPORTER_UNITS, Card, Device

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Mapping
 
-from ..errors import DriverError
-from ..host import host_path
+from ..base.errors import DriverError
+from ..base.host import host_path
 from . import attributes
 from .model import Device
 

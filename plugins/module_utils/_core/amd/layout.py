@@ -5,10 +5,10 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any, Mapping, Sequence
 
-from ..errors import Invalid
-from ..exclusion import in_service
-from ..selection import Selection, parse_selection
-from ..values import as_list, boolean, check_keys, clean, shown
+from ..base.errors import Invalid
+from ..base.values import as_list, boolean, check_keys, clean, shown
+from ..gpus.exclusion import in_service
+from ..gpus.selection import Selection, parse_selection
 from .model import MODES, Card
 
 MAX_ENTRIES = 256

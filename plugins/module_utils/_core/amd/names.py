@@ -6,8 +6,8 @@ import json
 import re
 from typing import Any, Iterator, Sequence
 
-from ..errors import GpuError
-from ..host import host_path, run
+from ..base.errors import GpuError
+from ..base.host import host_path, run
 from . import attributes
 
 # libdrm's list tells apart the products that share a device id. The driver package brings a newer copy.

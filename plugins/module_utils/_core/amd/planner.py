@@ -5,8 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any, Mapping, Sequence
 
-from ..errors import DriverError, Invalid
-from ..exclusion import is_excluded
+from ..base.errors import DriverError, Invalid
+from ..gpus.exclusion import is_excluded
 from .layout import Entry, deciding_entries
 from .model import WHOLE, Card
 

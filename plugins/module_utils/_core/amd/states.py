@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Iterable
 
-from ..parts import AMD, GpuState
+from ..run.parts import AMD, GpuState
 from .model import Card
 
 

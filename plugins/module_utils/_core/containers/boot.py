@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from ..boot import BootUnit
-from ..units import WORK_UNITS
+from ..base.units import WORK_UNITS
+from ..run.boot import BootUnit
 from .boot_job import RECORD
 
 UNIT = BootUnit(

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from typing import Any, Mapping
 
-from ..boot_job import log, wait_for
-from ..mig.driver import require_gpus
-from ..records import Record, host_lock
+from ..base.records import Record, host_lock
+from ..nvidia.devices import healthy_gpus, live_devices, parents
+from ..nvidia.driver import require_gpus
+from ..run.boot_job import log, wait_for
 from .cdi import plan_cdi
-from .devices import healthy_gpus, live_devices, parents
 from .named_spec import plan_named_spec
 from .nvidia_specs import renew, withdraw_dead_gpus
 

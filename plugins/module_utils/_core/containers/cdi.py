@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Sequence
 
-from ..errors import DriverError
-from ..host import host_path, read_text, write_atomically
+from ..base.errors import DriverError
+from ..base.host import host_path, read_text, write_atomically
+from ..nvidia.devices import Device, missing_nodes
 from .cdi_settings import FOLDERS, SET_ASIDE_SUFFIX, SETTINGS_FILE, Settings
 from .cdi_spec import UVM_NODE, Spec, parse, unlisted, wrong_names
-from .devices import Device, missing_nodes
 from .toolkit import generate
 
 # The file that NVIDIA's own nvidia-cdi-refresh.service writes.

@@ -6,7 +6,7 @@ import re
 import time
 from pathlib import Path
 
-from ..host import host_path, read_text
+from ..base.host import host_path, read_text
 
 SETTINGS_FILE = "/etc/nvidia-container-toolkit/nvidia-cdi-refresh.env"
 FOLDERS = ("/run/cdi", "/etc/cdi")

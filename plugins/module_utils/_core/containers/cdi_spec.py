@@ -6,7 +6,7 @@ import json
 import re
 from typing import Any, Mapping, NamedTuple, Sequence
 
-from .devices import Device
+from ..nvidia.devices import Device
 
 UVM_NODE = "/dev/nvidia-uvm"  # CUDA needs it, and nvidia-smi does not.
 

@@ -6,7 +6,7 @@ import json
 from pathlib import Path
 from typing import Any
 
-from ..errors import DriverError
+from ..base.errors import DriverError
 
 RUNTIME = {"args": [], "path": "nvidia-container-runtime"}
 

@@ -12,11 +12,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from ..errors import DriverError
-from ..host import host_path, read_text, run, write_atomically
-from ..records import Record
+from ..base.engines import DOCKER, PID_FILE, docker_pid, restarting_cdi_containers
+from ..base.errors import DriverError
+from ..base.host import host_path, read_text, run, write_atomically
+from ..base.records import Record
 from . import daemon_json
-from .engines import DOCKER, PID_FILE, docker_pid, restarting_cdi_containers
 
 HOOK = "nvidia-container-runtime-hook"
 DEFAULT_CONFIG = "/etc/docker/daemon.json"

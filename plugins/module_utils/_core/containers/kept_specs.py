@@ -14,11 +14,11 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Callable, Collection, Iterable, Iterator, Mapping, Protocol
 
-from .. import lagging
-from ..boot_job import log
-from ..errors import GpuError
-from ..host import host_path, write_atomically
-from ..records import host_lock
+from ..base.errors import GpuError
+from ..base.host import host_path, write_atomically
+from ..base.records import host_lock
+from ..run import lagging
+from ..run.boot_job import log
 from .cdi_document import Document, Entry, nodes_in, with_version_of
 from .cdi_settings import SET_ASIDE_SUFFIX, spec_files
 

@@ -7,12 +7,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Sequence
 
-from ..errors import DriverError
-from ..host import host_path, read_text, write_atomically
+from ..base.errors import DriverError
+from ..base.host import host_path, read_text, write_atomically
+from ..nvidia.devices import Device
 from .cdi import lacks_files
 from .cdi_settings import Settings
 from .cdi_spec import UVM_NODE, gpu_nodes_of, parse
-from .devices import Device
 from .toolkit import generate
 
 KIND = "slicewise.gpu/slice"

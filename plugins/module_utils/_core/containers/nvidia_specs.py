@@ -7,16 +7,16 @@ import shutil
 from dataclasses import replace
 from typing import Iterable, Sequence
 
-from .. import lagging
-from ..errors import DriverError
-from ..host import host_path, read_text
-from ..mig.model import Gpu
-from ..records import STATE_FOLDER
+from ..base.errors import DriverError
+from ..base.host import host_path, read_text
+from ..base.records import STATE_FOLDER
+from ..nvidia.devices import Device, gpu_node_of, healthy_gpus, live_devices, missing_nodes, parents, slice_nodes
+from ..nvidia.model import Gpu
+from ..run import lagging
 from .cdi import gpu_specs, plan_cdi
 from .cdi_document import Document, Entry, nodes_in, plain_entry
 from .cdi_settings import Settings, spec_files
 from .cdi_spec import parse, wrong_names
-from .devices import Device, gpu_node_of, healthy_gpus, live_devices, missing_nodes, parents, slice_nodes
 from .kept_specs import KeptSpec, KeptSpecs, is_in_use
 from .named_spec import KIND, plan_named_spec
 from .toolkit import generate

@@ -9,22 +9,22 @@ from contextlib import nullcontext
 from pathlib import Path
 from typing import Any, Mapping, Sequence
 
-from .. import lagging
-from ..errors import Busy, DriverError, GpuError, Invalid
-from ..host import run
-from ..mig.driver import read_gpus
-from ..package_sources import respell
-from ..plans import rehearsed
-from ..records import host_lock
-from ..values import clean, shown
+from ..base.containers import legacy_gpu_containers
+from ..base.engines import docker_pid, snap_warnings
+from ..base.errors import Busy, DriverError, GpuError, Invalid
+from ..base.host import run
+from ..base.records import host_lock
+from ..base.values import clean, shown
+from ..nvidia.devices import Device, live_devices, parents
+from ..nvidia.driver import read_gpus
+from ..packages.sources import respell
+from ..run import lagging
+from ..run.plans import rehearsed
 from .boot import UNIT
 from .cdi import CdiChange, plan_cdi
-from .devices import Device, live_devices, parents
 from .docker import HOOK, DockerChange, note_hookless_daemon, plan_docker
-from .engines import docker_pid, snap_warnings
 from .named_spec import NamedSpecChange, plan_named_spec
 from .nvidia_specs import renew
-from .running import legacy_gpu_containers
 
 INSTALL = "install the NVIDIA Container Toolkit"
 RENEW = "give the CDI specs the names that an interrupted run took away"

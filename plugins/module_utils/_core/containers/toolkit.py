@@ -8,12 +8,12 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, Mapping, Sequence
 
-from ..errors import DriverError
-from ..host import host_path, run
+from ..base.errors import DriverError
+from ..base.host import host_path, run
+from ..nvidia.devices import Device, healthy_gpus, live_devices, make_slice_nodes
 from .cdi_document import as_text, plain_entry
 from .cdi_settings import DEVICE_IDS, NAME_STRATEGIES, Settings
 from .cdi_spec import UVM_NODE
-from .devices import Device, healthy_gpus, live_devices, make_slice_nodes
 
 _CONTROL_NODES = ("/dev/nvidia-modeset", UVM_NODE, "/dev/nvidia-uvm-tools", "/dev/nvidiactl")
 

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..boot_job import log, wait_for
-from ..mig.driver import Driver, require_gpus
-from ..mig.nvml import session
-from ..records import Record, host_lock
+from ..base.records import Record, host_lock
+from ..nvidia.driver import Driver, require_gpus
+from ..nvidia.nvml import session
+from ..run.boot_job import log, wait_for
 from .dcgmi import ENGINE_UNIT
 from .engine import EngineUpkeep, parse_groups
 from .systemd import is_stopped

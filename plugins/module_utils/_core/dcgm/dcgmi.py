@@ -5,8 +5,8 @@ from __future__ import annotations
 from subprocess import CompletedProcess
 from typing import Callable, TypeVar
 
-from ..errors import DriverError
-from ..host import run
+from ..base.errors import DriverError
+from ..base.host import run
 from . import output
 from .output import Entity, Place
 

@@ -6,10 +6,10 @@ import re
 from dataclasses import dataclass
 from typing import Any, Mapping, Sequence
 
-from ..errors import DriverError, Invalid
-from ..mig.model import Gpu
-from ..mig.names import parse_profile
-from ..values import as_list, folded, shown, text_list
+from ..base.errors import DriverError, Invalid
+from ..base.values import as_list, folded, shown, text_list
+from ..nvidia.model import Gpu
+from ..nvidia.names import parse_profile
 from .dcgmi import ENGINE_UNIT
 from .output import Entity, Place
 

@@ -5,10 +5,10 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Any, Sequence
 
-from ..boot_job import wait_for
-from ..errors import Invalid
-from ..mig.model import Gpu
-from ..values import check_keys, shown
+from ..base.errors import Invalid
+from ..base.values import check_keys, shown
+from ..nvidia.model import Gpu
+from ..run.boot_job import wait_for
 from . import groups, health
 from .dcgmi import read_entities
 

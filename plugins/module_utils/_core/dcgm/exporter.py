@@ -9,10 +9,10 @@ import time
 from dataclasses import dataclass
 from typing import Sequence
 
-from ..containers.running import legacy_gpu_containers
-from ..errors import Busy, DriverError, Invalid
-from ..host import host_path, read_text, run
-from ..mig.model import Gpu
+from ..base.containers import legacy_gpu_containers
+from ..base.errors import Busy, DriverError, Invalid
+from ..base.host import host_path, read_text, run
+from ..nvidia.model import Gpu
 from .scrape import check_scrape, fetch
 from .systemd import systemctl, unit_state
 

@@ -6,12 +6,12 @@ from contextlib import nullcontext, suppress
 from dataclasses import dataclass
 from typing import Any, Sequence
 
-from ..errors import DriverError, Invalid
-from ..mig.driver import read_gpus
-from ..mig.model import Gpu
-from ..records import host_lock
-from ..selection import Selection, parse_selection
-from ..values import clean, shown
+from ..base.errors import DriverError, Invalid
+from ..base.records import host_lock
+from ..base.values import clean, shown
+from ..gpus.selection import Selection, parse_selection
+from ..nvidia.driver import read_gpus
+from ..nvidia.model import Gpu
 from . import output
 from .dcgmi import entity_list, is_on_gpu, read, read_entities, write
 from .devices import Device, find_devices, no_such_devices, parse_device_names, required, whole
@@ -54,7 +54,7 @@ class Change:
         return self.found[0] if self.found and self.members is not None else None
 
     @property
-    def doomed(self) -> list[Group]:
+    def removed(self) -> list[Group]:
         return [group for group in self.found if group != self.kept]
 
     @property
@@ -74,7 +74,7 @@ class Change:
             actions.append(f"remove {_labels(self.removals)} from group {self.name}")
         if self.additions:
             actions.append(f"add {_labels(self.additions)} to group {self.name}")
-        return actions + [f"delete group {self.name} (id {group.id})" for group in self.doomed]
+        return actions + [f"delete group {self.name} (id {group.id})" for group in self.removed]
 
 
 def parse_request(name: Any, gpus: Any = None, devices: Any = None) -> Request:
@@ -109,7 +109,7 @@ def carry_out(change: Change) -> Group | None:
         with suppress(DriverError):
             _undo(change)
         raise
-    complaints = [complaint for group in change.doomed for complaint in write("group", "-d", str(group.id))]
+    complaints = [complaint for group in change.removed for complaint in write("group", "-d", str(group.id))]
     remaining = plan(change.name, change.members, read_groups())
     if remaining.actions:
         unmet = f"DCGM reported success and did not {'; '.join(remaining.actions)}."

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import Any, Sequence
 
-from ..errors import DriverError
-from ..holders.holder import named
-from ..mig.model import Gpu
+from ..base.errors import DriverError
+from ..base.holder import named
+from ..nvidia.model import Gpu
 from . import output
 from .dcgmi import attempt, parsed, said, write
 from .output import Entity

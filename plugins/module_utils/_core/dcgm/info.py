@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from typing import Any, Mapping, Sequence
 
+from ..base.values import whole_number
+from ..gpus.selection import parse_selection
+from ..holders.nvidia import mark
 from ..holders.rule import BusyRule
-from ..mig.driver import read_gpus
-from ..mig.holders import mark
-from ..mig.model import Gpu
-from ..selection import parse_selection
-from ..values import whole_number
+from ..nvidia.driver import read_gpus
+from ..nvidia.model import Gpu
 from . import health, output
 from .dcgmi import attempt, parsed, read_entities, version
 from .devices import required, slices, whole

@@ -7,10 +7,10 @@ import re
 import time
 from typing import Any, Sequence
 
-from ..errors import DriverError, Invalid
-from ..mig.driver import read_gpus
-from ..selection import parse_selection
-from ..values import folded, shown, text_list, whole_number
+from ..base.errors import DriverError, Invalid
+from ..base.values import folded, shown, text_list, whole_number
+from ..gpus.selection import parse_selection
+from ..nvidia.driver import read_gpus
 from . import output
 from .dcgmi import entity_list, read, read_entities
 from .devices import required, slices, whole

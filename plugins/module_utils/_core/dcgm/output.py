@@ -7,7 +7,7 @@ import re
 from dataclasses import dataclass
 from typing import Any, Iterator, NamedTuple
 
-from ..errors import DriverError
+from ..base.errors import DriverError
 
 GPU, GPU_INSTANCE, COMPUTE_INSTANCE = "GPU", "GPU_I", "GPU_CI"
 

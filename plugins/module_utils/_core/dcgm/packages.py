@@ -7,12 +7,12 @@ import re
 import shutil
 from typing import Any, Mapping, Sequence
 
-from ..errors import Invalid
-from ..host import host_path, read_text
-from ..mig.driver import read_gpus
-from ..mig.inventory import nvidia_facts
-from ..mig.model import Gpu
-from ..mig.nvml import session
+from ..base.errors import Invalid
+from ..base.host import host_path, read_text
+from ..inventory.nvidia import nvidia_facts
+from ..nvidia.driver import read_gpus
+from ..nvidia.model import Gpu
+from ..nvidia.nvml import session
 from . import dcgmi, exporter
 from .engine import parse_groups
 
@@ -22,7 +22,7 @@ _ARCHITECTURES = {"x86_64": "x86_64", "aarch64": "sbsa", "ppc64le": "ppc64le"}
 _TURING = 6  # In NVML's numbering. CUDA 13 has no code for older GPUs, although driver R580 runs them and reports 13.
 
 
-def survey(
+def install_info(
     version: int,
     exporter_kind: str,
     service: exporter.Exporter | None,

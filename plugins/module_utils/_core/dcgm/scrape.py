@@ -7,8 +7,8 @@ import re
 from contextlib import closing
 from typing import NamedTuple, Sequence
 
-from ..errors import DriverError
-from ..mig.model import Gpu
+from ..base.errors import DriverError
+from ..nvidia.model import Gpu
 
 # GPU_UTIL does not exist under MIG, and GPUs for desktops have no profiling fields.
 _UTILIZATION = ("DCGM_FI_PROF_GR_ENGINE_ACTIVE", "DCGM_FI_DEV_GPU_UTIL")

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from ..errors import DriverError
-from ..host import run
+from ..base.errors import DriverError
+from ..base.host import run
 
 
 def unit_state(unit: str) -> dict[str, str]:

@@ -8,12 +8,12 @@ from __future__ import annotations
 from contextlib import nullcontext
 from typing import Any, Mapping, Sequence
 
-from .. import lagging
-from ..errors import DriverError, GpuError
-from ..mig.driver import read_gpus
-from ..plans import rehearsed
-from ..records import host_lock
-from ..services import left_stopped
+from ..base.errors import DriverError, GpuError
+from ..base.records import host_lock
+from ..nvidia.driver import read_gpus
+from ..run import lagging
+from ..run.plans import rehearsed
+from ..run.services import left_stopped
 from . import exporter
 from .boot import UNIT as BOOT_UNIT
 from .dcgmi import ENGINE_UNIT

@@ -6,8 +6,8 @@ import re
 from dataclasses import dataclass
 from typing import NamedTuple, Sequence
 
-from ..selection import pci_address
-from .holder import Holder
+from ..base.holder import Holder
+from ..gpus.selection import pci_address
 
 VENDORS = frozenset(("nvidia", "amd"))
 

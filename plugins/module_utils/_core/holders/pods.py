@@ -9,23 +9,15 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Collection, Iterator, Mapping
 
-from .. import kubelet
-from ..host import host_path, read_text
-from ..processes import Process, boot_time, process_cgroup
+from ..base import kubelet
+from ..base.holder import Holder, Kind
+from ..base.host import host_path, read_text
+from ..base.kubelet import pod_holder, pod_uid
+from ..base.processes import Process, boot_time, process_cgroup
 from .claim import VENDORS, Claim, by_ids
-from .holder import Holder, Kind
 
 _STARTING_SECONDS = 600  # By then a pod has its volumes or its sandbox.
 _GPU_RESOURCE = re.compile(r"gpu|/mig-|^amd\.com/.px", re.IGNORECASE)
-_UID = r"[0-9a-f]{8}(?:[-_]?[0-9a-f]{4}){3}[-_]?[0-9a-f]{12}"
-
-
-def pod_uid(cgroup: str, mount_sources: str = "") -> str | None:
-    """The kubelet names a pod's cgroup after it, and gives its containers files from the pod's folder."""
-    match = re.search(rf"[/-]pod({_UID})", cgroup) or re.search(
-        rf"/pods/({_UID})/(etc-hosts|containers/)", mount_sources
-    )
-    return match[1].replace("_", "-") if match else None
 
 
 def pod_of(holder: Holder) -> str | None:
@@ -39,11 +31,6 @@ def only_pods(holders: Collection[Holder]) -> list[Holder]:
     """The pods that these holders are or belong to. Nothing, if any is no pod's."""
     uids = set(map(pod_of, holders))
     return [] if None in uids else [pod_holder(uid) for uid in sorted(filter(None, uids))]
-
-
-def pod_holder(uid: str) -> Holder:
-    logs = next(host_path("/var/log/pods").glob(f"*_*_{uid}"), None)
-    return Holder(Kind.POD, uid, name="/".join(logs.name.split("_")[:2]) if logs else None)
 
 
 class Kubelet:

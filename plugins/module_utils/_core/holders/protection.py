@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from typing import Any, Sequence
 
-from ..errors import Invalid
-from ..mig.slice_names import is_slice_name
-from ..values import name_list, nearly, shown
+from ..base.errors import Invalid
+from ..base.holder import Holder, Kind
+from ..base.values import name_list, nearly, shown
+from ..nvidia.slice_names import is_slice_name
 from .claim import Claim, Device, Uuid
-from .holder import Holder, Kind
 
 # Two letters swapped in a name of four.
 _LIKENESS = 0.75
@@ -31,28 +31,28 @@ def protections(protect: Any) -> list[Claim]:
     return claims
 
 
-def refuse_mistyped(claims: Sequence[Claim], everywhere: Sequence[Device], doomed: Sequence[Device]) -> None:
+def refuse_mistyped(claims: Sequence[Claim], everywhere: Sequence[Device], removed: Sequence[Device]) -> None:
     """An entry that matches nothing may be for another host, unless it all but names a device that is about to go."""
     unmatched = (claim for claim in claims if not any(claim.covers(device, everywhere) for device in everywhere))
-    meant = {str(claim.holder.id): other for claim in unmatched if (other := _meant(claim, doomed))}
+    meant = {str(claim.holder.id): other for claim in unmatched if (other := _meant(claim, removed))}
     if meant:
-        findings = (
+        problems = (
             f"{entry} matches nothing here, and this change takes away {other}" for entry, other in meant.items()
         )
         raise Invalid(
-            f"The protected {'; '.join(findings)}. Correct the entry, or give it only to the hosts that it is for.",
+            f"The protected {'; '.join(problems)}. Correct the entry, or give it only to the hosts that it is for.",
             mistyped=list(meant),
         )
 
 
-def _meant(claim: Claim, doomed: Sequence[Device]) -> str | None:
+def _meant(claim: Claim, removed: Sequence[Device]) -> str | None:
     if claim.name:
-        names = {device.name.lower(): device.name for device in doomed if device.name}
+        names = {device.name.lower(): device.name for device in removed if device.name}
         return names.get(nearly(claim.name, names, _LIKENESS) or "")
     from difflib import SequenceMatcher  # Not for a converged host.
 
     digits = claim.uuids[0].digits
-    for uuid in (uuid for device in doomed for uuid in device.uuids if uuid and len(digits) >= _TELLING_DIGITS):
+    for uuid in (uuid for device in removed for uuid in device.uuids if uuid and len(digits) >= _TELLING_DIGITS):
         own = uuid.lower().partition("-")[2].replace("-", "")
         # One digit wrong, left out or doubled, or two swapped.
         if SequenceMatcher(None, digits, own[: len(digits)]).ratio() >= 1 - 1 / _TELLING_DIGITS:

@@ -5,11 +5,11 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import Any, Collection, Iterable, Sequence
 
-from .. import runs
-from ..processes import process_unit
-from ..units import unit_names
+from ..base.holder import Holder, process_holder, unique
+from ..base.processes import process_unit
+from ..base.units import unit_names
+from ..run import runs
 from .claim import Claim, Device
-from .holder import Holder, process_holder, unique
 from .protection import protections
 
 

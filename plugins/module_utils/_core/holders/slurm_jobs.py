@@ -5,11 +5,11 @@ from __future__ import annotations
 import re
 from typing import Mapping, NamedTuple
 
-from ..errors import GpuError
-from ..host import host_path
-from ..processes import Process, process_environment, process_start, process_user, process_words
+from ..base.errors import GpuError
+from ..base.holder import Holder, Kind
+from ..base.host import host_path
+from ..base.processes import Process, process_environment, process_start, process_user, process_words
 from .claim import VENDORS, Claim, Uuid
-from .holder import Holder, Kind
 
 # A configless slurmd keeps its copy in the first.
 _CONFIG_FOLDERS = ("/run/slurm/conf", "/etc/slurm", "/etc/slurm-llnl")
@@ -80,7 +80,8 @@ def _holder(job: str, pid: int | None, variables: Mapping[str, str]) -> Holder:
 
 def _listed_files(node: str) -> tuple[str, ...] | None:
     """The files of the node's GPUs in gres.conf, in its order. None if that does not tell how Slurm counts."""
-    from ..slurm import conf, hostlists  # Few hosts get this far.
+    from ..base import hostlists
+    from ..base import slurm_conf as conf  # Few hosts get this far.
 
     paths = (host_path(f"{folder}/gres.conf") for folder in _CONFIG_FOLDERS)
     try:

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from typing import Sequence
 
-from ..containers.running import Container, running_containers
-from ..processes import process_table
+from ..base.containers import Container, running_containers
+from ..base.holder import Holder, Kind
+from ..base.kubelet import pod_holder
+from ..base.processes import process_table
 from .claim import VENDORS, Claim
-from .holder import Holder, Kind
-from .pods import Kubelet, pod_holder
+from .pods import Kubelet
 from .slurm_jobs import job_claims
 
 

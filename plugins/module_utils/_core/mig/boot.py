@@ -5,15 +5,15 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import Any, Collection, Mapping, Sequence
 
-from .. import runs
-from ..boot import BootUnit
-from ..exclusion import is_excluded
-from ..parts import MIG
-from ..units import DEFAULT_UNITS, WORK_UNITS
+from ..base.units import DEFAULT_UNITS, WORK_UNITS
+from ..gpus.exclusion import is_excluded
+from ..nvidia.at_boot import is_stored_for
+from ..nvidia.model import Gpu
+from ..run import runs
+from ..run.boot import BootUnit
+from ..run.parts import MIG
 from .boot_job import RECORD
 from .layout import describe_layout
-from .model import Gpu
-from .restoring import is_stored_for
 
 UNIT = BootUnit(
     name="mig",

@@ -5,18 +5,18 @@ from __future__ import annotations
 from functools import partial
 from typing import Any, Mapping, Sequence
 
-from ..boot_job import log
+from ..base.records import Record
+from ..holders.nvidia import Watch
 from ..holders.rule import BusyRule
-from ..records import Record
-from .driver import Driver
+from ..nvidia.at_boot import restore_each, without_models
+from ..nvidia.driver import Driver
+from ..nvidia.model import Gpu
+from ..nvidia.nvml import Nvml
+from ..nvidia.slice_names import store as store_names
+from ..run.boot_job import log
 from .goals import layout_goals
-from .holders import Watch
 from .layout import parse_layout
-from .model import Gpu
-from .nvml import Nvml
 from .planner import Plan, plan_gpu
-from .restoring import restore_each, without_models
-from .slice_names import store as store_names
 
 RECORD = Record("boot/mig", version=2, migrations={1: without_models})
 

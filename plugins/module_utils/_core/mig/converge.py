@@ -6,26 +6,27 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Callable, Mapping, Sequence
 
-from .. import original, runs
-from ..errors import GpuError, RebootRequired, host_fault
+from ..base.errors import GpuError, RebootRequired, host_fault
+from ..base.values import MAX_SECONDS, whole_number
+from ..holders.nvidia import Watch, mark
 from ..holders.rule import BusyRule
-from ..supervision import Waiting, supervised
-from ..values import MAX_SECONDS, whole_number
+from ..nvidia.driver import Driver
+from ..nvidia.facts import devices
+from ..nvidia.missing_cards import refuse_missing_cards
+from ..nvidia.model import Goal, Gpu, Request
+from ..nvidia.nvml import session
+from ..nvidia.slice_names import store as store_names
+from ..run import runs
+from ..run.supervision import Waiting, supervised
+from . import original
 from .coverage import differing
-from .driver import Driver
 from .executor import Execution
-from .facts import devices
 from .goals import layout_goals, passed_over
-from .holders import Watch, mark
 from .host_plan import HostPlan, created, predicted, retry_while_busy
 from .layout import describe_layout, parse_layout
-from .missing_cards import refuse_missing_cards
-from .model import Goal, Gpu, Request
-from .nvml import session
 from .picture import diff
 from .planner import Plan, plan_gpu
 from .protect_check import refuse_mistyped_protection
-from .slice_names import store as store_names
 from .steps import DISABLE, ENABLE, Step
 from .writing import drop_reached, writing
 
@@ -183,8 +184,8 @@ class _Change:
         unfinished = {*host.busy, *pending, *stuck}
         try:
             found_now = mark(_snapshot(driver), rule)
-            settled = [gpu for gpu in found_now if gpu.index in host.goals.keys() - unfinished]
-            now = {gpu.index: gpu for gpu in _named(found_now, list(map(plan_for, settled)))}
+            resolved = [gpu for gpu in found_now if gpu.index in host.goals.keys() - unfinished]
+            now = {gpu.index: gpu for gpu in _named(found_now, list(map(plan_for, resolved)))}
             store_names(list(now.values()))
             # A module alone has done its work once the mode is pending. A roll-out goes on through the reboot.
             drop_reached(host, unfinished if runs.is_in_rollout() else unfinished - pending.keys())

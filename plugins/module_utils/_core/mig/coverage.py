@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+from ..nvidia.model import Gpu
 from .host_plan import HostPlan
-from .model import Gpu
 
 
 def decided(host: HostPlan) -> list[str]:

@@ -5,14 +5,14 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import Callable, Sequence
 
-from ..errors import Busy, DriverError, GpuError, Invalid, RebootRequired, undoing_failed
-from ..holders.holder import named, unique
-from .driver import Driver
+from ..base.errors import Busy, DriverError, GpuError, Invalid, RebootRequired, undoing_failed
+from ..base.holder import named, unique
+from ..holders.nvidia import Watch
+from ..nvidia.driver import Driver
+from ..nvidia.in_use import explain_in_use, retries
+from ..nvidia.model import Gpu, Instance
+from ..nvidia.nvml import IN_USE, NvmlError
 from .fitting import place_compute
-from .holders import Watch
-from .in_use import explain_in_use, retries
-from .model import Gpu, Instance
-from .nvml import IN_USE, NvmlError
 from .planner import Plan
 from .steps import (
     CANCEL,

@@ -6,7 +6,7 @@ from collections import Counter
 from dataclasses import replace
 from typing import Iterator, Sequence
 
-from .model import ENGINES, Compute, ComputeProfile, Gpu, Profile, Want
+from ..nvidia.model import ENGINES, Compute, ComputeProfile, Gpu, Profile, Want
 
 
 def span(start: int, size: int) -> int:

@@ -8,12 +8,12 @@ from dataclasses import replace
 from itertools import product
 from typing import Iterator, Sequence
 
-from ..errors import Invalid
-from ..selection import Selection
+from ..base.errors import Invalid
+from ..gpus.selection import Selection
+from ..nvidia.model import Compute, Goal, Gpu, Profile, Want
+from ..nvidia.names import ProfileName, parse_profile
 from .fitting import addable, compute_profiles, fits, place_compute
 from .layout import Entry, Item
-from .model import Compute, Goal, Gpu, Profile, Want
-from .names import ProfileName, parse_profile
 
 # mig-parted's all-balanced, by the GPU's number of compute slices.
 _BALANCED = {7: {"3g": 1, "2g": 1, "1g": 2}, 4: {"2g": 1, "1g": 2}}

@@ -6,10 +6,10 @@ import time
 from dataclasses import replace
 from typing import Any, Callable, Mapping, Sequence, TypeVar
 
-from ..errors import Busy
-from ..holders.holder import Kind
-from .facts import devices
-from .model import Gpu, Request
+from ..base.errors import Busy
+from ..base.holder import Kind
+from ..nvidia.facts import devices
+from ..nvidia.model import Gpu, Request
 from .picture import diff
 from .planner import Plan, plan_host, without_holders
 from .steps import CREATE_INSTANCE, Step

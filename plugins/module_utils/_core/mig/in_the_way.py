@@ -5,11 +5,12 @@ from __future__ import annotations
 from itertools import combinations
 from typing import AbstractSet, Iterator
 
-from ..errors import Busy
-from ..holders.holder import Holder
-from ..holders.pods import pod_holder, pod_of
+from ..base.errors import Busy
+from ..base.holder import Holder
+from ..base.kubelet import pod_holder
+from ..holders.pods import pod_of
+from ..nvidia.model import Goal, Gpu
 from .host_plan import HostPlan
-from .model import Goal, Gpu
 from .planner import plan_gpu
 
 Pods = AbstractSet[str]

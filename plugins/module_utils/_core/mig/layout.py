@@ -5,13 +5,13 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 from typing import Any, Mapping, Sequence
 
-from ..errors import Invalid
-from ..values import boolean, check_keys, folded, name_list, shown, text_list, whole_number
+from ..base.errors import Invalid
+from ..base.values import boolean, check_keys, folded, name_list, shown, text_list, whole_number
+from ..nvidia.gpu_filter import FILTER_KEYS, GpuFilter
+from ..nvidia.model import Compute, Gpu, Instance
+from ..nvidia.names import ProfileName, parse_compute, parse_instance_profile, parse_profile
+from ..nvidia.slice_names import parse_slice_name
 from .fitting import choose_compute_profile
-from .gpu_filter import FILTER_KEYS, GpuFilter
-from .model import Compute, Gpu, Instance
-from .names import ProfileName, parse_compute, parse_instance_profile, parse_profile
-from .slice_names import parse_slice_name
 
 MAX_COUNT = 64
 MAX_ENTRIES = 512

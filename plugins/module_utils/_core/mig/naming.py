@@ -5,8 +5,8 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import Mapping, Sequence, Tuple
 
-from ..holders.holder import Kind
-from .model import Gpu, Instance, Want
+from ..base.holder import Kind
+from ..nvidia.model import Gpu, Instance, Want
 
 Arrangement = Sequence[Tuple[Want, int]]  # Each with its start.
 

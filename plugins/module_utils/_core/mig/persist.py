@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from typing import Any, Mapping
 
-from .. import interrupted, runs
-from ..parts import MIG
+from ..nvidia.driver import read_gpus
+from ..run import interrupted, runs
+from ..run.parts import MIG
 from .boot import UNIT, boot_content
-from .driver import read_gpus
 from .goals import deciding_entries
 from .layout import parse_layout
 

@@ -6,7 +6,7 @@ import math
 from functools import reduce
 from typing import Sequence
 
-from .model import Gpu, Instance
+from ..nvidia.model import Gpu, Instance
 from .planner import Plan
 
 

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from typing import Any, Mapping, Sequence
 
-from ..holders.holder import named, unique
-from ..losses import Losses
-from .model import Gpu
+from ..base.holder import named, unique
+from ..nvidia.model import Gpu
+from .losses import Losses
 from .planner import Plan
 from .steps import CREATE_COMPUTE, CREATE_INSTANCE, DESTROY_COMPUTE, DESTROY_INSTANCE
 
-RIVAL_UNIT = "nvidia-mig-manager.service"
+MIG_MANAGER_UNIT = "nvidia-mig-manager.service"
 
 
 def names_that_go(plans: Sequence[Plan], verb: str) -> list[str]:
@@ -55,7 +55,7 @@ def summary(
         "lost": f"puts back the {losses.in_words()}",
         "names": "names of slices",
         "boot": "boot unit",
-        "rival": f"{RIVAL_UNIT} is enabled",
+        "rival": f"{MIG_MANAGER_UNIT} is enabled",
         "services": "services left stopped",
         "interrupted": "an earlier run was interrupted",
     }

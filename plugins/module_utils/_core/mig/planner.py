@@ -7,8 +7,9 @@ from dataclasses import dataclass, replace
 from itertools import combinations
 from typing import Iterable, Iterator, Mapping, Sequence
 
-from ..errors import Busy, Invalid
-from ..holders.holder import Holder, Kind, named
+from ..base.errors import Busy, Invalid
+from ..base.holder import Holder, Kind, named
+from ..nvidia.model import Compute, Goal, Gpu, Instance, Want
 from .fitting import (
     addable,
     arrangements,
@@ -19,7 +20,6 @@ from .fitting import (
     shortage,
     span,
 )
-from .model import Compute, Goal, Gpu, Instance, Want
 from .naming import contested, moved_names, with_wanted_names
 from .steps import CANCEL, CREATE_COMPUTE, DESTROY_COMPUTE, DESTROY_INSTANCE, DISABLE, Step, steps_between
 
@@ -85,8 +85,8 @@ def _refuse_harm(gpu: Gpu, goal: Goal, steps: Sequence[Step]) -> None:
     if goal.force:
         return
     if {DISABLE, DESTROY_INSTANCE} <= actions:
-        doomed = ", ".join(instance.label for instance in gpu.instances)
-        raise Invalid(f"{gpu.label}: disabling MIG would destroy {doomed}. Remove them first, or set `force: true`.")
+        removed = ", ".join(instance.label for instance in gpu.instances)
+        raise Invalid(f"{gpu.label}: disabling MIG would destroy {removed}. Remove them first, or set `force: true`.")
     filled = {step.instance.label: None for step in steps if step.action == DESTROY_COMPUTE and step.instance}
     if filled:
         raise Invalid(

@@ -5,14 +5,14 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import Any, Mapping, Sequence
 
-from ..errors import Invalid
-from ..exclusion import in_service
-from ..selection import Selection, parse_selection
-from ..values import folded, whole_number
+from ..base.errors import Invalid
+from ..base.values import folded, whole_number
+from ..gpus.exclusion import in_service
+from ..gpus.selection import Selection, parse_selection
+from ..nvidia.model import Compute, Goal, Gpu, Instance, Request, Want
+from ..nvidia.names import parse_compute, parse_instance_profile
 from .goals import takes_part
 from .layout import MAX_COUNT
-from .model import Compute, Goal, Gpu, Instance, Request, Want
-from .names import parse_compute, parse_instance_profile
 
 
 class Unprepared(Invalid):

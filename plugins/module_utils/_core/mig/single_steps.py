@@ -5,8 +5,8 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import Any, Mapping
 
+from ..nvidia.driver import read_gpus
 from .converge import apply_request, without_created
-from .driver import read_gpus
 from .host_plan import HostPlan, predicted
 from .requests import Unprepared, compute_request, instance_request, mode_request
 

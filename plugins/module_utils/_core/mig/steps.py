@@ -5,8 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any, Sequence
 
-from ..holders.holder import Holder
-from .model import Compute, Gpu, Instance
+from ..base.holder import Holder
+from ..nvidia.model import Compute, Gpu, Instance
 
 ENABLE = "enable_mig"
 DISABLE = "disable_mig"

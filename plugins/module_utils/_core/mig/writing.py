@@ -5,20 +5,21 @@ from __future__ import annotations
 from contextlib import contextmanager, suppress
 from typing import Any, Callable, Collection, Iterator, Mapping, Sequence
 
-from .. import history, interrupted, original, runs
-from ..errors import GpuError
-from ..followers import following
-from ..parts import MIG
+from ..base.errors import GpuError
+from ..nvidia.driver import Driver
+from ..nvidia.model import Gpu
+from ..nvidia.nvml import Nvml
+from ..run import history, interrupted, runs
+from ..run.parts import MIG
 from ..settings.keeping import keeping_settings
 from ..settings.planner import VOLATILE
-from ..states import mig_states, nvidia_states
+from . import original
 from .boot_job import RECORD as BOOT_RECORD
 from .coverage import decided
-from .driver import Driver
+from .followers import following
 from .host_plan import HostPlan
-from .model import Gpu
-from .nvml import Nvml
 from .planner import Plan
+from .states import mig_states, nvidia_states
 
 
 @contextmanager
@@ -55,9 +56,9 @@ def drop_reached(host: HostPlan, unfinished: Collection[int]) -> None:
 
 def _as_it_was(gpu: Gpu, entry: Mapping[str, Any] | None) -> Gpu:
     """Undoing a run must not bring back the emptiness that a reboot of ours had left."""
-    slices = original.owed(gpu, None, entry).get(MIG) if entry and entry.get("for_reboot") else None
+    slices = original.unrestored(gpu, None, entry).get(MIG) if entry and entry.get("for_reboot") else None
     with suppress(GpuError):
-        plan = original.way_back(slices, gpu.keeping(lambda _holder: False)) if slices else None
+        plan = original.plan_restore(slices, gpu.keeping(lambda _holder: False)) if slices else None
         return plan.after if plan and plan.steps and not plan.provisional else gpu
     return gpu
 
@@ -69,7 +70,7 @@ def _drop_what_is_back(nvml: Nvml, gpus: Sequence[Gpu]) -> None:
         now = Driver(nvml).read(gpu.index) if MIG in parts else Driver(nvml).identify(gpu.index)
         settings = original.readable_settings(nvml, now) if parts.keys() - {MIG} else None
         back = [key for key in parts if key != MIG and settings and settings.requested(key) in (None, parts[key])]
-        if MIG in parts and not original.way_back(parts[MIG], now).steps:
+        if MIG in parts and not original.plan_restore(parts[MIG], now).steps:
             back.append(MIG)
         interrupted.drop({gpu.pci_address: back})
 

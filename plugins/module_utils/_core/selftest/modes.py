@@ -6,66 +6,66 @@ import subprocess
 import sys
 from pathlib import Path
 
-from ..errors import DriverError, RebootRequired
-from ..host import host_path
+from ..base.errors import DriverError, RebootRequired
+from ..base.host import host_path
 from ..mig.goals import whole_slice
-from ..mig.model import Gpu
-from ..mig.nvml import IN_USE
+from ..nvidia.model import Gpu
+from ..nvidia.nvml import IN_USE
 from ..settings.model import POWER_LIMIT
-from .bench import Bench, by_size
-from .findings import Findings, shareable
+from .gpu_under_test import GpuUnderTest, by_size
+from .results import Results, shareable
 from .settings import lower_limit
 
 NO_RESET = "The MIG mode does not change without a reboot: the host refuses the reset, or a client holds the GPU."
 _NEED_A_SWITCH = ("mode_changes", "profiles_while_off", "reset_for_mode", "open_gpu", "disable_over_instances")
 
 
-def try_modes(bench: Bench, findings: Findings) -> bool:
+def try_modes(tested: GpuUnderTest, results: Results) -> bool:
     """Go to the other mode and back, and end with MIG on. Return False if it cannot be turned on."""
-    first, limit = bench.read(), bench.settings().power_limit_w
+    first, limit = tested.read(), tested.settings().power_limit_w
     if first.enabled:
-        bench.hold_only()
+        tested.hold_only()
     try:
-        other = _switch_under_a_limit(bench, findings, not first.enabled)
+        other = _switch_under_a_limit(tested, results, not first.enabled)
     except RebootRequired:  # The executor has cancelled the request, and read that back.
-        findings.note("cancel_pending_mode", "It was cancelled.")
+        results.note("cancel_pending_mode", "It was cancelled.")
         for name in _NEED_A_SWITCH:
-            findings.skip(name, NO_RESET)
+            results.skip(name, NO_RESET)
     else:
         off, on = (other, first) if first.enabled else (first, other)
-        _compare_profiles(findings, off, on)
-        _try_open_gpu(bench, findings)
-        _try_disabling_over_instances(bench, findings)
-        findings.skip("cancel_pending_mode", "The driver left no mode pending.")
-        bench.switch_mode(False)
-        bench.switch_mode(True)
-        findings.note("mode_changes", "MIG went off and on.")
-    bench.set(POWER_LIMIT, limit)
-    return bench.read().enabled
+        _compare_profiles(results, off, on)
+        _try_open_gpu(tested, results)
+        _try_disabling_over_instances(tested, results)
+        results.skip("cancel_pending_mode", "The driver left no mode pending.")
+        tested.switch_mode(False)
+        tested.switch_mode(True)
+        results.note("mode_changes", "MIG went off and on.")
+    tested.set(POWER_LIMIT, limit)
+    return tested.read().enabled
 
 
-def _switch_under_a_limit(bench: Bench, findings: Findings, enabled: bool) -> Gpu:
-    before = bench.settings()
+def _switch_under_a_limit(tested: GpuUnderTest, results: Results, enabled: bool) -> Gpu:
+    before = tested.settings()
     marker = before.power_limit_w if before.power_limit_w != before.default_power_w else lower_limit(before)
     if marker is None:
-        findings.skip("reset_for_mode", "The power limit cannot be lowered.")
-        return bench.switch_mode(enabled)
+        results.skip("reset_for_mode", "The power limit cannot be lowered.")
+        return tested.switch_mode(enabled)
     try:
-        bench.set(POWER_LIMIT, marker)
+        tested.set(POWER_LIMIT, marker)
     except DriverError as error:  # A hypervisor may lock it. The write has been undone, or else there is more to say.
         if error.details.get("left"):
             raise
         for name in ("reset_for_mode", "power_limit_under_mig"):
-            findings.skip(name, f"The driver takes no power limit. {shareable(str(error))}")
-        return bench.switch_mode(enabled)
-    gpu = bench.switch_mode(enabled)
-    found = bench.settings().power_limit_w
+            results.skip(name, f"The driver takes no power limit. {shareable(str(error))}")
+        return tested.switch_mode(enabled)
+    gpu = tested.switch_mode(enabled)
+    found = tested.settings().power_limit_w
     observed = f"A limit of {marker:g} W became {found} W. The default is {before.default_power_w} W."
-    findings.note("reset_for_mode", observed, found == (before.default_power_w if gpu.keeps_mode else marker))
+    results.note("reset_for_mode", observed, found == (before.default_power_w if gpu.keeps_mode else marker))
     return gpu
 
 
-def _compare_profiles(findings: Findings, off: Gpu, on: Gpu) -> None:
+def _compare_profiles(results: Results, off: Gpu, on: Gpu) -> None:
     """The planner takes a list that is not empty for complete. Only a name that it has guessed may change."""
     shapes = [
         {(one.id, one.slices, one.total, one.starts, one.size, one.engines) for one in gpu.profiles}
@@ -75,12 +75,12 @@ def _compare_profiles(findings: Findings, off: Gpu, on: Gpu) -> None:
     renamed = [one for one in off.profiles if one.name != names.get(one.id)]
     if off.profiles and shapes[0] != shapes[1]:
         ids = ", ".join(map(str, sorted({shape[0] for shape in shapes[0] ^ shapes[1]})))
-        findings.note("profiles_while_off", f"The profiles with the ids {ids} change with the mode.", False, True)
+        results.note("profiles_while_off", f"The profiles with the ids {ids} change with the mode.", False, True)
     elif renamed:
         observed = ", ".join(f"{one.name} becomes {names[one.id]}" for one in renamed)
-        findings.note("profiles_while_off", f"{observed}.", False, not all(one.is_guess for one in renamed))
+        results.note("profiles_while_off", f"{observed}.", False, not all(one.is_guess for one in renamed))
     else:
-        findings.note("profiles_while_off", profile_list_in_words(off))
+        results.note("profiles_while_off", profile_list_in_words(off))
 
 
 def profile_list_in_words(off: Gpu) -> str:
@@ -89,47 +89,47 @@ def profile_list_in_words(off: Gpu) -> str:
     return f"It lists {len(off.profiles)} profiles, {'without' if off.profiles[0].is_guess else 'with'} names."
 
 
-def _try_open_gpu(bench: Bench, findings: Findings) -> None:
-    holder = _holder_of(host_path(f"/dev/nvidia{bench.read().minor}"))
+def _try_open_gpu(tested: GpuUnderTest, results: Results) -> None:
+    holder = _holder_of(host_path(f"/dev/nvidia{tested.read().minor}"))
     if holder is None:
-        findings.skip("open_gpu", "The GPU has no device node that can be opened.")
+        results.skip("open_gpu", "The GPU has no device node that can be opened.")
         return
     with holder:
-        before, status, after = _request_other_mode(bench, findings)
+        before, status, after = _request_other_mode(tested, results)
     is_blocked = after.enabled == before.enabled
     observed = f"The mode {'did not change' if is_blocked else 'changed'}, with status {status}."
-    findings.note("open_gpu", observed, is_blocked == before.keeps_mode)
-    _settle_pending(bench)
+    results.note("open_gpu", observed, is_blocked == before.keeps_mode)
+    _finish_pending(tested)
 
 
-def _try_disabling_over_instances(bench: Bench, findings: Findings) -> None:
-    bench.hold_only(whole_slice(by_size(bench.switch_mode(True))[0]))
-    _before, status, after = _request_other_mode(bench, findings)
+def _try_disabling_over_instances(tested: GpuUnderTest, results: Results) -> None:
+    tested.hold_only(whole_slice(by_size(tested.switch_mode(True))[0]))
+    _before, status, after = _request_other_mode(tested, results)
     state = "MIG went off" if not after.enabled else "nothing changed" if after.pending else "the mode was left pending"
-    findings.note("disable_over_instances", f"Code {status}, and {state}.", after.enabled and status == IN_USE)
-    _settle_pending(bench)
-    bench.switch_mode(True)
+    results.note("disable_over_instances", f"Code {status}, and {state}.", after.enabled and status == IN_USE)
+    _finish_pending(tested)
+    tested.switch_mode(True)
 
 
-def _request_other_mode(bench: Bench, findings: Findings) -> tuple[Gpu, int, Gpu]:
+def _request_other_mode(tested: GpuUnderTest, results: Results) -> tuple[Gpu, int, Gpu]:
     """Return the GPU before, the driver's answer, and the GPU after it. A mode left pending is then cancelled."""
-    with bench.probing("request the other MIG mode") as before:
-        status = bench.driver.set_mode(before, not before.enabled)
-    after = bench.driver.identify(before.index)
+    with tested.probing("request the other MIG mode") as before:
+        status = tested.driver.set_mode(before, not before.enabled)
+    after = tested.driver.identify(before.index)
     if after.pending != after.enabled:
-        with bench.probing("cancel the pending mode"):
-            bench.driver.set_mode(after, after.enabled)
-        now = bench.driver.identify(before.index)
+        with tested.probing("cancel the pending mode"):
+            tested.driver.set_mode(after, after.enabled)
+        now = tested.driver.identify(before.index)
         is_cancelled = now.pending == now.enabled
-        findings.note("cancel_pending_mode", f"It was {'' if is_cancelled else 'not '}cancelled.", is_cancelled, True)
+        results.note("cancel_pending_mode", f"It was {'' if is_cancelled else 'not '}cancelled.", is_cancelled, True)
     return before, status, after
 
 
-def _settle_pending(bench: Bench) -> None:
+def _finish_pending(tested: GpuUnderTest) -> None:
     """A mode that cannot be cancelled is let through, now that nothing stands in its way."""
-    gpu = bench.read()
+    gpu = tested.read()
     if gpu.pending != gpu.enabled:
-        bench.switch_mode(gpu.pending)
+        tested.switch_mode(gpu.pending)
 
 
 def _holder_of(node: Path) -> subprocess.Popen[bytes] | None:

@@ -6,19 +6,20 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, Mapping
 
-from .. import history, interrupted, original, runs
-from ..errors import Busy, DriverError, GpuError, host_fault
-from ..followers import following
+from ..base.errors import Busy, DriverError, GpuError, host_fault
+from ..holders.nvidia import mark
 from ..holders.rule import BusyRule
-from ..mig.driver import Driver
-from ..mig.holders import mark
-from ..mig.nvml import session
-from ..parts import Parts
-from ..supervision import Announce, supervised
+from ..mig import original
+from ..mig.followers import following
+from ..nvidia.driver import Driver
+from ..nvidia.nvml import session
+from ..run import history, interrupted, runs
+from ..run.parts import Parts
+from ..run.supervision import Announce, supervised
 from . import modes, settings, slices
-from .bench import Bench, TimedNvml, require_idle
-from .findings import Findings, report, shareable
-from .survey import chosen, driver_version, observations, state_to_return_to, survey
+from .gpu_under_test import GpuUnderTest, TimedNvml, require_idle
+from .results import Results, report, shareable
+from .role_plan import chosen, driver_version, observations, plan_role, state_to_return_to
 
 _UNDER_MIG = {
     "profiles": slices.try_profiles,
@@ -34,7 +35,7 @@ _UNDER_MIG = {
 
 def selftest(options: Mapping[str, Any], check_mode: bool) -> dict[str, Any]:
     if options["state"] == "planned" or check_mode:
-        return survey(options)
+        return plan_role(options)
     return supervised(partial(_test, options), options, check_mode)
 
 
@@ -44,64 +45,66 @@ def _test(options: Mapping[str, Any], announce: Announce) -> dict[str, Any]:
         nvml = TimedNvml()
         gpu = require_idle(chosen(options["gpu"], mark(Driver(nvml).snapshot(), rule)))
         address, (parts, is_owed) = gpu.pci_address, state_to_return_to(nvml, gpu, rule)
-        bench = Bench(nvml, gpu.index, rule, announce)
+        tested = GpuUnderTest(nvml, gpu.index, rule, announce)
         # A claim from before the test cannot mean a slice that the test has made.
-        back = Bench(nvml, gpu.index, BusyRule(options["protect"], options["services"], rule.known or ()), announce)
-        findings, problems = observations(nvml), []
+        back = GpuUnderTest(
+            nvml, gpu.index, BusyRule(options["protect"], options["services"], rule.known or ()), announce
+        )
+        results, problems = observations(nvml), []
         runs.note_holders("mig", rule.known)
         # The history gets no GPU, since a selftest leaves nothing to undo. What it may leave undone is owed.
         with history.recording({}, dict):
-            interrupted.store({address: original.entry_for(gpu, bench.settings())})
+            interrupted.store({address: original.entry_for(gpu, tested.settings())})
             with following([gpu]) as warnings:
                 try:
                     if is_owed:
-                        bench.put_back(parts)
-                        gpu = bench.read()
-                    problems += _trials(bench, findings)
-                    gpu = replace(gpu, profiles=bench.read().profiles)
+                        tested.put_back(parts)
+                        gpu = tested.read()
+                    problems += _trials(tested, results)
+                    gpu = replace(gpu, profiles=tested.read().profiles)
                 except GpuError as error:
                     problems.append(error)
                 finally:
                     left = _put_back(back, address, parts)
-            findings.skip_rest("The selftest ended before it.")
-            shared = report(gpu, driver_version(nvml), findings, nvml.seconds)
-            return {**_verdict(findings, problems, left, shared), "warnings": warnings}
+            results.skip_rest("The selftest ended before it.")
+            shared = report(gpu, driver_version(nvml), results, nvml.seconds)
+            return {**_verdict(results, problems, left, shared), "warnings": warnings}
 
 
-def _put_back(bench: Bench, address: str, parts: Parts) -> list[str]:
+def _put_back(tested: GpuUnderTest, address: str, parts: Parts) -> list[str]:
     """Return what is left to do."""
     try:
-        bench.put_back(parts)
+        tested.put_back(parts)
     except GpuError as error:
         return [error.cause]
     interrupted.store({address: None})
     return []
 
 
-def _trials(bench: Bench, findings: Findings) -> list[GpuError]:
+def _trials(tested: GpuUnderTest, results: Results) -> list[GpuError]:
     """Return the error that ended them. After one, the driver is asked for nothing but the way back."""
     name = "mode_changes"
     try:
-        if not modes.try_modes(bench, findings):
-            findings.skip_rest(modes.NO_RESET)
+        if not modes.try_modes(tested, results):
+            results.skip_rest(modes.NO_RESET)
             return []
         for name in _UNDER_MIG:
-            _UNDER_MIG[name](bench, findings)
+            _UNDER_MIG[name](tested, results)
     except Busy as error:
         return [error]
     except (GpuError, OSError) as error:
-        findings.note(name, shareable(str(error)), as_simulated=False, is_harmful=True)
+        results.note(name, shareable(str(error)), as_simulated=False, is_harmful=True)
         return [host_fault(error)]
     return []
 
 
-def _verdict(findings: Findings, problems: list[GpuError], left: list[str], shared: dict[str, Any]) -> dict[str, Any]:
-    if not (problems or left or findings.failures):
+def _verdict(results: Results, problems: list[GpuError], left: list[str], shared: dict[str, Any]) -> dict[str, Any]:
+    if not (problems or left or results.failures):
         return {"changed": True, "report": shared}
     # An executor's aftermath speaks of the host as its own step found it, which here is the middle of a trial.
     causes = [problem.cause for problem in problems]
-    if findings.failures and not causes:
-        causes = [f"The collection would go wrong on this GPU. {' '.join(findings.failures)}"]
+    if results.failures and not causes:
+        causes = [f"The collection would go wrong on this GPU. {' '.join(results.failures)}"]
     if left:
         causes.append(f"The GPU is not yet as it was before the selftest. `apply` puts it back. The cause: {left[0]}")
     kind = Busy if problems and isinstance(problems[0], Busy) and not left else DriverError

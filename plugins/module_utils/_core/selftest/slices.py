@@ -8,34 +8,34 @@ from typing import Sequence
 from ..mig.fitting import compute_span, fits, has_wide_1c, span
 from ..mig.goals import layout_goals, whole_slice
 from ..mig.layout import parse_layout
-from ..mig.model import Compute, ComputeProfile, Gpu, Instance, Want
-from ..mig.nvml import NOT_SUPPORTED, NvmlError
-from .bench import Bench, by_size
-from .findings import Findings
+from ..nvidia.model import Compute, ComputeProfile, Gpu, Instance, Want
+from ..nvidia.nvml import NOT_SUPPORTED, NvmlError
+from .gpu_under_test import GpuUnderTest, by_size
+from .results import Results
 
 _NO_ROOM = (23, NOT_SUPPORTED)  # The first is NVML's "insufficient resources".
 
 
-def try_profiles(bench: Bench, findings: Findings) -> None:
-    profiles = by_size(bench.hold_only())
+def try_profiles(tested: GpuUnderTest, results: Results) -> None:
+    profiles = by_size(tested.hold_only())
     for profile in profiles:
-        bench.hold_only(whole_slice(profile))
-        bench.hold_only()
-    findings.note("profiles", f"Made and destroyed {', '.join(profile.name for profile in profiles)}.")
+        tested.hold_only(whole_slice(profile))
+        tested.hold_only()
+    results.note("profiles", f"Made and destroyed {', '.join(profile.name for profile in profiles)}.")
 
 
-def try_compute_positions(bench: Bench, findings: Findings) -> None:
-    gpu = bench.hold_only(Want(by_size(bench.read())[-1]))
+def try_compute_positions(tested: GpuUnderTest, results: Results) -> None:
+    gpu = tested.hold_only(Want(by_size(tested.read())[-1]))
     instance = gpu.instances[0]
     offered = instance.compute_profiles
     smallest = max(offered, key=lambda profile: profile.total)
     if not all(profile.starts for profile in offered):
-        findings.skip("compute_positions", "This driver does not tell the positions of compute instances.")
+        results.skip("compute_positions", "This driver does not tell the positions of compute instances.")
         return
     for _number in range(min(2, smallest.total)):
-        with bench.probing("create a compute instance without a placement") as gpu:
-            bench.driver.create_compute(gpu, instance, Compute(smallest.slices, smallest.id))
-    taken = [part.start for part in bench.read().instances[0].compute]
+        with tested.probing("create a compute instance without a placement") as gpu:
+            tested.driver.create_compute(gpu, instance, Compute(smallest.slices, smallest.id))
+    taken = [part.start for part in tested.read().instances[0].compute]
     sizes = ", ".join(dict.fromkeys(f"{profile.slices}c takes {profile.size}" for profile in offered))
     # The wide 1c itself, which is the 1c with more SMs, takes two.
     plain = [profile for profile in offered if profile.slices > 1 or profile is smallest]
@@ -45,7 +45,7 @@ def try_compute_positions(bench: Bench, findings: Findings) -> None:
     else:
         has_order = taken == list(smallest.starts[: len(taken)])
     observed = f"In {instance.profile.name}, {sizes}. Without a placement, {smallest.slices}c went to {taken}."
-    findings.note("compute_positions", observed, has_spans and has_order)
+    results.note("compute_positions", observed, has_spans and has_order)
 
 
 def _roomiest(offered: Sequence[ComputeProfile], profile: ComputeProfile, taken: Sequence[int | None]) -> list[int]:
@@ -59,8 +59,8 @@ def _roomiest(offered: Sequence[ComputeProfile], profile: ComputeProfile, taken:
     return [start for start in rooms if rooms[start] == max(rooms.values())]
 
 
-def try_media_profiles(bench: Bench, findings: Findings) -> None:
-    gpu = bench.hold_only()
+def try_media_profiles(tested: GpuUnderTest, results: Results) -> None:
+    gpu = tested.hold_only()
     pairs = (
         (Instance(one, start), Instance(other, other_start))
         for one, other in combinations([profile for profile in by_size(gpu) if profile.name.endswith("+me")], 2)
@@ -69,35 +69,35 @@ def try_media_profiles(bench: Bench, findings: Findings) -> None:
     )
     pair = next(pairs, None)
     if pair is None:
-        findings.skip("media_profiles", "This card has no two +me profiles.")
+        results.skip("media_profiles", "This card has no two +me profiles.")
         return
     first, second = pair
-    bench.hold_only(whole_slice(first.profile, first.start))
-    with bench.probing(f"create {second.label} beside {first.label}") as gpu:
+    tested.hold_only(whole_slice(first.profile, first.start))
+    with tested.probing(f"create {second.label} beside {first.label}") as gpu:
         try:
-            bench.driver.create_instance(gpu, second)
+            tested.driver.create_instance(gpu, second)
         except NvmlError as error:
             if error.code not in _NO_ROOM:
                 raise
-    is_made = len(bench.read().instances) == len(pair)
+    is_made = len(tested.read().instances) == len(pair)
     is_planned = fits(gpu.profiles, [Want(one.profile, one.start) for one in pair])
     observed = f"{second.profile.name} was {'made' if is_made else 'refused'} beside {first.profile.name}."
-    findings.note("media_profiles", observed, is_made == is_planned, is_harmful=is_planned)
+    results.note("media_profiles", observed, is_made == is_planned, is_harmful=is_planned)
 
 
-def try_uuids(bench: Bench, findings: Findings) -> None:
-    profile, uuids = by_size(bench.read())[0], []
+def try_uuids(tested: GpuUnderTest, results: Results) -> None:
+    profile, uuids = by_size(tested.read())[0], []
     for _number in range(3):
-        bench.hold_only()
-        uuids.append(bench.hold_only(whole_slice(profile, profile.starts[0])).instances[0].compute[0].uuid)
+        tested.hold_only()
+        uuids.append(tested.hold_only(whole_slice(profile, profile.starts[0])).instances[0].compute[0].uuid)
     count = len(set(uuids))
     observed = "It was the same each time." if count == 1 else f"{len(uuids)} slices had {count} UUIDs."
-    findings.note("mig_uuids", observed, count in (1, len(uuids)))
+    results.note("mig_uuids", observed, count in (1, len(uuids)))
 
 
-def try_layouts(bench: Bench, findings: Findings) -> None:
+def try_layouts(tested: GpuUnderTest, results: Results) -> None:
     """Fill the GPU, replace a part of it, divide that part, and end on one slice of full size."""
-    gpu = bench.hold_only()
+    gpu = tested.hold_only()
     profiles = by_size(gpu)
     small, large = profiles[0], profiles[-1]
     middle = next((one for one in profiles if one.slices == large.slices // 2), small)
@@ -106,11 +106,11 @@ def try_layouts(bench: Bench, findings: Findings) -> None:
     layouts = [{small.name: "max"}, *([mixed, divided] if middle.slices > small.slices else []), {large.name: 1}]
     disturbed = 0
     for layout in layouts:
-        before, gpu = gpu, bench.reach(layout_goals(parse_layout({"instances": layout}), [gpu])[gpu.index])
+        before, gpu = gpu, tested.converge(layout_goals(parse_layout({"instances": layout}), [gpu])[gpu.index])
         old, new = _identities(before), _identities(gpu)
         disturbed += sum(old[slice_] != new[slice_] for slice_ in old.keys() & new.keys())
     observed = f"Reached {len(layouts)} layouts. {disturbed} slices that stayed got another id or UUID."
-    findings.note("layout_changes", observed, not disturbed, is_harmful=True)
+    results.note("layout_changes", observed, not disturbed, is_harmful=True)
 
 
 def _identities(gpu: Gpu) -> dict[tuple[int, ...], tuple[object, ...]]:

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from typing import Any, Mapping, Sequence
 
-from .. import runs
-from ..boot import BootUnit
-from ..mig.model import Gpu
-from ..mig.restoring import is_stored_for
-from ..units import WORK_UNITS
+from ..base.units import WORK_UNITS
+from ..nvidia.at_boot import is_stored_for
+from ..nvidia.model import Gpu
+from ..run import runs
+from ..run.boot import BootUnit
 from .boot_job import RECORD
 from .model import ECC, KEYS, PERSISTENCE
 from .planner import SettingsPlan, is_off_default

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from typing import Any, Mapping, Sequence
 
-from ..boot_job import log
-from ..mig.model import Gpu
-from ..mig.nvml import Nvml
-from ..mig.restoring import restore_each, without_models
-from ..records import Record
+from ..base.records import Record
+from ..nvidia.at_boot import restore_each, without_models
+from ..nvidia.model import Gpu
+from ..nvidia.nvml import Nvml
+from ..run.boot_job import log
 from .driver import read_settings
 from .executor import written
 from .planner import make_plan

@@ -7,17 +7,17 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, Callable, Mapping
 
-from .. import history, interrupted, runs
-from ..errors import GpuError
+from ..base.errors import GpuError
 from ..holders.rule import BusyRule
 from ..mig.layout import describe_layout
-from ..mig.nvml import Nvml, optional_session
-from ..states import nvidia_states
-from ..supervision import supervised
+from ..mig.states import nvidia_states
+from ..nvidia.nvml import Nvml, optional_session
+from ..run import history, interrupted, runs
+from ..run.supervision import supervised
 from .boot import UNIT, boot_content
 from .executor import written
 from .planner import SettingsPlan
-from .survey import busy_error, covers, holders_in_the_way, read_plan, states_before
+from .role_plan import busy_error, covers, holders_in_the_way, read_plan, states_before
 
 
 def apply_settings(options: Mapping[str, Any], check_mode: bool) -> dict[str, Any]:
@@ -80,5 +80,5 @@ def _boot_warnings(plan: SettingsPlan) -> list[str]:
         if stored.get(write.gpu.pci_address, {}).get(write.key) not in (None, plan.wanted[write.gpu.index][write.key])
     ]
     advice = "Set `persist: true`, or use the role gpu_settings."
-    finding = f"The next boot undoes {', '.join(undone)}, since the boot unit has other values."
-    return [f"{finding} {advice}"] if undone else []
+    problem = f"The next boot undoes {', '.join(undone)}, since the boot unit has other values."
+    return [f"{problem} {advice}"] if undone else []

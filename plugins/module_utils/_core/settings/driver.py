@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..mig.driver import Driver
-from ..mig.model import Gpu
-from ..mig.nvml import Nvml
+from ..nvidia.driver import Driver
+from ..nvidia.model import Gpu
+from ..nvidia.nvml import Nvml
 from .model import COMPUTE_MODE, COMPUTE_MODES, ECC, PERSISTENCE, POWER_LIMIT, Settings, watts
 
 _SETTERS = {

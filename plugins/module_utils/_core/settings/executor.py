@@ -6,8 +6,8 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import Callable, Iterator, Sequence
 
-from ..errors import DriverError, GpuError, host_fault, undoing_failed
-from ..mig.nvml import Nvml
+from ..base.errors import DriverError, GpuError, host_fault, undoing_failed
+from ..nvidia.nvml import Nvml
 from .driver import read_settings, write_setting
 from .model import Write, in_words
 

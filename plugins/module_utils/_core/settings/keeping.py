@@ -5,10 +5,10 @@ from __future__ import annotations
 from contextlib import contextmanager, suppress
 from typing import Callable, Iterator, Sequence
 
-from ..errors import GpuError
-from ..mig.driver import Driver
-from ..mig.model import Gpu
-from ..mig.nvml import NEEDS_RESET, Nvml, NvmlError
+from ..base.errors import GpuError
+from ..nvidia.driver import Driver
+from ..nvidia.model import Gpu
+from ..nvidia.nvml import NEEDS_RESET, Nvml, NvmlError
 from .driver import read_settings
 from .executor import write_checked
 from .model import Settings, Write

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any
 
-from ..mig.model import Gpu
+from ..nvidia.model import Gpu
 
 PERSISTENCE, POWER_LIMIT, COMPUTE_MODE, ECC = KEYS = ("persistence", "power_limit_w", "compute_mode", "ecc")
 DEFAULT = "default"

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 from typing import Any, Iterator, Mapping, Sequence
 
-from ..errors import refuse
+from ..base.errors import refuse
 from .model import COMPUTE_MODE, DEFAULT, ECC, KEYS, PERSISTENCE, POWER_LIMIT, Settings, Write, in_words
 from .request import Values
 

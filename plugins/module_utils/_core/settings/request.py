@@ -5,10 +5,10 @@ from __future__ import annotations
 import re
 from typing import Any, Dict, Mapping, NamedTuple, Sequence
 
-from ..errors import Invalid
-from ..mig.gpu_filter import FILTER_KEYS, GpuFilter
-from ..mig.model import Gpu
-from ..values import as_list, boolean, check_keys, folded, shown
+from ..base.errors import Invalid
+from ..base.values import as_list, boolean, check_keys, folded, shown
+from ..nvidia.gpu_filter import FILTER_KEYS, GpuFilter
+from ..nvidia.model import Gpu
 from .model import COMPUTE_MODE, COMPUTE_MODES, DEFAULT, KEYS, POWER_LIMIT, watts
 
 MAX_ENTRIES = 512

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ..boot import BootUnit
+from ..run.boot import BootUnit
 from .boot_job import RECORD
 
 UNIT = BootUnit(

@@ -5,11 +5,12 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Any, Mapping, Sequence
 
-from ..boot_job import wait_for
-from ..errors import DriverError, GpuError
-from ..host import host_path
-from ..records import Record
-from . import conf, devices, gres
+from ..base import slurm_conf as conf
+from ..base.errors import DriverError, GpuError
+from ..base.host import host_path
+from ..base.records import Record
+from ..run.boot_job import wait_for
+from . import devices, gres
 from .gres_file import GresFile, with_lines
 from .inventory import live_gpus
 

@@ -7,11 +7,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, Mapping, Sequence
 
-from ..errors import Invalid
-from . import commands, conf, gres_changes, include, placeholder, takeover
+from ..base import slurm_conf as conf
+from ..base.errors import Invalid
+from ..base.hostlists import expand
+from . import commands, gres_changes, include, placeholder, takeover
 from .cluster import Cluster, Report
 from .edits import Edit
-from .hostlists import expand
 
 
 def our_file(cluster: Cluster, request: Mapping[str, Any], reports: Sequence[Report]) -> include.Include:

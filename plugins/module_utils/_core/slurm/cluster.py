@@ -6,10 +6,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Mapping
 
-from ..errors import DriverError, Invalid
-from ..host import host_path
-from ..records import Record
-from . import commands, conf, drains, include, placeholder
+from ..base import slurm_conf as conf
+from ..base.errors import DriverError, Invalid
+from ..base.host import host_path
+from ..base.records import Record
+from . import commands, drains, include, placeholder
 from .commands import Node
 from .config import Config
 from .gres_file import GresFile

@@ -11,10 +11,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Callable, Mapping
 
-from ..errors import DriverError
-from ..holders.holder import moment
-from ..host import host_path, run
-from .hostlists import expand
+from ..base.errors import DriverError
+from ..base.holder import moment
+from ..base.host import host_path, run
+from ..base.hostlists import expand
 
 POLL_SECONDS = 1.0
 _DAEMON_SECONDS = 300

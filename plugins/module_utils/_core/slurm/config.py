@@ -5,8 +5,8 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Iterable, Iterator, Mapping, NamedTuple
 
-from . import conf
-from .hostlists import expand
+from ..base import slurm_conf as conf
+from ..base.hostlists import expand
 
 # These may list one value for each node of their line.
 PER_NODE_KEYS = ("nodeaddr", "nodehostname", "bcastaddr", "port")

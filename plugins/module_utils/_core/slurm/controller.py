@@ -8,10 +8,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Mapping, Sequence
 
-from ..errors import Busy, DriverError, GpuError, Invalid, problems_of, refuse
-from ..plans import refusal
-from ..records import host_lock
-from . import candidate, conf, edits, gres, include, problems, qos, restart
+from ..base import slurm_conf as conf
+from ..base.errors import Busy, DriverError, GpuError, Invalid, problems_of, refuse
+from ..base.records import host_lock
+from ..run.plans import refusal
+from . import candidate, edits, gres, include, problems, qos, restart
 from .cluster import RESTART_OWED, Cluster, Report, read_cluster
 from .config import Config
 from .guard import Guard
@@ -52,7 +53,7 @@ def _converge(reports: Sequence[Report], state: str, check_mode: bool) -> dict[s
         with host_lock() if writes else nullcontext():
             cluster = read_cluster(request)
             shared_problems = list(problems.of_cluster(cluster))
-            verdicts.update(_judge(cluster, request, reports, state, shared_problems))
+            verdicts.update(_check_nodes(cluster, request, reports, state, shared_problems))
             accepted = [report for report in nodes if verdicts[report["host"]]["status"] in _ACCEPTED]
             if not accepted and not publish:
                 # So that the next run does not meet a new obstacle.
@@ -78,7 +79,7 @@ def _converge(reports: Sequence[Report], state: str, check_mode: bool) -> dict[s
     return result
 
 
-def _judge(
+def _check_nodes(
     cluster: Cluster, request: Mapping[str, Any], reports: Sequence[Report], state: str, shared_problems: list[str]
 ) -> dict[str, Any]:
     verdicts, publish = {}, state != "planned"

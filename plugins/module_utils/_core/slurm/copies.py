@@ -7,10 +7,11 @@ import re
 from pathlib import Path
 from typing import Any
 
-from ..errors import DriverError, refuse
-from ..host import host_path, read_text, run
-from ..records import Record
-from . import commands, conf, edits, include, takeover
+from ..base import slurm_conf as conf
+from ..base.errors import DriverError, refuse
+from ..base.host import host_path, read_text, run
+from ..base.records import Record
+from . import commands, edits, include, takeover
 from .config import Config
 
 # Which text slurmd was last made to read. A run that is killed between writing and reloading leaves it behind.

@@ -8,9 +8,9 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Sequence
 
-from ..containers.devices import make_slice_nodes, slice_nodes
-from ..errors import DriverError, Invalid
-from ..host import host_path, read_text
+from ..base.errors import DriverError, Invalid
+from ..base.host import host_path, read_text
+from ..nvidia.devices import make_slice_nodes, slice_nodes
 from .gres import Device, Facts, label
 from .gres_file import owned
 

@@ -12,12 +12,12 @@ from contextlib import nullcontext
 from dataclasses import asdict, dataclass, replace
 from typing import Any, Mapping
 
-from ..errors import Busy, DriverError, Invalid
-from ..records import Record, host_lock
-from ..values import clean, shown, whole_number
+from ..base.errors import Busy, DriverError, Invalid
+from ..base.hostlists import MOST_NODES
+from ..base.records import Record, host_lock
+from ..base.values import clean, shown, whole_number
 from . import commands, gres
 from .commands import Node
-from .hostlists import MOST_NODES
 from .settings import MOST_WAIT_SECONDS, folder, plain_name
 
 # Version 2 adds `reason_time`, which may be missing.

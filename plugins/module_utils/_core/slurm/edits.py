@@ -6,7 +6,7 @@ import time
 from pathlib import Path
 from typing import Mapping, NamedTuple, Sequence
 
-from . import conf
+from ..base import slurm_conf as conf
 
 _MOVED = "# Taken over by slicewise.gpu: "
 

@@ -8,9 +8,10 @@ from __future__ import annotations
 import re
 from typing import Callable, Dict, Mapping, NamedTuple
 
-from . import conf, spellings
+from ..base import slurm_conf as conf
+from ..base.hostlists import compress, expand, in_order
+from . import spellings
 from .config import Config
-from .hostlists import compress, expand, in_order
 from .spellings import UNLIMITED
 
 Fields = Dict[str, str]

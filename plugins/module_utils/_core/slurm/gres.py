@@ -7,8 +7,8 @@ from collections import Counter
 from dataclasses import dataclass, replace
 from typing import Any, Collection, Iterable, Mapping, Sequence
 
-from ..errors import DriverError, Invalid
-from ..values import clean, folded, shown
+from ..base.errors import DriverError, Invalid
+from ..base.values import clean, folded, shown
 
 Facts = Mapping[str, Any]
 

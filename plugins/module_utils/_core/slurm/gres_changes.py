@@ -5,10 +5,11 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Collection, Iterator, Mapping, Sequence
 
-from . import conf, edits, gres, placeholder
+from ..base import slurm_conf as conf
+from ..base.hostlists import compress, expand, in_order
+from . import edits, gres, placeholder
 from .config import Config
 from .gres_file import GresFile, Listing, stated_devices, with_lines
-from .hostlists import compress, expand, in_order
 from .takeover import ADVICE
 
 

@@ -11,8 +11,8 @@ from collections import defaultdict
 from pathlib import Path
 from typing import Any, Iterable, Mapping, NamedTuple, Sequence
 
-from . import conf
-from .hostlists import expand
+from ..base import slurm_conf as conf
+from ..base.hostlists import expand
 
 # Ends each line that we own. The number is the version of the format.
 TAG = "# slicewise.gpu 1"

@@ -7,11 +7,12 @@ from __future__ import annotations
 
 from typing import Collection, Iterator, Mapping, NamedTuple, Sequence
 
-from ..errors import Busy, DriverError, refuse
-from . import commands, conf, forecast, gres, placeholder
+from ..base import slurm_conf as conf
+from ..base.errors import Busy, DriverError, refuse
+from ..base.hostlists import compress, expand, in_order
+from . import commands, forecast, gres, placeholder
 from .cluster import RESTART_OWED, Cluster, Report
 from .config import Config
-from .hostlists import compress, expand, in_order
 
 _NODE, _PARTITION, _EXISTS = "node", "partition", "exists"
 # Of a node that is drained and empty, these may change.

@@ -7,10 +7,11 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Collection, Iterable, Mapping
 
-from ..errors import Invalid
-from . import conf, gres
+from ..base import slurm_conf as conf
+from ..base.errors import Invalid
+from ..base.hostlists import expand, in_order
+from . import gres
 from .config import is_default, node_defaults, node_definitions
-from .hostlists import expand, in_order
 
 # Format 2 adds the site's keys and a DEFAULT line. A file that has neither is written as format 1.
 VERSION = 2

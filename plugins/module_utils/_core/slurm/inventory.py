@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from ..amd.inventory import amd_facts
-from ..mig.inventory import nvidia_facts
+from ..inventory.nvidia import nvidia_facts
 
 
 def live_gpus() -> list[dict[str, Any]]:

@@ -9,19 +9,21 @@ from pathlib import Path
 from types import SimpleNamespace
 from typing import Any, Mapping, Sequence
 
-from .. import exclusion, runs
-from ..errors import Busy, DriverError, GpuError, Invalid
+from ..base import slurm_conf as conf
+from ..base.errors import Busy, DriverError, GpuError, Invalid
+from ..base.host import host_path, run
+from ..base.hostlists import compress
+from ..base.processes import process_table
+from ..base.records import Record
+from ..base.values import clean
+from ..gpus import exclusion
 from ..holders.slurm_jobs import running_steps
-from ..host import host_path, run
-from ..plans import refusal
-from ..processes import process_table
-from ..records import Record
-from ..values import clean
-from . import commands, conf, copies, devices, edits, forecast, gres, gres_changes, include, settings, takeover
+from ..run import runs
+from ..run.plans import refusal
+from . import commands, copies, devices, edits, forecast, gres, gres_changes, include, settings, takeover
 from .boot import UNIT
 from .config import Config, with_options
 from .gres_file import GresFile
-from .hostlists import compress
 from .inventory import live_gpus
 from .node_lines import HARDWARE_KEYS, states_hardware
 from .numbering import ambiguity

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from typing import Any, Mapping, NamedTuple
 
-from . import conf, gres
+from ..base import slurm_conf as conf
+from . import gres
 from .config import Config, with_inherited, with_options
 from .include import PLACEHOLDER, Include
 

@@ -7,11 +7,12 @@ from __future__ import annotations
 
 from typing import Any, Mapping, Sequence
 
-from ..errors import Invalid
-from ..mig.facts import from_facts
+from ..base import slurm_conf as conf
+from ..base.errors import Invalid
 from ..mig.goals import layout_goals
 from ..mig.layout import parse_layout
-from . import conf, gres
+from ..nvidia.facts import from_facts
+from . import gres
 from .config import PER_NODE_KEYS
 from .include import PLACEHOLDER
 from .node_lines import Keys

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from typing import Iterator
 
-from . import conf, gres, gres_changes, takeover
+from ..base import slurm_conf as conf
+from ..base.hostlists import expand
+from . import gres, gres_changes, takeover
 from .cluster import Cluster, Report
-from .hostlists import expand
 from .takeover import ADVICE
 from .verdicts import is_registered
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any, Mapping
 
-from ..errors import DriverError
+from ..base.errors import DriverError
 from .commands import ask
 
 Policies = Mapping[str, Mapping[str, Any]]

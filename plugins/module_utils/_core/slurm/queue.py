@@ -8,10 +8,10 @@ import uuid
 from collections import Counter
 from typing import Any, Mapping
 
-from ..errors import DriverError
+from ..base.errors import DriverError
+from ..base.hostlists import expand
 from . import commands, drains, gres
 from .commands import Node
-from .hostlists import expand
 from .settings import folder
 
 _COLUMNS = (

@@ -5,7 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Callable, Mapping
 
-from ..errors import DriverError
+from ..base.errors import DriverError
 from . import commands, edits
 from .cluster import RESTART_OWED
 

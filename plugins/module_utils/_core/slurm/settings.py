@@ -6,8 +6,10 @@ import re
 from fnmatch import fnmatchcase
 from typing import Any, Collection, Mapping, Sequence
 
-from ..errors import Invalid
-from ..values import (
+from ..base import slurm_conf as conf
+from ..base.errors import Invalid
+from ..base.hostlists import MOST_NODES
+from ..base.values import (
     DEFAULT_MAX_UNAVAILABLE,
     as_list,
     boolean,
@@ -18,8 +20,7 @@ from ..values import (
     text_list,
     whole_number,
 )
-from . import conf, gres
-from .hostlists import MOST_NODES
+from . import gres
 
 MODES = ("auto", "autodetect", "static")
 DEFAULT_CONFIG_DIR = "/etc/slurm"

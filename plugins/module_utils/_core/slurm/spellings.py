@@ -5,8 +5,9 @@ from __future__ import annotations
 import math
 import re
 
-from . import conf, gres
-from .hostlists import compress, expand, in_order
+from ..base import slurm_conf as conf
+from ..base.hostlists import compress, expand, in_order
+from . import gres
 
 UNLIMITED = "UNLIMITED"
 

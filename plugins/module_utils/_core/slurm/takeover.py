@@ -8,11 +8,12 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Iterable, Iterator
 
-from ..errors import refuse
-from . import conf, edits
+from ..base import slurm_conf as conf
+from ..base.errors import refuse
+from ..base.hostlists import compress, expand
+from . import edits
 from .config import Config, is_default, per_node_lists
 from .gres import gpu_counts
-from .hostlists import compress, expand
 from .include import Include
 
 ADVICE = "set slurm_gres_take_over: true"

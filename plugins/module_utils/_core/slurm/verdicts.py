@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from typing import Any, Sequence
 
-from ..plans import drift_status
-from . import commands, conf, copies, drains, gres, placeholder
+from ..base import slurm_conf as conf
+from ..run.plans import drift_status
+from . import commands, copies, drains, gres, placeholder
 from .cluster import Cluster, Report
 from .node_lines import harms_jobs
 

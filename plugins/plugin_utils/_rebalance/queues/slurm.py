@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 from typing import Any, Collection, Mapping
 
+from ....module_utils._core.base.hostlists import expand
 from ....module_utils._core.slurm import gres
-from ....module_utils._core.slurm.hostlists import expand
 from ....module_utils._core.slurm.settings import cluster_settings
 from ..._variables import Variables
 from ..supply import profile_name

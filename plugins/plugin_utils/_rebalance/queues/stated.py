@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import Mapping
 
-from ....module_utils._core.errors import Invalid
-from ....module_utils._core.values import clean
+from ....module_utils._core.base.errors import Invalid
+from ....module_utils._core.base.values import clean
 from ..._capacity.request import parse_demand
 from ..._layout_text import layout_from_text
 from ..._variables import Variables

@@ -1,0 +1,81 @@
+"""What the host itself knows of its part in Kubernetes: who it is, its devices, and what the kubelet has of them."""
+
+from __future__ import annotations
+
+import json
+import socket
+from typing import Any, Mapping, Sequence
+
+from ..base import kubelet
+from ..base.errors import DriverError
+from ..base.holder import named, unique
+from ..base.host import host_path, read_text
+from ..base.processes import Process, process_table
+from ..gpus import exclusion
+from ..holders.nvidia import mark
+from ..holders.pods import pod_of
+from ..holders.rule import BusyRule
+from ..nvidia.devices import live_devices, make_slice_nodes, missing_nodes
+from ..nvidia.driver import read_gpus
+from ..nvidia.facts import devices
+from ..nvidia.model import Gpu
+from ..run import runs
+
+_WITH_HOLDERS = ("evict", "vacate")
+_RESUMING = ("sync", "release")
+
+
+def read_host(options: Mapping[str, Any], check_mode: bool) -> dict[str, Any]:
+    if options["step"] == "plan":
+        runs.last_stamp()
+    else:
+        with runs.changing_host(check_mode):
+            pass  # The node is changed from the controller. The stamp keeps another run from doing so too.
+    table, gpus = process_table(), read_gpus()
+    if options["step"] in _RESUMING and not check_mode:
+        _require_nodes(gpus)
+    result = {
+        "boot_id": read_text(host_path("/proc/sys/kernel/random/boot_id")),
+        "names": [*kubelet.option(table, "hostname-override"), socket.gethostname()],
+        "gpus": list(map(_entry, gpus)),
+        "has_unread_gpus": bool(exclusion.unseen(gpus)),
+        "registered": _registered(table),
+    }
+    if options["step"] in _WITH_HOLDERS:
+        marked = mark(gpus, BusyRule(options["protect"], options["services"]))
+        pods = {holder: pod_of(holder) for holder in unique(one for gpu in marked for one in gpu.all_holders)}
+        result["holding_pods"] = sorted({uid for uid in pods.values() if uid})
+        result["other_holders"] = named([holder for holder, uid in pods.items() if not uid])
+    return result
+
+
+def _require_nodes(gpus: Sequence[Gpu]) -> None:
+    """With CDI, the GPU Operator's default, a pod cannot start on a slice that lacks them."""
+    slices = live_devices([gpu for gpu in gpus if gpu.enabled and not exclusion.is_excluded(gpu)])
+    if missing_nodes(slices):
+        make_slice_nodes()
+    if (missing := missing_nodes(slices)) and not runs.is_going_back():
+        raise DriverError(f"{missing[0]} is missing. Install nvidia-smi and nvidia-modprobe, which make such nodes.")
+
+
+def _entry(gpu: Gpu) -> dict[str, Any]:
+    return {
+        "index": gpu.index,
+        "pci_address": gpu.pci_address,
+        "is_excluded": exclusion.is_excluded(gpu),
+        "mig": {"enabled": gpu.enabled},
+        "devices": [{"uuid": device["uuid"], "profile": device["profile"]} for device in devices(gpu)],
+    }
+
+
+def _registered(table: Mapping[int, Process]) -> dict[str, list[str]] | None:
+    """The healthy devices that the plugins last listed, by resource. A former distribution may have left its file."""
+    paths = [path for path in (folder / kubelet.CHECKPOINT for folder in kubelet.folders(table)) if path.exists()]
+    if not paths:
+        return None
+    newest = max(paths, key=lambda path: path.stat().st_mtime)
+    try:
+        registered = json.loads(newest.read_bytes())["Data"]["RegisteredDevices"] or {}
+        return {resource: list(map(kubelet.device_id, ids or ())) for resource, ids in registered.items()}
+    except (ValueError, LookupError, TypeError, AttributeError):
+        raise DriverError(f"{newest} is not as the kubelet writes it, so its devices are not known.") from None

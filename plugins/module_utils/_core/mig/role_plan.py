@@ -1,0 +1,213 @@
+"""Everything that the mig role owns on a host, compared with what is wanted, in one pass."""
+
+from __future__ import annotations
+
+from contextlib import nullcontext, suppress
+from functools import partial
+from typing import Any, Mapping
+
+from ..base.errors import Busy, GpuError
+from ..base.host import host_path
+from ..base.values import MAX_SECONDS, whole_number
+from ..gpus import exclusion
+from ..holders.nvidia import devices_of, mark
+from ..holders.rule import BusyRule
+from ..nvidia.driver import Driver
+from ..nvidia.facts import devices, gpu_entry
+from ..nvidia.missing_cards import refuse_missing_cards
+from ..nvidia.model import Gpu
+from ..nvidia.nvml import optional_session
+from ..run import history, interrupted, runs
+from ..run.parts import MIG
+from ..run.plans import boot_records, drift_status, exclusions, refusal, schedulers_if
+from ..run.services import left_stopped
+from . import followers
+from .boot import UNIT, boot_content
+from .coverage import decided, differing
+from .goals import layout_goals, passed_over
+from .host_plan import HostPlan, predicted, retry_while_busy
+from .layout import describe_layout, layout_entries, parse_layout
+from .losses import find_losses
+from .plan_words import MIG_MANAGER_UNIT, names_that_go, summary
+from .steps import DISABLE, ENABLE
+
+_MIG_MANAGER_ENABLED = (
+    f"{MIG_MANAGER_UNIT} is enabled, and would undo this layout at boot. Run `systemctl disable {MIG_MANAGER_UNIT}`."
+)
+_DETAILS = ("actions", "planned_layout")
+
+
+def plan_role(options: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the result of `mig_plan`. What is wrong with the host is a status, not a failure."""
+    unrestored: list[str] = []
+    waits = options["on_busy"] == "wait"
+    stance: dict[str, Any] = {"waits": waits, "skips": options["on_busy"] == "skip", "persists": options["persist"]}
+    stance["on_busy"] = options["on_busy"]
+    try:
+        stance["stamp"] = runs.last_stamp()
+        unrestored = ["services"] if left_stopped() else []
+        timeout = whole_number(options["timeout"], "`timeout`", MAX_SECONDS)
+        result = retry_while_busy(partial(_plan_role, options), timeout if waits else 0)
+    except GpuError as error:
+        blank = {"disruptive": False, "waitable": False, "drift": unrestored, "actions": []}
+        result = {**blank, **error.details, **refusal(error)}
+    return {**{key: result[key] for key in result if not (options["brief"] and key in _DETAILS)}, **stance}
+
+
+def mig_manager_warnings() -> list[str]:
+    return [_MIG_MANAGER_ENABLED] if any(host_path("/etc/systemd/system").glob(f"*.wants/{MIG_MANAGER_UNIT}")) else []
+
+
+def _plan_role(options: Mapping[str, Any]) -> dict[str, Any]:
+    rule = BusyRule(options["protect"], options["services"])
+    has_layout, has_record = options["layout"] is not None, bool(interrupted.gpus())
+    entries = parse_layout(options["layout"]) if has_layout else []
+    with optional_session() if has_layout or has_record else nullcontext() as nvml:
+        gpus = Driver(nvml).snapshot() if nvml else []
+        stored = UNIT.record.read() if has_layout and options["persist"] else None
+        UNIT.refuse_lost_gpus(gpus, stored)
+        refuse_missing_cards((entry.chooses for entry in entries), gpus, stored)
+        request = partial(layout_goals, entries if gpus else [])
+        host = HostPlan(gpus, request)
+        if (
+            host.plans or host.renamings or has_record or options["describe"]
+        ):  # Holders cannot be in the way of no change.
+            gpus = mark(gpus, rule)
+            host = HostPlan(gpus, request)
+        losses = find_losses(nvml, gpus, decided(host))
+
+    later = host.once_free() if host.busy else None
+    has_other_work = host.plans or losses.plans or (runs.is_undoing() and options["settings"] is not None)
+    may_skip = options["on_busy"] == "skip" and bool(has_other_work)
+    is_blocked = bool(host.busy or losses.busy) and not may_skip
+    plans = (later or host.plans) if is_blocked else host.plans
+    if plans or host.renamings:
+        from .protect_check import refuse_mistyped_protection  # Not for a converged host.
+
+        refuse_mistyped_protection(rule, host, [*(later or plans), *host.renamings])
+    hidden = passed_over(entries, gpus)
+    has_mig_manager = bool(host.goals and mig_manager_warnings())
+    behind = followers.behind()
+    drift = {
+        "layout": bool(host.plans or host.busy),
+        "names": bool(host.renamings),
+        "boot": _boot_differs(options, host, stored, has_layout),
+        "rival": has_mig_manager and options["persist"],
+        "services": bool(left_stopped()),
+        "lost": bool(losses.parts),
+        "interrupted": not runs.is_in_rollout() and bool(behind or losses.resolved or history.is_interrupted()),
+    }
+    shown = [*plans, *host.renamings, *losses.plans]
+    prediction = predicted(gpus, shown)
+    disruptive = drift["layout"] or losses.changes_devices
+    selection = exclusions(gpus, stored, rule.matches(devices_of(gpus), "mig_protect") if has_layout else {})
+    result = {
+        **{key: prediction[key] for key in ("actions", "diff", "provisional")},
+        "status": drift_status(any(drift.values())),
+        "records": [*boot_records(), *(["history"] if history.shows_management() else [])],
+        "coming_gpus": [_coming(plan.after) for plan in (*plans, *losses.plans)],
+        "drift": [name for name, differs in drift.items() if differs],
+        "disruptive": disruptive,
+        "schedulers": schedulers_if(disruptive),
+        "refusal": _MIG_MANAGER_ENABLED if drift["rival"] else None,
+        "renames": drift["names"],
+        "restores": drift["lost"],
+        "waitable": later is not None or (bool(losses.busy) and not host.busy),
+        "changing_gpus": [plan.before.index for plan in plans],
+        "busy_gpus": [*host.busy, *losses.busy],
+        "entries": layout_entries(options["layout"]) if has_layout else [],
+        "matches_nothing": has_layout and _matches_nothing(host),
+        "covers": {address: [MIG] for address in decided(host)},
+        "stored_gpus": [entry["gpus"][0] for entry in (_stored_on_disk(stored) or {}).get("layout", ())],
+        "previous_layout": describe_layout(differing(host)) if differing(host) else None,
+        "interrupted_layout": history.interrupted_layout("mig"),
+        "on_demand": _on_demand(host),
+        "outdates": _outdated(host),
+        **selection,
+        "notes": [*selection["notes"], *losses.notes, *(f"is not all partitioned: {one}" for one in hidden)],
+        "planned_layout": _planned_layout(host, options["layout"]) if drift["layout"] else None,
+        "mode_changes": {
+            state: [plan.before.pci_address for plan in plans if any(step.action == action for step in plan.steps)]
+            for state, action in (("enabled", ENABLE), ("disabled", DISABLE))
+        },
+    }
+    result["warnings"] = [
+        *(_warnings(host) if has_layout else ()),
+        *([_MIG_MANAGER_ENABLED] if has_mig_manager else ()),
+    ]
+    result["setbacks"] = history.recent_failures()
+    if options["describe"]:
+        result["schedulers_here"] = schedulers_if(result["on_demand"])  # Whom a pass would disturb.
+    if options["describe"] and has_layout:
+        after = {plan.after.index: plan.after for plan in shown}
+        result["gpus"] = list(map(gpu_entry, gpus))
+        result["planned_gpus"] = [gpu_entry(after.get(gpu.index, gpu)) for gpu in gpus]
+        result["excluded_gpus"] = [gpu.index for gpu in gpus if exclusion.is_excluded(gpu)]
+    if is_blocked:
+        from .in_the_way import pods_in_the_way  # Not for a converged host.
+
+        pods = [] if losses.busy else pods_in_the_way(host)
+        causes = [
+            *map(str, {**host.busy, **losses.busy}.values()),
+            *(f"{one}." for one in names_that_go(plans, "The layout removes")),
+        ]
+        raise Busy(" ".join(causes), **result, in_the_way=[pod.as_dict() for pod in pods])
+    return {**result, "summary": summary(result, gpus, [*plans, *host.renamings], losses, behind)}
+
+
+def _stored_on_disk(stored: Mapping[str, Any] | None) -> Mapping[str, Any] | None:
+    """A run that is to remove the record may find it damaged."""
+    with suppress(GpuError):
+        return stored or UNIT.record.read()
+    return None
+
+
+def _outdated(host: HostPlan) -> dict[str, str]:
+    if not any(goal.names for goal in host.goals.values()) or "containers" in boot_records():
+        return {}
+    return {"containers": "has named slices, which containers can ask for only with gpu_containers: true"}
+
+
+def _coming(gpu: Gpu) -> dict[str, Any]:
+    mig = {"enabled": gpu.enabled, "profiles": [profile.name for profile in gpu.profiles]}
+    return {
+        "pci_address": gpu.pci_address,
+        "mig": mig,
+        "devices": [{"profile": one["profile"]} for one in devices(gpu)],
+    }
+
+
+def _on_demand(host: HostPlan) -> dict[str, list[str]]:
+    goals = {gpu.pci_address: host.goals[gpu.index] for gpu in host.gpus if gpu.index in host.goals}
+    return {address: [one.name for one in goal.on_demand] for address, goal in goals.items() if goal.on_demand}
+
+
+def _planned_layout(host: HostPlan, layout: Any) -> list[Any]:
+    """Pin what the layout's GPUs are to hold, so that they get the same once a reboot has emptied them."""
+    after = {plan.after.index: plan.after for plan in (*host.plans, *host.renamings)}
+    certain = {index for index, goal in host.goals.items() if not goal.unresolved and index not in host.busy}
+    resolved = [after.get(gpu.index, gpu) for gpu in host.gpus if gpu.index in certain]
+    return layout_entries(layout) + (describe_layout(resolved) if resolved else [])
+
+
+def _boot_differs(
+    options: Mapping[str, Any], host: HostPlan, stored: Mapping[str, Any] | None, has_layout: bool
+) -> bool:
+    if not options["persist"]:
+        return bool(UNIT.drift(None, options["shipped"]))
+    if not has_layout:
+        return False
+    return bool(UNIT.drift(boot_content(host.gpus, host.goals, stored), options["shipped"]))
+
+
+def _matches_nothing(host: HostPlan) -> bool:
+    return not host.goals and any(gpu.supported and not exclusion.is_excluded(gpu) for gpu in host.gpus)
+
+
+def _warnings(host: HostPlan) -> list[str]:
+    warnings = []
+    if not host.gpus:
+        warnings.append("This host has a MIG layout, and neither an NVIDIA card nor the driver. It is passed over.")
+    if _matches_nothing(host):
+        warnings.append("The layout matches none of this host's MIG GPUs, so it changes nothing.")
+    return warnings

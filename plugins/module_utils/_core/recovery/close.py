@@ -1,0 +1,53 @@
+"""The end of a run's change on a host: read the GPUs back, and say what differs from how the run found them."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from typing import Any, Mapping
+
+from ..base.errors import GpuError
+from ..mig import followers
+from ..mig.losses import Losses, find_losses
+from ..mig.states import all_states
+from ..nvidia.driver import Driver
+from ..nvidia.nvml import optional_session
+from ..run import history, interrupted, runs
+from ..run.parts import Parts, layouts
+
+
+def close(options: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the result of `gpu_history` with an `outcome`."""
+    with runs.changing_host():
+        warnings = followers.catch_up()
+        states = all_states(history.addresses_to_close())
+        is_through = options["outcome"] == history.CHANGED
+        finished = options["covers"] if is_through else {}
+        change = history.close(options["outcome"], options["reason"], states, finished)
+        interrupted.drop(finished)
+        losses = _losses()
+        interrupted.drop(losses.resolved)
+        interrupted.store({}, keep_before=not is_through)
+    # From the driver, since the history keeps what each write read back.
+    now = {
+        address: {**gpu, "after": states[address]["parts"] if address in states else {}}
+        for address, gpu in change["gpus"].items()
+    }
+    changed: dict[str, Parts] = {address: history.changed_parts(gpu) for address, gpu in change["gpus"].items()}
+    lost = f"lost the {losses.in_words()}" if losses.parts else ""
+    return {
+        "changed": True,
+        "changes": history.in_words(change["gpus"]),
+        "differences": "; ".join(filter(None, (history.in_words(now), lost))),
+        "behind": " ".join(warnings),
+        "way_back": layouts(changed),
+        "warnings": warnings,
+    }
+
+
+def _losses() -> Losses:
+    entries = interrupted.gpus()
+    if entries:
+        with suppress(GpuError), optional_session() as nvml:
+            return find_losses(nvml, Driver(nvml).readable()[0] if nvml else [])
+    # They cannot be read, so they are not known to be back.
+    return Losses({address: entry["parts"] for address, entry in entries.items()}, {one: one for one in entries})

@@ -1,0 +1,156 @@
+"""Put back the GPUs that a reboot, a selftest or a killed run has left otherwise than it found them."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import Any, Mapping, Sequence
+
+from ..amd import driver as amd_driver
+from ..amd.states import amd_states
+from ..base.errors import Busy, DriverError, GpuError
+from ..base.holder import named
+from ..gpus.exclusion import is_excluded
+from ..holders.nvidia import Watch
+from ..holders.rule import BusyRule
+from ..mig import original
+from ..mig.executor import Execution
+from ..mig.followers import following, following_amd
+from ..mig.losses import find_losses
+from ..mig.planner import Plan
+from ..nvidia.driver import Driver
+from ..nvidia.model import Gpu
+from ..nvidia.nvml import Nvml, optional_session
+from ..nvidia.slice_names import store as store_names
+from ..run import history, interrupted, runs
+from ..run.parts import AMD, MIG, Parts
+from ..run.supervision import Announce, supervised
+from ..settings.driver import read_settings
+from ..settings.executor import write_checked
+from ..settings.model import COMPUTE_MODE, PERSISTENCE, Write
+
+
+def store_or_restore(options: Mapping[str, Any], check_mode: bool) -> dict[str, Any]:
+    """Return the result of `gpu_restore`."""
+    if options["state"] == "stored":
+        with runs.changing_host(check_mode):
+            if not check_mode:
+                _store_for_reboot()
+        return {"changed": True}
+    if not interrupted.gpus():
+        return {"changed": False, "parts": []}
+    return supervised(partial(_restore, options, check_mode), options, check_mode)
+
+
+def put_back(nvml: Nvml, watch: Watch, index: int, parts: Parts, announce: Announce) -> None:
+    """The settings come last, since a mode change may reset them, and also if the slices cannot be put back."""
+    driver, errors = Driver(nvml), []
+    try:
+        if MIG in parts:
+            _put_slices_back(driver, watch, index, parts[MIG], announce)
+    except GpuError as error:
+        errors.append(error)
+    # The others need persistence, so it comes on first and goes off last.
+    keys = sorted(filter(parts.__contains__, original.SETTINGS), key=lambda key: key == PERSISTENCE and not parts[key])
+    for key in keys:
+        try:
+            now = read_settings(nvml, driver.identify(index))
+            if now.requested(key) not in (None, parts[key]):
+                if key == COMPUTE_MODE and (holders := watch.read(index).all_holders):
+                    raise Busy(f"{now.gpu.label} cannot get its {key} back while it is held by {named(holders)}.")
+                write_checked(nvml, Write(now.gpu, key, now.requested(key), parts[key]), announce)
+        except GpuError as error:
+            errors.append(error)
+    if errors:
+        raise errors[0]
+
+
+def _put_slices_back(driver: Driver, watch: Watch, index: int, slices: Mapping[str, Any], announce: Announce) -> None:
+    def replan(gpu: Gpu) -> Plan:
+        plan = original.plan_restore(slices, gpu)
+        if plan.steps:
+            original.expect_slices(first, gpu)
+        return plan
+
+    first = watch.read(index)
+    plan = replan(first)
+    if plan.steps:
+        execution = Execution(driver, watch, replan, announce=announce)
+        execution.run([plan])
+        if execution.busy:
+            raise execution.busy[index]
+    store_names([original.with_free_names(replan(driver.read(index)).after)])
+
+
+def _store_for_reboot() -> None:
+    entries: dict[str, dict[str, Any]] = {}
+    with optional_session() as nvml:
+        gpus = Driver(nvml).snapshot() if nvml else []
+        with following(gpus):
+            pass  # It notes which slice each name of the site's stands for, while that can still be told.
+        for gpu in gpus:
+            if nvml and not is_excluded(gpu):
+                entry = original.entry_for(gpu, original.readable_settings(nvml, gpu))
+                earlier = interrupted.gpus().get(gpu.pci_address)
+                entries[gpu.pci_address] = {**entry, "for_reboot": not earlier or original.is_void(earlier)}
+    for address, state in amd_states(card for card in amd_driver.snapshot() if not is_excluded(card)).items():
+        entries[address] = {"model": state["model"], "run": runs.origin()["run"], "parts": state["parts"]}
+        entries[address].update(written=None, for_reboot=True)
+    original.REBOOT.write({})
+    interrupted.store(entries)
+
+
+def _restore(options: Mapping[str, Any], check_mode: bool, announce: Announce) -> dict[str, Any]:
+    errors: dict[str, GpuError] = {}
+    rule = BusyRule(options["protect"], options["services"], runs.holders_before_change("mig"))
+    with optional_session() as nvml:
+        gpus = Driver(nvml).readable()[0] if nvml else []
+        losses = find_losses(nvml, gpus, options["decided"])
+        result = {"changed": bool(losses.parts), "parts": sorted({key for one in losses.parts.values() for key in one})}
+        if check_mode:
+            return result
+        interrupted.drop(losses.resolved)
+        history.note_before({})
+        emptied = [gpu for gpu in gpus if MIG in losses.parts.get(gpu.pci_address, ())]
+        with following([*emptied, *(plan.after for plan in losses.plans)]) as warnings:
+            for gpu in (gpu for gpu in gpus if gpu.pci_address in losses.parts):
+                try:
+                    _restore_gpu(nvml, gpus, gpu, losses.parts[gpu.pci_address], rule, announce)
+                except GpuError as error:
+                    errors[gpu.pci_address] = error
+    for address in (address for address, parts in losses.parts.items() if AMD in parts):
+        try:
+            _switch_back(address, losses.parts[address][AMD], announce)
+            interrupted.drop({address: [AMD]})
+        except GpuError as error:
+            errors[address] = error
+    # A job that keeps one GPU from going back is no reason to leave the others without their layout.
+    if failed := [error for error in errors.values() if runs.is_going_back() or not isinstance(error, Busy)]:
+        raise DriverError(
+            f"Not put back: {', '.join(losses.labels[address] for address in errors)}. {failed[0].cause}",
+            f"The next apply tries again. To give that up, delete {interrupted.RECORD.path}.",
+            changed=True,
+        )
+    return {**result, "warnings": warnings + list(map(str, errors.values()))}
+
+
+def _restore_gpu(
+    nvml: Nvml | None, gpus: Sequence[Gpu], gpu: Gpu, parts: Parts, rule: BusyRule, announce: Announce
+) -> None:
+    if nvml:
+        # A change of mode may reset the settings that are still right.
+        kept = original.described(gpu, original.readable_settings(nvml, gpu))
+        kept.pop(MIG, None)
+        put_back(nvml, Watch(Driver(nvml), rule, gpus), gpu.index, {**kept, **parts}, announce)
+        interrupted.drop({gpu.pci_address: parts})
+
+
+def _switch_back(address: str, mode: str, announce: Announce) -> None:
+    from ..amd.executor import execute  # Few hosts have both vendors.
+    from ..amd.holders import amd_rule
+    from ..amd.layout import parse_layout
+    from ..amd.planner import make_plan
+
+    cards = amd_driver.snapshot()
+    plan = make_plan(parse_layout({"gpus": [address], "compute": mode}), cards)
+    with following_amd([switch.card for switch in plan.switches]):
+        execute(plan.switches, cards, amd_rule(), announce)

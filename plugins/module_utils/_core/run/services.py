@@ -1,0 +1,200 @@
+"""Stop the services that hold GPUs, and start exactly those again, in this run or a later one."""
+
+from __future__ import annotations
+
+import shutil
+import sys
+from typing import Any, Sequence
+
+from ..base.errors import DriverError, Invalid
+from ..base.host import host_path, run
+from ..base.records import STATE_FOLDER, Record, host_lock
+from ..base.units import unit_names
+from . import lagging, runs
+
+RECORD = Record("services", version=1)
+
+# A timer that starts the stopped units if the run that stopped them never does.
+FALLBACK = "slicewise-restore"
+
+_JOB_SECONDS = 600
+_DCGM_ENGINE, _DCGM_EXPORTER = "nvidia-dcgm.service", "nvidia-dcgm-exporter.service"
+_RUNNING = ("active", "activating", "reloading")
+# systemd stops these along with the unit that they depend on, and does not start them with it.
+_DEPENDENTS = ("RequiredBy", "BoundBy", "ConsistsOf")
+_PROPERTIES = ("Id", "LoadState", "ActiveState", "Conflicts", "ConflictedBy", *_DEPENDENTS)
+
+
+def left_stopped() -> list[str]:
+    """List the units that a run stopped and has not restored, in the order of stopping."""
+    return (RECORD.read() or {}).get("stopped", [])
+
+
+def set_state(state: str, units: Any, check_mode: bool) -> dict[str, Any]:
+    """Return the result of `dcgm_service`."""
+    names = unit_names(units)
+    warnings = []
+    with runs.changing_host(check_mode):
+        record = RECORD.read() or {}
+        recorded, unsteady = record.get("stopped", []), record.get("unsteady", [])
+        if state == "stopped":
+            running = _stoppable(names)
+            acted_on = list(running)
+            remaining = list(dict.fromkeys(recorded + acted_on))
+            unsteady += [unit for unit, shown in running.items() if shown["ActiveState"] == "activating"]
+            if acted_on and not check_mode:
+                _stop(acted_on, remaining, unsteady)
+        else:
+            acted_on = _startable(list(reversed(recorded if state == "restored" else names)))
+            remaining = [] if state == "restored" else [unit for unit in recorded if unit not in names + acted_on]
+            if not check_mode:
+                warnings = _start(acted_on, remaining, unsteady if state == "restored" else [])
+    if _DCGM_ENGINE in acted_on and state != "stopped" and not check_mode and not runs.is_in_rollout():
+        warnings += _restore_dcgm_groups(acted_on)
+    before, after = ("active", "inactive") if state == "stopped" else ("inactive", "active")
+    return {
+        "changed": bool(acted_on) or remaining != recorded,
+        "units": acted_on,
+        "recorded": remaining,
+        "warnings": warnings,
+        "diff": {
+            "before": "".join(f"{unit}: {before}\n" for unit in acted_on),
+            "after": "".join(f"{unit}: {after}\n" for unit in acted_on),
+        },
+    }
+
+
+def postpone_fallback(seconds: int) -> None:
+    _arm_fallback(left_stopped(), seconds)
+
+
+def _restore_dcgm_groups(started: list[str]) -> list[str]:
+    """A new host engine has no groups, as at a boot, so the boot's program gives them back. It takes the lock."""
+    program = host_path(f"{STATE_FOLDER}/boot/dcgm.pyz")
+    if not program.exists():
+        return []
+    answer = run([sys.executable, "-I", str(program), "dcgm"], _JOB_SECONDS)
+    if answer.returncode != 0:
+        return [f"DCGM's groups are not back. Run the module dcgm_refresh. {answer.stderr.strip()}"]
+    if not any(_is_running(shown) and unit not in started for unit, shown in _show([_DCGM_EXPORTER]).items()):
+        with host_lock():
+            lagging.clear(lagging.DCGM)
+    return []
+
+
+def _stop(units: list[str], recorded: list[str], unsteady: list[str]) -> None:
+    _record(recorded, unsteady)  # First, so that a kill loses nothing.
+    _arm_fallback(recorded)
+    failed = _each("stop", units)
+    if failed:
+        raise DriverError(f"Could not stop {_listed(failed)} Use state=restored to start the rest.", changed=True)
+
+
+def _start(units: list[str], recorded: list[str], unsteady: list[str]) -> list[str]:
+    """Start the units. One that was crashing before we stopped it is tried once, and only warned about."""
+    unrestored = left_stopped()
+    complaints = _each("start", units)
+    failed = {unit: complaint for unit, complaint in complaints.items() if unit not in unsteady}
+    _record(recorded + [unit for unit in unrestored if unit in failed and unit not in recorded], unsteady)
+    if unrestored and not recorded:
+        _disarm_fallback()
+    if failed:
+        raise DriverError(
+            f"Could not start {_listed(failed)} See `journalctl -u UNIT`, then run again. "
+            f"To give up on a recorded unit, mask it or delete {RECORD.path}.",
+            changed=len(failed) < len(units),
+        )
+    return [f"Not up before it was stopped, and not now: {_listed(complaints)}"] if complaints else []
+
+
+def _arm_fallback(units: list[str], extra_seconds: int = 0) -> None:
+    seconds, systemctl = runs.patience(), shutil.which("systemctl")
+    if units and seconds and systemctl and shutil.which("systemd-run"):
+        _disarm_fallback()
+        timer = [
+            f"--on-active={seconds + extra_seconds}",
+            "--timer-property=AccuracySec=1",
+            "--timer-property=RemainAfterElapse=no",
+        ]
+        name = [f"--unit={FALLBACK}", "--description=Start the services that an interrupted slicewise.gpu run stopped"]
+        answer = run(["systemd-run", "--collect", *name, *timer, systemctl, "start", *reversed(units)])
+        if answer.returncode != 0:
+            raise DriverError(f"Could not set the timer {FALLBACK}: {answer.stderr.strip()}")
+
+
+def _disarm_fallback() -> None:
+    if shutil.which("systemd-run"):
+        run(["systemctl", "stop", f"{FALLBACK}.timer"])  # It may have elapsed, or never have been set.
+
+
+def _each(verb: str, units: list[str]) -> dict[str, str]:
+    """Try every unit, read the states back, and return the complaint about each one that failed."""
+    complaints = {unit: run(["systemctl", verb, unit], _JOB_SECONDS).stderr.strip() for unit in units}
+    return {
+        unit: complaints.get(unit) or f"it is {properties['ActiveState']}."
+        for unit, properties in _show(units).items()
+        if _is_running(properties) != (verb == "start")
+    }
+
+
+def _listed(failed: dict[str, str]) -> str:
+    return " ".join(f"{unit}: {complaint}" for unit, complaint in failed.items())
+
+
+def _record(units: list[str], unsteady: list[str]) -> None:
+    if units:
+        RECORD.write({"stopped": units, "unsteady": [unit for unit in units if unit in unsteady]})
+    else:
+        RECORD.remove()
+
+
+def _stoppable(names: Sequence[str]) -> dict[str, dict[str, str]]:
+    """Find the running units, and refuse if systemd would take down another with them: that could be a job."""
+    running = {unit: shown for unit, shown in _show(names).items() if _is_running(shown)}
+    dependents = {name: unit for unit, shown in running.items() for name in _related(shown, _DEPENDENTS)}
+    others = [unit for unit, shown in _show(list(dependents)).items() if _is_running(shown) and unit not in running]
+    # The parts of nvsm differ from release to release, and none runs a job.
+    if any(unit.startswith("nvsm-") for unit in others):
+        return _stoppable([*(unit for unit in others if unit.startswith("nvsm-")), *names])
+    if others:
+        causes = ", ".join(dict.fromkeys(dependents[unit] for unit in others))
+        raise Invalid(
+            f"Stopping {causes} would also stop {', '.join(others)}. "
+            "If that is safe, add it to the list of units (`mig_services` in the mig role)."
+        )
+    return running
+
+
+def _startable(names: Sequence[str]) -> list[str]:
+    """Keep the installed units that are down, unless one would push out a rival (DCGM 3 has two units)."""
+    units = _show(names)
+    running = {unit for unit, shown in units.items() if _is_running(shown)}
+    chosen: list[str] = []
+    for unit, shown in units.items():
+        rivals = _related(shown, ("Conflicts", "ConflictedBy"))
+        if shown["LoadState"] == "loaded" and running.union(chosen).isdisjoint([unit, *rivals]):
+            chosen.append(unit)
+    return chosen
+
+
+def _show(names: Sequence[str]) -> dict[str, dict[str, str]]:
+    """Map each unit's real name to its properties, so that an alias counts once."""
+    if not names:
+        return {}
+    try:
+        answer = run(["systemctl", "show", f"--property={','.join(_PROPERTIES)}", *names])
+        if answer.returncode != 0:
+            raise DriverError(answer.stderr.strip())
+    except DriverError as error:
+        remedy = "On a host without systemd, set `mig_services: []` (for AMD, `amd_partition_services: []`)."
+        raise DriverError(f"Cannot ask systemd: {error} {remedy}") from None
+    blocks = [dict(line.split("=", 1) for line in block.splitlines()) for block in answer.stdout.strip().split("\n\n")]
+    return {block["Id"]: block for block in blocks}
+
+
+def _is_running(properties: dict[str, str]) -> bool:
+    return properties["ActiveState"] in _RUNNING
+
+
+def _related(properties: dict[str, str], kinds: Sequence[str]) -> list[str]:
+    return [name for kind in kinds for name in properties.get(kind, "").split()]

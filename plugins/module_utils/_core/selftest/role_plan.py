@@ -1,0 +1,146 @@
+"""Whether a GPU can be tested and put back, and what can be observed without a write."""
+
+from __future__ import annotations
+
+from typing import Any, Mapping, Sequence
+
+from ..base.errors import GpuError, Invalid
+from ..base.holder import is_waitable
+from ..base.values import name_list, shown
+from ..gpus import exclusion
+from ..gpus.selection import parse_selection
+from ..holders.nvidia import mark
+from ..holders.rule import BusyRule
+from ..mig import original
+from ..mig.goals import hidden_mig
+from ..nvidia.driver import Driver
+from ..nvidia.model import Gpu
+from ..nvidia.nvml import Nvml, session, text
+from ..run import history, interrupted, runs
+from ..run.parts import MIG, Parts
+from ..run.plans import Status, boot_records, refusal, schedulers_if
+from ..run.services import left_stopped
+from ..settings.driver import read_settings
+from ..settings.model import POWER_LIMIT, Settings
+from ..settings.planner import is_off_default
+from .gpu_under_test import require_idle
+from .modes import profile_list_in_words
+from .results import Results, report
+
+_NOT_IN_R470 = (
+    "nvmlDeviceGetGpuInstanceProfileInfoV",
+    "nvmlGpuInstanceCreateComputeInstanceWithPlacement",
+    "nvmlDeviceGetComputeRunningProcesses_v3",
+)
+
+
+def plan_role(options: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the plan. What is wrong with the host is a status, not a failure."""
+    result: dict[str, Any] = {}
+    try:
+        result.update(stamp=runs.last_stamp(), records=boot_records(), drift=["services"] if left_stopped() else [])
+        rule = BusyRule(options["protect"], options["services"])
+        with session() as nvml:
+            gpu = chosen(options["gpu"], mark(Driver(nvml).snapshot(), rule))
+            parts, is_owed = state_to_return_to(nvml, gpu, rule)
+            result["interrupted"] = is_owed or history.is_interrupted()
+            results = observations(nvml)
+            if not gpu.enabled:
+                results.note("profiles_while_off", profile_list_in_words(gpu))
+            results.skip_rest("It takes a write to the driver.")
+            result["report"] = report(gpu, driver_version(nvml), results, {})
+        waitable = is_waitable(gpu.all_holders)
+        result.update(disruptive=True, waitable=waitable, coming_gpus=[coming(gpu, parts)])
+        result["schedulers"] = schedulers_if(True)
+        require_idle(gpu)
+    except GpuError as error:
+        return {**result, **error.details, **refusal(error)}
+    return {**result, "status": Status.DIFFERS.value, "summary": f"selftest of {gpu.label}"}
+
+
+def chosen(value: Any, gpus: Sequence[Gpu]) -> Gpu:
+    advice = "Give one index, GPU UUID or PCI address, as in `-e gpu_selftest_gpu=0`."
+    if not name_list(value):
+        raise Invalid(f"`gpu_selftest_gpu` is not set. {advice}")
+    try:
+        selection = parse_selection(value)
+        picked = selection.pick(gpus)
+    except Invalid as error:
+        cause = str(error).partition(" Give `all`")[0].replace("`gpus`", "`gpu_selftest_gpu`")
+        raise Invalid(f"{cause} {advice}") from None
+    if selection.is_all or len(picked) != 1:
+        raise Invalid(f"`gpu_selftest_gpu` must name one GPU, and holds {shown(value)}. {advice}")
+    if exclusion.is_excluded(picked[0]):
+        raise Invalid(f"{picked[0].label} is in `gpu_exclude`, so it is never written to. Choose another GPU.")
+    return picked[0]
+
+
+def on_record(gpu: Gpu, settings: Settings) -> Parts:
+    """What a run that was cut short still owes the GPU."""
+    change, entries = history.unclosed(), interrupted.gpus()
+    is_older = bool(interrupted.before_upgrade()) and gpu.pci_address not in entries
+    if is_older or (change and change["gpus"]):
+        raise Invalid("An earlier change of this host was interrupted. Run `apply` before the selftest.")
+    for address in entries.keys() - {gpu.pci_address} - set(exclusion.excluded_names()):
+        raise Invalid(
+            f"A run on the {entries[address]['model']} at {address} was interrupted. Run `apply`, which puts it back."
+        )
+    return original.unrestored(gpu, settings, entries[gpu.pci_address]) if gpu.pci_address in entries else {}
+
+
+def coming(gpu: Gpu, parts: Parts) -> dict[str, Any]:
+    """What a scheduler will find, as an item of a plan's `coming_gpus`."""
+    profiles, slices = {profile.name: profile for profile in gpu.profiles}, parts[MIG]
+    names = [
+        profiles[one["profile"]].compute_name(part["slices"]) if one["profile"] in profiles else one["profile"]
+        for one in slices["instances"]
+        for part in one["compute"]
+    ]
+    return {
+        "pci_address": gpu.pci_address,
+        "mig": {"enabled": slices["enabled"], "profiles": list(profiles)},
+        "devices": [{"profile": name} for name in (names if slices["enabled"] else [None])],
+    }
+
+
+def state_to_return_to(nvml: Nvml, gpu: Gpu, rule: BusyRule) -> tuple[Parts, bool]:
+    """Also say whether the GPU has to be put back first."""
+    settings = read_settings(nvml, gpu)
+    earlier = on_record(gpu, settings)
+    if MIG not in earlier:
+        _require_way_back(gpu, settings, rule)
+    return {**original.described(gpu, settings), **earlier}, bool(earlier)
+
+
+def _require_way_back(gpu: Gpu, settings: Settings, rule: BusyRule) -> None:
+    if not gpu.supported or gpu.is_vgpu:
+        cause = f"{gpu.label} {'is a vGPU' if gpu.is_vgpu else 'does not support MIG'}. Choose another GPU."
+        raise Invalid(hidden_mig(gpu) or cause)
+    for what, is_pending in (("MIG mode", gpu.pending != gpu.enabled), ("ECC", settings.ecc != settings.ecc_pending)):
+        if is_pending:
+            raise Invalid(
+                f"{gpu.label} has a change of {what} pending, which the selftest could bring into force. "
+                "Reboot the host, or cancel that change."
+            )
+    is_persistent = settings.persistence is not False and "nvidia-persistenced.service" not in rule.units
+    if not is_persistent and settings.power_limit_w and is_off_default(settings, POWER_LIMIT, settings.power_limit_w):
+        raise Invalid(
+            f"{gpu.label} would lose its {POWER_LIMIT} once the services are stopped. "
+            "Turn persistence on, and leave nvidia-persistenced out of `mig_services`."
+        )
+
+
+def observations(nvml: Nvml) -> Results:
+    results = Results()
+    results.skip("lost_gpu", "A GPU cannot be made to fall off the bus.")
+    results.skip("reset_and_ecc", "ECC could not be put back without a reboot, so only the power limit is watched.")
+    if driver_version(nvml).startswith("470."):
+        present = [symbol for symbol in _NOT_IN_R470 if hasattr(nvml.binding.nvmlLib, symbol)]
+        results.note("old_drivers", f"It has {', '.join(present) or 'none of them'}.", not present)
+    else:
+        results.skip("old_drivers", "The driver is not R470.")
+    return results
+
+
+def driver_version(nvml: Nvml) -> str:
+    return text(nvml.call("SystemGetDriverVersion"))

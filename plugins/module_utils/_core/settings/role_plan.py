@@ -1,0 +1,165 @@
+"""Everything that the gpu_settings role owns on a host, compared with what is wanted."""
+
+from __future__ import annotations
+
+from typing import Any, Mapping, Sequence
+
+from ..base.errors import Busy, GpuError
+from ..base.holder import Holder, is_waitable, named, unique
+from ..holders.nvidia import mark
+from ..holders.rule import BusyRule
+from ..mig.losses import find_losses
+from ..nvidia.driver import Driver
+from ..nvidia.missing_cards import refuse_missing_cards
+from ..nvidia.model import Gpu
+from ..nvidia.nvml import Nvml, optional_session
+from ..run import history, interrupted, runs
+from ..run.parts import GpuState, layouts
+from ..run.plans import boot_records, drift_status, refusal, schedulers_if
+from .boot import UNIT, boot_content
+from .driver import read_settings
+from .model import DEFAULT, ECC, POWER_LIMIT, in_words
+from .planner import SettingsPlan, make_plan
+from .request import parse_settings, settings_entries, wanted_values
+
+
+def read_plan(
+    nvml: Nvml | None, settings: Any, has_mig: Mapping[str, bool] | None = None, is_override: bool = False
+) -> tuple[list[Gpu], SettingsPlan]:
+    """`has_mig` has the coming MIG modes, by PCI address. Whatever was found can be put back, lasting or not."""
+    entries = parse_settings(settings)
+    gpus = Driver(nvml).snapshot(contents=False) if nvml and entries else []
+    if not runs.is_going_back():
+        refuse_missing_cards((entry.chooses for entry in entries), gpus, None)
+    wanted = wanted_values(entries, gpus)
+    found = [read_settings(nvml, gpu) for gpu in gpus if nvml and gpu.index in wanted]
+    modes = {gpu.index: (has_mig or {}).get(gpu.pci_address, gpu.enabled) for gpu in gpus}
+    plan = make_plan(found, wanted, modes, must_last=not (is_override or runs.is_going_back()))
+    # Slices are slow to list, and matter only to a change that minds jobs.
+    return Driver(nvml).snapshot() if nvml and (plan.harmful or plan.awaiting_reset) else gpus, plan
+
+
+def covers(plan: SettingsPlan) -> dict[str, list[str]]:
+    return {now.gpu.pci_address: list(plan.wanted[now.gpu.index]) for now in plan.found}
+
+
+def states_before(plan: SettingsPlan) -> dict[str, GpuState]:
+    """Only the settings that are to change, as they are in force."""
+    changing = {(write.gpu.index, write.key) for write in plan.writes}
+    changing.update((now.gpu.index, ECC) for now in plan.awaiting_reset)
+    states: dict[str, GpuState] = {}
+    for now, key, _value in plan.values():
+        if (now.gpu.index, key) in changing:
+            blank = GpuState(index=now.gpu.index, model=now.gpu.name, parts={})
+            value = now.spelled(key)
+            states.setdefault(now.gpu.pci_address, blank)["parts"][key] = DEFAULT if value is None else value
+    return states
+
+
+def _without_volatile(plan: SettingsPlan) -> SettingsPlan:
+    """Without persistence the driver keeps a power limit only while the GPU is in use, so it cannot be read back."""
+    wanted = dict(plan.wanted)
+    for now in (now for now in plan.found if now.persistence is False):
+        wanted[now.gpu.index] = {key: value for key, value in wanted[now.gpu.index].items() if key != POWER_LIMIT}
+    return SettingsPlan(plan.found, wanted)
+
+
+def holders_in_the_way(gpus: Sequence[Gpu], plan: SettingsPlan, rule: BusyRule, reboots: bool) -> Sequence[Holder]:
+    concerned = {gpu.index for gpu in gpus} if reboots else {write.gpu.index for write in plan.harmful}
+    marked = mark(gpus, rule) if concerned else []
+    return unique(holder for gpu in marked if gpu.index in concerned for holder in gpu.all_holders)
+
+
+def busy_error(plan: SettingsPlan, holders: Sequence[Holder], reboots: bool, **details: Any) -> Busy:
+    what = "ECC needs a reboot" if reboots else f"It would disturb a job to {plan.harmful[0]}"
+    return Busy(f"{what}, and the host is busy: {named(holders)}. Run again once that has ended.", **details)
+
+
+def plan_role(options: Mapping[str, Any], coming_gpus: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
+    """Return the result of `gpu_settings_plan`. What is wrong with the host is a status, not a failure."""
+    try:
+        return _plan_role(options, {gpu["pci_address"]: gpu["mig"]["enabled"] for gpu in coming_gpus if "mig" in gpu})
+    except GpuError as error:
+        return {**error.details, **refusal(error)}
+
+
+def _plan_role(options: Mapping[str, Any], has_mig: Mapping[str, bool]) -> dict[str, Any]:
+    stamp, rule = runs.last_stamp(), BusyRule(options["protect"], options["services"])
+    is_override = bool(options.get("is_override"))
+    with optional_session() as nvml:
+        gpus, plan = read_plan(nvml, options["settings"], has_mig, is_override)
+    stored = UNIT.record.read()
+    content = boot_content(gpus, plan, stored if is_override else None) if options["persist"] else None
+    if is_override and runs.is_in_rollout():
+        plan = _without_volatile(plan)
+    UNIT.refuse_lost_gpus(gpus, stored if options["persist"] and gpus else None)
+    reboots, earlier = bool(plan.awaiting_reset), history.interrupted_layout("settings")
+    drift = {
+        "settings": plan.writes or reboots,
+        "boot": UNIT.drift(content, {"digest": options["digest"]}),
+        "interrupted": earlier is not None,
+    }
+    # Also one that is to be cancelled, since the reset for a MIG mode would bring it into force.
+    ecc = [
+        {"gpus": [now.gpu.pci_address], ECC: value}
+        for now, key, value in plan.values()
+        if key == ECC and not now.ecc == now.ecc_pending == value
+    ]
+    before = {address: state["parts"] for address, state in states_before(plan).items()}
+    result = {
+        "status": drift_status(any(drift.values())),
+        "summary": _summary(plan, drift),
+        "drift": [name for name, differs in drift.items() if differs],
+        "disruptive": reboots or bool(plan.harmful),
+        "schedulers": schedulers_if(reboots or plan.harmful),
+        "covers": covers(plan),
+        "matches_nothing": bool(gpus) and not plan.wanted,
+        "lost": _lost(),
+        "absent": stored is None,
+        "persists": options["persist"],
+        "prepares": bool(ecc),
+        "needs_reboot": reboots,
+        "found": {"mig_modes": has_mig, "stored": stored, "is_override": is_override, "settings": plan.previous()},
+        "ecc_entries": ecc,
+        "entries": settings_entries(options["settings"]),
+        "actions": [write.as_dict() for write in plan.writes],
+        "diff": plan.diff(),
+        "previous_layout": layouts(before).get("settings"),
+        "interrupted_layout": earlier,
+        "records": boot_records(),
+        "stamp": stamp,
+        "notes": ["has no GPU that gpu_settings matches"] if gpus and not plan.wanted else [],
+        "wanted": {now.gpu.pci_address: plan.wanted[now.gpu.index] for now in plan.found},
+    }
+    if reboots and not options["allow_reboot"]:
+        raise Busy(f"{result['summary']}. Set `mig_allow_reboot: true` to let the role reboot this host.", **result)
+    if holders := holders_in_the_way(gpus, plan, rule, reboots):
+        from ..holders.pods import only_pods  # Not for a converged host.
+
+        waitable = is_waitable(holders)
+        pods = [pod.as_dict() for pod in only_pods(holders)]
+        raise busy_error(plan, holders, reboots, **result, waitable=waitable, in_the_way=pods)
+    return result
+
+
+def _lost() -> str:
+    """What a reboot or a killed run has taken from any GPU, in words."""
+    if not interrupted.gpus():
+        return ""
+    with optional_session() as nvml:
+        return find_losses(nvml, Driver(nvml).snapshot() if nvml else []).in_words()
+
+
+def _summary(plan: SettingsPlan, drift: Mapping[str, Any]) -> str:
+    changes: dict[str, list[int]] = {}
+    for write in plan.writes:
+        if write.key != ECC:
+            changes.setdefault(f"{write.key} {in_words(write.after)}", []).append(write.gpu.index)
+    for now, key, value in plan.values():
+        if key == ECC and not now.ecc == now.ecc_pending == value:
+            when = "needs a reboot" if now.ecc != value else "stays"
+            changes.setdefault(f"ecc {in_words(value)} {when}", []).append(now.gpu.index)
+    parts = [f"GPU {', '.join(map(str, indexes))}: {change}" for change, indexes in changes.items()]
+    parts += ["boot unit of the settings"] if drift["boot"] else []
+    parts += ["an earlier run was interrupted"] if drift["interrupted"] else []
+    return "; ".join(parts) or "no drift"
