@@ -12,6 +12,8 @@ from hypothesis import HealthCheck, settings
 
 TESTS = Path(__file__).resolve().parent
 sys.path[:0] = [str(TESTS), str(TESTS / "simulator"), str(TESTS.parent / ".build" / "collections")]
+# Or each call of a stand-in program would compile the simulator again.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 os.environ.setdefault("HYPOTHESIS_STORAGE_DIRECTORY", str(TESTS.parent / ".build" / "cache" / "hypothesis"))
 
 settings.register_profile(
@@ -77,7 +79,7 @@ def fleet(tmp_path):
     """fleet.add("node1", host, **variables), then fleet.play(playbook or tasks, "--check", **extra_vars)."""
     from gpusim.fleet import Fleet
 
-    return Fleet(tmp_path)
+    return Fleet(tmp_path, config=TESTS / "ansible.cfg")
 
 
 @pytest.fixture

@@ -47,8 +47,9 @@ def host_variables(host: Host) -> dict[str, Any]:
 
 
 class Fleet:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, config: Path | None = None) -> None:
         self.folder = folder
+        self.config = config
         self.hosts: dict[str, Host] = {}
         self.variables: dict[str, dict[str, Any]] = {}
 
@@ -69,7 +70,7 @@ class Fleet:
         config.write_text("[defaults]\nforks = 10\n")
         return {
             **{name: value for name, value in os.environ.items() if not name.startswith("ANSIBLE_")},
-            "ANSIBLE_CONFIG": str(config),
+            "ANSIBLE_CONFIG": str(self.config or config),
             "ANSIBLE_COLLECTIONS_PATH": str(COLLECTIONS),
             "ANSIBLE_HOME": str(self.folder / "ansible"),
             "ANSIBLE_REMOTE_TMP": str(self.folder / "ansible" / "remote"),
