@@ -26,6 +26,7 @@ def environment(lab):
         **os.environ,
         "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
         "NO_COLOR": "1",
+        "PYTHONDONTWRITEBYTECODE": "",
         "PYTHONPATH": str(HERE),
         "PYTEST_PLUGINS": "lab.fixtures",
         "ANSIBLE_COLLECTIONS_PATH": str(BUILD / "collections"),

@@ -17,6 +17,7 @@ LOG.setLevel(logging.INFO)
 
 PROGRAM = str(Path(sys.executable).with_name("ansible-playbook"))
 COLLECTIONS = str(Path(__file__).resolve().parents[3] / ".build" / "collections")
+CONFIG = str(Path(__file__).resolve().parents[2] / "ansible.cfg")
 RECAP_LINE = re.compile(r"^(\S+) +: (ok=\d+.*)$", re.MULTILINE)
 
 
@@ -30,9 +31,7 @@ class Playbook:
         if variables:
             command += ["--extra-vars", json.dumps(variables, default=str)]
         # Molecule's own settings would apply to this run too.
-        inherited = {
-            name: value for name, value in os.environ.items() if name not in ("ANSIBLE_CONFIG", "ANSIBLE_FORCE_COLOR")
-        }
+        inherited = {name: value for name, value in os.environ.items() if name != "ANSIBLE_FORCE_COLOR"}
         with tempfile.NamedTemporaryFile(dir=lab.folder, prefix="playbook-", suffix=".log", delete=False) as log:
             self._log = Path(log.name)
             self._process = subprocess.Popen(
@@ -40,6 +39,7 @@ class Playbook:
                 cwd=lab.scenario,
                 env={
                     **inherited,
+                    "ANSIBLE_CONFIG": CONFIG,
                     "ANSIBLE_COLLECTIONS_PATH": COLLECTIONS,
                     "ANSIBLE_NOCOLOR": "1",
                     **(environment or {}),

@@ -4,6 +4,10 @@ prerun: false
 dependency:
   enabled: false
 ansible:
+  cfg:
+    defaults: # As in tests/ansible.cfg.
+      callback_plugins: ${MOLECULE_PROJECT_DIRECTORY}/tests/callback_plugins
+      internal_poll_interval: 0.01
   executor:
     args:
       ansible_playbook:
