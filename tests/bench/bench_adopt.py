@@ -27,10 +27,10 @@ def measure(bench):
             raise RuntimeError(run.output[-3000:])
 
     ratio = bench.seconds(lambda: play("slicewise.gpu.adopt")) / bench.seconds(lambda: play(PING))
-    bench.report(f"{HOSTS} hosts: the adopt playbook over a ping play", ratio)
+    bench.check(f"adopt on {HOSTS:,} hosts over a ping play", ratio, bench.TIME)
     text = (fleet.folder / "gpu-adopted.yml").read_text()
     bench.report("  groups in its file", len(yaml.safe_load(text)["gpu_adopted"]["children"]), exactly=len(kinds))
-    bench.report("  lines in its file", text.count("\n"), at_most=50)
+    bench.check("The file that it writes", text.count("\n"))
 
 
 def slurm_plan(bench):
@@ -53,6 +53,6 @@ def slurm_plan(bench):
         ]
         found = {}
         seconds = bench.seconds(lambda: found.update(controller.converge(reports, "planned", False)["hosts"]))
-    bench.report(f"seconds to plan the take-over of {HOSTS} Slurm nodes", seconds, at_most=10)
+    bench.check(f"Planning the take-over of {HOSTS:,} Slurm nodes", seconds, bench.TIME)
     undrained = sum(one["status"] == "differs" and not one["disruptive"] for one in found.values())
     bench.report("  nodes taken over without a drain", undrained, exactly=HOSTS)

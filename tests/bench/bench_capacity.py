@@ -10,8 +10,8 @@ import time
 HOSTS = 1000
 DEMANDS = {
     "fits in free space": {"1g": 14000, "2g": 2700, "3g": 400, "4g": 300},
-    "needs instances destroyed": {"1g": 17000, "2g": 3500, "3g": 2000},
-    "reshapes nearly every host": {"1g": 12000, "2g": 4000, "3g": 2500, "7g": 400, "3g.40gb": 300},
+    "changes half of the hosts": {"1g": 17000, "2g": 3500, "3g": 2000},
+    "changes nearly every host": {"1g": 12000, "2g": 4000, "3g": 2500, "7g": 400, "3g.40gb": 300},
 }
 
 
@@ -37,14 +37,16 @@ def measure(bench):
     path = bench.folder / "fleet.json"
     path.write_text(json.dumps(mixed_fleet(HOSTS)))
     environment = {**os.environ, "PYTHONPATH": os.pathsep.join(sys.path)}
-    proven = 0
+    proven, megabytes = 0, []
     for name, demand in DEMANDS.items():
         command = [sys.executable, __file__, str(path), json.dumps(demand)]
         found = json.loads(subprocess.run(command, env=environment, stdout=subprocess.PIPE, check=True).stdout)
         proven += found["is_proven"]
-        about = f"{name} ({found['hosts']} hosts, {found['destroyed']} destroyed)"
-        bench.report(f"seconds, demand that {about}", found["seconds"], at_most=10)
-        bench.report("  peak MB, with the facts", found["megabytes"], at_most=1000)
+        megabytes.append(found["megabytes"])
+        bench.check(f"A demand that {name}", found["seconds"], bench.TIME)
+        bench.report("  hosts that change", found["hosts"])
+        bench.report("  instances destroyed", found["destroyed"])
+    bench.check("The peak memory of the three", max(megabytes), bench.MEMORY)
     bench.report("plans proven to be the least disruptive", proven, exactly=len(DEMANDS))
 
 

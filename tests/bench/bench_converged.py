@@ -3,7 +3,6 @@
 from gpusim.systemd import Systemd
 
 LAYOUT = "all-1g.10gb"
-MOST_PINGS = 1.5  # What mig-parted costs.
 
 
 def measure(bench):
@@ -22,6 +21,6 @@ def measure(bench):
     play("slicewise.gpu.apply", may_change=True)
     bench.report("Driver writes, eight fresh GPUs to 7 x 1g", len(host.journal()), exactly=120)
     module = bench.ratio(lambda: play([{"slicewise.gpu.mig_layout": {"layout": LAYOUT}}]), ping)
-    bench.report("Converged 8-GPU host: mig_layout over a ping play", module, at_most=MOST_PINGS)
+    bench.check("The mig_layout module", module, bench.RATIO)
     playbook = bench.ratio(lambda: play("slicewise.gpu.apply"), ping)
-    bench.report("Converged 8-GPU host: the apply playbook over a ping play", playbook, at_most=MOST_PINGS)
+    bench.check("The apply playbook", playbook, bench.RATIO)

@@ -26,26 +26,26 @@ def measure(bench):
             raise RuntimeError(run.output)
         return host.calls()
 
-    def report(case, counted, most_listings, most_seconds):
-        bench.report(f"{case}: NVML calls", sum(counted.values()))
-        bench.report(f"{case}: listings of a GPU's slices", counted[LISTING], at_most=most_listings)
-        bench.report(f"{case}: seconds at the slowest", slow_seconds(counted), at_most=most_seconds)
+    def check(case, counted, timeout=None):
+        bench.check(case, sum(counted.values()), column="Calls")
+        bench.check(case, counted[LISTING], column="Listings")
+        bench.check(case, slow_seconds(counted), column="Seconds", target=timeout)
 
     def module(layout):
         return [{"slicewise.gpu.mig_layout": {"layout": layout}}]
 
     apply = "slicewise.gpu.apply"
     calls(apply, mig_layout=SMALL)
-    report("Converged apply", calls(apply, mig_layout=SMALL), GPUS, PLAN_TIMEOUT)
+    check("apply on a converged host", calls(apply, mig_layout=SMALL), PLAN_TIMEOUT)
     settings = {"gpu_settings": {"persistence": True}}
     calls(apply, mig_layout=SMALL, **settings)
-    report("Converged apply, with settings", calls(apply, mig_layout=SMALL, **settings), GPUS, PLAN_TIMEOUT)
-    report("apply, every slice replaced", calls(apply, mig_layout=SPLIT), None, None)
+    check("The same with gpu_settings", calls(apply, mig_layout=SMALL, **settings), PLAN_TIMEOUT)
+    check("apply replaces every slice", calls(apply, mig_layout=SPLIT))
 
     host.clear_journal()
-    report("mig_layout, every slice replaced", calls(module(SMALL)), 3 * GPUS, DEFAULT_CHANGE_TIMEOUT)
+    check("mig_layout replaces every slice", calls(module(SMALL)), DEFAULT_CHANGE_TIMEOUT)
     writes = len(host.journal())
     host.inject("fail", writes)
-    report("The same, undone at its last write", calls(module(SPLIT), fails=True), None, DEFAULT_CHANGE_TIMEOUT)
+    check("The same, undone at its last write", calls(module(SPLIT), fails=True), DEFAULT_CHANGE_TIMEOUT)
     selftest = [{"slicewise.gpu.gpu_selftest": {"gpu": 0, "state": "tested"}}]
-    report("The selftest of one GPU", calls(selftest), None, DEFAULT_CHANGE_TIMEOUT)
+    check("The selftest of one GPU", calls(selftest), DEFAULT_CHANGE_TIMEOUT)

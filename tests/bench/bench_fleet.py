@@ -7,7 +7,6 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "system"))
 
-from bench_converged import MOST_PINGS
 from lab.lab import Lab
 
 HOSTS = 30
@@ -22,10 +21,12 @@ def measure(bench):
         return
     ping = bench.folder / "ping.yml"
     ping.write_text(PING)
+    defaults = bench.folder / "ansible.cfg"  # In place of the settings that save the tests time.
+    defaults.touch()
     with Lab(f"bench-{os.getpid()}", [{"name": f"node{number}", **HOST} for number in range(HOSTS)]) as lab:
 
         def play(playbook):
-            run = lab.playbook(playbook)
+            run = lab.playbook(playbook, environment={"ANSIBLE_CONFIG": str(defaults)})
             if len(run.recap) != HOSTS or any(counts["changed"] for counts in run.recap.values()):
                 raise RuntimeError(run.output)
 
@@ -41,9 +42,7 @@ def measure(bench):
         shorter = copy.copy(bench)
         shorter.pairs = min(bench.pairs, MOST_PAIRS)
         ratio = shorter.ratio(lambda: play("slicewise.gpu.apply"), lambda: play(ping))
-        bench.report(
-            f"{HOSTS} converged 8-GPU hosts over SSH: the apply playbook over a ping play", ratio, at_most=MOST_PINGS
-        )
+        bench.check(f"apply on {HOSTS} hosts", ratio, bench.RATIO)
 
 
 def module_runs(host):

@@ -83,10 +83,10 @@ def measure(bench):
             host.seed(gpu, *instances)
         times += [_planning_seconds(bench, layout) for layout in HARD_LAYOUTS]
     bench.report(f"Planning an 8-GPU host, median of {len(times)} cases, ms", 1000 * median(times))
-    bench.report(f"Planning an 8-GPU host, slowest of {len(times)} cases, ms", 1000 * max(times), at_most=50)
+    bench.check("The slowest plan for eight GPUs", 1000 * max(times), bench.TIME)
 
     server = ModuleServer(COLLECTIONS)
     server.run(host, "mig_layout", layout="all-1g", check=True)  # the first call also starts the server
     slowest = max(bench.seconds(partial(server.run, host, "mig_layout", layout=layout)) for layout in REFUSED_LAYOUTS)
     server.close()
-    bench.report("Slowest refusal of bad input by the module, s", slowest, at_most=1)
+    bench.check("The slowest refusal of bad input", slowest, bench.TIME)

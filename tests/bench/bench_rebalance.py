@@ -23,11 +23,11 @@ def queues(fleet):
     names = [name for entries in fleet.values() for name in plain_profiles(entries[0])]
     pools = [everywhere, *(frozenset(rng.sample(sorted(fleet), HOSTS // 5)) for __ in range(20))]
     yield (
-        "one size each, on any host",
+        "One slice of one of five sizes, on any host",
         [Job(f"job {n}", {rng.choice(["1g", "2g", "3g", "4g", "7g"]): 1}, everywhere, n) for n in range(JOBS)],
     )
     yield (
-        "one or two of any profile, in 21 pools, with CPUs",
+        "One or two slices of any profile, and CPUs, in 21 overlapping pools",
         [
             Job(
                 f"job {n}",
@@ -59,6 +59,6 @@ def measure(bench):
     for name, jobs in queues(fleet):
         plans = []
         seconds = bench.seconds(lambda jobs=jobs, plans=plans: plans.append(plan(fleet, jobs)))
-        bench.report(f"seconds, jobs of {name}", seconds, at_most=10)
+        bench.check(name, seconds, bench.TIME)
         bench.report("  jobs served", plans[0].served)
         bench.report("  hosts that change", len(plans[0].changes))

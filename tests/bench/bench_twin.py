@@ -31,6 +31,6 @@ def measure(bench):
     command = [sys.executable, "-m", "gpusim", "twin", path, twin, "-i", fleet.inventory()]
     options = {"cwd": Path(gpusim.__file__).parents[1], "env": fleet.environment(), "stdout": subprocess.DEVNULL}
     seconds = bench.seconds(lambda: subprocess.run(command, check=True, **options))
-    bench.report(f"seconds to make a twin of {HOSTS} hosts", seconds, at_most=10)
+    bench.check(f"gpusim twin -i for {HOSTS} hosts", seconds, bench.TIME)
     jobs = sum(len(gpusim.Host(folder).jobs()) for folder in (twin / "hosts").iterdir())
     bench.report("  busy slices in it", jobs, exactly=HOSTS * len(host.jobs()))

@@ -1,4 +1,4 @@
-"""Runs measure(bench) of every bench_*.py beside this file, or of those named, and fails on a missed target."""
+"""Runs measure(bench) of every bench_*.py beside this file, or of those named, and fails on a regression."""
 
 import argparse
 import ctypes
@@ -15,15 +15,19 @@ from pathlib import Path
 HERE = Path(__file__).resolve().parent
 sys.path[1:1] = [str(HERE.parent), str(HERE.parent / "simulator"), str(HERE.parents[1] / ".build" / "collections")]
 
+import figures  # noqa: E402
 from gpusim import Host  # noqa: E402
 from gpusim.fleet import LIBRARIES, Fleet  # noqa: E402
 
 
 class Bench:
+    # The noise that `check` allows. docs/benchmarks.md gives the reasons.
+    RATIO, TIME, MEMORY = 0.15, 1.0, 0.15
+
     def __init__(self, folder, pairs):
         self.folder = folder
         self.pairs = pairs
-        self.missed = []
+        self.failed = []
         self._numbers = itertools.count()
 
     def _new_folder(self, kind):
@@ -62,18 +66,29 @@ class Bench:
             if pair:
                 yield times[work], times[baseline]
 
+    def check(self, case, value, noise=0, *, column="Figure", target=None):
+        """Print a cost beside its figure and target in docs/benchmarks.md, and fail if it has grown past the noise."""
+        figure = figures.stated(figures.PAGE.read_text(), case, column)
+        target = target or figure.target
+        remark = f"stated {figure.value:g}" + (f", target {target}" if target else "")
+        name = case if column == "Figure" else f"{case}: {column}"
+        self._print(name, value, remark, passed=not figure.is_exceeded_by(value, noise))
+
     def report(self, name, value, *, at_most=None, at_least=None, exactly=None):
-        """Print a figure, and note it if it misses its target."""
-        target, met = "", True
+        """Print a value that has no stated figure, and fail if it is past a limit that must always hold."""
+        limit, passed = "", True
         if exactly is not None:
-            target, met = f"= {exactly:g}", value == exactly
+            limit, passed = f"must be {exactly:g}", value == exactly
         elif at_most is not None:
-            target, met = f"<= {at_most:g}", value <= at_most
+            limit, passed = f"at most {at_most:g}", value <= at_most
         elif at_least is not None:
-            target, met = f">= {at_least:g}", value >= at_least
-        print(f"  {name:<76} {round(value, 3):>8g}  {target:<9}{'' if met else 'MISSED'}".rstrip(), flush=True)
-        if not met:
-            self.missed.append(name)
+            limit, passed = f"at least {at_least:g}", value >= at_least
+        self._print(name, value, limit, passed)
+
+    def _print(self, name, value, remark, passed):
+        print(f"  {name:<76} {round(value, 3):>8g}  {remark}{'' if passed else '  FAILED'}".rstrip(), flush=True)
+        if not passed:
+            self.failed.append(name)
 
 
 def main():
@@ -91,7 +106,7 @@ def main():
         for name in arguments.names or available:
             print(name)
             importlib.import_module(f"bench_{name}").measure(bench)
-    return f"Missed: {'; '.join(bench.missed)}" if bench.missed else 0
+    return f"Failed: {'; '.join(bench.failed)}" if bench.failed else 0
 
 
 if __name__ == "__main__":
