@@ -45,7 +45,7 @@ def our_file(cluster: Cluster, request: Mapping[str, Any], reports: Sequence[Rep
         ours,
         [*gres_types, *request["other_gres_types"]],
         [*tres, *request["other_tres"], *limited] if config.has_database else None,
-        _awaited_nodes(cluster, ours),
+        _nodes_without_line(cluster, ours),
     )
 
 
@@ -56,7 +56,7 @@ def files(cluster: Cluster, ours: include.Include, reports: Sequence[Report]) ->
         _check_syntax(ours.text())
         found[cluster.folder / conf.INCLUDE_NAME] = Edit(cluster.text, ours.text())
     if cluster.managed and cluster.may_take_over:
-        found.update(takeover.yielding(cluster.config, ours))
+        found.update(takeover.site_edits(cluster.config, ours))
     wanted = {report["name"]: cluster.gres_file.wanted(report["listing"]) for report in reports if report["central"]}
     lines_of = {name: one.lines for name, one in wanted.items() if one.lines is not None}
     return {**found, **gres_changes.changes(cluster.gres_file, lines_of, gres_changes.gpu_nodes(cluster.config))}
@@ -69,7 +69,7 @@ def _without_unused_partitions(cluster: Cluster, ours: include.Include) -> inclu
     return replace(ours, partitions={name: kept for name, kept in ours.partitions.items() if name not in unused})
 
 
-def _awaited_nodes(cluster: Cluster, ours: include.Include) -> set[str]:
+def _nodes_without_line(cluster: Cluster, ours: include.Include) -> set[str]:
     site = cluster.config.site
     lists = [line.get("Nodes") or "" for line in site if line.kind in ("partitionname", "nodeset")]
     named = {name for nodes in lists if "{" not in nodes for name in expand(nodes)}

@@ -17,7 +17,7 @@ from .gres_file import GresFile
 from .node_lines import Keys, NodeLine, wanted_line
 
 # Exists from before a write until slurmctld has started with it.
-RESTART_OWED = Record("slurm-restart", version=1)
+RESTART_PENDING = Record("slurm-restart", version=1)
 
 Report = Mapping[str, Any]
 
@@ -65,7 +65,7 @@ def read_cluster(request: Mapping[str, Any]) -> Cluster:
     ours = include.parse(text or "", path) if managed or config.include else include.Include()
     # A cluster that is to be taken over has jobs already.
     is_new = managed and not request["take_over"] and not any(map(ours.defines, ours.nodes))
-    if not running and not is_new and (RESTART_OWED.read() or {}).get("was_running", True):
+    if not running and not is_new and (RESTART_PENDING.read() or {}).get("was_running", True):
         raise DriverError("slurmctld is not running, so nothing tells which nodes have jobs. Start it and run again.")
     return Cluster(
         folder=folder,

@@ -1,4 +1,4 @@
-"""The side of the controller: judge a batch of nodes, and publish them with one write and one restart."""
+"""On Slurm's controller: plan a batch of nodes, and publish them with one write and one restart."""
 
 from __future__ import annotations
 
@@ -13,10 +13,10 @@ from ..base.errors import Busy, DriverError, GpuError, Invalid, problems_of, ref
 from ..base.records import host_lock
 from ..run.plans import refusal
 from . import candidate, edits, gres, include, problems, qos, restart
-from .cluster import RESTART_OWED, Cluster, Report, read_cluster
+from .cluster import RESTART_PENDING, Cluster, Report, read_cluster
 from .config import Config
-from .guard import Guard
-from .verdicts import disruptions, is_registered, stranded_jobs, verdict
+from .restart_check import RestartCheck
+from .verdicts import disruptions, is_registered, lost_type_notes, verdict
 
 _NO_GPUS = {"status": "converged", "summary": "Slurm: no GPUs"}
 _ACCEPTED = ("converged", "differs")
@@ -29,7 +29,7 @@ class Change:
     ours: include.Include
     files: dict[Path, edits.Edit]
     found_policies: qos.Policies
-    guard: Guard | None  # Of the restart, if one is needed.
+    restart_check: RestartCheck | None  # Of the restart, if one is needed.
     notes: Sequence[str] = ()
 
 
@@ -57,16 +57,16 @@ def _converge(reports: Sequence[Report], state: str, check_mode: bool) -> dict[s
             accepted = [report for report in nodes if verdicts[report["host"]]["status"] in _ACCEPTED]
             if not accepted and not publish:
                 # So that the next run does not meet a new obstacle.
-                Guard(cluster, cluster.config, nodes, False).check({report["name"] for report in nodes})
-            if state == "restored" and not any(_has_taken_change(cluster, report) for report in accepted):
+                RestartCheck(cluster, cluster.config, nodes, False).check({report["name"] for report in nodes})
+            if state == "restored" and not any(_has_change(cluster, report) for report in accepted):
                 # The controller never took the change, and trying its other parts again could only fail again.
                 result["include_text"] = cluster.text if cluster.managed else None
             elif accepted:
-                change = _work_out(cluster, request, accepted, publish)
+                change = _plan_change(cluster, request, accepted, publish)
                 _mention_shared_changes(cluster, change, [verdicts[report["host"]] for report in accepted])
-                for host, notes in ({} if publish else stranded_jobs(cluster, accepted)).items():
+                for host, notes in ({} if publish else lost_type_notes(cluster, accepted)).items():
                     verdicts[host]["notes"] += notes
-                differs = bool(change.guard or qos.differing(cluster.policies, change.found_policies))
+                differs = bool(change.restart_check or qos.differing(cluster.policies, change.found_policies))
                 result.update(changed=differs and (publish or check_mode), diff=_diff(cluster, change))
                 if writes:
                     _publish(cluster, change)
@@ -74,8 +74,8 @@ def _converge(reports: Sequence[Report], state: str, check_mode: bool) -> dict[s
     except GpuError as error:
         for host in (report["host"] for report in nodes):
             earlier = verdicts[host]
-            told = [*earlier.get("problems", ()), *problems_of(error)]
-            verdicts[host] = {**(earlier if "problems" in earlier else _refusal(error)), "problems": told}
+            found = [*earlier.get("problems", ()), *problems_of(error)]
+            verdicts[host] = {**(earlier if "problems" in earlier else _refusal(error)), "problems": found}
     return result
 
 
@@ -111,17 +111,17 @@ def _check_nodes(
     return verdicts
 
 
-def _has_taken_change(cluster: Cluster, report: Report) -> bool:
+def _has_change(cluster: Cluster, report: Report) -> bool:
     """Ask our file too, since slurmctld may go on showing the GRES that the node last registered."""
     listed = conf.lookup(cluster.ours.nodes.get(report["name"], {"Gres": report["gres"]}), "Gres")
     return bool(disruptions(cluster, report)) or gres.gpu_counts(listed) != gres.gpu_counts(report["gres"])
 
 
-def _work_out(cluster: Cluster, request: Mapping[str, Any], reports: Sequence[Report], publish: bool) -> Change:
+def _plan_change(cluster: Cluster, request: Mapping[str, Any], reports: Sequence[Report], publish: bool) -> Change:
     ours = candidate.our_file(cluster, request, reports) if cluster.managed else cluster.ours
     files = candidate.files(cluster, ours, reports)
     unregistered = any(not is_registered(cluster, report) for report in reports)
-    needs_restart = bool(files) or unregistered or RESTART_OWED.read() is not None
+    needs_restart = bool(files) or unregistered or RESTART_PENDING.read() is not None
     partition_qos = {conf.lookup(partition.keys, "QOS") for partition in ours.partitions.values()} - {None}
     found = (
         qos.existing() if cluster.policies or (partition_qos and needs_restart and cluster.config.has_database) else {}
@@ -129,21 +129,21 @@ def _work_out(cluster: Cluster, request: Mapping[str, Any], reports: Sequence[Re
     if not needs_restart:
         return Change(ours, files, found, None)
     after = Config(cluster.folder, {path: edit.after for path, edit in files.items()})
-    guard = Guard(cluster, after, reports, has_sites_edits=publish and request["config_tasks"])
+    restart_check = RestartCheck(cluster, after, reports, has_site_edits=publish and request["config_tasks"])
     drained = [
         report for report in reports if not publish and (report["needs_restart"] or disruptions(cluster, report))
     ]
-    notes = guard.check({report["name"] for report in drained})
+    notes = restart_check.check({report["name"] for report in drained})
     for name in partition_qos:
         if str(name).lower() not in (*found, *cluster.policies):
             raise Invalid(f"A partition names the QoS {name}, which does not exist. Add it to slurm_gres_qos.")
-    return Change(ours, files, found, guard, notes)
+    return Change(ours, files, found, restart_check, notes)
 
 
 def _publish(cluster: Cluster, change: Change) -> None:
     qos.create(cluster.policies, change.found_policies)
-    if change.guard:
-        restart.with_files(change.files, cluster.running, change.guard.confirm)
+    if change.restart_check:
+        restart.with_files(change.files, cluster.running, change.restart_check.confirm)
     if cluster.policies:
         qos.set_limits(cluster.policies)
 
@@ -153,14 +153,14 @@ def _mention_shared_changes(cluster: Cluster, change: Change, verdicts: Sequence
     verdicts[0]["notes"] += change.notes
     shared = [f"QoS {name}" for name in qos.differing(cluster.policies, change.found_policies)]
     differing = [found for found in verdicts if found["status"] == "differs"]
-    if change.guard and not any("settings" in found["drift"] for found in differing):
+    if change.restart_check and not any("settings" in found["drift"] for found in differing):
         shared.append("settings of the controller")
     if shared:
         for found in verdicts:
             found["drift"] = sorted({*found["drift"], "settings"})  # Any node's turn would carry them out.
-        bearer = (differing or verdicts)[0]
-        earlier = f"{bearer['summary']}, " if differing else "Slurm: "
-        bearer.update(status="differs", awaits_release=False, summary=earlier + ", ".join(shared))
+        first = (differing or verdicts)[0]
+        earlier = f"{first['summary']}, " if differing else "Slurm: "
+        first.update(status="differs", awaits_release=False, summary=earlier + ", ".join(shared))
 
 
 def _diff(cluster: Cluster, change: Change) -> list[dict[str, str]]:

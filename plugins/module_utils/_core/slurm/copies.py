@@ -56,7 +56,7 @@ def place(text: str, folder: Path, shared: bool, may_take_over: bool) -> None:
     if is_configless(folder):
         return
     if not shared:
-        edits.carry_out(_changes(text, folder, may_take_over))
+        edits.write(_changes(text, folder, may_take_over))
     elif not commands.wait_until(lambda: conf.read(path) == text, _NETWORK_CACHE_SECONDS):
         raise DriverError(f"{path} is not the controller's file. Is slurm_gres_shared_config right for this host?")
 
@@ -92,7 +92,7 @@ def _changes(text: str, folder: Path, may_take_over: bool) -> dict[Path, edits.E
     own = {} if found == text else {path: edits.Edit(found or "", text)}
     if may_take_over and text:
         refuse(takeover.include_problems(config, may_take_over))
-        return {**own, **takeover.yielding(config, ours)}
+        return {**own, **takeover.site_edits(config, ours)}
     refuse(
         f"{line} defines a node of {conf.INCLUDE_NAME} again. Either {takeover.ADVICE}, or delete that line."
         for line in takeover.clashes(config, ours)

@@ -32,7 +32,7 @@ WITH_JOBS = ("ALLOCATED", "MIXED", "COMPLETING")
 _NO_REASON = "none"
 _JOB_POLL_SECONDS = 3
 _RESPONSE_SECONDS = 30
-_SILENCE = re.compile(r"(^| : )(Not responding|Node unexpectedly rebooted)$")
+_NO_RESPONSE = re.compile(r"(^| : )(Not responding|Node unexpectedly rebooted)$")
 _BAD_REGISTRATION = re.compile(
     r"gres/\S+ (count (reported|changed|too low)|type (changed|\()|GRES )"
     r"|Low (RealMemory( \(|,|$)|(CPUs|TmpDisk|socket\*core\*thread count)(,|$))|Could not unpack gres"
@@ -58,11 +58,16 @@ def holds() -> dict[str, Hold]:
 
 
 def hold_on(node: Node, recorded: Mapping[str, Hold]) -> Hold | None:
-    """The record's entry for a node, unless the node has been drained anew under the same reason."""
-    hold = recorded.get(node.name)
-    if hold is not None and hold.reason == node.reason and hold.reason_time not in (None, node.reason_time):
+    """Who keeps a node out of service now. In doubt it is somebody else."""
+    if not node.out_of_service:
         return None
-    return hold
+    hold = recorded.get(node.name)
+    if hold is not None and node.has("DRAIN", "FAIL") and not (hold.ours and node.has("FAIL")):
+        is_drained_anew = hold.reason == node.reason and hold.reason_time not in (None, node.reason_time)
+        has_our_reason = {hold.reason, hold.earlier_reason} & {node.reason, _NO_RESPONSE.sub("", node.reason)}
+        if not is_drained_anew and (has_our_reason or _BAD_REGISTRATION.match(node.reason)):
+            return hold
+    return Hold(ours=False, reason=node.reason, was_down=not node.has("DRAIN", "FAIL"))
 
 
 def has_stale_reason(node: Node) -> bool:
@@ -70,9 +75,9 @@ def has_stale_reason(node: Node) -> bool:
     return node.reason.startswith(OUR_MARK) and not node.out_of_service
 
 
-def doubt(node: Node, recorded: Mapping[str, Hold]) -> str | None:
-    """What to tell the site of a drain that has our words and is not ours."""
-    hold = holder(node, hold_on(node, recorded))
+def unrecorded_drain_note(node: Node, recorded: Mapping[str, Hold]) -> str | None:
+    """The note on a drain that has our words and is not ours."""
+    hold = hold_on(node, recorded)
     if hold is None or hold.ours or not node.reason.startswith(OUR_MARK):
         return None
     return (
@@ -80,17 +85,6 @@ def doubt(node: Node, recorded: Mapping[str, Hold]) -> str | None:
         "Slurm may have kept an old reason. "
         f"If the node is well, run `scontrol update NodeName={node.name} State=RESUME`"
     )
-
-
-def holder(node: Node, recorded: Hold | None) -> Hold | None:
-    """Say who keeps a node out of service now. In doubt it is somebody else."""
-    if not node.out_of_service:
-        return None
-    if recorded is not None and node.has("DRAIN", "FAIL") and not (recorded.ours and node.has("FAIL")):
-        reasons = (node.reason, _SILENCE.sub("", node.reason))
-        if recorded.reason in reasons or recorded.earlier_reason in reasons or _BAD_REGISTRATION.match(node.reason):
-            return recorded
-    return Hold(ours=False, reason=node.reason, was_down=not node.has("DRAIN", "FAIL"))
 
 
 def set_state(options: Mapping[str, Any], check_mode: bool) -> dict[str, Any]:
@@ -116,14 +110,14 @@ def drain(name: str, reason: str, most: int | None, check_mode: bool) -> dict[st
     reason = _one_line(reason)
     with nullcontext() if check_mode else host_lock():
         node, recorded = commands.show_node(name), holds()
-        hold = holder(node, hold_on(node, recorded))
+        hold = hold_on(node, recorded)
         if hold is None:
             _refuse_drain(node, recorded, most)
             hold = Hold(ours=True, reason=reason)
         elif hold.ours and hold.reason != reason:
             hold = replace(hold, reason=reason, earlier_reason=hold.reason)
         state = None if node.has("DRAIN", "FAIL") else "DRAIN"
-        changed = state is not None or _SILENCE.sub("", node.reason) != _SILENCE.sub("", hold.reason)
+        changed = state is not None or _NO_RESPONSE.sub("", node.reason) != _NO_RESPONSE.sub("", hold.reason)
         after = replace(node, state=(*node.state, state) if state else node.state, reason=hold.reason)
         if not check_mode:
             _record(name, replace(hold, reason_time=None) if changed else hold)
@@ -138,7 +132,7 @@ def drain(name: str, reason: str, most: int | None, check_mode: bool) -> dict[st
 def drain_idle(name: str, reason: str, most: int | None, check_mode: bool) -> dict[str, Any]:
     """Drain a node only if it has no job. Slurm cannot do both in one step, so a job that slips in undoes the drain."""
     node = commands.show_node(name)
-    hold = holder(node, hold_on(node, holds()))
+    hold = hold_on(node, holds())
     if hold is not None and not (hold.ours and hold.reason == _one_line(reason)):
         raise Busy(f"{name} is out of service for another reason: {node.reason}")
     if not commands.jobs_on(name) and not node.has(*WITH_JOBS):
@@ -158,7 +152,7 @@ def empty(name: str, reason: str, most: int | None, timeout: int, check_mode: bo
     def is_empty() -> bool:
         with host_lock():
             node = commands.show_node(name)
-            hold = holder(node, hold_on(node, holds()))
+            hold = hold_on(node, holds())
             _record(name, hold)  # An administrator may take the drain over while we wait.
         if hold is None:
             raise Busy(f"Somebody put {name} back in service during the wait.", changed=result["changed"])
@@ -175,11 +169,7 @@ def confirm(name: str, expected: str, started: int | None, timeout: int, check_m
     if not check_mode:
         _await_registration(name, expected, started, timeout)
     node = commands.show_node(name)
-    return {
-        **_result(node, node, holder(node, hold_on(node, holds()))),
-        "changed": False,
-        "jobs": commands.jobs_on(name),
-    }
+    return {**_result(node, node, hold_on(node, holds())), "changed": False, "jobs": commands.jobs_on(name)}
 
 
 def release(name: str, expected: str | None, started: int | None, timeout: int, check_mode: bool) -> dict[str, Any]:
@@ -187,10 +177,9 @@ def release(name: str, expected: str | None, started: int | None, timeout: int, 
     if expected is not None and not check_mode:
         _await_registration(name, expected, started, timeout)
     with nullcontext() if check_mode else host_lock():
-        node = commands.show_node(name)
-        recorded = hold_on(node, holds())
-        hold = holder(node, recorded)
-        steps = _steps_back(node, hold) if hold is not None and hold == recorded else []
+        node, recorded = commands.show_node(name), holds()
+        hold = hold_on(node, recorded)
+        steps = _undo_updates(node, hold) if hold is not None and hold == recorded.get(name) else []
         if has_stale_reason(node):
             steps = [(None, _NO_REASON)]
         if steps and node.has("INVALID_REG"):
@@ -207,8 +196,8 @@ def release(name: str, expected: str | None, started: int | None, timeout: int, 
             commands.wait_until(lambda: not commands.show_node(name).has("NOT_RESPONDING"), _RESPONSE_SECONDS)
         after = commands.show_node(name)
     result = {**_result(node, after, None), "changed": bool(steps), "jobs": commands.jobs_on(name)}
-    if told := doubt(after, {}):
-        result["warnings"] = [f"{name} {told}."]
+    if note := unrecorded_drain_note(after, {}):
+        result["warnings"] = [f"{name} {note}."]
     elif after.out_of_service:
         result["warnings"] = [
             f"{name} stays out of service for a reason that is not ours: {after.reason}. "
@@ -217,13 +206,13 @@ def release(name: str, expected: str | None, started: int | None, timeout: int, 
     return result
 
 
-def _steps_back(node: Node, hold: Hold) -> list[tuple[str | None, str | None]]:
+def _undo_updates(node: Node, hold: Hold) -> list[tuple[str | None, str | None]]:
     """The updates, as state and reason, that undo ours."""
     if hold.ours:
         # A node goes down when its slurmd is away for long, as in a reboot. Only RESUME clears that.
         return [("RESUME" if node.has("DOWN") else "UNDRAIN", _NO_REASON)]
     steps: list[tuple[str | None, str | None]] = []
-    if hold.was_down and not node.has("DOWN") and not _SILENCE.match(hold.reason):
+    if hold.was_down and not node.has("DOWN") and not _NO_RESPONSE.match(hold.reason):
         steps.append(("DOWN", hold.reason))  # ReturnToService=2 took our restart of slurmd for a repair.
     elif hold.reason and node.reason != hold.reason:
         steps.append((None, hold.reason))
@@ -262,7 +251,7 @@ def _refuse_drain(node: Node, recorded: Mapping[str, Hold], most: int | None) ->
     ours = [
         name
         for name, hold in recorded.items()
-        if hold.ours and name in nodes and holder(nodes[name], hold_on(nodes[name], recorded)) == hold
+        if hold.ours and name in nodes and hold_on(nodes[name], recorded) == hold
     ]
     if len(ours) >= most:
         raise Busy(f"{node.name} is not drained: gpu_max_unavailable is {most}, and we hold {', '.join(ours)} already.")

@@ -14,7 +14,7 @@ _MOVED = "# Taken over by slicewise.gpu: "
 class Edit(NamedTuple):
     before: str
     after: str
-    is_sites: bool = False  # It changes lines that the site wrote.
+    edits_site_lines: bool = False  # It changes lines that the site wrote.
 
 
 def replaced(statements: Mapping[conf.Line, Mapping[str, str]]) -> dict[Path, Edit]:
@@ -24,18 +24,18 @@ def replaced(statements: Mapping[conf.Line, Mapping[str, str]]) -> dict[Path, Ed
     for line in sorted(statements, key=lambda line: -line.number):
         span = slice(line.number - 1, line.last_number)
         rows[line.path][span] = _rewritten(rows[line.path][span], statements[line])
-    return {path: Edit(before[path], "\n".join(found), is_sites=True) for path, found in rows.items()}
+    return {path: Edit(before[path], "\n".join(found), edits_site_lines=True) for path, found in rows.items()}
 
 
-def carry_out(edits: Mapping[Path, Edit]) -> None:
+def write(edits: Mapping[Path, Edit]) -> None:
     for path, edit in edits.items():
         backup = backup_of(path)
-        if edit.is_sites and not backup.exists():
+        if edit.edits_site_lines and not backup.exists():
             conf.write(backup, edit.before, like=path)
         conf.write(path, edit.after)
 
 
-def take_back(edits: Mapping[Path, Edit]) -> None:
+def undo(edits: Mapping[Path, Edit]) -> None:
     for path, edit in reversed(list(edits.items())):
         if (conf.read(path) or "") != edit.before:
             conf.write(path, edit.before)

@@ -146,7 +146,7 @@ def partition_fields(printed: Mapping[str, str]) -> Fields:
     return fields
 
 
-def unforeseen(printed: Mapping[str, str]) -> Fields:
+def other_partition_fields(printed: Mapping[str, str]) -> Fields:
     """A partition's settings that have no forecast."""
     derived = re.compile(r"Total.*|TRES|NodeSets|(Def|Max)MemPer.*")
     return {key: value for key, value in printed.items() if key not in _PARTITION_FIELDS and not derived.fullmatch(key)}

@@ -119,7 +119,7 @@ def typed_devices(gpus: Sequence[Facts], renames: Mapping[str, Any], autodetect:
 
 
 def detected_types(devices: Sequence[Device], offered: Mapping[str, int]) -> list[str | None]:
-    """Play slurmd's matching: longest name first, each takes the longest unused type that its name contains."""
+    """Repeat slurmd's matching: longest name first, each takes the longest unused type that its name contains."""
     unused, types = Counter(offered), dict.fromkeys(range(len(devices)))
     for position in sorted(types, key=lambda position: _longest_name_first(devices[position])):
         fitting = [name for name in +unused if name.lower() in devices[position].detected_name]
@@ -162,7 +162,7 @@ def other_resources(gres: str | None) -> list[str]:
 
 
 def refuse_twins(types: Iterable[str]) -> None:
-    """Slurm compares types by a weak checksum, so it would hand out one of two twins for the other."""
+    """Slurm compares types by a weak checksum, so it would hand out one type for another."""
     seen: dict[int, str] = {}
     for name in sorted(set(types)):
         checksum = sum(byte << 8 * (position % 4) for position, byte in enumerate(name.encode())) % 2**32

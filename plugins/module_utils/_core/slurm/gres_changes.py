@@ -44,7 +44,7 @@ def problems(file: GresFile, listing: Listing, may_take_over: bool) -> Iterator[
     node = listing["node"]
     for line in () if may_take_over else file.site_gpus(node):
         yield f"The GPUs of {node} are already defined in {line}. Take the node out of that line, or {ADVICE}."
-    if not file.wanted(listing).is_news:
+    if not file.wanted(listing).changes_devices:
         return
     for line in file.site(node, *gres.SHARED):
         files = {name for _type, group in stated_devices([line.pairs]) for name in group}
@@ -56,7 +56,7 @@ def problems(file: GresFile, listing: Listing, may_take_over: bool) -> Iterator[
 
 
 def sharing_problems(node: str, before: str | None, after: str | None) -> Iterator[str]:
-    """Judge the shards in a node's `Gres=` value when its GPUs change."""
+    """Check the shards in a node's `Gres=` value when its GPUs change."""
     if gres.gpu_counts(before) == gres.gpu_counts(after):
         return
     for item in gres.other_resources(after):

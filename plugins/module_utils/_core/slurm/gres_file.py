@@ -27,7 +27,7 @@ Listing = Mapping[str, Any]  # From `devices.listing`.
 
 class NodeLines(NamedTuple):
     lines: list[str] | None  # None while the devices are yet to be made.
-    is_news: bool  # Slurm would see other devices, or the same in another order.
+    changes_devices: bool  # Slurm would see other devices, or the same in another order.
 
 
 class GresFile:
@@ -84,7 +84,7 @@ class GresFile:
 
     def keys_lost(self, listing: Listing) -> list[str]:
         """What the site's lines say and the lines that replace them do not."""
-        if not self.wanted(listing).is_news:
+        if not self.wanted(listing).changes_devices:
             return []
         written = {"autodetect", "name", "type", "file", "multiplefiles", "count"}
         written.update(key for key in ("cores", "links") if listing[key] and not listing["autodetect"])
@@ -118,8 +118,8 @@ def stated_devices(found: Iterable[Mapping[str, str]]) -> list[tuple[str, list[s
 
 def is_same_device(stated: Sequence[str], files: Sequence[str]) -> bool:
     """Sites list a slice with or without its GPU's file and its compute instance's, and AMD GPUs with their card's."""
-    telling = files[1] if files[1:] else files[0]
-    return telling in stated and all(file in files for file in stated if file.startswith("/dev/nvidia"))
+    key_file = files[1] if files[1:] else files[0]
+    return key_file in stated and all(file in files for file in stated if file.startswith("/dev/nvidia"))
 
 
 def _without_flags(lines: Sequence[str]) -> list[str]:

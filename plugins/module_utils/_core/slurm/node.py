@@ -1,4 +1,4 @@
-"""The side of a GPU node: report it to the controller, stop its slurmd, and start it with the new devices."""
+"""On a GPU node: report it to the controller, stop its slurmd, and start it with the new devices."""
 
 from __future__ import annotations
 
@@ -174,7 +174,7 @@ def start(request: Mapping[str, Any], check_mode: bool) -> dict[str, Any]:
     with runs.changing_host():
         if stopped or not record:
             devices.make_files(node.devices, node.style)
-        edits.carry_out(gres_edits)
+        edits.write(gres_edits)
         if stopped:
             if text is not None:
                 copies.place(text, node.folder, request["shared_config"], node.cluster["take_over"])
@@ -236,7 +236,7 @@ def _own_files(node: GpuNode, listing: Mapping[str, Any]) -> dict[str, Any]:
     return {
         "problems": problems,
         "site_nodes": compress(node.config.site_nodes) if has_copy else "",
-        "has_sites_lines": is_in_slurm_conf or (is_local and bool(node.gres_file.site_gpus(node.name))),
+        "has_site_lines": is_in_slurm_conf or (is_local and bool(node.gres_file.site_gpus(node.name))),
         "is_unlisted": bool(changes) or RECORD.read() is None,
         "keys_lost": node.gres_file.keys_lost(listing) if is_local else [],
         "diff": edits.as_diff(changes),
@@ -244,7 +244,7 @@ def _own_files(node: GpuNode, listing: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _needs_restart(node: GpuNode) -> bool:
-    if not node.style.central and node.gres_file.wanted(node.listing()).is_news:
+    if not node.style.central and node.gres_file.wanted(node.listing()).changes_devices:
         return True
     record = RECORD.read()
     if record is None:

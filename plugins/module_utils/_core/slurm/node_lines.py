@@ -48,7 +48,7 @@ def wanted_line(config: Config, ours: Include, report: Mapping[str, Any], is_kno
 
 
 def harms_jobs(config: Config, name: str, line: NodeLine) -> bool:
-    """Whether the node gets other resources than it has in the files. Its GPUs are judged by slurmctld's word."""
+    """Whether the node gets other resources than it has in the files. Its GPUs are compared with slurmctld's."""
     if name not in config.nodes:
         return True
     before, after = config.nodes[name].keys, with_inherited(config.inherited, line.keys)

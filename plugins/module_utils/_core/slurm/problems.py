@@ -42,14 +42,14 @@ def of_node(cluster: Cluster, report: Report, can_template: bool) -> Iterator[st
         yield from gres_changes.problems(cluster.gres_file, report["listing"], cluster.may_take_over)
     if report["configless"]:
         yield from _of_configless(cluster, name)
-    found, is_settled = config.node_key(name, "Gres"), is_registered(cluster, report) or not report["gres_is_final"]
+    found, gres_stays = config.node_key(name, "Gres"), is_registered(cluster, report) or not report["gres_is_final"]
     if cluster.managed:
         yield from _of_definitions(cluster, report)
-        if not is_settled:
+        if not gres_stays:
             yield from gres_changes.sharing_problems(name, found, conf.lookup(cluster.line_of(report).keys, "Gres"))
     elif report["partitions"]:
         yield "slurm_gres_partitions needs the role's own file. Set slurm_gres_manage_include: true."
-    elif gres.gpu_counts(found) != gres.gpu_counts(report["gres"]) and not (can_template or is_settled):
+    elif gres.gpu_counts(found) != gres.gpu_counts(report["gres"]) and not (can_template or gres_stays):
         yield (
             f"slurm.conf gives {name} Gres={found or ''}, and it needs Gres={report['gres']}. Write that with the "
             "slurm_gres filter, in the task file that slurm_gres_config_tasks names."

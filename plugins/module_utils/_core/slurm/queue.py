@@ -1,4 +1,4 @@
-"""The jobs that wait for GPUs, and the nodes that might take them, as slurmctld tells of them."""
+"""The jobs that wait for GPUs, and the nodes that might take them, as slurmctld reports them."""
 
 from __future__ import annotations
 
@@ -144,7 +144,7 @@ def _array_tasks(text: str, started: int) -> tuple[int, int]:
 
 def _node(node: Node, is_occupied: bool, open_partitions: set[str], holds: Mapping[str, drains.Hold]) -> dict[str, Any]:
     fields = node.fields
-    hold = drains.holder(node, drains.hold_on(node, holds))
+    hold = drains.hold_on(node, holds)
     is_unfinished = hold is not None and hold.ours and hold.reason == drains.PASS_REASON
     has_jobs = is_occupied or node.has(*drains.WITH_JOBS)
     return {

@@ -7,20 +7,20 @@ from typing import Callable, Mapping
 
 from ..base.errors import DriverError
 from . import commands, edits
-from .cluster import RESTART_OWED
+from .cluster import RESTART_PENDING
 
 START_SECONDS = 300
 
 
 def with_files(files: Mapping[Path, edits.Edit], was_running: bool, confirm: Callable[[], None]) -> None:
-    RESTART_OWED.write(RESTART_OWED.read() or {"was_running": was_running})
+    RESTART_PENDING.write(RESTART_PENDING.read() or {"was_running": was_running})
     try:
-        edits.carry_out(files)
+        edits.write(files)
         _restart()
         confirm()
     except (DriverError, OSError) as error:
-        raise DriverError(f"{error} {_put_back(files, was_running)}") from None
-    RESTART_OWED.remove()
+        raise DriverError(f"{error} {_restore(files, was_running)}") from None
+    RESTART_PENDING.remove()
 
 
 def _restart() -> None:
@@ -34,12 +34,12 @@ def _restart() -> None:
         raise DriverError(f"slurmctld does not answer {START_SECONDS} seconds after its restart.")
 
 
-def _put_back(files: Mapping[Path, edits.Edit], was_running: bool) -> str:
+def _restore(files: Mapping[Path, edits.Edit], was_running: bool) -> str:
     try:
-        edits.take_back(files)
+        edits.undo(files)
         if was_running:
             _restart()
     except (DriverError, OSError) as error:
         return f"Going back to the earlier files failed too, and the controller needs attention now: {error}"
-    RESTART_OWED.remove()
+    RESTART_PENDING.remove()
     return "The controller has its earlier files again."

@@ -19,7 +19,7 @@ from .include import Include
 ADVICE = "set slurm_gres_take_over: true"
 
 
-def yielding(config: Config, ours: Include) -> dict[Path, edits.Edit]:
+def site_edits(config: Config, ours: Include) -> dict[Path, edits.Edit]:
     """slurm.conf comes first. A kill then leaves a node in two files, which stops slurmctld, and never in none."""
     root = config.folder / "slurm.conf"
     found = edits.replaced(clashes(config, ours))

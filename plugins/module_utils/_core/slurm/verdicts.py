@@ -13,7 +13,7 @@ from .node_lines import harms_jobs
 _MOST_JOBS_NAMED = 10
 _COPY = f"copy of {conf.INCLUDE_NAME}"
 _DRAIN, _REASON = "drain of an earlier run", "reason of an earlier drain"
-_UPKEEP = {"boot unit": "boot", _COPY: "copy", _REASON: "reason"}
+_DRIFT_KINDS = {"boot unit": "boot", _COPY: "copy", _REASON: "reason"}
 
 
 def is_registered(cluster: Cluster, report: Report) -> bool:
@@ -32,7 +32,7 @@ def disruptions(cluster: Cluster, report: Report) -> list[str]:
         found.append("node line")
     if cluster.managed and set(cluster.ours.partitions_of(name)) - set(report["partitions"]):
         found.append("leaves a partition")
-    if report["central"] and listing["lines"] is not None and cluster.gres_file.wanted(listing).is_news:
+    if report["central"] and listing["lines"] is not None and cluster.gres_file.wanted(listing).changes_devices:
         found.append("gres.conf")
     return found
 
@@ -42,7 +42,7 @@ def verdict(cluster: Cluster, report: Report) -> dict[str, Any]:
     node = cluster.nodes.get(name)
     held = name in cluster.holds
     is_stale = node is not None and drains.has_stale_reason(node) and not node.has("NOT_RESPONDING")
-    doubt = node and drains.doubt(node, cluster.holds)
+    drain_note = node and drains.unrecorded_drain_note(node, cluster.holds)
     disruptive = disruptions(cluster, report)
     if report["needs_restart"] and not disruptive:
         disruptive.append("devices of slurmd")
@@ -50,7 +50,7 @@ def verdict(cluster: Cluster, report: Report) -> dict[str, Any]:
         unfinished = held and node.has("INVALID_REG", "NOT_RESPONDING", "UNKNOWN", "DOWN")
         if unfinished or (node.has("INVALID_REG") and node.reason.startswith("gres/gpu")):
             disruptive.append("registration")
-    is_taken_over = _has_sites_lines(cluster, report)
+    is_taken_over = _has_site_lines(cluster, report)
     harmless = {"take-over of the site's lines": is_taken_over, _DRAIN: held, _REASON: is_stale}
     if not disruptive and not is_taken_over:
         harmless.update(_small_differences(cluster, report))
@@ -58,8 +58,8 @@ def verdict(cluster: Cluster, report: Report) -> dict[str, Any]:
     return {
         "status": drift_status(differences),
         "summary": f"Slurm: {', '.join(differences) or report['gres'] or 'no devices'}",
-        "notes": [*_lost_keys(cluster, report), *placeholder.notes(report), *([doubt] if doubt else [])],
-        "drift": sorted({_UPKEEP.get(what, "settings") for what in differences}),
+        "notes": [*_lost_keys(cluster, report), *placeholder.notes(report), *([drain_note] if drain_note else [])],
+        "drift": sorted({_DRIFT_KINDS.get(what, "settings") for what in differences}),
         "disruptive": bool(disruptive),
         "known": node is not None,
         "held": held or is_stale,
@@ -72,30 +72,30 @@ def verdict(cluster: Cluster, report: Report) -> dict[str, Any]:
     }
 
 
-def stranded_jobs(cluster: Cluster, reports: Sequence[Report]) -> dict[str, list[str]]:
+def lost_type_notes(cluster: Cluster, reports: Sequence[Report]) -> dict[str, list[str]]:
     """For the first host that loses a type which no node will have, a note that names the jobs waiting for it."""
     coming = {report["name"]: report["gres"] for report in reports}
     staying = {kind for name, node in cluster.nodes.items() for kind in gres.gpu_counts(coming.get(name, node.gres))}
     staying.update(*map(gres.gpu_counts, coming.values()))
-    losers: dict[str, str] = {}
+    losing_hosts: dict[str, str] = {}
     for report in (report for report in reports if report["gres_is_final"] and report["name"] in cluster.nodes):
         for kind in set(gres.gpu_counts(cluster.nodes[report["name"]].gres)) - staying - {""}:
-            losers.setdefault(kind, report["host"])
-    waiting = commands.waiting_jobs_by_type() if losers else {}
+            losing_hosts.setdefault(kind, report["host"])
+    waiting = commands.waiting_jobs_by_type() if losing_hosts else {}
     notes: dict[str, list[str]] = {}
-    for kind in sorted(set(losers).intersection(waiting)):
+    for kind in sorted(set(losing_hosts).intersection(waiting)):
         jobs, more = waiting[kind][:_MOST_JOBS_NAMED], waiting[kind][_MOST_JOBS_NAMED:]
         named = ", ".join(jobs) + (f" and {len(more)} more" if more else "")
-        notes.setdefault(losers[kind], []).append(f"loses gpu:{kind}, which no node keeps. Jobs wait for it: {named}")
+        notes.setdefault(losing_hosts[kind], []).append(
+            f"loses gpu:{kind}, which no node keeps. Jobs wait for it: {named}"
+        )
     return notes
 
 
-def _has_sites_lines(cluster: Cluster, report: Report) -> bool:
+def _has_site_lines(cluster: Cluster, report: Report) -> bool:
     name = report["name"]
     is_in_slurm_conf = cluster.managed and (name in cluster.config.site_nodes or cluster.config.include is None)
-    return (
-        is_in_slurm_conf or report["has_sites_lines"] or bool(report["central"] and cluster.gres_file.site_gpus(name))
-    )
+    return is_in_slurm_conf or report["has_site_lines"] or bool(report["central"] and cluster.gres_file.site_gpus(name))
 
 
 def _small_differences(cluster: Cluster, report: Report) -> dict[str, bool]:

@@ -11,7 +11,7 @@ from ..base import slurm_conf as conf
 from ..base.errors import Busy, DriverError, refuse
 from ..base.hostlists import compress, expand, in_order
 from . import commands, forecast, gres, placeholder
-from .cluster import RESTART_OWED, Cluster, Report
+from .cluster import RESTART_PENDING, Cluster, Report
 from .config import Config
 
 _NODE, _PARTITION, _EXISTS = "node", "partition", "exists"
@@ -54,12 +54,12 @@ class Difference(NamedTuple):
         return f"would have {self.field}={self.coming} in place of {self.field}={self.live}"
 
 
-class Guard:
+class RestartCheck:
     """`after` is the configuration with this run's edits, for the nodes of `reports`."""
 
-    def __init__(self, cluster: Cluster, after: Config, reports: Sequence[Report], has_sites_edits: bool) -> None:
-        """`has_sites_edits`: the site's own tasks have written slurm.conf as a part of this run."""
-        self._cluster, self._config, self._has_sites_edits = cluster, after, has_sites_edits
+    def __init__(self, cluster: Cluster, after: Config, reports: Sequence[Report], has_site_edits: bool) -> None:
+        """`has_site_edits`: the site's own tasks have written slurm.conf as a part of this run."""
+        self._cluster, self._config, self._has_site_edits = cluster, after, has_site_edits
         self._live_partitions = commands.all_partitions() if cluster.running else {}
         self._own = {
             _NODE: {prefix + report["name"] for report in reports for prefix in ("", placeholder.PREFIX)},
@@ -87,13 +87,13 @@ class Guard:
                 f"would kill its jobs. Put its line back, in {conf.INCLUDE_NAME} if it has GPUs. To retire it, drain "
                 "it first."
             )
-        for told in _told([one for one in refused if not one.loses_node]):
-            found.append(f"A restart of slurmctld would change more than this run does: {told}. {_REMEDY}")
+        for text in _phrases([one for one in refused if not one.loses_node]):
+            found.append(f"A restart of slurmctld would change more than this run does: {text}. {_REMEDY}")
         refuse(found)
-        return [f"needs a restart of slurmctld, at which {told}" for told in _told(foreign)]
+        return [f"needs a restart of slurmctld, at which {text}" for text in _phrases(foreign)]
 
     def confirm(self) -> None:
-        """Compare the restarted slurmctld with the forecast, and with its word from before where there is none."""
+        """Compare the restarted slurmctld with the forecast, and with its earlier values where there is none."""
         nodes, partitions = commands.all_nodes(), commands.all_partitions()
         # A node with shards shows its old GRES until its slurmd is back. The role confirms that registration.
         found = [
@@ -102,22 +102,22 @@ class Guard:
             if not (one.field == "Gres" and nodes[one.name].out_of_service)
         ]
         others = set(partitions).intersection(self._live_partitions) - self._own[_PARTITION]
-        for name in () if self._has_sites_edits else sorted(others):
-            now, earlier = (forecast.unforeseen(side[name]) for side in (partitions, self._live_partitions))
+        for name in () if self._has_site_edits else sorted(others):
+            now, earlier = (forecast.other_partition_fields(side[name]) for side in (partitions, self._live_partitions))
             found += _compared(_PARTITION, name, now, earlier, missing="")
         if found:
-            told = "; ".join(
+            text = "; ".join(
                 f"{one.kind} {one.name} has {one.field}={one.live}, not {one.coming}" for one in found[:10]
             )
-            raise DriverError(f"After its restart, slurmctld differs from what was expected: {told}.")
+            raise DriverError(f"After its restart, slurmctld differs from what was expected: {text}.")
 
     def _differences(
         self, nodes: Mapping[str, commands.Node], partitions: Mapping[str, Mapping[str, str]]
     ) -> Iterator[Difference]:
-        passing = {name for name, node in nodes.items() if node.has("DYNAMIC_NORM", "DYNAMIC_FUTURE", "FUTURE")}
+        transient = {name for name, node in nodes.items() if node.has("DYNAMIC_NORM", "DYNAMIC_FUTURE", "FUTURE")}
         # scontrol may not show a cloud node that is switched off.
         cloud = {name for name in self._after[_NODE] if (self._config.node_key(name, "State") or "").upper() == "CLOUD"}
-        for name in in_order({*nodes, *self._after[_NODE]} - passing - (cloud - set(nodes))):
+        for name in in_order({*nodes, *self._after[_NODE]} - transient - (cloud - set(nodes))):
             live = forecast.node_fields(nodes[name].fields) if name in nodes else None
             for one in _compared(_NODE, name, live, self._after[_NODE].get(name)):
                 if not self._is_set_at_run_time(one, name in cloud):
@@ -128,7 +128,7 @@ class Guard:
         if self._keeps("KeepPartInfo"):
             return
         keeps_state = self._keeps("KeepPartState")
-        comparable = set(nodes).intersection(self._after[_NODE]) - passing - self._own[_NODE]
+        comparable = set(nodes).intersection(self._after[_NODE]) - transient - self._own[_NODE]
         for name in sorted({*partitions, *self._after[_PARTITION]}):
             live = forecast.partition_fields(partitions[name]) if name in partitions else None
             coming = self._after[_PARTITION].get(name)
@@ -174,13 +174,13 @@ class Guard:
         is_edited = (before or {}).get(one.field) != (after or {}).get(one.field) or (before is None) != (after is None)
         if one.name in self._own[one.kind] and (is_edited or one.is_addition):
             return True
-        if self._has_sites_edits and not is_resource:
+        if self._has_site_edits and not is_resource:
             return True
         if one.field == "Default" and is_edited:
             return True  # One of our partitions is asked to be the default.
         # A killed run has written our file already.
         is_in_our_file = one.name in (self._cluster.ours.nodes if one.kind == _NODE else self._cluster.ours.partitions)
-        return is_in_our_file and not is_resource and RESTART_OWED.read() is not None
+        return is_in_our_file and not is_resource and RESTART_PENDING.read() is not None
 
     def _unowned_edits(self) -> Iterator[str]:
         """Our own edit must leave every key of the others as it is, also those that scontrol does not show."""
@@ -191,7 +191,7 @@ class Guard:
             for name in in_order(set(self._before[kind]) - self._own[kind]):
                 coming = conf.folded_keys(new[name].keys) if name in new else None
                 found += _compared(kind, name, conf.folded_keys(old[name].keys), coming, missing="")
-        for one in _told(found):
+        for one in _phrases(found):
             yield f"The role's edit would change more than its own nodes: {one}. Check the DEFAULT lines above that."
 
     def _lost_partitions(self) -> Iterator[str]:
@@ -226,7 +226,7 @@ def _among(nodes: Collection[str], fields: Mapping[str, str] | None) -> Mapping[
     return {**fields, "Nodes": compress(name for name in expand(fields["Nodes"]) if name in nodes)}
 
 
-def _told(differences: Sequence[Difference]) -> list[str]:
+def _phrases(differences: Sequence[Difference]) -> list[str]:
     """One phrase for all that differ in the same way."""
     alike: dict[tuple[str, str], list[str]] = {}
     for one in differences:
