@@ -39,9 +39,8 @@ class ActionModule(ControllerAction):
             lines.append(f"Left as the file has them, since it may have been edited: {compress(in_order(kept))}.")
         lines += [f"The earlier text is in {backup}."] if backup else []
         lines += self._summary(fleet, path)
-        self._display.display("\n".join(lines))
         told = {"obstacles": in_words(fleet.obstacles), "notes": in_words(fleet.notes)}
-        return {"msg": lines, **told, **self.stats(gpu_adopted={"groups": groups, **told})}
+        return {**self.tell(lines), **told, **self.stats(gpu_adopted={"groups": groups, **told})}
 
     def _summary(self, fleet: Fleet, path: Path) -> list[str]:
         lines: list[str] = []

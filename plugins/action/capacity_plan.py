@@ -51,9 +51,8 @@ class ActionModule(ControllerAction):
         if not self._task.check_mode:
             replace_file(path, inventory_text(plan, demand, notes))
         lines = summary(plan, path, notes, self._task.check_mode)
-        self._display.display("\n".join(lines))
         stats = self.stats(gpu_capacity_plan={**published, "layouts": plan.layouts, "destroyed": plan.destroyed})
-        return {"msg": lines, **stats}
+        return {**self.tell(lines), **stats}
 
 
 def _setting(hostvars: Mapping[str, Any], host: str, name: str) -> Any:

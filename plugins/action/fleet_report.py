@@ -21,5 +21,4 @@ class ActionModule(ControllerAction):
             self.write(folder / name, text)
         outcome = "Check mode: nothing was written to" if self._task.check_mode else "The report is in"
         lines = [headline(report["totals"]), f"{outcome} {folder / PAGE}"]
-        self._display.display("\n".join(lines))
-        return {"msg": lines, **self.stats(gpu_report=report["totals"])}
+        return {**self.tell(lines), **self.stats(gpu_report=report["totals"])}

@@ -30,8 +30,7 @@ class ActionModule(ControllerAction):
     def _write(self, path: Path, content: Mapping[str, Any]) -> dict[str, Any]:
         self.write(path, f"{json.dumps(content, indent=2)}\n", even_in_check_mode=True)
         lines = [*in_lines(content), f"The result is in {path}"]
-        self._display.display("\n".join(lines))
-        return {"msg": lines}
+        return self.tell(lines)
 
 
 def _require_writable(path: Path) -> None:

@@ -66,8 +66,7 @@ class ActionModule(ControllerAction):
         }
 
     def _end(self, *lines: str) -> dict[str, Any]:
-        self._display.display("\n".join(lines))
-        return {"msg": list(lines), **_kept()}
+        return {**self.tell(lines), **_kept()}
 
 
 def _kept(**state: Any) -> dict[str, Any]:

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import Any, Mapping
+from typing import Any, Mapping, Sequence
 
+from ansible import constants
 from ansible.plugins.action import ActionBase
 
 from ..module_utils._core.base.errors import GpuError, Invalid, failure
 from ..module_utils._core.base.host import write_atomically
 from ._inventory_file import resolved
+from ._output.notice import CALLBACK, KEY, Notice, printable
 
 
 class ControllerAction(ActionBase):
@@ -37,7 +39,23 @@ class ControllerAction(ActionBase):
         except OSError as error:
             raise Invalid(f"Cannot write {path} on the controller: {error.strerror}.") from None
 
+    def tell(self, lines: Sequence[str]) -> dict[str, Any]:
+        """Show a playbook's summary, and return the part of the result that holds it."""
+        return self.announce(Notice(heading=lines, is_summary=True))
+
+    def announce(self, notice: Notice) -> dict[str, Any]:
+        lines = [line.text for line in notice.lines()]
+        if has_progress_callback():
+            return {"msg": lines, KEY: notice.as_dict()}
+        # Printed from here, because another callback shows none of a result, or all of it.
+        self._display.display("\n".join(map(printable, lines)))
+        return {"msg": lines}
+
     @staticmethod
     def stats(**data: Any) -> dict[str, Any]:
         """The part of a result that publishes data, as set_stats does."""
         return {"ansible_stats": {"data": data, "per_host": False, "aggregate": False}}
+
+
+def has_progress_callback() -> bool:
+    return bool(constants.DEFAULT_STDOUT_CALLBACK == CALLBACK)

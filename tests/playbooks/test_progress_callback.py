@@ -1,0 +1,64 @@
+"""The stdout callback under ansible-playbook."""
+
+import re
+
+import pytest
+from gpusim import files
+
+PROGRESS = {"ANSIBLE_STDOUT_CALLBACK": "slicewise.gpu.progress", "PYTHONWARNINGS": "ignore"}
+
+
+@pytest.fixture
+def unreachable(tmp_path):
+    """The variables of a host whose ssh fails as a real one does, without any network."""
+    files.write_script(tmp_path / "ssh", "#!/bin/sh\necho 'No route to host' >&2\nexit 255\n")
+    return {"ansible_connection": "ssh", "ansible_ssh_executable": str(tmp_path / "ssh")}
+
+
+def lines_of(run):
+    """Without those that a slow machine adds."""
+    return [line for line in run.output.splitlines() if line and "still in the task" not in line]
+
+
+def test_a_sites_own_tasks_hide_no_failure_and_show_no_secret(fleet, make_host, unreachable):
+    fleet.add("n1", make_host("a30"), secret="hunter2")
+    fleet.add("n2", make_host("a30"), secret="hunter2")
+    fleet.add("gone", make_host("a30"), **unreachable)
+    on_n2 = {"when": "inventory_hostname == 'n2'"}
+    tasks = [
+        {"ping": None},
+        {"debug": {"msg": "chatter"}},
+        {"name": "Secret", "fail": {"msg": "{{ item }}"}, "loop": ["{{ secret }}"], "no_log": True, **on_n2},
+        {"name": "Items", "fail": {"msg": "bad {{ item }}"}, "loop": [1, 2], "when": "item == 2", "run_once": True},
+    ]
+    tasks[2:] = [{**task, "ignore_errors": True} for task in tasks[2:]]
+    tasks += [
+        {"name": "Write", "copy": {"content": "new\n", "dest": f"{fleet.folder}/file"}, "run_once": True},
+        {"copy": {"content": "{{ secret }}", "dest": f"{fleet.folder}/key"}, "no_log": True, "run_once": True},
+        {"name": "Check", "command": {"argv": ["/bin/sh", "-c", "echo no queue >&2; exit 3"]}, **on_n2},
+    ]
+
+    run = fleet.play(tasks, "--diff", env=PROGRESS)
+
+    lines = lines_of(run)
+    assert run.returncode != 0 and "hunter2" not in run.output and "chatter" not in run.output
+    assert [line for line in lines if re.match(r"gone unreachable: .*No route", line)] == lines[:1]
+    assert "no_log" in lines[1] and lines[1].startswith("n2 failed (ignored): ")
+    assert {"n1 failed (ignored): bad 2", "    item: 2", "n1: Write", "+new"} < set(lines)
+    assert lines[-7].startswith("n2 failed: ") and lines[-6:] == [
+        *('    in the task "Check"', "    rc: 3", "    no queue"),
+        *("1 changed: n1", "1 failed: n2", "1 unreachable: gone"),
+    ], run.output
+
+
+def test_the_report_says_each_warning_and_failure_once(fleet, make_host, unreachable):
+    for name in ("n1", "n2"):
+        fleet.add(name, make_host("a30"), mig_layout=[{"model": "*H200*", "mig": False}])
+    fleet.add("wrong", make_host("a30"), ansible_python_interpreter="/no/such/python")
+    fleet.add("gone", make_host("a30"), **unreachable)
+
+    run = fleet.play("slicewise.gpu.report", env=PROGRESS)
+
+    assert run.returncode == 0 and run.output.count("gone unreachable") == run.output.count("wrong failed") == 1
+    assert run.output.count("The layout matches none") == 1 and "n[1-2]: The layout matches none" in run.output
+    assert lines_of(run)[-2].startswith("Hosts: 4, 1 faulty, 1 unreachable"), run.output
