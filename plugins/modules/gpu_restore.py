@@ -15,15 +15,20 @@ options:
   state:
     description:
       - V(stored) comes just before a reboot.
+      - V(awaited) comes just after it. It waits for a driver that comes in a container, and for the boot units.
       - V(restored) puts back what a reboot, a selftest or a killed run has lost.
     type: str
-    choices: [stored, restored]
+    choices: [stored, awaited, restored]
     required: true
   decided:
     description: The PCI addresses of the GPUs whose slices a layout is about to decide. Only their settings go back.
     type: list
     elements: str
     default: []
+  timeout:
+    description: The most seconds that V(awaited) waits for the driver.
+    type: int
+    default: 1800
 extends_documentation_fragment:
   - slicewise.gpu.audience.roles
   - slicewise.gpu.mig
@@ -58,8 +63,9 @@ from ..module_utils._ansible import BUSY, SHIPPED, WRITES, run_module
 from ..module_utils._core.recovery.restore import store_or_restore
 
 ARGUMENTS = {
-    "state": {"type": "str", "choices": ["stored", "restored"], "required": True},
+    "state": {"type": "str", "choices": ["stored", "awaited", "restored"], "required": True},
     "decided": {"type": "list", "elements": "str", "default": []},
+    "timeout": {"type": "int", "default": 1800},
     **BUSY,
     **SHIPPED,
     **WRITES,

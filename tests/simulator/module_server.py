@@ -85,7 +85,10 @@ def _run_child(request, output):
     basic._ANSIBLE_PROFILE = "legacy"
     status = 2
     try:
-        ctypes.CDLL(request["library"])  # pynvml asks for the bare name and gets the library already loaded
+        if os.path.getsize(request["library"]):  # It is empty on a host whose driver comes in a pod.
+            ctypes.CDLL(request["library"])  # pynvml asks for the bare name and gets the library already loaded
+        else:
+            sys.modules["pynvml"].CDLL = lambda _name: ctypes.CDLL(request["library"])
         if RETRIES in sys.modules:
             sys.modules[RETRIES].sleep = lambda _seconds: None  # A passing client counts refusals, and not seconds.
         importlib.import_module(f"{PACKAGE}.{request['module']}").main()

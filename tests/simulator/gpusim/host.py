@@ -104,6 +104,10 @@ class Host:
             current.fault, current.fault_at, current.fault_code = FAULTS.index(fault), current.writes + write, code
 
     def reboot(self) -> None:
+        self.reload_driver()
+        files.boot(self.root)
+
+    def reload_driver(self) -> None:
         """Instances, clients and all settings but ECC go. Ampere takes its pending mode; later cards lose MIG."""
         with self.edit() as current:
             self._drop_clients(current, lambda client: True)
@@ -113,7 +117,6 @@ class Host:
                 if RESETS[gpu.reset] != "never":
                     gpu.current = gpu.pending = gpu.pending and gpu.needs_reset
                     gpu.ecc = gpu.ecc if gpu.ecc < 0 else gpu.ecc_pending
-        files.boot(self.root)
 
     def run_persistenced(self, runs: bool) -> None:
         """Start or stop nvidia-persistenced for good. It turns persistence on, and takes it along when it stops."""

@@ -21,6 +21,7 @@ UNIT = BootUnit(
     record=RECORD,
     description="Restore the compute modes of the AMD GPUs",
     before=(*WORK_UNITS, *EXPORTER_UNITS),
+    needs_nvidia=False,
 )
 
 

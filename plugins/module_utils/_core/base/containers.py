@@ -13,6 +13,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Iterator, Mapping, NamedTuple, Sequence
 
+from .driver_root import device_root
 from .engines import names_and_images
 from .holder import Holder, Kind
 from .host import host_path, read_text
@@ -113,7 +114,7 @@ class _Host:
     def __init__(self, table: Mapping[int, Process]) -> None:
         self._table = table
         self._mounts = _mounts("self")
-        devices = _character_devices(str(host_path("/")).rstrip("/"))
+        devices = [one for root in {"", device_root()} for one in _character_devices(str(host_path(root)).rstrip("/"))]
         self._node_names = {number: name for name, number in devices if number and _NODE.fullmatch(name)}
         self._gpu_nodes = {name for name, _number in devices if _NODE.fullmatch(name) and "-caps/" not in name}
 
@@ -131,7 +132,7 @@ class _Host:
     ) -> Container:
         cgroup = process_cgroup(process.pid)
         own = [mount for mount in mounts if mount not in self._mounts]
-        pod = pod_uid(cgroup, " ".join(mount.source for mount in own))
+        pod = pod_uid(cgroup, (f"{mount.source} {mount.point}" for mount in own))
         serves_kubelet = any(_KUBELET_SOCKETS.search(mount.point) for mount in own)
         bare = Container(process.pid, cgroup, frozenset(), process.name, pod, serves_kubelet)
         # A mount's source is the node's name on the host, which a container may know by another.

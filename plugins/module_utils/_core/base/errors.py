@@ -44,6 +44,10 @@ class DriverError(GpuError):
     reason = "driver"
 
 
+class DriverNotReady(Busy, DriverError):
+    """The driver comes in a container, and is not there now. Nothing is wrong with the host."""
+
+
 def refuse(problems: Iterable[str]) -> None:
     """Name all that is wrong at once. The message has the first few, and the result has every one."""
     found = list(dict.fromkeys(problems))

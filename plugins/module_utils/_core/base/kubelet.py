@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import re
 from pathlib import Path
-from typing import Mapping
+from typing import Iterable, Mapping
 
+from .driver_root import USUAL_ROOT
 from .holder import Holder, Kind
 from .host import host_path
 from .processes import Process, process_words
@@ -37,8 +38,12 @@ def device_id(share: str) -> str:
     return share.partition("::")[0]
 
 
-def pod_uid(cgroup: str, mount_sources: str = "") -> str | None:
-    """The kubelet names a pod's cgroup after it, and gives its containers files from the pod's folder."""
+def pod_uid(cgroup: str, mounts: Iterable[str] = ()) -> str | None:
+    """The kubelet names a pod's cgroup after it, and gives its containers files from the pod's folder.
+
+    Each of `mounts` has a source and its mount point. Those of the driver's pod are the whole host's to see.
+    """
+    mount_sources = " ".join(mount for mount in mounts if f"{USUAL_ROOT}/" not in mount)
     match = re.search(rf"[/-]pod({_UID})", cgroup) or re.search(
         rf"/pods/({_UID})/(etc-hosts|containers/)", mount_sources
     )

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Sequence
 
+from ..base.driver_root import has_node
 from ..base.errors import DriverError
 from ..base.host import host_path, read_text, write_atomically
 from ..nvidia.devices import Device, missing_nodes
@@ -82,11 +83,12 @@ def plan_cdi(live: Sequence[Device], parents: Sequence[Device] = ()) -> CdiChang
     target = _target(settings, [path for path, spec in specs.items() if usual_names.intersection(spec.devices)])
     own = specs.pop(target, None) or _read(target)
     # Capability nodes are gone after a reboot, and writing the spec makes them.
-    nodes = own.host_paths.union(*own.devices.values(), [UVM_NODE])
+    nodes = {UVM_NODE}.union(*own.devices.values())
     is_current = (
         own.kind == settings.kind
         and own.has_uvm
-        and all(host_path(node).exists() for node in nodes)
+        and all(map(has_node, nodes))
+        and all(host_path(path).exists() for path in own.host_paths)
         and not _is_stale(own, live, parents)
         and not (settings.lists_every_device and unlisted(own, live))
         and not settings.are_newer_than(target)

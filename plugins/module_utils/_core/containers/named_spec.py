@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Sequence
 
+from ..base.driver_root import has_node
 from ..base.errors import DriverError
 from ..base.host import host_path, read_text, write_atomically
 from ..nvidia.devices import Device
@@ -60,7 +61,7 @@ def plan_named_spec(live: Sequence[Device]) -> NamedSpecChange:
     is_current = (
         spec.devices == _nodes_by_name(named)
         and spec.has_uvm
-        and host_path(UVM_NODE).exists()
+        and has_node(UVM_NODE)
         and not lacks_files(spec)
         and not Settings().are_newer_than(path)
     )

@@ -7,6 +7,7 @@ import shutil
 from dataclasses import replace
 from typing import Iterable, Sequence
 
+from ..base.driver_root import has_node
 from ..base.errors import DriverError
 from ..base.host import host_path, read_text
 from ..base.records import STATE_FOLDER
@@ -117,7 +118,7 @@ class _Nvidia:
         """The author's own entry if it still holds, else the toolkit's, else one of the nodes alone."""
         wanted = set(nodes)
         old = [entry for entry in document.entries if entry.name == name and self._own(entry) == wanted]
-        is_usable = old and all(host_path(node).exists() for node in wanted)
+        is_usable = old and all(map(has_node, wanted))
         new = [] if is_usable else [one.source for one in self._toolkit_entries() if self._own(one) == wanted]
         if old:
             return old[0]

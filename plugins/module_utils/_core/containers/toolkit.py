@@ -8,8 +8,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, Mapping, Sequence
 
+from ..base import driver_root
 from ..base.errors import DriverError
-from ..base.host import host_path, run
+from ..base.host import run
 from ..nvidia.devices import Device, healthy_gpus, live_devices, make_slice_nodes
 from .cdi_document import as_text, plain_entry
 from .cdi_settings import DEVICE_IDS, NAME_STRATEGIES, Settings
@@ -49,7 +50,7 @@ def _from_management_mode(devices: Sequence[Device], variables: Mapping[str, str
     strategies = (variables.get(NAME_STRATEGIES) or "index,uuid").split(",")
     entries = [plain_entry(device.named_by(one), device.nodes) for device in devices for one in strategies]
     entries.append(plain_entry("all", {node for device in devices for node in device.nodes}))
-    control = [{"path": node} for node in _CONTROL_NODES if host_path(node).exists()]
+    control = [{"path": node} for node in _CONTROL_NODES if driver_root.has_node(node)]
     return {
         "cdiVersion": max(spec["cdiVersion"], "0.5.0"),  # Older versions allow no digit at the start of a name.
         "kind": Settings().kind,
@@ -60,7 +61,7 @@ def _from_management_mode(devices: Sequence[Device], variables: Mapping[str, str
 
 def _run(name: str, variables: Mapping[str, str], *options: str) -> dict[str, bytes]:
     with tempfile.TemporaryDirectory() as folder:
-        command = ["nvidia-ctk", "cdi", "generate", f"--output={Path(folder, name)}", *options]
+        command = ["nvidia-ctk", "cdi", "generate", f"--output={Path(folder, name)}", *options, *_roots(variables)]
         assignments = [f"{key}={value}" for key, value in variables.items()]
         answer = run(["env", *assignments, *command] if assignments else command)
         if answer.returncode != 0:
@@ -68,11 +69,19 @@ def _run(name: str, variables: Mapping[str, str], *options: str) -> dict[str, by
         return {path.name: path.read_bytes() for path in Path(folder).iterdir()}
 
 
+def _roots(variables: Mapping[str, str]) -> list[str]:
+    root = driver_root.find()
+    if root is None or "NVIDIA_CTK_DRIVER_ROOT" in variables:
+        return []
+    return [f"--driver-root={root.path}", *([] if root.device_root else ["--dev-root=/"])]
+
+
 def _make_device_nodes() -> None:
     """nvidia-ctk leaves those that are missing out of the spec, which is checked after."""
     make_slice_nodes()
-    if not host_path(UVM_NODE).exists():
+    if not driver_root.has_node(UVM_NODE):
         control_nodes = ["nvidia-ctk", "system", "create-device-nodes", "--control-devices"]
+        control_nodes += [f"--driver-root={root}"] if (root := driver_root.device_root()) else []
         # Loading fails as a whole on a host that lacks one module, such as nvidia-modeset.
         if run([*control_nodes, "--load-kernel-modules"]).returncode != 0:
             run(control_nodes)

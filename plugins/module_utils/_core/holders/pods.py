@@ -23,7 +23,8 @@ _GPU_RESOURCE = re.compile(r"gpu|/mig-|^amd\.com/.px", re.IGNORECASE)
 def pod_of(holder: Holder) -> str | None:
     """The pod that a holder is, or whose process it is."""
     if holder.kind is Kind.PROCESS and holder.id:
-        return pod_uid(process_cgroup(int(holder.id)), read_text(host_path(f"/proc/{holder.id}/mountinfo")) or "")
+        mounts = read_text(host_path(f"/proc/{holder.id}/mountinfo")) or ""
+        return pod_uid(process_cgroup(int(holder.id)), mounts.splitlines())
     return holder.id if holder.kind is Kind.POD else None
 
 

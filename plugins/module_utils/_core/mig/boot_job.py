@@ -5,6 +5,7 @@ from __future__ import annotations
 from functools import partial
 from typing import Any, Mapping, Sequence
 
+from ..base import driver_root
 from ..base.records import Record
 from ..holders.nvidia import Watch
 from ..holders.rule import BusyRule
@@ -25,19 +26,41 @@ def main(stored: Mapping[str, Any]) -> None:
     from ..containers.kept_specs import renewed_at_boot
     from ..containers.nvidia_specs import renew
 
-    with renewed_at_boot(renew):
-        restore_each("layout", ((entry["gpus"][0], entry) for entry in stored["layout"]), stored["models"], _restore)
+    entries = ((entry["gpus"][0], entry) for entry in stored["layout"])
+    changed: list[Gpu] = []
+    try:
+        with renewed_at_boot(renew):
+            restore_each("layout", entries, stored["models"], partial(_restore, changed))
+    finally:
+        if changed and driver_root.find():
+            _offer_to_pods()
 
 
-def _restore(nvml: Nvml, gpus: Sequence[Gpu], gpu: Gpu, entry: Mapping[str, Any]) -> None:
+def _offer_to_pods() -> None:
+    """The kubelet is running, so its device plugin may have read the GPUs before the slices were back."""
+    from ..nvidia.device_plugin import reload_device_plugin
+    from ..nvidia.devices import make_slice_nodes
+
+    try:
+        make_slice_nodes()
+    finally:
+        for pid in reload_device_plugin():
+            log(f"The device plugin (pid {pid}) was told to read the GPUs again.")
+
+
+def _restore(changed: list[Gpu], nvml: Nvml, gpus: Sequence[Gpu], gpu: Gpu, entry: Mapping[str, Any]) -> None:
     from ..containers.nvidia_specs import withdraw
     from .executor import Execution  # Not needed, and so not compiled, when a run only compares the record.
 
     if not gpu.supported and "instances" not in entry:
         return
+    if gpu.instances and driver_root.find():
+        log(f"{gpu.label}: left as it is, since its slices outlasted the driver's container")
+        return
     driver, replan = Driver(nvml), partial(_plan, entry)
     plan = replan(gpu)
     if plan.steps:
+        changed.append(gpu)
         withdraw([gpu], restoring=True)  # A spec in /etc outlasts the slices that it names.
     execution = Execution(driver, Watch(driver, BusyRule(), gpus), replan)
     execution.run([plan] if plan.steps else [])

@@ -8,6 +8,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple, Sequence
 
+from ..base import driver_root
 from ..base.errors import DriverError
 from ..base.host import host_path, read_text, run
 from .driver import Driver
@@ -70,12 +71,19 @@ def gpu_node_of(node: str) -> str | None:
 
 def make_slice_nodes() -> None:
     """The kernel makes no device node for a new slice. nvidia-smi does, as it lists them."""
-    if shutil.which("nvidia-smi"):
+    root = driver_root.find()
+    if root and (program := root.nvidia_smi):
+        # It makes them in the /dev that it sees. Pods get those of the driver's root, and Slurm those of the host.
+        if root.device_root:
+            run(["chroot", str(host_path(root.path)), program, "-L"])
+        run(["env", f"LD_PRELOAD={host_path(root.library)}", str(host_path(root.path + program)), "-L"])
+    elif shutil.which("nvidia-smi"):
         run(["nvidia-smi", "-L"])
 
 
 def missing_nodes(devices: Sequence[Device]) -> list[str]:
-    return sorted({node for device in devices for node in device.nodes if not host_path(node).exists()})
+    root = driver_root.device_root()
+    return sorted({node for device in devices for node in device.nodes if not host_path(root + node).exists()})
 
 
 def _whole(gpu: Gpu) -> Device:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from time import monotonic, sleep
 from typing import Iterator
 
+from ..base.driver_root import device_root
 from ..base.holder import process_holder
 from ..base.host import host_path, read_text
 from ..base.processes import pids_with_open, process_name
@@ -28,15 +29,14 @@ def retries() -> Iterator[bool]:
 
 def possible_users(gpu: Gpu) -> set[int]:
     """The processes that have the GPU open, less the daemon that does no more than that."""
-    pids = pids_with_open(f"/dev/nvidia{gpu.minor}")
-    return {pid for pid in pids if not (process_name(pid) or "").startswith(_PERSISTENCED)}
+    return {pid for pid in _pids_with(gpu) if not (process_name(pid) or "").startswith(_PERSISTENCED)}
 
 
 def explain_in_use(gpu: Gpu, instance: Instance | None) -> str:
     """Name what can be behind the refusal of a write to that instance, or to the mode, with the remedy."""
     jobs = gpu.processes or ()
     if instance is None:
-        pids = {job.pid for job in jobs} | pids_with_open(f"/dev/nvidia{gpu.minor}")
+        pids = {job.pid for job in jobs} | _pids_with(gpu)
     else:
         neighbours = {other.id for other in gpu.instances if other.place != instance.place}
         elsewhere = {job.pid for job in jobs if job.instance_id in neighbours}
@@ -53,6 +53,11 @@ def explain_in_use(gpu: Gpu, instance: Instance | None) -> str:
             "A monitor such as DCGM can hold it unseen. The mig role stops the units in `mig_services`.",
         ]
     )
+
+
+def _pids_with(gpu: Gpu) -> set[int]:
+    node = f"/dev/nvidia{gpu.minor}"
+    return pids_with_open(node, device_root() + node)
 
 
 def _drm_blocks_resets() -> bool:

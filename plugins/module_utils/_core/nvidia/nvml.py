@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import ctypes
 import importlib
+import os
 from contextlib import ExitStack, contextmanager, suppress
 from typing import Any, Iterator
 
+from ..base import driver_root
 from ..base.errors import DriverError
 from ..base.host import host_path, read_text
 
@@ -17,6 +20,7 @@ NOT_LOADED = 9
 LIBRARY_NOT_FOUND = 12
 FUNCTION_NOT_FOUND = 13
 NEEDS_RESET = 16
+MISMATCH = 18
 IN_USE = 19
 
 _REMEDIES = {
@@ -26,7 +30,7 @@ _REMEDIES = {
     FUNCTION_NOT_FOUND: "The NVIDIA driver lacks this call: release R470 or later is needed.",
     15: "The GPU has fallen off the bus: see `dmesg`, and reboot the host.",
     NEEDS_RESET: "Reset the GPU, or reboot the host.",
-    18: "The driver's packages and its loaded kernel module differ in version: reboot the host.",
+    MISMATCH: "The driver's packages and its loaded kernel module differ in version: reboot the host.",
 }
 _NEEDS_BINDING = "Install nvidia-ml-py 12.550.52 or later on the controller: `pip install -U nvidia-ml-py`."
 
@@ -85,7 +89,16 @@ class Nvml:
 @contextmanager
 def session() -> Iterator[Nvml]:
     nvml = Nvml()
-    nvml.call("Init")
+    if root := driver_root.find():
+        if driver_root.arrival() is None:
+            raise driver_root.not_ready()
+        nvml.binding.nvmlLib = nvml.binding.nvmlLib or _load(root.library)
+    try:
+        nvml.call("Init")
+    except NvmlError as error:
+        if _is_to_come(error):
+            raise driver_root.not_ready() from None
+        raise
     try:
         yield nvml
     finally:
@@ -111,6 +124,26 @@ def means_no_gpus(error: NvmlError) -> bool:
         read_text(device / "vendor") == "0x10de" and (read_text(device / "class") or "").startswith("0x03")
         for device in host_path("/sys/bus/pci/devices").glob("*")
     )
+
+
+def _is_to_come(error: NvmlError) -> bool:
+    """The host may have a stray copy of the library. With a driver of its own, it has the operator's folder too."""
+    if error.code not in (LIBRARY_NOT_FOUND, NOT_LOADED, MISMATCH) or means_no_gpus(error):
+        return False
+    has_operator = host_path(driver_root.STATUS_FOLDER).is_dir()
+    return driver_root.is_expected() or (has_operator and error.code == LIBRARY_NOT_FOUND)
+
+
+def _load(library: str) -> ctypes.CDLL:
+    """Load a copy in memory, since a mapped file would keep the driver's root busy for as long as we live."""
+    with suppress(AttributeError, OSError), open(os.memfd_create("libnvidia-ml"), "wb") as copy:
+        copy.write(host_path(library).read_bytes())
+        copy.flush()
+        return ctypes.CDLL(f"/proc/self/fd/{copy.fileno()}")
+    try:
+        return ctypes.CDLL(str(host_path(library)))
+    except OSError as error:
+        raise DriverError(f"The driver's library {library} cannot be loaded on this host: {error}") from None
 
 
 def text(value: str | bytes) -> str:

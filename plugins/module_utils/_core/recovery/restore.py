@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import time
 from functools import partial
 from typing import Any, Mapping, Sequence
 
 from ..amd import driver as amd_driver
 from ..amd.states import amd_states
-from ..base.errors import Busy, DriverError, GpuError
+from ..base.errors import Busy, DriverError, DriverNotReady, GpuError
 from ..base.holder import named
 from ..gpus.exclusion import is_excluded
 from ..holders.nvidia import Watch
@@ -22,6 +23,7 @@ from ..nvidia.model import Gpu
 from ..nvidia.nvml import Nvml, optional_session
 from ..nvidia.slice_names import store as store_names
 from ..run import history, interrupted, runs
+from ..run.boot import run_watched_units
 from ..run.parts import AMD, MIG, Parts
 from ..run.supervision import Announce, supervised
 from ..settings.driver import read_settings
@@ -36,6 +38,10 @@ def store_or_restore(options: Mapping[str, Any], check_mode: bool) -> dict[str, 
             if not check_mode:
                 _store_for_reboot()
         return {"changed": True}
+    if options["state"] == "awaited":
+        if not check_mode:
+            _await_driver(options["timeout"])
+        return {"changed": False}
     if not interrupted.gpus():
         return {"changed": False, "parts": []}
     return supervised(partial(_restore, options, check_mode), options, check_mode)
@@ -79,6 +85,24 @@ def _put_slices_back(driver: Driver, watch: Watch, index: int, slices: Mapping[s
         if execution.busy:
             raise execution.busy[index]
     store_names([original.with_free_names(replan(driver.read(index)).after)])
+
+
+def _await_driver(seconds: int) -> None:
+    """A driver in a container comes long after the boot has ended. Any other fault is for the next task to name."""
+    deadline = time.monotonic() + seconds
+    while True:
+        try:
+            with optional_session():
+                break
+        except DriverNotReady as error:
+            if time.monotonic() >= deadline:
+                raise DriverError(
+                    f"Waited {seconds} seconds after the reboot (`mig_reboot_timeout`). {error}"
+                ) from None
+        except DriverError:
+            break
+        time.sleep(1)
+    run_watched_units()
 
 
 def _store_for_reboot() -> None:

@@ -10,11 +10,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Mapping, Sequence
 
+from ..base import driver_root
 from ..base.errors import DriverError
 from ..base.host import host_path, read_text, run, write_atomically
 from ..base.records import Record
 from ..gpus import exclusion
 from ..gpus.selection import Identified
+from .boot_job import last_arrival
 
 UNIT_FOLDER = "/etc/systemd/system"
 
@@ -24,12 +26,24 @@ _UNIT_TEXT = """\
 Description={description}
 After={after}
 Before={before}
-
+{repeating}
 [Service]
 Type=oneshot
-RemainAfterExit=yes
+RemainAfterExit={remains}
 TimeoutStartSec=600
 ExecStart={command}
+
+[Install]
+WantedBy=multi-user.target
+"""
+_PATH_TEXT = f"""\
+# Written by the slicewise.gpu Ansible collection.
+[Unit]
+Description=Watch for NVIDIA's driver container
+
+[Path]
+PathChanged={driver_root.PROBED}
+PathChanged={driver_root.VALIDATED}
 
 [Install]
 WantedBy=multi-user.target
@@ -38,13 +52,17 @@ WantedBy=multi-user.target
 
 @dataclass(frozen=True)
 class BootUnit:
-    """slicewise-NAME.service, which runs the `boot_job` of the subpackage NAME on its record."""
+    """slicewise-NAME.service, which runs the `boot_job` of the subpackage NAME on its record.
+
+    Where NVIDIA's driver comes in a container, slicewise-NAME.path starts it each time that driver has become ready.
+    """
 
     name: str
     record: Record
     description: str
     before: tuple[str, ...]
     after: tuple[str, ...] = ()
+    needs_nvidia: bool = True
 
     @property
     def service(self) -> str:
@@ -53,7 +71,7 @@ class BootUnit:
     def drift(self, content: dict[str, Any] | None, shipped: Mapping[str, str]) -> list[str]:
         """List the files that differ from what `content` needs. None means that no unit is wanted."""
         if content is None:
-            return [str(path) for path in self._files() if path.is_symlink() or path.exists()]
+            return _present([*self._watch_files(), *self._files()])
         if not host_path("/run/systemd/system").is_dir():
             raise DriverError(f"{self.service} needs systemd, which this host does not run. Turn persistence off.")
         link, unit, record, program = self._files()
@@ -65,7 +83,7 @@ class BootUnit:
             # The controller ends the archive with the digest of its sources.
             program: program.exists() and program.read_bytes().endswith(shipped["digest"].encode()),
         }
-        return [str(path) for path, is_current in current.items() if not is_current]
+        return [*(str(path) for path, is_current in current.items() if not is_current), *self._watch_drift()]
 
     def converge(self, content: dict[str, Any] | None, shipped: Mapping[str, str], check_mode: bool) -> dict[str, Any]:
         """Install or remove the unit, without starting it, and return a module's result."""
@@ -78,6 +96,10 @@ class BootUnit:
             result["diff"] = {"before": f"{found}\n" if found else "", "after": wanted, "after_header": str(record)}
         if check_mode or not stale:
             return result
+        has_watch_drift = any(str(path) in stale for path in self._watch_files())
+        is_watched = content is not None and self._follows_container()
+        if has_watch_drift and not is_watched:
+            self._stop_watching()
         if content is None:
             for path in self._files():
                 path.unlink(missing_ok=True)
@@ -92,12 +114,11 @@ class BootUnit:
                 self.record.write(content)
             if str(unit) in stale:
                 write_atomically(unit, self._text().encode())
-            # This is all that `systemctl enable` does, apart from reloading.
-            if str(link) in stale:
-                link.parent.mkdir(mode=0o755, exist_ok=True)
-                link.symlink_to(f"{UNIT_FOLDER}/{self.service}")
+            _enable(link)
         if str(unit) in stale or str(link) in stale:
             result.update(self._reload())
+        if has_watch_drift and is_watched:
+            self._watch()
         return result
 
     def refuse_lost_gpus(self, gpus: Sequence[Identified], stored: Mapping[str, Any] | None) -> None:
@@ -120,10 +141,51 @@ class BootUnit:
             self.record.path.with_suffix(".pyz"),
         )
 
+    def _watch_files(self) -> tuple[Path, Path, Path]:
+        name = f"slicewise-{self.name}.path"
+        link, unit = (host_path(f"{UNIT_FOLDER}/{folder}{name}") for folder in ("multi-user.target.wants/", ""))
+        return link, unit, last_arrival(self.record).path
+
+    def _follows_container(self) -> bool:
+        return self.needs_nvidia and (driver_root.find() is not None or driver_root.has_pod())
+
+    def _watch_drift(self) -> list[str]:
+        link, unit, arrival = self._watch_files()
+        if not self._follows_container():
+            return _present([link, unit])
+        current = {
+            link: link.is_symlink(),
+            unit: read_text(unit) == _PATH_TEXT.strip(),
+            # A job that has missed the driver's arrival shows that the path unit was stopped.
+            arrival: last_arrival(self.record).read() == {"arrival": driver_root.arrival()},
+        }
+        return [str(path) for path, is_current in current.items() if not is_current]
+
+    def _watch(self) -> None:
+        """Starting a path unit does not start its service, and needs no reload."""
+        link, unit, _arrival = self._watch_files()
+        write_atomically(unit, _PATH_TEXT.encode())
+        _enable(link)
+        answer = run(["systemctl", "start", unit.name])
+        if answer.returncode != 0:
+            raise DriverError(f"`systemctl start {unit.name}` failed: {answer.stderr.strip()}", changed=True)
+        last_arrival(self.record).write({"arrival": driver_root.arrival()})
+
+    def _stop_watching(self) -> None:
+        run(["systemctl", "stop", self._watch_files()[1].name])
+        for path in self._watch_files():
+            path.unlink(missing_ok=True)
+
     def _text(self) -> str:
         # Only the program of release 1.0.0 reads the name. Dropping it would cost every host a daemon-reload.
         command = shlex.join([sys.executable, "-I", str(self._files()[-1]), self.name])
+        repeats = self._follows_container()
+        # The path units fire in any order, and `After` alone orders only units that are already queued.
+        earlier = [unit for unit in self.after if unit == "slicewise-mig.service"]
+        repeating = "".join(f"{line}\n" for line in (*(f"Wants={unit}" for unit in earlier), "StartLimitIntervalSec=0"))
         return _UNIT_TEXT.format(
+            repeating=repeating if repeats else "",
+            remains="no" if repeats else "yes",
             description=self.description,
             after=" ".join(("local-fs.target", "systemd-modules-load.service", *self.after)),
             before=" ".join(self.before),
@@ -144,3 +206,20 @@ class BootUnit:
         if answer.returncode != 0:
             raise DriverError(f"`systemctl daemon-reload` failed: {answer.stderr.strip()}", changed=True)
         return {}
+
+
+def run_watched_units() -> None:
+    """Return once the jobs for this arrival of the driver have ended. As at a boot, one that fails stops nothing."""
+    if services := [f"{path.stem}.service" for path in sorted(host_path(UNIT_FOLDER).glob("slicewise-*.path"))]:
+        run(["systemctl", "start", *services], timeout=600 * len(services))
+
+
+def _enable(link: Path) -> None:
+    """This is all that `systemctl enable` does, apart from reloading."""
+    if not link.is_symlink():
+        link.parent.mkdir(mode=0o755, exist_ok=True)
+        link.symlink_to(f"{UNIT_FOLDER}/{link.name}")
+
+
+def _present(paths: Sequence[Path]) -> list[str]:
+    return [str(path) for path in paths if path.is_symlink() or path.exists()]

@@ -7,7 +7,8 @@ import sys
 import time
 from typing import Any, Callable, TextIO, TypeVar
 
-from ..base.errors import DriverError, GpuError
+from ..base import driver_root
+from ..base.errors import DriverError, DriverNotReady, GpuError
 from ..base.host import UMASK
 from ..base.records import Record
 from ..gpus import exclusion
@@ -28,10 +29,17 @@ def wait_for(attempt: Callable[[], Result], seconds: float = DRIVER_WAIT_SECONDS
     while True:
         try:
             return attempt()
+        except DriverNotReady:
+            raise  # It needs the kubelet, which waits for us.
         except DriverError as error:
             if time.monotonic() >= deadline:
                 raise DriverError(f"Gave up after {seconds:g} seconds. {error}") from None
             time.sleep(1)
+
+
+def last_arrival(record: Record) -> Record:
+    """The arrival of a driver container for which that record's job has run."""
+    return Record(f"arrival-{record.path.stem}", version=1, folder="/run/slicewise")
 
 
 def run_job(record: Record, job: Callable[[dict[str, Any]], None]) -> int:
@@ -40,9 +48,21 @@ def run_job(record: Record, job: Callable[[dict[str, Any]], None]) -> int:
     try:
         exclusion.exclude((exclusion.RECORD.read() or {}).get("gpus"))
         content = record.read()
-        if content is not None:
+        if content is not None and _is_due(record):
             job(content)
+    except DriverNotReady:
+        log("The driver comes in a container, and is not ready. This unit runs again once it is.")
     except (GpuError, OSError) as error:
         log(error, sys.stderr)
         return 1
     return 0
+
+
+def _is_due(record: Record) -> bool:
+    """Several files announce one arrival, and some are written again later, perhaps in the middle of a run."""
+    arrival = driver_root.arrival()
+    if arrival is None:
+        return True
+    is_new = last_arrival(record).read() != {"arrival": arrival}
+    last_arrival(record).write({"arrival": arrival})
+    return is_new

@@ -6,6 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+from ..base.driver_root import device_root
 from ..base.errors import DriverError, RebootRequired
 from ..base.host import host_path
 from ..mig.goals import whole_slice
@@ -90,7 +91,7 @@ def profile_list_in_words(off: Gpu) -> str:
 
 
 def _try_open_gpu(tested: GpuUnderTest, results: Results) -> None:
-    holder = _holder_of(host_path(f"/dev/nvidia{tested.read().minor}"))
+    holder = _holder_of(host_path(f"{device_root()}/dev/nvidia{tested.read().minor}"))
     if holder is None:
         results.skip("open_gpu", "The GPU has no device node that can be opened.")
         return
