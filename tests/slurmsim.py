@@ -1,9 +1,11 @@
 """Slurm's programs as a stand-in, for the cases that are too many or too slow for the real cluster of system_slurm.
 
-The rules for states and reasons are those of slurmctld 24.11. It shares no code with the collection.
+The rules for states and reasons are those of slurmctld 24.11. Those for reservations are the same from 23.02 to 26.05.
+It shares no code with the collection.
 """
 
 import itertools
+import math
 import re
 import subprocess
 import time
@@ -16,6 +18,7 @@ DATABASE = "AccountingStorageType=accounting_storage/slurmdbd\nAccountingStorage
 WAITING = {"State": "PENDING", "Reason": "Resources", "SubmitTime": "1000", "EligibleTime": "1000", "Partition": "all"}
 WAITING.update(Dependency="(null)", ReqNodes="", ExcNodes="", NodeList="", Feature="(null)", Reservation="(null)")
 WAITING.update(NumNodes="1", NumTasks="1", NumCPUs="1", MinMemory="1M", OverSubscribe="OK", UserName="ml", Name="wrap")
+REPEATS = {"HOURLY": 3600, "DAILY": 86400, "WEEKLY": 7 * 86400}
 
 
 class Killed(BaseException):
@@ -30,6 +33,8 @@ class Slurm:
         self.root = Path(root)
         self.folder = self.root / "etc/slurm"
         self.nodes, self.partitions, self.qos = {}, {}, {}
+        self.reservations = {}
+        self.ends, self.suspended = {}, {}  # By job: the end of its limit, and the minutes that it has left.
         self.waiting_in, self.waiting_for = [], {}
         self.queue = []  # Jobs, as the columns in which they differ from WAITING.
         self.tres, self.release = [], "24.11.5"
@@ -48,7 +53,7 @@ class Slurm:
         monkeypatch.setenv("SLICEWISE_ROOT", str(root))
         programs = types.SimpleNamespace(**{**vars(subprocess), "run": self._run})
         monkeypatch.setattr(host, "subprocess", programs)
-        clock = types.SimpleNamespace(now=0, monotonic=lambda: clock.now)
+        clock = types.SimpleNamespace(now=0, time=time.time, monotonic=lambda: clock.now)
         clock.sleep = lambda seconds: setattr(clock, "now", clock.now + seconds)
         monkeypatch.setattr(commands, "time", clock)
         monkeypatch.setattr(commands, "_ENVIRONMENT", {})
@@ -95,6 +100,19 @@ class Slurm:
     def resume(self, name):
         self._update(name, "RESUME")
 
+    def reserve(self, name, nodes, start, end, flags=""):
+        self.reservations[name] = types.SimpleNamespace(nodes=nodes, start=start, end=end, flags=flags)
+
+    def let_pass(self, seconds):
+        """Move every date back. Jobs end at their limits, and reservations that are over are purged."""
+        self.ends = {job: end - seconds for job, end in self.ends.items()}
+        for node in self.nodes.values():
+            node.jobs = [job for job in node.jobs if self.ends.get(job, math.inf) > time.time()]
+            node.base = "IDLE" if node.base == "MIXED" and not node.jobs else node.base
+        for one in self.reservations.values():
+            one.start, one.end = one.start - seconds, one.end - seconds
+        self.reservations = {name: one for name, one in self.reservations.items() if one.end > time.time()}
+
     def _run(self, argv, **_options):
         argv = list(argv)
         given = []
@@ -119,9 +137,12 @@ class Slurm:
             return ""
         if "slurmctld" not in self.active:
             raise RuntimeError("Unable to contact slurm controller")
-        if words[0] == "update":
+        if words[0] != "show":
             self.changes.append(" ".join(words))
-            return self._update(**dict(word.split("=", 1) for word in words[1:]))
+            keys = dict(word.split("=", 1) for word in words[1:])
+            return self._update(**keys) if "NodeName" in keys else self._change_reservation(words[0], **keys)
+        if words[1] == "reservations":
+            return "".join(map(self._shown_reservation, self.reservations)) or "No reservations in the system\n"
         if words[1] == "config":
             return "SelectTypeParameters    = CR_CORE_MEMORY\n"
         if words[1] == "partitions":
@@ -129,6 +150,45 @@ class Slurm:
         if not set(words[2:]) <= set(self.nodes):
             raise RuntimeError(f"Node {words[2]} not found")
         return "\n".join(self._shown(name) for name in words[2:] or self.nodes)
+
+    def _shown_reservation(self, name):
+        one = self.reservations[name]
+        state = "ACTIVE" if one.start <= time.time() <= one.end else "INACTIVE"
+        lines = [
+            f"ReservationName={name} StartTime={one.start} EndTime={one.end} Duration=1-01:00:00",
+            f"Nodes={one.nodes} NodeCnt=1 CoreCnt=32 Features=(null) PartitionName=(null) Flags={one.flags}",
+            "TRES=cpu=64",
+            f"Users=root Groups=(null) Accounts=(null) Licenses=(null) State={state} BurstBuffer=(null)",
+            "MaxStartDelay=(null)",
+            "Comment=Nodes=other StartTime=soon",
+        ]
+        return "\n   ".join(lines) + "\n\n"
+
+    def _change_reservation(self, verb, ReservationName, StartTime="", EndTime="", Nodes=None, Users=None, Flags=""):
+        present, now = self.reservations.get(ReservationName), time.time()
+        if (present is None) != (verb == "create"):
+            raise RuntimeError("Duplicate reservation name" if present else "Requested reservation is invalid")
+        if verb == "delete":
+            del self.reservations[ReservationName]
+            return
+        start, end = (int(re.fullmatch("uts([0-9]+)", text)[1]) for text in (StartTime, EndTime))
+        nodes, flags = (present.nodes, present.flags) if present else (Nodes, f"{Flags},SPEC_NODES".lstrip(","))
+        if present and present.start <= now:
+            raise RuntimeError("Reservation already started")
+        if not (present or Users):
+            raise RuntimeError("Reservation request lacks users, groups or accounts")
+        if start < now - (60 if present else 600) or end <= start:
+            raise RuntimeError("Invalid time specified")
+        for other in self.reservations.values():
+            if other is present or nodes not in _names(other.nodes) or re.search("MAINT|OVERLAP", flags + other.flags):
+                continue
+            period = next((seconds for flag, seconds in REPEATS.items() if flag in other.flags), None)
+            shifts = range(0, end - other.start, period) if period else [0]
+            if any(other.start + shift < end and start < other.end + shift for shift in shifts):
+                raise RuntimeError("Requested reservation overlaps with another reservation")
+        if "IGNORE_JOBS" not in flags and any(self.ends.get(job, math.inf) > start for job in self.nodes[nodes].jobs):
+            raise RuntimeError("Requested nodes are busy")
+        self.reserve(ReservationName, nodes, start, end, flags)
 
     def _shown(self, name):
         node = self.nodes[name]
@@ -169,9 +229,17 @@ class Slurm:
             jobs = ({**WAITING, "ArrayJobID": job["JobID"], **job} for job in self.queue)
             return "".join("".join(job.get(name, "N/A") + end for name, end in columns) + "\n" for job in jobs)
         if words[-1].startswith("--nodelist="):
-            form = words[-2].partition("=")[2].replace("%u", "ml").replace("%l", "UNLIMITED").replace("%e", "NONE")
-            return "\n".join(form.replace("%i", job) for job in self.nodes[words[-1].split("=")[1]].jobs)
+            form = words[-2].partition("=")[2]
+            return "".join(self._job_line(form, job) for job in self.nodes[words[-1].split("=")[1]].jobs)
         return "\n".join(self.waiting_in)
+
+    def _job_line(self, form, job):
+        left = self.suspended.get(job, max(0, self.ends.get(job, 0) - int(time.time())) // 60)
+        days = f"{left // 1440}-" if left >= 1440 else ""
+        cells = {"i": job, "u": "ml", "T": "SUSPENDED" if job in self.suspended else "RUNNING"}
+        cells["L"] = f"{days}{left // 60 % 24:02}:{left % 60:02}:00" if job in self.ends else "UNLIMITED"
+        cells["e"] = str(self.ends.get(job, "NONE"))
+        return re.sub("%(.)", lambda letter: cells[letter[1]], form) + "\n"
 
     def _sacctmgr(self, *words):
         if "tres" in words:

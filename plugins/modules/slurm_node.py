@@ -38,7 +38,7 @@ options:
     type: int
     default: 3600
   max_unavailable:
-    description: Fail with RV(reason=busy) if this module already holds so many other nodes drained.
+    description: Fail with RV(reason=busy) if this module already holds so many other nodes drained or reserved.
     type: int
   only_idle:
     description:
@@ -47,6 +47,14 @@ options:
     type: bool
     default: false
     version_added: 1.2.0
+  reserve_as:
+    description:
+      - With O(state=drained) or O(state=empty), never wait. A node with jobs is reserved for 25 hours from the time at
+        which their limits end, and the module fails with RV(reason=busy) and that time. A later call moves the
+        reservation, or drains the node if it is empty.
+      - With O(state=undrained), also remove the reservation that was made under this word.
+    type: str
+    version_added: 1.4.0
   gres:
     description:
       - With O(state=registered) or O(state=undrained), first wait until the node has registered, and fail unless
@@ -101,6 +109,11 @@ jobs:
   type: list
   elements: str
   returned: success, and when the wait runs out
+empty:
+  description: Whether no job is left on the node, not even one that is completing.
+  type: bool
+  returned: success
+  version_added: 1.4.0
 reason:
   description: The kind of failure, one of V(invalid), V(busy) and V(driver).
   type: str
@@ -127,6 +140,7 @@ def main() -> None:
         "timeout": {"type": "int", "default": 3600},
         "max_unavailable": {"type": "int"},
         "only_idle": {"type": "bool", "default": False},
+        "reserve_as": {"type": "str"},
         "gres": {"type": "str"},
         "started_after": {"type": "int"},
         "config_dir": {"type": "str"},

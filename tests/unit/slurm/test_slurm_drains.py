@@ -24,7 +24,7 @@ def slurm(tmp_path, monkeypatch):
 
 def node(state, name="n1", check=False, **options):
     defaults = {"reason": OURS, "timeout": 60, "max_unavailable": None, "gres": None, "started_after": None}
-    defaults.update(config_dir=None, bin_dir=None)
+    defaults.update(config_dir=None, bin_dir=None, only_idle=False, reserve_as=None)
     return drains.set_state({**defaults, "name": name, "state": state, **options}, check)
 
 
@@ -122,8 +122,15 @@ def test_running_suspended_and_completing_jobs_are_waited_for(slurm, state, jobs
     slurm.add("n1", state, jobs=jobs)
     with pytest.raises(Busy, match="After 60 seconds") as refusal:
         node("empty")
-    assert str(refusal.value).endswith("jobs 7 (user ml)." if jobs else "jobs that are completing.")
+    assert ("jobs 7 (user ml). Job 7 has no time limit" if jobs else "jobs that are completing.") in str(refusal.value)
     assert slurm.state("n1") == (f"{state}+DRAIN", OURS)
+
+
+def test_a_wait_that_runs_out_says_when_the_last_of_many_jobs_ends(slurm):
+    slurm.ends = {str(job): 4_000_000_000 + job for job in range(12)}
+    slurm.add("n1", "MIXED", jobs=slurm.ends)
+    with pytest.raises(Busy, match="it will be empty by 2096-10-02T07:06:51Z"):
+        node("empty")
 
 
 def test_a_node_that_somebody_resumes_during_the_wait_is_not_taken_for_empty(slurm):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 import re
 import shutil
@@ -9,16 +10,18 @@ import subprocess
 import time
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Callable, Mapping
+from typing import Callable, Mapping, NamedTuple, Sequence
 
 from ..base.errors import DriverError
 from ..base.holder import moment
 from ..base.host import host_path, run
 from ..base.hostlists import expand
+from . import spellings
 
 POLL_SECONDS = 1.0
 _DAEMON_SECONDS = 300
 _NOT_FOUND = 127
+_MOST_JOBS_NAMED = 10
 _FIELD = re.compile(r"(?<!\S)(\w+)=(.*?) *(?= \w+=|$)", re.MULTILINE)
 _REASON = re.compile(r"^   Reason=(.*?)(?: \[[^\[\]\n]*@([^\[\]\n]*)\])?$((?:\n {10}.*)*)", re.MULTILINE)
 
@@ -44,6 +47,12 @@ class Node:
     @property
     def out_of_service(self) -> bool:
         return self.has("DRAIN", "DOWN", "FAIL")
+
+
+class Job(NamedTuple):
+    id: str
+    user: str
+    end: int | None  # When its time limit ends, if it has one.
 
 
 def locate(config_dir: str, bin_dir: str) -> None:
@@ -100,9 +109,13 @@ def release() -> tuple[int, ...]:
     return tuple(map(int, re.findall(r"[0-9]+", ask("scontrol", "--version"))[:2]))
 
 
+def show_all(kind: str, key: str) -> dict[str, dict[str, str]]:
+    blocks = re.split(rf"^(?={key}=)", ask("scontrol", "--all", "show", kind), flags=re.MULTILINE)
+    return {fields[key]: fields for fields in map(_fields, blocks[1:])}
+
+
 def all_partitions() -> dict[str, dict[str, str]]:
-    blocks = re.split(r"^(?=PartitionName=)", ask("scontrol", "--all", "show", "partitions"), flags=re.MULTILINE)
-    return {fields["PartitionName"]: fields for fields in map(_fields, blocks[1:])}
+    return show_all("partitions", "PartitionName")
 
 
 def all_nodes() -> dict[str, Node]:
@@ -122,18 +135,24 @@ def update_node(name: str, state: str | None = None, reason: str | None = None) 
     ask("scontrol", "update", f"NodeName={name}", *changes)
 
 
-def jobs_on(name: str) -> list[str]:
-    """A suspended job counts: its node looks idle, but it keeps its GPUs."""
-    return ask("squeue", "--all", "--noheader", "--format=%i", f"--nodelist={name}").split()
+def jobs_on(name: str) -> list[Job]:
+    """A suspended job counts: its node looks idle, but it keeps its GPUs. Slurm moves its end only when it resumes."""
+    jobs = []
+    for line in ask("squeue", "--all", "--noheader", "--format=%i|%u|%T|%L|%e", f"--nodelist={name}").splitlines():
+        job, user, state, left, end = line.split("|")
+        ends = int(end) if end.isdecimal() else None
+        if state == "SUSPENDED" and ends:
+            minutes = spellings.minutes(spellings.time(left))
+            ends = int(time.time() + 60 * minutes) if math.isfinite(minutes) else None
+        jobs.append(Job(job, user, ends))
+    return jobs
 
 
-def described_jobs_on(name: str) -> list[str]:
-    """Each job as a message names it. Slurm gives a job without a limit an end a year away."""
-    lines = ask("squeue", "--all", "--noheader", "--format=%i|%u|%l|%e", f"--nodelist={name}").splitlines()
-    return [
-        f"{job} (user {user}{f', until {moment(int(end))}' if limit[:1].isdigit() and end.isdigit() else ''})"
-        for job, user, limit, end in (line.split("|") for line in lines)
-    ]
+def listed(jobs: Sequence[Job]) -> str:
+    return ", ".join(
+        f"{job.id} (user {job.user}{f', until {moment(job.end)}' if job.end else ''})"
+        for job in jobs[:_MOST_JOBS_NAMED]
+    )
 
 
 def partitions_in_use() -> set[str]:

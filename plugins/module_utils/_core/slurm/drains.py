@@ -10,14 +10,15 @@ from __future__ import annotations
 import re
 from contextlib import nullcontext
 from dataclasses import asdict, dataclass, replace
-from typing import Any, Mapping
+from typing import Any, Mapping, NoReturn, Sequence
 
 from ..base.errors import Busy, DriverError, Invalid
+from ..base.holder import moment
 from ..base.hostlists import MOST_NODES
 from ..base.records import Record, host_lock
 from ..base.values import clean, shown, whole_number
-from . import commands, gres
-from .commands import Node
+from . import commands, gres, reservations
+from .commands import Job, Node
 from .settings import MOST_WAIT_SECONDS, folder, plain_name
 
 # Version 2 adds `reason_time`, which may be missing.
@@ -95,15 +96,29 @@ def set_state(options: Mapping[str, Any], check_mode: bool) -> dict[str, Any]:
     most = options["max_unavailable"]
     if most is not None:
         most = whole_number(most, "`max_unavailable`", MOST_NODES, least=1)
-    if options.get("only_idle") and options["state"] in ("drained", "empty"):
-        return drain_idle(name, options["reason"], most, check_mode)
-    if options["state"] == "drained":
-        return drain(name, options["reason"], most, check_mode)
-    if options["state"] == "empty":
-        return empty(name, options["reason"], most, timeout, check_mode)
+    label = options["reserve_as"]
+    if label is not None and not re.fullmatch(r"\w{1,64}", label, re.ASCII):
+        raise Invalid(f"`reserve_as` must be one word of letters, digits and _, not {shown(label)}.")
     if options["state"] == "registered":
         return confirm(name, options["gres"], options["started_after"], timeout, check_mode)
-    return release(name, options["gres"], options["started_after"], timeout, check_mode)
+    if options["state"] == "undrained":
+        result = release(name, options["gres"], options["started_after"], timeout, check_mode)
+        return {**result, "changed": bool(label and reservations.cancel(name, label, check_mode)) or result["changed"]}
+    if options["only_idle"]:
+        return drain_idle(name, options["reason"], most, check_mode)
+    if label:
+        return _drain_if_idle(name, options["reason"], most, check_mode) or _reserve(name, label, most, check_mode)
+    if options["state"] == "drained":
+        return drain(name, options["reason"], most, check_mode)
+    return empty(name, options["reason"], most, timeout, check_mode)
+
+
+def drained_by_us(nodes: Mapping[str, Node], recorded: Mapping[str, Hold]) -> set[str]:
+    return {
+        name
+        for name, hold in recorded.items()
+        if hold.ours and name in nodes and hold_on(nodes[name], recorded) == hold
+    }
 
 
 def drain(name: str, reason: str, most: int | None, check_mode: bool) -> dict[str, Any]:
@@ -126,23 +141,36 @@ def drain(name: str, reason: str, most: int | None, check_mode: bool) -> dict[st
             after = commands.show_node(name)
             if hold.ours and after.reason == hold.reason:
                 _record(name, replace(hold, reason_time=after.reason_time))
-    return {**_result(node, after, hold), "changed": changed, "jobs": commands.jobs_on(name)}
+    return {**_result(node, after, hold), "changed": changed}
 
 
 def drain_idle(name: str, reason: str, most: int | None, check_mode: bool) -> dict[str, Any]:
-    """Drain a node only if it has no job. Slurm cannot do both in one step, so a job that slips in undoes the drain."""
+    """Drain a node that has no job and that nobody else has taken out of service."""
     node = commands.show_node(name)
     hold = hold_on(node, holds())
     if hold is not None and not (hold.ours and hold.reason == _one_line(reason)):
         raise Busy(f"{name} is out of service for another reason: {node.reason}")
-    if not commands.jobs_on(name) and not node.has(*WITH_JOBS):
-        result = drain(name, reason, most, check_mode)
-        if not result["jobs"] and not set(WITH_JOBS).intersection(result["node"]["state"]):
-            return result
-        release(name, None, None, 0, check_mode)
-    raise Busy(
-        f"A job arrived first on {name}: {', '.join(commands.described_jobs_on(name)[:10]) or 'it is completing'}."
-    )
+    if result := _drain_if_idle(name, reason, most, check_mode):
+        return result
+    raise Busy(f"A job arrived first on {name}: {commands.listed(commands.jobs_on(name)) or 'it is completing'}.")
+
+
+def _drain_if_idle(name: str, reason: str, most: int | None, check_mode: bool) -> dict[str, Any] | None:
+    """Slurm cannot look and drain in one step, so a job that slips in undoes the drain."""
+    if commands.jobs_on(name) or commands.show_node(name).has(*WITH_JOBS):
+        return None
+    result = drain(name, reason, most, check_mode)
+    if result["empty"]:
+        return result
+    release(name, None, None, 0, check_mode)
+    return None
+
+
+def _reserve(name: str, label: str, most: int | None, check_mode: bool) -> NoReturn:
+    with nullcontext() if check_mode else host_lock():
+        drained = drained_by_us(commands.all_nodes(), holds())
+        reservation, changed = reservations.reserve(name, label, drained, most, check_mode)
+    raise Busy(f"{name} has jobs, and is reserved {reservation}. Run again then.", changed=changed)
 
 
 def empty(name: str, reason: str, most: int | None, timeout: int, check_mode: bool) -> dict[str, Any]:
@@ -156,20 +184,28 @@ def empty(name: str, reason: str, most: int | None, timeout: int, check_mode: bo
             _record(name, hold)  # An administrator may take the drain over while we wait.
         if hold is None:
             raise Busy(f"Somebody put {name} back in service during the wait.", changed=result["changed"])
-        result.update(_result(node, node, hold), diff=result["diff"], jobs=commands.jobs_on(name))
-        return not result["jobs"] and not node.has(*WITH_JOBS)
+        result.update(_result(node, node, hold), diff=result["diff"])
+        return bool(result["empty"])
 
     if not check_mode and not commands.wait_until(is_empty, timeout, _JOB_POLL_SECONDS):
-        jobs = ", ".join(commands.described_jobs_on(name)[:10]) or "that are completing"
-        raise Busy(f"After {timeout} seconds {name} still runs jobs {jobs}.", **result)
+        raise Busy(f"After {timeout} seconds {name} still runs jobs {_when_empty(commands.jobs_on(name))}", **result)
     return result
+
+
+def _when_empty(jobs: Sequence[Job]) -> str:
+    if not jobs:
+        return "that are completing."
+    if endless := [job.id for job in jobs if job.end is None]:
+        return f"{commands.listed(jobs)}. Job {endless[0]} has no time limit, so it is not known when they end."
+    last = moment(max(job.end or 0 for job in jobs))
+    return f"{commands.listed(jobs)}. If no more start, it will be empty by {last}."
 
 
 def confirm(name: str, expected: str, started: int | None, timeout: int, check_mode: bool) -> dict[str, Any]:
     if not check_mode:
         _await_registration(name, expected, started, timeout)
     node = commands.show_node(name)
-    return {**_result(node, node, hold_on(node, holds())), "changed": False, "jobs": commands.jobs_on(name)}
+    return {**_result(node, node, hold_on(node, holds())), "changed": False}
 
 
 def release(name: str, expected: str | None, started: int | None, timeout: int, check_mode: bool) -> dict[str, Any]:
@@ -195,7 +231,7 @@ def release(name: str, expected: str | None, started: int | None, timeout: int, 
             # Slurm asks a released node to register once more before it gives it jobs.
             commands.wait_until(lambda: not commands.show_node(name).has("NOT_RESPONDING"), _RESPONSE_SECONDS)
         after = commands.show_node(name)
-    result = {**_result(node, after, None), "changed": bool(steps), "jobs": commands.jobs_on(name)}
+    result = {**_result(node, after, None), "changed": bool(steps)}
     if note := unrecorded_drain_note(after, {}):
         result["warnings"] = [f"{name} {note}."]
     elif after.out_of_service:
@@ -245,16 +281,13 @@ def _await_registration(name: str, expected: str, started: int | None, timeout: 
 def _refuse_drain(node: Node, recorded: Mapping[str, Hold], most: int | None) -> None:
     if node.has("POWERING_UP", "POWERED_DOWN") and node.has("ALLOCATED", "MIXED"):
         raise Busy(f"{node.name} is powering up for a job, which a drain would requeue.")
-    if most is None or len(recorded) < most:
+    if most is None:
         return
-    nodes = commands.all_nodes()
-    ours = [
-        name
-        for name, hold in recorded.items()
-        if hold.ours and name in nodes and hold_on(nodes[name], recorded) == hold
-    ]
-    if len(ours) >= most:
-        raise Busy(f"{node.name} is not drained: gpu_max_unavailable is {most}, and we hold {', '.join(ours)} already.")
+    # A node serves jobs until its reservation begins.
+    closed = {name for name, one in reservations.ours(reservations.read()).items() if one.is_active}
+    if node.name not in closed and len(recorded) + len(closed) >= most:
+        closed |= drained_by_us(commands.all_nodes(), recorded)
+        reservations.check_limit(f"{node.name} is not drained", closed, most)
 
 
 def _one_line(reason: str) -> str:
@@ -282,7 +315,10 @@ def _result(before: Node, after: Node, hold: Hold | None) -> dict[str, Any]:
     def described(node: Node) -> str:
         return f"State={'+'.join(node.state)}\n" + (f"Reason={node.reason}\n" if node.reason else "")
 
+    jobs = [job.id for job in commands.jobs_on(after.name)]
     return {
+        "jobs": jobs,
+        "empty": not jobs and not after.has(*WITH_JOBS),
         "node": {"name": after.name, "state": list(after.state), "reason": after.reason, "gres": after.gres},
         "ours": hold is not None and hold.ours,
         "diff": {"before": described(before), "after": described(after)},
