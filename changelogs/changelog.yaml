@@ -9,66 +9,66 @@ releases:
   1.1.0:
     changes:
       bugfixes:
-      - A UUID in `mig_protect` that is cut short, or in the form of R450, protects
+      - A UUID in ``mig_protect`` that is cut short, or in the form of R450, protects
         its device.
-      - A `pci_id`, `model` or `gpus` filter that would miss its GPU by its spelling
+      - A ``pci_id``, ``model`` or ``gpus`` filter that would miss its GPU by its spelling
         is refused.
-      - A `shard` or `mps` line that a change would break stops the plan.
+      - A ``shard`` or ``mps`` line that a change would break stops the plan.
       - A drain with the role's reason is released even if its record is lost.
-      - A node's line keeps the site's memory, topology and other keys, and `DEFAULT`
-        lines keep their effect. A `slicewise.conf` that holds either has format 2.
+      - A node's line keeps the site's memory, topology and other keys, and ``DEFAULT``
+        lines keep their effect. A ``slicewise.conf`` that holds either has format 2.
       - A package source that the host has already is not added again, and an upgrade
         takes no driver from the role's source.
-      - An inventory may list `127.0.0.1`.
+      - An inventory may list ``127.0.0.1``.
       - Of two runs on one host, the slower leaves it to the other.
-      - QoS limits reach types with `+` or `-` on Slurm 25.11.
+      - QoS limits reach types with ``+`` or ``-`` on Slurm 25.11.
       - Services come back after a signal or a lost controller, and the rollback file
         has the layout from before an interrupted run.
       - The CDI specs of toolkit 1.14 to 1.17 are accepted, and a spec that works
         is never renamed.
-      - Variables in the `vars` of an `import_playbook` count when hosts are chosen.
+      - Variables in the ``vars`` of an ``import_playbook`` count when hosts are chosen.
       - Work that arrives during a change is planned around, and no finished GPU is
         undone for it.
-      - '`mig_on_busy=Wait`, `mig_services=[]` on the command line, a vaulted layout
+      - '``mig_on_busy=Wait``, ``mig_services=[]`` on the command line, a vaulted layout
         and a strict umask work.'
-      - '`teardown --start-at-task` needs `gpu_hosts` too.'
+      - '``teardown --start-at-task`` needs ``gpu_hosts`` too.'
       minor_changes:
       - A failure in Docker's or DCGM's step, or a host that still differs after its
         change, now puts the devices back.
       - A mig-parted config may lie inside another document, such as a ConfigMap.
       - A restart of slurmctld is refused if it would change a node or partition that
         the run does not own.
-      - Each boot unit has a program of its own. The first `apply` after the upgrade
+      - Each boot unit has a program of its own. The first ``apply`` after the upgrade
         replaces it, and touches no GPU.
       - Idle Slurm jobs, pods and containers of any runtime make their devices busy.
-        `gpu_facts` lists them in `devices[].holders`, and messages name them.
+        ``gpu_facts`` lists them in ``devices[].holders``, and messages name them.
       - Modules no longer ship bytecode or change the interpreter's settings.
-      - The name `no type` in `slurm_gres_types` offers devices as a bare count.
-      - The new playbook `adopt` writes a running fleet as an inventory file, and
-        lists what stands in the way of `apply`.
-      - The new variable `gpu_change_timeout` fails a host whose driver hangs.
-      - The new variable `gpu_exclude` takes a dead GPU out of service, so that the
+      - The name ``no type`` in ``slurm_gres_types`` offers devices as a bare count.
+      - The new playbook ``adopt`` writes a running fleet as an inventory file, and
+        lists what stands in the way of ``apply``.
+      - The new variable ``gpu_change_timeout`` fails a host whose driver hangs.
+      - The new variable ``gpu_exclude`` takes a dead GPU out of service, so that the
         others converge.
-      - The new variable `gpu_wave` limits how many hosts of a batch have their services
+      - The new variable ``gpu_wave`` limits how many hosts of a batch have their services
         stopped at once.
-      - The new variable `slurm_gres_bin_dir`, and the options `config_dir` and `bin_dir`
-        of `slurm_node`, say where Slurm is.
-      - The new variable `slurm_gres_take_over` moves the site's own Slurm lines into
+      - The new variable ``slurm_gres_bin_dir``, and the options ``config_dir`` and ``bin_dir``
+        of ``slurm_node``, say where Slurm is.
+      - The new variable ``slurm_gres_take_over`` moves the site's own Slurm lines into
         the role's files, without a drain.
-      - The role `container_runtime` warns of Docker as a snap, and of containers
+      - The role ``container_runtime`` warns of Docker as a snap, and of containers
         that Docker before 28.2 does not restart.
-      - The roles `mig`, `mig_teardown`, `amd_partition` and `slurm_gres` take a host
-        through the same steps as `apply`. They drain first, plan again afterwards,
+      - The roles ``mig``, ``mig_teardown``, ``amd_partition`` and ``slurm_gres`` take a host
+        through the same steps as ``apply``. They drain first, plan again afterwards,
         and go back after a failure.
-      - The summary names entries of `mig_protect` and `slurm_gres_types` that match
+      - The summary names entries of ``mig_protect`` and ``slurm_gres_types`` that match
         nothing.
       - The summary names the jobs that wait for a type which goes, and a CDI spec
         that a change makes stale.
-      - '`ansible-doc` says which modules serve the roles.'
-      - '`gpu_instance` returns its new instances in `created`. It, `mig_mode` and
-        `compute_instance` can be chained in check mode.'
+      - '``ansible-doc`` says which modules serve the roles.'
+      - '``gpu_instance`` returns its new instances in ``created``. It, ``mig_mode`` and
+        ``compute_instance`` can be chained in check mode.'
       release_summary: Idle jobs, pods and containers keep their devices, and every
-        role takes the same care as `apply`.
+        role takes the same care as ``apply``.
     fragments:
     - adopt.yml
     - participants.yml
@@ -92,55 +92,55 @@ releases:
       bugfixes:
       - A change of the MIG mode keeps the GPU's power limit.
       - A slice without a series for its memory shows in the dashboard's idle panel.
-      - The DCGM modules judge `dcgmi` by its output and by reading back, not by its
+      - The DCGM modules judge ``dcgmi`` by its output and by reading back, not by its
         exit status alone.
-      - The `uuid` of an unpartitioned AMD GPU is the one that `ROCR_VISIBLE_DEVICES`
+      - The ``uuid`` of an unpartitioned AMD GPU is the one that ``ROCR_VISIBLE_DEVICES``
         accepts. The board's still selects it.
-      - The boot units run before k3s, RKE2, MicroK8s and k0s. The first `apply` after
+      - The boot units run before k3s, RKE2, MicroK8s and k0s. The first ``apply`` after
         the upgrade rewrites them, and touches no GPU.
       - The order of a layout's keys no longer decides where two profiles of one size
         are placed.
-      - The report's filter no longer finds a size in a host's name or `3g` in `1c.3g`,
-        `free 2g` finds only room for a 2g, and a click on a total finds just what
+      - The report's filter no longer finds a size in a host's name or ``3g`` in ``1c.3g``,
+        ``free 2g`` finds only room for a 2g, and a click on a total finds just what
         it counts.
-      - The report's page says what `apply` would do to a drifting host, in place
+      - The report's page says what ``apply`` would do to a drifting host, in place
         of a summary in the past tense.
-      - The role `dcgm` installs the build for CUDA 12 for GPUs before Turing under
+      - The role ``dcgm`` installs the build for CUDA 12 for GPUs before Turing under
         driver R580, and knows the repository key of Ubuntu 26.04.
       - With an exporter that shows compute instances, a GPU instance has their mean
         load in place of the highest, new compute instances restart the exporter,
         and a GPU instance without any raises no error or alert.
-      - '`GpuRowRemapFailure` fires for a partitioned GPU on XID 64, and no longer
+      - '``GpuRowRemapFailure`` fires for a partitioned GPU on XID 64, and no longer
         resolves when a failed GPU is partitioned.'
-      - '`dcgm_info` returns complete diagnostics whatever the exit status of `dcgmi`,
+      - '``dcgm_info`` returns complete diagnostics whatever the exit status of ``dcgmi``,
         and reads those of DCGM 3.0 to 3.3.1.'
-      - '`gpu_rollback_file`, `gpu_before_change` and `gpu_after_change` take a path
-        that begins with `~`.'
-      - '`links` of an AMD GPU is the PCIe link of its slot, not that of the switch
+      - '``gpu_rollback_file``, ``gpu_before_change`` and ``gpu_after_change`` take a path
+        that begins with ``~``.'
+      - '``links`` of an AMD GPU is the PCIe link of its slot, not that of the switch
         on the card.'
       minor_changes:
       - A Slurm node that follows demand gets a placeholder node, so that jobs can
         wait for a type that it does not have yet.
-      - AWX has templates for `rollback`, `adopt`, `capacity`, `metrics` and `selftest`.
+      - AWX has templates for ``rollback``, ``adopt``, ``capacity``, ``metrics`` and ``selftest``.
       - The GPU simulator is the package ``slicewise-gpusim``. Its command ``gpusim
         twin`` makes simulated hosts from a ``report.json``, on which a change can
         be rehearsed with the real playbooks.
-      - The dashboard shows the names of slices, and the `gpu_device:*` series have
-        them as the label `name`. Run the playbook `monitoring` once to get the new
+      - The dashboard shows the names of slices, and the ``gpu_device:*`` series have
+        them as the label ``name``. Run the playbook ``monitoring`` once to get the new
         rules.
       - The example ``examples/inference_node`` shows how to test a role with Molecule
         on simulated GPUs.
-      - The new key `name` of a layout gives a slice a name that lasts. It is the
-        CDI device `slicewise.gpu/slice=NAME`, and works in `mig_protect`.
-      - The new layout key `on_demand` and the playbook `rebalance` reshape idle slices
-        for the jobs that wait in Slurm, in Kubernetes or in `mig_waiting`. A systemd
+      - The new key ``name`` of a layout gives a slice a name that lasts. It is the
+        CDI device ``slicewise.gpu/slice=NAME``, and works in ``mig_protect``.
+      - The new layout key ``on_demand`` and the playbook ``rebalance`` reshape idle slices
+        for the jobs that wait in Slurm, in Kubernetes or in ``mig_waiting``. A systemd
         timer and an AWX template come with it.
-      - The new playbook `rollback` puts back the layouts that an earlier run published.
-      - The new playbook `selftest` tries what the simulator assumes on one idle GPU,
+      - The new playbook ``rollback`` puts back the layouts that an earlier run published.
+      - The new playbook ``selftest`` tries what the simulator assumes on one idle GPU,
         puts the GPU back, and writes a result that can be shared.
-      - The new variable `gpu_kubernetes` and the role `kubernetes_node` reshape a
+      - The new variable ``gpu_kubernetes`` and the role ``kubernetes_node`` reshape a
         Kubernetes node while the pods on its other slices keep running.
-      - The new variable, role and module `gpu_settings` keep persistence, the power
+      - The new variable, role and module ``gpu_settings`` keep persistence, the power
         limit, the compute mode and ECC as wanted.
       - The report's page opens each slice with its holders, and with its UUID, selector
         and CDI device to copy, by mouse, touch or keyboard.
@@ -149,15 +149,15 @@ releases:
         GPUs.
       - The simulator answers the NVML calls of ``nvidia-ctk`` and of NVIDIA's device
         plugin.
-      - '`adopt` sets `gpu_kubernetes` on hosts that run a kubelet, and so needs access
+      - '``adopt`` sets ``gpu_kubernetes`` on hosts that run a kubelet, and so needs access
         to their cluster.'
-      - '`capacity` leaves out the GPUs that follow demand.'
-      - '`gpu_facts` returns `settings` and `devices[].name`, and `adopt` writes both.'
-      - '`mig_plan` names the fewest pods that are in the way of a layout.'
-      - '`report.json` adds `changes`, `obstacle` and `notes` to a host, and `changes`
-        and `blocked` to a GPU. `devices.csv` adds the last columns `holders`, `excluded`
-        and `changes`.'
-      - '`slurm_node` has the new option `only_idle`.'
+      - '``capacity`` leaves out the GPUs that follow demand.'
+      - '``gpu_facts`` returns ``settings`` and ``devices[].name``, and ``adopt`` writes both.'
+      - '``mig_plan`` names the fewest pods that are in the way of a layout.'
+      - '``report.json`` adds ``changes``, ``obstacle`` and ``notes`` to a host, and ``changes``
+        and ``blocked`` to a GPU. ``devices.csv`` adds the last columns ``holders``, ``excluded``
+        and ``changes``.'
+      - '``slurm_node`` has the new option ``only_idle``.'
       release_summary: Kubernetes nodes, layouts that follow demand, GPU settings,
         named slices, and ways to rehearse and to check the collection on your own
         GPU.
