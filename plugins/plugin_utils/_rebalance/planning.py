@@ -120,13 +120,13 @@ class _Round:
         return job.count
 
 
-def plan_pass(hosts: Mapping[str, Host], waiting: Sequence[Job]) -> PassPlan:
+def plan_pass(hosts: Mapping[str, Host], waiting: Sequence[Job], cache: SharedCache | None = None) -> PassPlan:
     """Reshape for the jobs that idle slices do not serve, for as long as that serves an older job or one more.
 
     The result is a state in which it would not, so the same queue gives no further change.
     """
     jobs = [(job, wants_of(job)) for job in sorted(waiting, key=lambda job: job.since) if job.ignored_because is None]
-    cache = SharedCache()
+    cache = cache or SharedCache()
     supplies = [Supply(name, hosts[name], cache) for name in _least_wanted_first(hosts, [job for job, __ in jobs])]
     kinds = {wants for __, wants in jobs}
     fleet = _Fleet(supplies, {wants: [at for at, one in enumerate(supplies) if one.knows(wants)] for wants in kinds})
