@@ -1,0 +1,163 @@
+"""Compare the ways to run a fleet on its history, and choose one.
+
+The history is cut in two. Each half is replayed on the layout that was fitted to the other, and those replays give
+every figure that decides. The layout that is then advised is fitted to all of it.
+"""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+from dataclasses import dataclass
+from enum import Enum
+from typing import Any, Mapping, Sequence
+
+from .._capacity.planning import without_cycle_collection
+from .demand import Task, is_known, smaller_device, tasks_of
+from .fitting import Fitter, can_follow_demand, whole_gpus
+from .fleet import Fleet, Host, Kind
+from .jobs import History
+from .judging import FEWEST_JOBS, Gain, Outcome, half_of_the_users
+from .layouts import host_layouts
+from .replay import Replay, Setup, replay
+
+TODAY, WHOLE, MIX, ON_DEMAND = "today", "whole", "mix", "on_demand"
+# With more jobs than this share for which today's layout has no device, it cannot stay.
+_MOST_STRANDED = 0.02
+
+
+class Reason(str, Enum):
+    GAIN = "gain"
+    STRANDED = "stranded"  # Today's layout cannot run the history.
+    NO_GAIN = "no_gain"
+    IN_DOUBT = "in_doubt"
+    FEW_JOBS = "few_jobs"
+    USE_UNKNOWN = "use_unknown"
+    NOTHING_TO_CHANGE = "nothing_to_change"
+
+
+@dataclass(frozen=True)
+class Option:
+    key: str
+    setup: Setup  # Fitted to the whole history.
+    held_out: Outcome
+    gain: Gain  # Over the baseline.
+    with_half: Outcome | None  # If only half of the users follow the rules. None where there are no rules.
+    gain_with_half: float | None
+    overall: Outcome  # The whole history in one replay, on `setup`.
+
+
+@dataclass(frozen=True)
+class Advice:
+    fleet: Fleet
+    tasks: Sequence[Task]
+    left_out: int  # Jobs for which the fleet has no devices.
+    options: Sequence[Option]
+    baseline: str
+    chosen: str
+    reason: Reason
+    layouts: Mapping[str, list[dict[str, Any]]]  # By host that changes.
+    oversized: Sequence[tuple[Task, Kind]]  # Each with the smallest device that it would have fitted.
+
+    def option(self, key: str) -> Option:
+        return next(option for option in self.options if option.key == key)
+
+    @property
+    def unknown(self) -> int:
+        return sum(not is_known(task.job) for task in self.tasks)
+
+
+@without_cycle_collection()
+def advise(history: History, hosts: Mapping[str, Host]) -> Advice:
+    fleet = Fleet(hosts)
+    tasks, baseline = _runnable(tasks_of(history.jobs, fleet), fleet)
+    trial = _Trial(fleet, tasks)
+    fitter = Fitter(fleet, tasks)
+    samples = (*reversed(trial.halves), tasks)
+    setups = {TODAY: [Setup(fleet.today, {})] * 3, WHOLE: [whole_gpus(fleet)] * 3}
+    setups[MIX] = list(map(fitter.fixed_mix, samples))
+    if any(can_follow_demand(fleet, card) for card in fleet.today):
+        setups[ON_DEMAND] = list(map(fitter.on_demand, samples, setups[MIX]))
+    replays = {key: trial.held_out(fitted) for key, fitted in setups.items()}
+    options = {key: trial.option(key, fitted, replays[baseline]) for key, fitted in setups.items()}
+
+    # From the simplest to run on, each must surely beat the best so far.
+    chosen = baseline
+    for key, option in options.items():
+        is_sure = option.gain.is_sure and Gain.of(replays[chosen], replays[key]).is_sure
+        holds = option.overall.mean_time < options[chosen].overall.mean_time
+        if is_sure and holds and len(tasks) >= FEWEST_JOBS and not option.held_out.stranded + option.overall.stranded:
+            chosen = key
+    smaller = {need: smaller_device(need, fleet) for need in {task.need for task in tasks}}
+    return Advice(
+        fleet=fleet,
+        tasks=tasks,
+        left_out=len(history.jobs) - len(tasks),
+        options=list(options.values()),
+        baseline=baseline,
+        chosen=chosen,
+        reason=_reason(fleet, tasks, options, baseline, chosen),
+        layouts=host_layouts(fleet.today, options[chosen].setup.layout),
+        oversized=[(task, kind) for task in tasks if (kind := smaller[task.need])],
+    )
+
+
+class _Trial:
+    """Replays of one history. Options often share a layout, so none is made twice."""
+
+    def __init__(self, fleet: Fleet, tasks: Sequence[Task]) -> None:
+        self._fleet = fleet
+        middle = len(tasks) // 2
+        self.halves = (tasks[:middle], tasks[middle:])
+        self._parts = (*self.halves, tasks)
+        group = half_of_the_users(tasks)
+        self._groups = (group[:middle], group[middle:])
+        self._replays: dict[object, Replay] = {}
+
+    def held_out(self, setups: Sequence[Setup], group: bool | None = None) -> list[Replay]:
+        return [self._replay(half, setups[half], group) for half in (0, 1)]
+
+    def option(self, key: str, setups: Sequence[Setup], baseline: Sequence[Replay]) -> Option:
+        """`setups` are for the first half, the second half and the whole."""
+        replays, with_half, gain_with_half = self.held_out(setups), None, None
+        if setups[2].rules:
+            with_half = Outcome.of([*self.held_out(setups, True), *self.held_out(setups, False)])
+            gain_with_half = 1 - with_half.mean_time / (Outcome.of(baseline).mean_time or math.inf)
+        gain, overall = Gain.of(baseline, replays), Outcome.of([self._replay(2, setups[2], None)])
+        return Option(key, setups[2], Outcome.of(replays), gain, with_half, gain_with_half, overall)
+
+    def _replay(self, part: int, setup: Setup, group: bool | None) -> Replay:
+        group = group if setup.rules else None
+        key = (part, group, *((card.devices, card.on_demand) for card in setup.layout), *setup.rules.items())
+        if key not in self._replays:
+            follows = () if group is None else [member == group for member in self._groups[part]]
+            self._replays[key] = replay(self._parts[part], self._fleet, setup, follows)
+        return self._replays[key]
+
+
+def _runnable(tasks: Sequence[Task], fleet: Fleet) -> tuple[list[Task], str]:
+    """The jobs that the baseline can run, and which that is."""
+    counts = Counter(task.need for task in tasks)
+    samples = list({task.need: task._replace(submit=0) for task in tasks}.values())
+
+    def stranded(setup: Setup) -> set[object]:
+        return {task.need for task, wait in zip(samples, replay(samples, fleet, setup).waits) if wait == math.inf}
+
+    today, whole = stranded(Setup(fleet.today, {})), stranded(whole_gpus(fleet))
+    must_change = sum(count for need, count in counts.items() if need in today - whole) > _MOST_STRANDED * len(tasks)
+    must_change &= len(tasks) >= FEWEST_JOBS
+    lost = whole if must_change else today
+    return [task for task in tasks if task.need not in lost], WHOLE if must_change else TODAY
+
+
+def _reason(fleet: Fleet, tasks: Sequence[Task], options: Mapping[str, Option], baseline: str, chosen: str) -> Reason:
+    if chosen != TODAY:
+        return Reason.STRANDED if chosen == baseline else Reason.GAIN
+    if all(card.fixed_because for card in fleet.today):
+        return Reason.NOTHING_TO_CHANGE
+    if len(tasks) < FEWEST_JOBS:
+        return Reason.FEW_JOBS
+    hindsight = options[TODAY].overall.mean_time * 0.9
+    if any(option.gain.mean > 0.02 or option.overall.mean_time < hindsight for option in options.values()):
+        return Reason.IN_DOUBT
+    return Reason.NO_GAIN if any(is_known(task.job) for task in tasks) else Reason.USE_UNKNOWN

@@ -1,0 +1,230 @@
+"""Find the fixed mix of one model's GPUs that serves some jobs best.
+
+Each kind of device is a queue of its own, so the waits for each kind and count are worked out once, without nodes.
+That only proposes a mix. Every figure that is shown comes from the replay.
+"""
+
+from __future__ import annotations
+
+import math
+from array import array
+from collections import Counter
+from dataclasses import replace
+from heapq import heappop, heappush, heapreplace
+from itertools import combinations, permutations
+from typing import Callable, Collection, Iterator, Mapping, NamedTuple, Sequence
+
+from ...module_utils._core.nvidia.names import parse_profile
+from .._capacity.moves import Board
+from .demand import MOST_SLOWDOWN, Need, Rule, Task
+from .fleet import Card, Fleet, Kind, Model, device_counts
+
+MOST_SIZES = 3
+SLOWDOWNS = (1.25, 1.5, MOST_SLOWDOWN)
+# Each size is more for users to learn, and a change is work, so each must save this share of the time.
+_PRICE_OF_A_SIZE, _PRICE_OF_A_CHANGE = 0.02, 0.05
+# How many jobs may pass through queues while the likeliest rules are refined. A count gives the same result everywhere.
+_EFFORT = 6_000_000
+_UNSERVED = 1e30
+
+
+class Mix(NamedTuple):
+    rule: Rule
+    split: int  # How many of the GPUs that may change.
+    slices: Mapping[Kind, int]  # On those.
+
+
+class _Queue:
+    """The jobs that ask for one kind, served strictly in order."""
+
+    def __init__(self, kind: Kind, needs: Collection[Need], tasks: Sequence[Task]) -> None:
+        slowdowns = {need: need.slowdown(kind) for need in needs}
+        own = [task for task in tasks if task.need in slowdowns]
+        self._submits = array("d", [task.submit for task in own])
+        self._seconds = array("d", [task.seconds * slowdowns[task.need] for task in own])
+        self._devices = array("I", [task.need.per_node * task.need.nodes for task in own])
+        self.least = max(need.per_node * need.nodes for need in needs)
+        self.running = sum(self._seconds)
+        self.work = sum(seconds * count for seconds, count in zip(self._seconds, self._devices))
+        self._load = self.work / ((tasks[-1].submit - tasks[0].submit + 1) if tasks else 1)
+        # The cores and the host memory that go with a busy device.
+        self.beside = [
+            sum(task.cpus * task.need.nodes * seconds for task, seconds in zip(own, self._seconds)) / (self.work or 1),
+            sum(task.memory_mib * task.need.nodes * took for task, took in zip(own, self._seconds)) / (self.work or 1),
+        ]
+        self._waits: dict[int, float] = {}
+        self._enough = math.inf
+
+    @property
+    def effort(self) -> int:
+        return len(self._waits) * len(self._submits)
+
+    def crowding(self, count: int) -> float:
+        """A stand-in for the wait that costs nothing to work out."""
+        return self._load * (self._load / count) ** 3
+
+    def wait(self, count: int) -> float:
+        if count >= self._enough:
+            return 0.0
+        if count not in self._waits:
+            self._waits[count] = self._total_wait(count)
+            self._enough = self._enough if self._waits[count] else count
+        return self._waits[count]
+
+    def _total_wait(self, count: int) -> float:
+        free, total = [-math.inf] * count, 0.0
+        for start, seconds, devices in zip(self._submits, self._seconds, self._devices):
+            if devices > 1:
+                for __ in range(devices - 1):
+                    heappop(free)
+            if free[0] > start:
+                total += free[0] - start
+                start = free[0]
+            heapreplace(free, start + seconds)
+            if devices > 1:
+                for __ in range(devices - 1):
+                    heappush(free, start + seconds)
+        return total
+
+
+_Queues = Mapping[Kind, _Queue]
+_Measure = Callable[[_Queue, int], float]
+
+
+class _Candidate(NamedTuple):
+    cost: float
+    rule: Rule
+    queues: _Queues
+    fillings: Sequence[Mapping[Kind, int]]  # The ways to fill one GPU. The first leaves it whole.
+    gpus: Sequence[int]  # How many have each.
+
+
+class Search:
+    def __init__(self, fleet: Fleet, model: Model, needs: Collection[Need], tasks: Sequence[Task], kept: int) -> None:
+        """The mix has a device for each of `needs`, even if none of the `tasks` has it. `kept` GPUs stay whole."""
+        self._model, self._needs, self._tasks, self._kept = model, needs, tasks, kept
+        self._cards = [card for card in fleet.today if card.model == model.name]
+        self._free = [card for card in self._cards if not card.fixed_because]
+        self._fixed = device_counts(card for card in self._cards if card.fixed_because)
+        self._resources = _resources(fleet, self._cards)
+        self._queues: dict[tuple[Kind, frozenset[Need]], _Queue] = {}
+
+    def best(self) -> Mix | None:
+        """None if the GPUs do about as well as they are."""
+        candidates = sorted(self._candidates(), key=lambda candidate: candidate.cost)
+        best, limit = candidates[0], self._effort() + _EFFORT
+        for candidate in candidates:
+            if self._effort() < limit and self._cost(candidate.rule, candidate.queues, None) < best.cost:
+                gpus = self._descend(candidate, _Queue.wait, step=max(1, len(self._free) // 32))
+                best = min(best, self._priced(candidate, gpus), key=lambda candidate: candidate.cost)
+        if best.cost >= min(_UNSERVED, self._cost_today() * (1 - _PRICE_OF_A_CHANGE)):
+            return None
+        return Mix(best.rule, sum(best.gpus[1:]), _devices(best.fillings[1:], best.gpus[1:]))
+
+    def _candidates(self) -> Iterator[_Candidate]:
+        smaller = [kind for kind in self._model.sizes if kind.compute < 1]
+        for count in range(MOST_SIZES + 1):
+            for sizes in combinations(smaller, count):
+                fillings = [{self._model.whole: 1}, *self._fillings(sizes)]
+                seen: list[_Queues] = []
+                for rule in (Rule(sizes, slowdown) for slowdown in SLOWDOWNS):
+                    queues = self._queues_under({self._model.whole, *sizes, *self._fixed}, rule)
+                    if queues not in seen and all(kind in queues and queues[kind].work for kind in sizes):
+                        seen.append(queues)
+                        start = _Candidate(0, rule, queues, fillings, [len(self._free)] + [0] * (len(fillings) - 1))
+                        yield self._priced(start, self._descend(start, _Queue.crowding, step=len(self._free) // 2))
+
+    def _fillings(self, sizes: Sequence[Kind]) -> list[dict[Kind, int]]:
+        gpu = self._free[0].gpu
+        if not sizes or gpu is None:
+            return []
+        board = Board(gpu, [parse_profile(kind.profile) for kind in sizes])
+        empty = board.clearings(replace(gpu, instances=()))[0]
+        return [dict(zip(sizes, counts)) for counts in board.room_after(empty)]
+
+    def _queues_under(self, offered: set[Kind], rule: Rule) -> _Queues:
+        by_kind: dict[Kind, set[Need]] = {}
+        for need in self._needs:
+            kinds = need.asks_for(offered, {self._model.name: rule})
+            by_kind.setdefault(kinds[0] if kinds else self._model.whole, set()).add(need)
+        keys = [(kind, frozenset(needs)) for kind, needs in by_kind.items()]
+        for kind, needs in keys:
+            if (kind, needs) not in self._queues:
+                self._queues[kind, needs] = _Queue(kind, needs, self._tasks)
+        return {key[0]: self._queues[key] for key in keys}
+
+    def _descend(self, candidate: _Candidate, measure: _Measure, step: int) -> Sequence[int]:
+        """Give `step` GPUs another filling for as long as that helps, and then half as many."""
+
+        def cost(gpus: Sequence[int]) -> float:
+            return self._waits(candidate.queues, _devices(candidate.fillings, gpus, self._fixed), measure)
+
+        gpus, step = list(candidate.gpus), max(step, 1)
+        lowest = cost(gpus)
+        while step:
+            has_moved = False
+            for source, target in permutations(range(len(gpus)), 2):
+                if gpus[source] - step >= (0 if source else self._kept):
+                    moved = list(gpus)
+                    moved[source], moved[target] = gpus[source] - step, gpus[target] + step
+                    if (found := cost(moved)) < lowest:
+                        gpus, lowest, has_moved = moved, found, True
+            step = step if has_moved else step // 2
+        return gpus
+
+    def _priced(self, candidate: _Candidate, gpus: Sequence[int]) -> _Candidate:
+        counts = _devices(candidate.fillings, gpus, self._fixed)
+        return candidate._replace(cost=self._cost(candidate.rule, candidate.queues, counts), gpus=gpus)
+
+    def _cost(self, rule: Rule, queues: _Queues, counts: Mapping[Kind, int] | None) -> float:
+        """The jobs' total time from submission to end. Without counts, it is the least that any could give."""
+        waits = 0 if counts is None else self._waits(queues, counts, _Queue.wait)
+        return (waits + sum(queue.running for queue in queues.values())) * (1 + _PRICE_OF_A_SIZE * len(rule.sizes))
+
+    def _cost_today(self) -> float:
+        if any(card.on_demand for card in self._cards):
+            return math.inf
+        counts = device_counts(self._cards)
+        return self._cost(Rule(), self._queues_under(set(counts), Rule()), counts)
+
+    def _waits(self, queues: _Queues, counts: Mapping[Kind, int], measure: _Measure) -> float:
+        lacking = sum(max(0, queue.least - counts.get(kind, 0)) for kind, queue in queues.items())
+        if lacking:
+            return lacking * _UNSERVED
+        usable = self._usable_share(queues, counts)
+        return sum(
+            measure(queue, max(queue.least, round(counts[kind] * usable)) if kind.profile else counts[kind])
+            for kind, queue in queues.items()
+        )
+
+    def _usable_share(self, queues: _Queues, counts: Mapping[Kind, int]) -> float:
+        """How many of the slices can be busy at once, with the cores and memory that the whole GPUs leave."""
+        share, whole = 1.0, self._model.whole
+        for at, total in enumerate(self._resources):
+            wanted = sum(counts[kind] * queue.beside[at] for kind, queue in queues.items() if kind.profile)
+            if wanted and total < math.inf:
+                each = min(queues[whole].beside[at], total / len(self._cards)) if whole in queues else 0
+                share = min(share, (total - each * counts.get(whole, 0)) / wanted)
+        return share
+
+    def _effort(self) -> int:
+        return sum(queue.effort for queue in self._queues.values())
+
+
+def _devices(
+    fillings: Sequence[Mapping[Kind, int]], gpus: Sequence[int], others: Mapping[Kind, int] | None = None
+) -> dict[Kind, int]:
+    counts = dict(others or {})
+    for filling, count in zip(fillings, gpus):
+        for kind, each in filling.items() if count else ():
+            counts[kind] = counts.get(kind, 0) + each * count
+    return counts
+
+
+def _resources(fleet: Fleet, cards: Sequence[Card]) -> tuple[float, float]:
+    """The cores and the host memory that fall to these GPUs."""
+    sharing = Counter(card.host for card in fleet.today)
+    return (
+        sum((fleet.hosts[card.host].cpus or math.inf) / sharing[card.host] for card in cards),
+        sum((fleet.hosts[card.host].memory_mib or math.inf) / sharing[card.host] for card in cards),
+    )

@@ -1,0 +1,180 @@
+"""The advice in sentences, for the terminal and the page."""
+
+from __future__ import annotations
+
+from collections import Counter
+from typing import Iterable
+
+from .advice import MIX, ON_DEMAND, TODAY, WHOLE, Advice, Option, Reason
+from .demand import HEADROOM
+from .fleet import UNSPLITTABLE, Card, device_counts
+from .judging import FEWEST_JOBS, LEAST_GAIN, LEAST_GAIN_ON_A_HALF
+from .layouts import changed_cards
+from .replay import PERIOD
+from .requests import Request, requests
+from .reshaping import PAUSE
+from .usage import DAY, HOUR
+
+TITLES = {TODAY: "Today's layout", WHOLE: "Whole GPUs", MIX: "The best fixed mix", ON_DEMAND: "Following demand"}
+_LEAVE = "Leave the fleet as it is"
+
+
+def answer_lines(advice: Advice) -> list[str]:
+    asked = requests(advice.fleet, advice.option(advice.chosen).setup, advice.tasks)
+    several = len({request.kind.model for request in asked}) > 1
+    typed = [
+        f"  {request.text} for {who_asks(request)}" + (f" on {request.kind.model}" if several else "")
+        for request in asked
+    ]
+    return [answer(advice), *evidence(advice), *(["Users should ask for the first that fits:", *typed] * bool(typed))]
+
+
+def answer(advice: Advice) -> str:
+    option = advice.option(advice.chosen)
+    if advice.reason is Reason.GAIN:
+        if_asked = ", if users ask for the slices" if option.setup.rules else ""
+        than = "" if advice.baseline == TODAY else " than on whole GPUs"
+        return f"{_action(advice)}: jobs would end {percent(option.gain.mean)} sooner{than}{if_asked}."
+    if advice.reason is Reason.STRANDED:
+        stranded = advice.option(TODAY).overall.stranded
+        return f"{_action(advice)}: today's layout has no device for {counted(stranded, 'job')} of the history."
+    return {
+        Reason.NO_GAIN: f"{_LEAVE}: no other layout would have ended its jobs clearly sooner.",
+        Reason.IN_DOUBT: f"{_LEAVE}: the gain from a change is too small or too uncertain.",
+        Reason.FEW_JOBS: f"{_LEAVE}: advice needs {FEWEST_JOBS} jobs that it can run, and has {len(advice.tasks)}.",
+        Reason.USE_UNKNOWN: f"{_LEAVE}: the history does not say how much of its GPU any job used.",
+        Reason.NOTHING_TO_CHANGE: f"{_LEAVE}: it has no GPU that advice may split.",
+    }[advice.reason]
+
+
+def evidence(advice: Advice) -> list[str]:
+    option, before = advice.option(advice.chosen), advice.option(advice.baseline).held_out
+    lines = []
+    if advice.reason is Reason.GAIN:
+        lines.append(
+            f"On history that the layout was not fitted to, the mean time from submission to end goes from "
+            f"{duration(before.mean_time)} to {duration(option.held_out.mean_time)}. The saving is {spread(option)}."
+        )
+        if option.gain_with_half is not None:
+            lines.append(f"If only half of the users ask, jobs end {change(option.gain_with_half)}.")
+            if option.gain_with_half < 0:
+                lines[-1] += " Tell the users before you change the layout."
+    elif advice.reason in (Reason.IN_DOUBT, Reason.NO_GAIN):
+        best = max((one for one in advice.options if one.key != TODAY), key=lambda one: one.gain.mean)
+        lines.append(f"In a replay of today's layout, jobs wait {duration(before.mean_wait)} on average.")
+        if best.gain.mean > 0:
+            first, second = map(change, best.gain.halves)
+            lines.append(
+                f"{TITLES[best.key]} would end them {first} in the first half of the history and {second} in the "
+                f"second. Its saving is {spread(best)}."
+            )
+    if advice.unknown:
+        lines.append(
+            f"The use of {advice.unknown:,} of {counted(len(advice.tasks), 'job')} is not known, "
+            "so they keep the device that they had."
+        )
+    if advice.left_out:
+        lines.append(f"Left out of the replay, for want of their devices: {counted(advice.left_out, 'job')}.")
+    return lines
+
+
+def who_asks(request: Request) -> str:
+    if request.most_memory_mib is None:
+        return "every other job"
+    load = f" and {request.most_utilization}% of a whole GPU" if request.most_utilization != 100 else ""
+    return f"jobs that use up to {gibibytes(request.most_memory_mib)}{load}"
+
+
+def assumptions(advice: Advice) -> list[str]:
+    fleet, tasks = advice.fleet, advice.tasks
+    lines = [
+        "The history is cut in two, and each half is replayed on the layout fitted to the other. The advised layout "
+        f"is fitted to both. A change must save {percent(LEAST_GAIN)} in all, {percent(LEAST_GAIN_ON_A_HALF)} on each "
+        "half, and something in 19 of 20 resamplings of the history's periods.",
+        f"A job needs its peak memory and {percent(HEADROOM - 1)} more. Many programs take whatever memory there is, "
+        "so their jobs may need less than they show.",
+        "On a slice, the busy part of a job's time grows as its compute shrinks. That is the worst case. "
+        "No device is taken to make a job faster.",
+        "Jobs on several GPUs keep whole ones, and a job whose use is not known keeps the device that it had.",
+        "Jobs start oldest first, on exactly the type that they ask for. Priorities, fair share, partitions, limits "
+        "and backfill among equal requests are left out. Users are taken to submit the same jobs at the same times.",
+    ]
+    is_limited = any(host.cpus for host in fleet.hosts.values()) and any(task.cpus for task in tasks)
+    lines.append(
+        "A job also needs the cores and host memory that it had."
+        if is_limited
+        else "The cores of the nodes or of the jobs are not known. Check that a node has enough for all of its slices."
+    )
+    if any(option.key == ON_DEMAND for option in advice.options):
+        lines.append(f"`rebalance` runs every {duration(PERIOD)}, and closes a node that it reshapes for {PAUSE} s.")
+    else:
+        lines.append("`on_demand` was not tried. It needs Kubernetes, or Slurm nodes of one or two GPUs.")
+    if tasks:
+        recorded = sum(task.job.start - task.submit for task in tasks) / len(tasks)
+        lines.append(
+            f"The history's own mean wait is {duration(recorded)}, and its replay on today's layout gives "
+            f"{duration(advice.option(TODAY).overall.mean_wait)}. The more they differ, the more the replay misses."
+        )
+        if tasks[-1].submit - tasks[0].submit < 7 * DAY:
+            lines.append("The history is shorter than a week, so it may not be typical.")
+    fixed = Counter(card.fixed_because for card in fleet.today if card.fixed_because not in (None, UNSPLITTABLE))
+    return lines + [f"Left as they are, GPUs {why}: {count}." for why, count in fixed.items()]
+
+
+def contents(cards: Iterable[Card]) -> str:
+    """Such as "4 x 3g.40gb, 2 whole"."""
+    cards = list(cards)
+    counts = device_counts(card for card in cards if not card.on_demand)
+    labels: Counter[str] = Counter()
+    for kind in sorted(counts):
+        labels[f"x {kind.profile}" if kind.profile else "whole"] += counts[kind]
+    labels["on demand"] = sum(bool(card.on_demand) for card in cards)
+    return ", ".join(f"{count:,} {label}" for label, count in labels.items() if count) or "no devices"
+
+
+def _action(advice: Advice) -> str:
+    today, layout = advice.fleet.today, advice.option(advice.chosen).setup.layout
+    changed = list(changed_cards(today, layout))
+    if not changed:
+        return "Keep the layout"
+    if advice.chosen == ON_DEMAND:
+        return f"Let {_of_all(sum(bool(card.on_demand) for card in layout), len(layout))} follow demand"
+    split = [card for card in layout if not card.fixed_because and any(kind.profile for __, kind in card.devices)]
+    if not split:
+        return f"Make {counted(len(changed), 'GPU')} whole again"
+    return f"Split {_of_all(len(split), len(layout))} into {contents(split)}"
+
+
+def _of_all(count: int, gpus: int) -> str:
+    return f"{count:,} of the {gpus:,} GPUs" if count < gpus else f"all {gpus:,} GPUs" if gpus > 1 else "the GPU"
+
+
+def spread(option: Option) -> str:
+    return f"likely {percent(option.gain.low)} to {percent(option.gain.high)}"
+
+
+def change(gain: float) -> str:
+    if gain <= -1:
+        return f"after {1 - gain:,.1f} times as long"
+    return f"{percent(abs(gain))} {'sooner' if gain > 0 else 'later'}" if round(100 * gain) else "no sooner"
+
+
+def percent(share: float) -> str:
+    return f"{min(round(100 * share), 99 if share < 1 else 100):,}%"
+
+
+def duration(seconds: float) -> str:
+    if seconds < 100:
+        return f"{seconds:.0f} s"
+    if seconds < 100 * 60:
+        return f"{seconds / 60:.0f} min"
+    return f"{seconds / HOUR:.1f} h" if seconds < 3 * DAY else f"{seconds / DAY:,.1f} days"
+
+
+def gibibytes(mebibytes: float) -> str:
+    """Rounded down, since it is a limit."""
+    return f"{mebibytes * 10 // 1024 / 10:g} GiB"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
