@@ -14,6 +14,9 @@ description:
   - It also has its C(host), and its GPU's C(vendor), C(gpu) (the index), C(model), C(gpu_uuid), C(pci_address),
     C(serial), C(driver_version), C(numa_node), C(utilization_percent), C(temperature_c), C(power_w) and
     C(gpu_processes).
+  - C(profile) is null for a whole GPU. C(size) is a MIG profile without its memory and suffix, such as V(3g) or
+    V(1c.3g). C(state) is V(idle), V(busy) or V(unknown), where C(busy) is false, true or null.
+  - C(gpu_processes) names the processes anywhere on the GPU as C(ps -e) does, with at most 15 characters each.
   - C(starts_with), C(ends_with) and C(contains) are false for null, such as the profile of a whole GPU.
 positional: expression
 options:
