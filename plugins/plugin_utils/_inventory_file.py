@@ -62,6 +62,8 @@ def _is_written_by(playbook: str, text: str) -> bool:
     """Adopt's file is there to be edited, and loses nothing when it is written again."""
     if playbook == "adopt":
         return mark(playbook) in text or "gpu_adopted" in text
+    if playbook == "plan":  # JSON and Markdown have no such comment, and a CI job may have made an empty file.
+        return not text or mark(playbook).lstrip("# ") in "".join(text.splitlines()[:2])
     return text.startswith(mark(playbook))
 
 
