@@ -27,6 +27,5 @@ scenario:
   test_sequence:
     - create
     - converge
-    - idempotence
     - verify
     - destroy

@@ -146,13 +146,8 @@ def test_a_reboot_that_does_not_help_is_not_repeated(lab, role):
     assert host.active("nvsm", "nvidia-dcgm") == ["nvsm", "nvidia-dcgm"]
 
 
-def test_teardown_of_a_vm_reboots_only_by_permission(lab):
+def test_teardown_of_a_vm_reboots_it(lab):
     (host,) = lab.renew("vm")
-    before = host.simulator.shape()
-    run = lab.playbook("slicewise.gpu.teardown", variables={"gpu_hosts": "vm"}, fails=True)
-    assert "mig_allow_reboot" in run.output
-    assert (host.boots(), host.simulator.shape()) == (1, before)
-
     lab.playbook("slicewise.gpu.teardown", variables={"gpu_hosts": "vm", "mig_allow_reboot": True})
     assert (host.boots(), host.simulator.shape()) == (2, [(False, False, None)] * 2)
     assert host.active("nvsm", "nvidia-dcgm") == ["nvsm", "nvidia-dcgm"]

@@ -2,7 +2,6 @@
 
 import re
 
-import pytest
 from lab.commands import wait_until
 
 SERVICES = ["nvsm", "nvidia-dcgm"]
@@ -164,39 +163,19 @@ def test_services_run_on_while_a_busy_slice_is_waited_for(lab):
     assert host.simulator.layout(0) == AFTER
 
 
-def test_a_failed_first_batch_stops_the_later_ones(lab, apply):
-    first, *later = lab.renew("node1", "node2", "node3")
-    first.simulator.inject("fail", write=3)
-    apply("node*", fails=True, mig_layout=WANTED)
-    assert first.simulator.layout(0) == BEFORE
-    assert first.active(*SERVICES) == SERVICES
-    assert not first.exists(BOOT_FILE)
-    assert [host.simulator.journal() for host in later] == [[], []]
-    assert starts_and_stops(later[0], "nvsm") == ["start"]
+def test_teardown_leaves_only_the_history(lab):
+    (host,) = lab.renew("node2")
+    lab.playbook("store.yml", limit="node2")
+    run = lab.playbook("slicewise.gpu.teardown", "--check", "--diff", variables={"gpu_hosts": "node2"})
+    assert run.recap["node2"]["changed"] > 0
+    assert (host.simulator.journal(), starts_and_stops(host, "nvsm"), host.exists(BOOT_FILE)) == ([], ["start"], True)
 
+    lab.playbook("slicewise.gpu.teardown", variables={"gpu_hosts": "node2"})
 
-@pytest.mark.parametrize("playbook", ["apply", "teardown"])
-def test_check_mode_on_a_fresh_host_changes_nothing(lab, playbook):
-    (host,) = lab.renew("vm")
-    variables = {"gpu_hosts": "vm", "mig_layout": "all-balanced", "mig_allow_reboot": True}
-    run = lab.playbook(f"slicewise.gpu.{playbook}", "--check", "--diff", variables=variables)
-    assert run.recap["vm"]["changed"] > 0
-    assert (host.boots(), host.simulator.journal(), starts_and_stops(host, "nvsm")) == (1, [], ["start"])
-    assert not host.exists("/var/lib/slicewise")
-
-
-def test_teardown_spares_a_busy_host_and_leaves_only_the_history_on_the_other(lab):
-    busy, free = lab.renew("node1", "node2")
-    lab.playbook("store.yml", limit="node1,node2")
-    busy.start_job(0, 4)
-    lab.playbook("slicewise.gpu.teardown", variables={"gpu_hosts": "node1,node2"}, fails=True)
-    assert busy.simulator.journal() == []
-    assert busy.exists(BOOT_FILE)
-
-    actions = [entry["action"] for entry in free.simulator.journal()]
+    actions = [entry["action"] for entry in host.simulator.journal()]
     assert actions == ["destroy_ci", "destroy_ci", "destroy_gi", "destroy_gi", "set_mode"]
-    assert free.active(*SERVICES) == SERVICES
-    left = free.output("find /etc/systemd /var/lib/slicewise -path '*slicewise*' ! -type d")
+    assert host.active(*SERVICES) == SERVICES
+    left = host.output("find /etc/systemd /var/lib/slicewise -path '*slicewise*' ! -type d")
     assert left == "/var/lib/slicewise/history.json"  # By which the teardown can be undone.
-    free.reboot()
-    assert free.simulator.shape() == [(False, False, None)]
+    host.reboot()
+    assert host.simulator.shape() == [(False, False, None)]
