@@ -8,10 +8,12 @@ export PATH := $(VENV)/bin:$(PATH)
 export ANSIBLE_COLLECTIONS_PATH := $(BUILD)/collections
 export ANSIBLE_HOME := $(BUILD)/ansible
 
-.PHONY: demo test lint pytest molecule test-browser test-release test-system test-image bench simulator clean
+.PHONY: demo setup test lint pytest molecule test-browser test-release test-system install-browser test-image bench simulator clean
 
 demo: $(VENV)/.demo simulator
 	$(VENV)/bin/python demo/run.py
+
+setup: $(VENV)/.test simulator
 
 test: lint pytest molecule
 
@@ -22,7 +24,7 @@ lint: $(VENV)/.test
 	$(VENV)/bin/ansible-lint
 
 pytest: $(VENV)/.test simulator
-	$(VENV)/bin/pytest -q -n auto
+	$(VENV)/bin/pytest -q -n auto --dist worksteal --durations 10
 
 molecule: $(VENV)/.test simulator
 	$(VENV)/bin/molecule test
@@ -35,6 +37,10 @@ test-release: $(VENV)/.demo simulator
 
 test-system: $(VENV)/.test simulator
 	$(VENV)/bin/python tests/system/run.py $(SCENARIOS)
+
+install-browser:
+	command -v chromium >/dev/null && command -v chromedriver >/dev/null || { apt-get update -qq && \
+		DEBIAN_FRONTEND=noninteractive apt-get install -qqy --no-install-recommends chromium chromium-driver fonts-dejavu-core; }
 
 test-image:
 	$(PYTHON) tests/system/lab/image.py

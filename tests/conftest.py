@@ -22,6 +22,16 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+def pytest_addoption(parser):
+    parser.addoption("--sample-modules", action="store_true", help="run only the first test of each file in modules/")
+
+
+def pytest_collection_modifyitems(config, items):
+    if config.getoption("--sample-modules"):
+        first = {item.path: item for item in reversed(items) if TESTS / "modules" in item.path.parents}
+        items[:] = [item for item in items if first.get(item.path, item) is item]
+
+
 @pytest.fixture(scope="session")
 def simulator():
     """The folder of the built libraries."""

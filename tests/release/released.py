@@ -9,7 +9,9 @@ COMMITS = {
     "1.0.0": "6596f558e880464bbc07dce19232db8feca7feb4",
     "1.1.0": "1b559d06362ea58c7b15a72e3aa0adf38eec5fc5",
     "1.2.0": "1f58bedcde33aa964e559a3dcc461e1319745753",
+    "1.3.0": "d36d2d6af422193d69f04e6817d2bea886cd914a",
 }
+LATEST = list(COMMITS)[-1]
 PROJECT = Path(__file__).resolve().parents[2]
 
 
@@ -19,7 +21,7 @@ def galaxy(*arguments, cwd):
     subprocess.run(command, cwd=cwd, env=environment, stdin=subprocess.DEVNULL, check=True)
 
 
-def install_release(folder, version="1.0.0"):
+def install_release(folder, version=LATEST):
     """Build and install it under an empty folder, and return the value for ANSIBLE_COLLECTIONS_PATH."""
     source, installed = folder / "source", folder / "installed"
     source.mkdir()

@@ -7,20 +7,22 @@ import shutil
 import subprocess
 import sys
 import tempfile
-import time
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
 HERE = Path(__file__).resolve().parent
 sys.path.insert(0, str(HERE.parent))
 
-from pythons import find_python  # noqa: E402
+from pythons import find_python, setup_lock  # noqa: E402
+from released import COMMITS  # noqa: E402
 from source_tree import PROJECT, copy_source  # noqa: E402
+from stage_pool import CORES, Stage, run_stages  # noqa: E402
 
 BUILD = PROJECT / ".build" / "release"
 TESTS = [
-    "tests/modules",
+    # `make pytest` runs all the module tests, and under .ci/run with the oldest Python of a host.
+    *("tests/modules", "--sample-modules"),
+    *(f"--ignore=tests/modules/test_{name}.py" for name in ("interleavings", "planner_properties")),
     "tests/release",
     # Templating differs most between versions. These go through every playbook and each kind of plugin.
     "tests/playbooks/test_adopt_playbook.py::test_apply_writes_nothing_to_the_drivers_of_an_adopted_fleet",
@@ -68,17 +70,8 @@ FOR_PYLINT = Core("2.21.6", python="3.13", host_python="3.13", pip="25.2")
 def run(core, *command, cwd=PROJECT, **variables):
     # ansible-test looks for the host's Python by name, and could find a pyenv shim that does not run.
     path = os.pathsep.join(map(str, (core.programs, python(core.host_python).parent, os.environ["PATH"])))
-    environment = {**os.environ, "PATH": path, **variables}
-    subprocess.run(
-        command,
-        cwd=cwd,
-        env=environment,
-        stdin=subprocess.DEVNULL,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        text=True,
-        check=True,
-    )
+    environment = {**os.environ, "PATH": path, "PYTHONDONTWRITEBYTECODE": "", **variables}
+    subprocess.run(command, cwd=cwd, env=environment, stdin=subprocess.DEVNULL, check=True)
 
 
 @functools.cache
@@ -87,10 +80,12 @@ def python(version):
 
 
 def install(core):
-    if not core.programs.exists():
-        run(core, python(core.python), "-m", "venv", core.programs.parent)
     wanted = [f"ansible-core=={core.version}", *core.tools]
-    run(core, core.programs / "pip", "install", "--quiet", *wanted)
+    with setup_lock(core.folder):
+        if not core.programs.exists():
+            run(core, python(core.python), "-m", "venv", core.programs.parent)
+        # Python compiles what it imports, which is a small part of these packages.
+        run(core, core.programs / "pip", "install", "--quiet", "--no-compile", *wanted)
 
 
 def fresh_copy(core, purpose):
@@ -117,8 +112,8 @@ def docs(core):
     run(core, *command, cwd=fresh_copy(core, "docs"))
 
 
-def tests(core):
-    options = ["-q", "--tb=short", "-p", "no:cacheprovider"]
+def tests(core, *options):
+    options = ["-q", "--tb=short", "-p", "no:cacheprovider", *options]
     run(core, core.programs / "pytest", *options, *TESTS, GPUSIM_PYTHON=str(python(core.host_python)))
 
 
@@ -148,44 +143,41 @@ def example(core):
         run(core, "ansible", "head", "-i", "twin/inventory.yml", "-m", "slicewise.gpu.gpu_facts", cwd=folder, **places)
 
 
-# The longest first, so that two workers end together.
 CHECKS = {
-    "newest": (tests, NEWEST),
     "oldest": (tests, OLDEST),
+    # What a release leaves on a host does not depend on ansible-core, so one check tries them all.
+    "newest": (tests, NEWEST, "-k", f"not ({' or '.join(list(COMMITS)[:-1])})"),
     "sanity": (sanity, NEWEST, "--skip-test", "pylint"),
-    "pylint": (sanity, FOR_PYLINT, "--test", "pylint"),
+    "pylint": (sanity, FOR_PYLINT, "--test", "pylint", "plugins/"),
     "imports": (sanity, OLDEST, "--test", "compile", "--test", "import", "plugins/"),
     "example": (example, NEWEST),
     "docs": (docs, NEWEST),
 }
 
 
-def passes(name, function, *arguments):
-    started, output = time.monotonic(), None
+def check(function, core, *arguments):
+    print(f"ansible-core {core.version} on {python(core.python)}, hosts on {python(core.host_python)}", flush=True)
     try:
-        function(*arguments)
+        install(core)
+        function(core, *arguments)
     except subprocess.CalledProcessError as error:
-        output = f"{error.output or ''}{error}\n"
-    print(f"{output or ''}{name}: {'FAILED' if output else 'passed'} in {time.monotonic() - started:.0f} s", flush=True)
-    return output is None
+        return str(error)
+    return 0
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("checks", nargs="*", help=", ".join(CHECKS))
-    parser.add_argument("--jobs", type=int, default=os.cpu_count())
+    parser.add_argument("--jobs", type=int, default=CORES)
     arguments = parser.parse_args()
     names = arguments.checks or list(CHECKS)
     if unknown := set(names) - set(CHECKS):
         parser.error(f"no such check: {', '.join(sorted(unknown))}")
 
-    cores = {CHECKS[name][1] for name in names}
-    for core in cores:
-        print(f"ansible-core {core.version} on {python(core.python)}, hosts on {python(core.host_python)}", flush=True)
-    with ThreadPoolExecutor(arguments.jobs) as pool:
-        installed = list(pool.map(lambda core: passes(f"install {core.version}", install, core), cores))
-        results = list(pool.map(lambda name: passes(name, *CHECKS[name]), names)) if all(installed) else installed
-    return 0 if all(results) else 1
+    if len(names) == 1:
+        return check(*CHECKS[names[0]])
+    stages = [Stage(name, [sys.executable, __file__, name]) for name in names]
+    return 0 if run_stages(stages, PROJECT / ".build" / "logs", arguments.jobs) else 1
 
 
 if __name__ == "__main__":

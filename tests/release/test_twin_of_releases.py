@@ -1,16 +1,13 @@
 """A twin is made from the report of every release."""
 
-import pytest
-from released import COMMITS, install_release
 from twins import Twin
 
 
-@pytest.mark.parametrize("version", COMMITS)
-def test_a_released_report_is_mirrored(version, fleet, host, tmp_path):
+def test_a_released_report_is_mirrored(release, fleet, host, tmp_path):
     host.seed(0, "3g@4:2c,1c", "1g@0")
     host.start_job(0, start=4, ci=1)
     fleet.add("node", host)
-    run = fleet.play("slicewise.gpu.report", env={"ANSIBLE_COLLECTIONS_PATH": install_release(tmp_path, version)})
+    run = fleet.play("slicewise.gpu.report", env={"ANSIBLE_COLLECTIONS_PATH": release})
     assert run.returncode == 0, run.output
 
     twin = Twin(tmp_path, tmp_path / "gpu-report/report.json").host("node")

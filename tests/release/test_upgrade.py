@@ -4,9 +4,7 @@ import re
 import shlex
 import subprocess
 
-import pytest
 from amdsim import AmdHost, mi300x
-from released import COMMITS, install_release
 
 APPLY = "slicewise.gpu.apply"
 LAYOUTS = {
@@ -27,11 +25,7 @@ def boot(host, amd):
         subprocess.run([host.python, *shlex.split(command)[1:]], check=True)
 
 
-@pytest.mark.parametrize("version", COMMITS)
-def test_an_upgrade_disturbs_nothing_and_boots_restore_the_layout(
-    fleet, make_host, install_systemd, tmp_path_factory, version
-):
-    release = install_release(tmp_path_factory.mktemp("release"), version)
+def test_an_upgrade_disturbs_nothing_and_boots_restore_the_layout(fleet, make_host, install_systemd, release):
     host = make_host("a100-80gb", "h100-80gb")
     amd = AmdHost.inside(host, [mi300x(), mi300x()])
     systemd = install_systemd(host)

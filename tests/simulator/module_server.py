@@ -23,7 +23,7 @@ TIMEOUT_SECONDS = 120
 class ModuleServer:
     def __init__(self, collections):
         self._process = subprocess.Popen(
-            [os.environ.get("GPUSIM_PYTHON") or sys.executable, __file__],
+            [os.environ.get("GPUSIM_MODULE_PYTHON") or os.environ.get("GPUSIM_PYTHON") or sys.executable, __file__],
             env={**os.environ, "PYTHONPATH": os.pathsep.join([str(collections), sysconfig.get_path("purelib")])},
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,

@@ -5,8 +5,6 @@ import os
 import shutil
 import subprocess
 import sys
-import time
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from lab import image
@@ -17,8 +15,9 @@ HERE = Path(__file__).resolve().parent
 PROJECT = HERE.parent.parent
 SCENARIOS = PROJECT / "extensions" / "molecule"
 BUILD = PROJECT / ".build"
-# These start first and in this order, so that none of them runs on alone at the end.
-LONGEST = ["system_slurm", "system_kubernetes", "system_together", "system_mig", "system_sites", "system_containers"]
+sys.path.append(str(HERE.parent))
+
+from stage_pool import SLOTS, Stage, run_stages  # noqa: E402
 
 
 def environment(lab):
@@ -36,44 +35,33 @@ def environment(lab):
     }
 
 
-def run_scenario(scenario, quiet):
-    """Run one scenario in a lab of its own, and say whether it passed."""
+def run_scenario(scenario):
+    """Run one scenario in a lab of its own, and return Molecule's exit status."""
     lab = Lab.of_scenario(SCENARIOS / scenario, name=f"{scenario}-{os.getpid()}")
     command = ["molecule", "--base-config", HERE / "molecule" / "base.yml", "test", "--scenario-name", scenario]
     command += ["--no-command-borders", "--no-report"]
-    capture = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True} if quiet else {}
-    started = time.monotonic()
     try:
-        result = subprocess.run(
-            command, cwd=PROJECT, env=environment(lab), stdin=subprocess.DEVNULL, check=False, **capture
-        )
+        result = subprocess.run(command, cwd=PROJECT, env=environment(lab), stdin=subprocess.DEVNULL, check=False)
     finally:
         lab.down()
         shutil.rmtree(BUILD / "molecule" / lab.name, ignore_errors=True)
-    if quiet:
-        print(result.stdout if result.returncode else "".join(result.stdout.splitlines(keepends=True)[-40:]))
-    print(
-        f"{scenario}: {'FAILED' if result.returncode else 'passed'} in {time.monotonic() - started:.0f} s", flush=True
-    )
-    return result.returncode == 0
+    return result.returncode
 
 
 def run_scenarios(scenarios, jobs):
     image.install_tools()
     image.layers(image.chosen_slurm_suite() or image.SUITE)
-    scenarios = sorted(scenarios, key=lambda scenario: [*LONGEST, scenario].index(scenario))
-    quiet = jobs > 1 and len(scenarios) > 1
-    with ThreadPoolExecutor(jobs) as pool:
-        passed = list(pool.map(lambda scenario: run_scenario(scenario, quiet), scenarios))
-    failed = [scenario for scenario, ok in zip(scenarios, passed) if not ok]
-    return f"Failed: {', '.join(failed)}" if failed else 0
+    if len(scenarios) == 1:
+        return run_scenario(scenarios[0])
+    stages = [Stage(scenario, [sys.executable, __file__, scenario]) for scenario in scenarios]
+    return 0 if run_stages(stages, BUILD / "logs", jobs) else 1
 
 
 def main():
     known = sorted(path.parent.name for path in SCENARIOS.glob("system_*/molecule.yml"))
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("scenarios", nargs="*", metavar="SCENARIO", help=f"default: {' '.join(known)}")
-    parser.add_argument("--jobs", type=int, default=3, help="how many scenarios run at a time (default: 3)")
+    parser.add_argument("--jobs", type=int, default=SLOTS, help=f"how many run at a time (default: {SLOTS})")
     by_hand = parser.add_argument_group("working on one scenario").add_mutually_exclusive_group()
     by_hand.add_argument("--up", action="store_true", help="start its lab anew and leave it running")
     by_hand.add_argument("--down", action="store_true", help="remove that lab")
