@@ -27,7 +27,7 @@ class Killed(BaseException):
 
 class Slurm:
     def __init__(self, root, monkeypatch):
-        from ansible_collections.slicewise.gpu.plugins.module_utils._core.base import host
+        from ansible_collections.slicewise.gpu.plugins.module_utils._core.base import host, waiting
         from ansible_collections.slicewise.gpu.plugins.module_utils._core.slurm import commands
 
         self.root = Path(root)
@@ -55,7 +55,7 @@ class Slurm:
         monkeypatch.setattr(host, "subprocess", programs)
         clock = types.SimpleNamespace(now=0, time=time.time, monotonic=lambda: clock.now)
         clock.sleep = lambda seconds: setattr(clock, "now", clock.now + seconds)
-        monkeypatch.setattr(commands, "time", clock)
+        monkeypatch.setattr(waiting, "time", clock)
         monkeypatch.setattr(commands, "_ENVIRONMENT", {})
 
     def put(self, path, text):

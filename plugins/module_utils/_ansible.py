@@ -14,8 +14,6 @@ from ansible.module_utils.basic import AnsibleModule
 from ._core.base.errors import GpuError, host_fault
 from ._core.base.host import UMASK
 from ._core.base.values import DEFAULT_CHANGE_TIMEOUT
-from ._core.gpus import exclusion
-from ._core.run import runs
 
 EXCLUDE = {"exclude": {"type": "raw"}}
 SHIPPED = {"shipped": {"type": "dict", "default": {}, "no_log": True}, **EXCLUDE}
@@ -37,9 +35,7 @@ def run_module(
     if "pynvml" in shipped:
         _load_pynvml(shipped["pynvml"])
     os.umask(UMASK)
-    runs.join(module.params.get("turn"))
     try:
-        exclusion.exclude(module.params.get("exclude"))
         result = operation(module)
     except (GpuError, OSError) as error:
         fault = host_fault(error)

@@ -79,12 +79,9 @@ actions:
   sample: [create group notebooks, add GPU_I 7 to group notebooks]
 """
 
-from typing import Any
-
-from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils._ansible import SHIPPED, run_module
-from ..module_utils._core.dcgm.groups import parse_request, set_state
+from ..module_utils._core.dcgm.groups import set_state
 
 ARGUMENTS = {
     "name": {"type": "str", "required": True},
@@ -95,14 +92,8 @@ ARGUMENTS = {
 }
 
 
-def operation(module: AnsibleModule) -> dict[str, Any]:
-    options = module.params
-    request = parse_request(options["name"], options["gpus"], options["devices"])
-    return set_state(options["state"], request, module.check_mode)
-
-
 def main() -> None:
-    run_module(ARGUMENTS, operation)
+    run_module(ARGUMENTS, lambda module: set_state(module.params, module.check_mode))
 
 
 if __name__ == "__main__":

@@ -99,9 +99,6 @@ diagnostics:
       elements: dict
 """
 
-from typing import Any
-
-from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils._ansible import SHIPPED, run_module
 from ..module_utils._core.dcgm.info import describe
@@ -109,12 +106,8 @@ from ..module_utils._core.dcgm.info import describe
 ARGUMENTS = {"diagnostics": {"type": "int"}, "gpus": {"type": "raw", "default": "all"}, **SHIPPED}
 
 
-def operation(module: AnsibleModule) -> dict[str, Any]:
-    return describe(module.params["diagnostics"], module.params["gpus"], module.check_mode)
-
-
 def main() -> None:
-    run_module(ARGUMENTS, operation)
+    run_module(ARGUMENTS, lambda module: describe(module.params, module.check_mode))
 
 
 if __name__ == "__main__":

@@ -79,12 +79,8 @@ key_url:
   type: str
 """
 
-from typing import Any
-
-from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils._ansible import SHIPPED, run_module
-from ..module_utils._core.dcgm.exporter import Exporter
 from ..module_utils._core.dcgm.packages import install_info
 
 ARGUMENTS = {
@@ -99,21 +95,8 @@ ARGUMENTS = {
 }
 
 
-def operation(module: AnsibleModule) -> dict[str, Any]:
-    options = module.params
-    port = options["exporter_port"]
-    return install_info(
-        options["version"],
-        options["exporter"],
-        None if port is None else Exporter(options["exporter_address"], port),
-        options["repository"],
-        options["groups"],
-        options["allow_daemon_reload"],
-    )
-
-
 def main() -> None:
-    run_module(ARGUMENTS, operation)
+    run_module(ARGUMENTS, lambda module: install_info(module.params))
 
 
 if __name__ == "__main__":

@@ -71,9 +71,6 @@ samples:
       readings: {gr_engine_active: 0.495}
 """
 
-from typing import Any
-
-from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils._ansible import SHIPPED, run_module
 from ..module_utils._core.dcgm.metrics import sample
@@ -87,13 +84,8 @@ ARGUMENTS = {
 }
 
 
-def operation(module: AnsibleModule) -> dict[str, Any]:
-    options = module.params
-    return sample(options["fields"], options["samples"], options["interval"], options["gpus"])
-
-
 def main() -> None:
-    run_module(ARGUMENTS, operation)
+    run_module(ARGUMENTS, lambda module: sample(module.params))
 
 
 if __name__ == "__main__":

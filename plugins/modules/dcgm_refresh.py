@@ -54,12 +54,14 @@ from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils._ansible import SHIPPED, run_module
 from ..module_utils._core.dcgm.upkeep import plan, refresh
+from ..module_utils._core.gpus.exclusion import Exclusion
 
 ARGUMENTS = {"timeout": {"type": "int", "default": 120}, "plan": {"type": "bool", "default": False}, **SHIPPED}
 
 
 def operation(module: AnsibleModule) -> dict[str, Any]:
-    return plan() if module.params["plan"] else refresh(module.params["timeout"], module.check_mode)
+    excluded = Exclusion.of(module.params)
+    return plan(excluded) if module.params["plan"] else refresh(module.params["timeout"], excluded, module.check_mode)
 
 
 def main() -> None:

@@ -80,6 +80,7 @@ from typing import Any
 from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils._ansible import BUSY, TURN, run_module
+from ..module_utils._core.run.runs import Run
 from ..module_utils._core.run.services import set_state
 
 ARGUMENTS = {
@@ -92,7 +93,7 @@ ARGUMENTS = {
 
 def operation(module: AnsibleModule) -> dict[str, Any]:
     units = module.params["services"] if module.params["units"] is None else module.params["units"]
-    return set_state(module.params["state"], units, module.check_mode)
+    return set_state(module.params["state"], units, Run.of(module.params), module.check_mode)
 
 
 def main() -> None:

@@ -58,12 +58,8 @@ actions:
   sample: [set the health watches]
 """
 
-from typing import Any
-
-from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils._ansible import SHIPPED, run_module
-from ..module_utils._core.dcgm.exporter import Exporter
 from ..module_utils._core.dcgm.upkeep import set_up
 
 ARGUMENTS = {
@@ -76,22 +72,8 @@ ARGUMENTS = {
 }
 
 
-def operation(module: AnsibleModule) -> dict[str, Any]:
-    options = module.params
-    port = options["exporter_port"]
-    exporter = None if port is None else Exporter(options["exporter_address"], port)
-    return set_up(
-        options["groups"],
-        exporter,
-        options["timeout"],
-        options["allow_daemon_reload"],
-        options["shipped"],
-        module.check_mode,
-    )
-
-
 def main() -> None:
-    run_module(ARGUMENTS, operation)
+    run_module(ARGUMENTS, lambda module: set_up(module.params, module.check_mode))
 
 
 if __name__ == "__main__":

@@ -182,14 +182,13 @@ ansible_facts:
 """
 
 from ..module_utils._ansible import BUSY, SHIPPED, run_module
-from ..module_utils._core.holders.rule import BusyRule
 from ..module_utils._core.inventory.host import facts_result
 
 ARGUMENTS = {**BUSY, **SHIPPED}
 
 
 def main() -> None:
-    run_module(ARGUMENTS, lambda module: facts_result(BusyRule(module.params["protect"], module.params["services"])))
+    run_module(ARGUMENTS, lambda module: facts_result(module.params))
 
 
 if __name__ == "__main__":

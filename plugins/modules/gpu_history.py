@@ -103,7 +103,7 @@ ARGUMENTS = {
 
 def operation(module: AnsibleModule) -> dict[str, Any]:
     if module.params["undo"]:
-        return plan_rollback(module.params["undo"])
+        return plan_rollback(module.params)
     return {} if module.check_mode else close(module.params)
 
 

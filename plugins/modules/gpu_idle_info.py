@@ -34,14 +34,13 @@ reason:
 """
 
 from ..module_utils._ansible import BUSY, SHIPPED, run_module
-from ..module_utils._core.holders.rule import BusyRule
 from ..module_utils._core.inventory.host import require_idle
 
 ARGUMENTS = {**BUSY, **SHIPPED}
 
 
 def main() -> None:
-    run_module(ARGUMENTS, lambda module: require_idle(BusyRule(module.params["protect"], module.params["services"])))
+    run_module(ARGUMENTS, lambda module: require_idle(module.params))
 
 
 if __name__ == "__main__":

@@ -66,11 +66,6 @@ reboot_required:
   description: Whether ECC differs until the next reboot.
   returned: success
   type: bool
-mig_layout:
-  description: The slices that the reboot would lose, as a layout that brings them back.
-  returned: when RV(reboot_required) is true
-  type: list
-  elements: dict
 reason:
   description: The kind of failure.
   returned: failure

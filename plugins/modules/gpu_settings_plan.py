@@ -42,13 +42,13 @@ summary:
 """
 
 from ..module_utils._ansible import SHIPPED, TURN, run_module
-from ..module_utils._core.settings.role_plan import plan_role
+from ..module_utils._core.mig.first_plan import plan_settings
 
 ARGUMENTS = {"wanted": {"type": "dict", "required": True}, **SHIPPED, **TURN}
 
 
 def main() -> None:
-    run_module(ARGUMENTS, lambda module: plan_role(module.params["wanted"], coming_gpus=()))
+    run_module(ARGUMENTS, lambda module: plan_settings(module.params, module.params["wanted"]))
 
 
 if __name__ == "__main__":

@@ -168,7 +168,7 @@ excluded_gpus:
 """
 
 from ..module_utils._ansible import BUSY, SHIPPED, TURN, run_module
-from ..module_utils._core.run.first_plan import plan_host
+from ..module_utils._core.mig.first_plan import plan_host
 
 ARGUMENTS = {
     "settings": {"type": "dict"},

@@ -8,6 +8,7 @@ from statistics import median
 
 import brute_force
 from ansible_collections.slicewise.gpu.plugins.module_utils._core.base.errors import Invalid
+from ansible_collections.slicewise.gpu.plugins.module_utils._core.gpus.exclusion import Exclusion
 from ansible_collections.slicewise.gpu.plugins.module_utils._core.holders.nvidia import mark
 from ansible_collections.slicewise.gpu.plugins.module_utils._core.holders.rule import BusyRule
 from ansible_collections.slicewise.gpu.plugins.module_utils._core.mig.goals import layout_goals
@@ -60,11 +61,11 @@ def _fill_at_random(host, model, rng):
 
 def _planning_seconds(bench, layout):
     with session() as nvml:
-        gpus = mark(Driver(nvml).snapshot(), BusyRule())
+        gpus = mark(Driver(nvml).snapshot(Exclusion()), BusyRule())
 
     def plan():
         with suppress(Invalid):
-            HostPlan(gpus, partial(layout_goals, parse_layout(layout)))
+            HostPlan(gpus, partial(layout_goals, parse_layout(layout), excluded=Exclusion()))
 
     return median(bench.seconds(plan) for __ in range(3))
 

@@ -9,8 +9,11 @@ import pytest
 import yaml
 from ansible_collections.slicewise.gpu.plugins.module_utils._core.base import records
 from ansible_collections.slicewise.gpu.plugins.module_utils._core.containers import kept_specs
-from ansible_collections.slicewise.gpu.plugins.module_utils._core.mig import followers
+from ansible_collections.slicewise.gpu.plugins.module_utils._core.gpus.exclusion import Exclusion
+from ansible_collections.slicewise.gpu.plugins.module_utils._core.mig.followers import following, renewals
 from ansible_collections.slicewise.gpu.plugins.module_utils._core.nvidia.driver import read_gpus
+from ansible_collections.slicewise.gpu.plugins.module_utils._core.run import followers
+from ansible_collections.slicewise.gpu.plugins.module_utils._core.run.runs import Run
 from ansible_collections.slicewise.gpu.plugins.plugin_utils._boot_program import BootProgram
 from cdi_checks import (
     NAMED,
@@ -120,8 +123,8 @@ def test_no_name_gives_another_slice_whichever_write_ends_the_run(host, run_modu
         assert given(host)[f"{NAMED}=ocr"] == given(host)["nvidia.com/gpu=1:0"] == {host.uuid(1, 0)}
         if not result["failed"]:
             break
-        assert bool(followers.behind()) == (fault == "kill_after")
-        assert (followers.catch_up(), followers.behind()) == ([], [])
+        assert bool(followers.lagging_in_words()) == (fault == "kill_after")
+        assert (followers.catch_up(renewals(Exclusion())), followers.lagging_in_words()) == ([], [])
         assert_every_device_has_its_names(host)
         succeeds(run_module(host, "mig_layout", layout=FIRST))
     assert write > 8
@@ -172,12 +175,12 @@ def test_a_kill_between_any_two_files_loses_no_spec(host, enter_host, monkeypatc
             for module in (records, kept_specs):
                 patch.setattr(module, "write_atomically", write)
             try:
-                with followers.following(read_gpus()[:1]):
+                with following(read_gpus(Exclusion())[:1], Run("alone"), Exclusion()):
                     assert "nvidia.com/gpu=0:0" not in given(host)
                 break
             except SystemExit:
                 pass
-        assert followers.catch_up() == []
+        assert followers.catch_up(renewals(Exclusion())) == []
         assert {path: path.read_text() for path in specs} == specs
     assert number > 8
 

@@ -5,7 +5,9 @@ import socket
 import pytest
 from ansible_collections.slicewise.gpu.plugins.module_utils._core.base.errors import Busy
 from ansible_collections.slicewise.gpu.plugins.module_utils._core.dcgm import boot_job, exporter, packages
-from ansible_collections.slicewise.gpu.plugins.module_utils._core.mig import followers
+from ansible_collections.slicewise.gpu.plugins.module_utils._core.gpus.exclusion import Exclusion
+from ansible_collections.slicewise.gpu.plugins.module_utils._core.mig.followers import renewals
+from ansible_collections.slicewise.gpu.plugins.module_utils._core.run import followers
 from ansible_collections.slicewise.gpu.plugins.module_utils._core.run.boot_job import run_job
 from ansible_collections.slicewise.gpu.plugins.plugin_utils._boot_program import BootProgram
 from dcgmsim.engine import Engine
@@ -114,11 +116,12 @@ def test_a_host_without_nvidia_gpus_is_passed_over(host, run_module):
 def test_an_install_is_put_off_while_a_daemon_reload_would_rob_containers(host, enter_host, monkeypatch):
     enter_host(host)
     monkeypatch.setattr(exporter, "legacy_gpu_containers", lambda: ["container web (1a2b3c)"])
+    options = {"version": 4, "exporter_port": None, "repository": "", "groups": []}
     with pytest.raises(Busy, match=r"container web.*dcgm_allow_daemon_reload"):
-        packages.install_info(4, "package", None, "", [], allow_daemon_reload=False)
-    assert packages.install_info(4, "package", None, "", [], allow_daemon_reload=True)["installed"] is False
+        packages.install_info({**options, "exporter": "package", "allow_daemon_reload": False})
+    assert packages.install_info({**options, "exporter": "package", "allow_daemon_reload": True})["installed"] is False
     Engine.install(host)
-    assert packages.install_info(4, "none", None, "", [], allow_daemon_reload=False)["installed"] is True
+    assert packages.install_info({**options, "exporter": "none", "allow_daemon_reload": False})["installed"] is True
 
 
 def test_work_that_dcgmi_did_counts_despite_its_exit_status(host, systemd, run_module):
@@ -156,7 +159,11 @@ def test_groups_follow_a_change_for_which_dcgm_was_stopped(host, engine, run_mod
     engine.restart()
     assert run_module(host, "dcgm_service", state="restored")["warnings"] == []
     enter_host(host)
-    assert (engine.groups()[0], engine.read()["watched"], followers.behind()) == (("slices", {(0, 0)}), True, [])
+    assert (engine.groups()[0], engine.read()["watched"], followers.lagging_in_words()) == (
+        ("slices", {(0, 0)}),
+        True,
+        [],
+    )
 
 
 def test_groups_catch_up_after_a_killed_run(host, engine, run_module, enter_host):
@@ -164,10 +171,10 @@ def test_groups_catch_up_after_a_killed_run(host, engine, run_module, enter_host
     assert run_module(host, "mig_layout", layout="all-7g")["failed"]
     enter_host(host)
     engine.restart()
-    assert followers.behind() == ["DCGM's groups and exporter behind the devices"]
-    followers.catch_up()
+    assert followers.lagging_in_words() == ["DCGM's groups and exporter behind the devices"]
+    followers.catch_up(renewals(Exclusion()))
     slices = {(0, instance["start"]) for instance in host.gpus()[0]["instances"] if instance["compute"]}
-    assert (engine.groups()[0], followers.behind()) == (("slices", slices), [])
+    assert (engine.groups()[0], followers.lagging_in_words()) == (("slices", slices), [])
 
 
 def test_a_dcgm_that_fails_costs_no_layout_and_is_tried_again(host, engine, run_module, enter_host):
@@ -179,4 +186,4 @@ def test_a_dcgm_that_fails_costs_no_layout_and_is_tried_again(host, engine, run_
     (host.bin / "away").rename(systemctl)
     run_module(host, "dcgm_refresh")
     enter_host(host)
-    assert (engine.groups()[0], followers.behind()) == (("slices", {(0, 0)}), [])
+    assert (engine.groups()[0], followers.lagging_in_words()) == (("slices", {(0, 0)}), [])

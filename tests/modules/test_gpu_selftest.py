@@ -6,8 +6,10 @@ import re
 
 import pytest
 from ansible_collections.slicewise.gpu.plugins.module_utils._core.base.errors import Busy
+from ansible_collections.slicewise.gpu.plugins.module_utils._core.gpus.exclusion import Exclusion
 from ansible_collections.slicewise.gpu.plugins.module_utils._core.holders.rule import BusyRule
 from ansible_collections.slicewise.gpu.plugins.module_utils._core.nvidia.nvml import session
+from ansible_collections.slicewise.gpu.plugins.module_utils._core.run.runs import Run
 from ansible_collections.slicewise.gpu.plugins.module_utils._core.selftest.gpu_under_test import GpuUnderTest
 from ansible_collections.slicewise.gpu.plugins.module_utils._core.selftest.results import shareable
 from ansible_collections.slicewise.gpu.plugins.plugin_utils._selftest import result_file
@@ -238,7 +240,7 @@ def test_an_interrupted_apply_keeps_its_record(host, selftest, run_module):
 def test_a_job_that_comes_between_two_trials_ends_them(host, enter_host):
     enter_host(host).seed(0, "1g@0")
     with session() as nvml:
-        tested = GpuUnderTest(nvml, 0, BusyRule(), lambda _write: None)
+        tested = GpuUnderTest(nvml, 0, BusyRule(), lambda _write: None, Run("alone"), Exclusion())
         host.start_job(0, start=0)
         with pytest.raises(Busy):
             tested.switch_mode(True)

@@ -1,6 +1,9 @@
 """What the source of NVIDIA's kernel modules and tools shows of real drivers."""
 
+from types import SimpleNamespace
+
 import pytest
+from ansible_collections.slicewise.gpu.plugins.module_utils._core.base import waiting
 from ansible_collections.slicewise.gpu.plugins.module_utils._core.nvidia import in_use
 from ansible_collections.slicewise.gpu.plugins.module_utils._core.nvidia.driver import Driver
 from ansible_collections.slicewise.gpu.plugins.module_utils._core.nvidia.nvml import session
@@ -71,8 +74,8 @@ def test_the_attempts_are_bounded_in_number_and_in_time(monkeypatch):
     monkeypatch.setattr(in_use, "sleep", slept.append)
     assert len(list(in_use.retries())) == len(slept) and 3 <= sum(slept) <= 10
     clock = iter(range(0, 1000, 10))
-    monkeypatch.setattr(in_use, "monotonic", lambda: next(clock))
-    assert len(list(in_use.retries())) == 2
+    monkeypatch.setattr(waiting, "time", SimpleNamespace(monotonic=lambda: next(clock)))
+    assert len(list(in_use.retries())) == 1
 
 
 def test_a_passing_client_does_not_cost_a_reboot(host, run_module):

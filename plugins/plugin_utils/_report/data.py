@@ -7,6 +7,7 @@ from collections import Counter, defaultdict
 from datetime import datetime
 from typing import Any, Mapping, Sequence
 
+from ...module_utils._core.gpus.exclusion import Exclusion
 from ...module_utils._core.mig.goals import layout_goals
 from ...module_utils._core.mig.layout import parse_layout
 from ...module_utils._core.mig.planner import plan_gpu, without_holders
@@ -138,7 +139,7 @@ def _planned_mig(plan: Mapping[str, Any]) -> tuple[dict[str, Entry], list[Mappin
     if blocked:
         # The host has no plan for a GPU that is skipped or protected, and that GPU drifts all the same.
         gpus = list(map(from_facts, plan["gpus"]))
-        goals = layout_goals(parse_layout(plan["entries"]), gpus)
+        goals = layout_goals(parse_layout(plan["entries"]), gpus, Exclusion())
         blocked &= goals.keys()  # One that is only to get back what it lost has no goal.
         later = [plan_gpu(without_holders(gpu), goals[gpu.index]) for gpu in gpus if gpu.index in blocked]
         planned += [gpu_entry(one.after) for one in later]

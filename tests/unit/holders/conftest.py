@@ -1,6 +1,7 @@
 """A host with a partitioned and a whole GPU, and a look at who holds its devices."""
 
 import pytest
+from ansible_collections.slicewise.gpu.plugins.module_utils._core.gpus.exclusion import Exclusion
 from ansible_collections.slicewise.gpu.plugins.module_utils._core.holders.nvidia import mark
 from ansible_collections.slicewise.gpu.plugins.module_utils._core.holders.rule import BusyRule
 from ansible_collections.slicewise.gpu.plugins.module_utils._core.nvidia.driver import read_gpus
@@ -19,7 +20,7 @@ def held():
     """held(units, protect) maps the UUID of each device that has holders to what a message calls them."""
 
     def look(units=(), protect=None):
-        gpus = mark(read_gpus(), BusyRule(protect, units))
+        gpus = mark(read_gpus(Exclusion()), BusyRule(protect, units))
         devices = [*gpus, *(part for gpu in gpus for instance in gpu.instances for part in instance.compute)]
         return {device.uuid: list(map(str, device.holders)) for device in devices if device.holders}
 

@@ -5,7 +5,6 @@ import os
 import pytest
 from amdsim import AmdHost, mi300x, mi308x
 from ansible_collections.slicewise.gpu.plugins.module_utils._core.base.errors import DriverError
-from ansible_collections.slicewise.gpu.plugins.module_utils._core.gpus import exclusion
 from ansible_collections.slicewise.gpu.plugins.module_utils._core.run.boot_job import wait_for
 from ansible_collections.slicewise.gpu.plugins.module_utils._core.slurm import boot_job, controller, drains
 
@@ -176,13 +175,11 @@ def test_shared_links_sort_in_the_drivers_order_since_slurm_numbers_devices_by_f
     assert [os.readlink(link) for link in links] == ["/dev/nvidia0", "/dev/nvidia1"]
 
 
-def test_leaving_out_a_gpu_needs_confinement_if_that_shifts_the_others(make_site, exclude):
+def test_leaving_out_a_gpu_needs_confinement_if_that_shifts_the_others(make_site):
     site = make_site("a100-80gb", "a100-80gb")
     site.confine("no")
-    exclude(0)
-    assert "a GPU that is left out" in site.refusal()
-    exclude(1)
-    site.apply()
+    assert "a GPU that is left out" in site.refusal(exclude=0)
+    site.apply(exclude=1)
 
 
 def with_amd(site, *cards, **settings):
@@ -262,19 +259,11 @@ def test_lines_beside_detected_gpus_name_both_vendors_and_earlier_ones_follow_wi
     assert (site.slurm.read("gres.conf"), site.slurm.changes) == (written, [])
 
 
-@pytest.fixture
-def exclude():
-    yield exclusion.exclude
-    exclusion.exclude(None)
-
-
-def test_an_excluded_gpu_is_not_offered_and_only_that_ends_autodetect(site, exclude):
-    exclude("0000:99:00.0")
-    site.apply(settings={"allow_unconfined": True})
+def test_an_excluded_gpu_is_not_offered_and_only_that_ends_autodetect(site):
+    site.apply(exclude="0000:99:00.0", settings={"allow_unconfined": True})
     assert "AutoDetect=nvml" in site.slurm.read("gres.conf")
 
-    exclude(1)
-    site.apply(settings={"allow_unconfined": True})
+    site.apply(exclude=1, settings={"allow_unconfined": True})
     assert "AutoDetect=nvml" not in site.slurm.read("gres.conf")
     assert "Gres=gpu:a100:1\n" in site.slurm.read("slicewise.conf")
 

@@ -14,7 +14,7 @@ from ..base.processes import process_table
 from ..base.values import switch
 from ..containers import runtime
 from ..containers.docker import plan_docker
-from ..gpus.exclusion import is_excluded
+from ..gpus.exclusion import Exclusion
 from ..mig.role_plan import mig_manager_warnings
 from ..nvidia.driver import read_gpus
 from ..slurm import commands, gres, takeover
@@ -29,17 +29,17 @@ _UNBORN = ("FUTURE", "CLOUD")
 _LAYOUT_VARIABLES = ("mig_layout", "mig_parted_file", "mig_layout_override")
 
 
-def read_host(given: Mapping[str, Any], slurm_folder: str) -> dict[str, Any]:
+def read_host(given: Mapping[str, Any], slurm_folder: str, excluded: Exclusion) -> dict[str, Any]:
     found = Found(given)
     gpus: Sequence[gres.Facts] = ()
     slurm: dict[str, Any] = {}
     with found.going_on():
-        _nvidia(found)
+        _nvidia(found, excluded)
     with found.going_on():
-        layout = layouts.amd_layout(amd_driver.snapshot())
+        layout = layouts.amd_layout(amd_driver.snapshot(), excluded)
         found.propose(**({"amd_partition_layout": layout} if layout else {}))
     with suppress(GpuError):  # Told above.
-        gpus = live_gpus()
+        gpus = live_gpus(excluded)
     with found.going_on():
         _slurm(found, Installation(found, slurm_folder), slurm, gpus)
     return {
@@ -52,20 +52,20 @@ def read_host(given: Mapping[str, Any], slurm_folder: str) -> dict[str, Any]:
     }
 
 
-def _nvidia(found: Found) -> None:
-    gpus = read_gpus()
-    layout = layouts.mig_layout(gpus)
+def _nvidia(found: Found, excluded: Exclusion) -> None:
+    gpus = read_gpus(excluded)
+    layout = layouts.mig_layout(gpus, excluded)
     if layout is not None:
         found.obstacles += mig_manager_warnings()
         if not any(name in found.given for name in _LAYOUT_VARIABLES):
             found.propose(mig_layout=layout)
     for gpu in gpus:
-        if gpu.supported and gpu.pending != gpu.enabled and not is_excluded(gpu):
+        if gpu.supported and gpu.pending != gpu.enabled and gpu not in excluded:
             found.obstacles.append(
                 f"{gpu.label} changes its MIG mode at the next boot. Reboot first, or take that back with "
                 f"`nvidia-smi -i {gpu.index} -mig {int(gpu.enabled)}`."
             )
-    if settings := settings_in_force():
+    if settings := settings_in_force(excluded):
         found.propose(gpu_settings=settings)
     if gpus and kubelet.is_running(process_table()):
         found.propose(gpu_kubernetes=True)

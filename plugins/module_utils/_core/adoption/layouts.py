@@ -11,7 +11,7 @@ from typing import Any, Mapping, Sequence
 from ..amd.model import Card
 from ..base.errors import GpuError
 from ..base.hostlists import compress
-from ..gpus.exclusion import is_excluded
+from ..gpus.exclusion import Exclusion
 from ..mig.goals import layout_goals
 from ..mig.host_plan import HostPlan
 from ..mig.layout import describe_layout, parse_layout
@@ -20,10 +20,10 @@ from ..nvidia.model import Gpu
 Entry = Mapping[str, Any]
 
 
-def mig_layout(gpus: Sequence[Gpu]) -> Any:
+def mig_layout(gpus: Sequence[Gpu], excluded: Exclusion) -> Any:
     """None for a host without MIG."""
     gpus = [replace(gpu, pending=gpu.enabled) for gpu in gpus]
-    capable = [gpu for gpu in gpus if gpu.supported and not is_excluded(gpu)]
+    capable = [gpu for gpu in gpus if gpu.supported and gpu not in excluded]
     entries = _entries({gpu.index: _mig_entry(gpu) for gpu in capable})
     if len(entries) != 1:
         return entries or None
@@ -31,11 +31,11 @@ def mig_layout(gpus: Sequence[Gpu]) -> Any:
     presets = ["all-disabled", "all-enabled", *(f"all-{name}" for name in profiles), "all-balanced"]
     counts = entries[0].get("instances")
     longer = counts if isinstance(counts, Mapping) and counts else entries
-    return next((preset for preset in presets if _is_met(preset, gpus)), longer)
+    return next((preset for preset in presets if _is_met(preset, gpus, excluded)), longer)
 
 
-def amd_layout(cards: Sequence[Card]) -> Any:
-    switchable = [card for card in cards if card.partitionable and card.compute and not is_excluded(card)]
+def amd_layout(cards: Sequence[Card], excluded: Exclusion) -> Any:
+    switchable = [card for card in cards if card.partitionable and card.compute and card not in excluded]
     entries = _entries({card.index: {"compute": card.compute} for card in switchable})
     return entries[0]["compute"] if len(entries) == 1 else entries or None
 
@@ -71,8 +71,8 @@ def _mig_entry(gpu: Gpu) -> Entry:
     return {"instances": named + [{key: value for key, value in item.items() if value is not None} for item in items]}
 
 
-def _is_met(layout: str, gpus: Sequence[Gpu]) -> bool:
+def _is_met(layout: str, gpus: Sequence[Gpu], excluded: Exclusion) -> bool:
     with suppress(GpuError):
-        host = HostPlan(gpus, lambda found: layout_goals(parse_layout(layout), found))
+        host = HostPlan(gpus, lambda found: layout_goals(parse_layout(layout), found, excluded))
         return not (host.plans or host.renamings or host.busy)
     return False

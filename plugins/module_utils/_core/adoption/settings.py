@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 from typing import Any
 
-from ..gpus.exclusion import is_excluded
+from ..gpus.exclusion import Exclusion
 from ..nvidia.driver import Driver
 from ..nvidia.nvml import optional_session
 from ..settings.driver import read_settings
@@ -14,11 +14,11 @@ from ..settings.planner import VOLATILE
 from .layouts import selection
 
 
-def settings_in_force() -> Any:
+def settings_in_force(excluded: Exclusion) -> Any:
     """One map if all GPUs are alike. Empty if they have only what they boot with."""
     with optional_session() as nvml:
-        gpus = Driver(nvml).snapshot() if nvml else []
-        made = {gpu.index: _made(read_settings(nvml, gpu)) for gpu in gpus if nvml and not is_excluded(gpu)}
+        gpus = Driver(nvml).snapshot(excluded) if nvml else []
+        made = {gpu.index: _made(read_settings(nvml, gpu)) for gpu in gpus if nvml and gpu not in excluded}
     alike: dict[str, list[int]] = {}
     for index, values in made.items():
         alike.setdefault(json.dumps(values), []).append(index)

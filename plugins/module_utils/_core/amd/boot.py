@@ -6,19 +6,19 @@ from typing import Any, Collection, Mapping, Sequence
 
 from ..base.errors import Invalid
 from ..base.units import WORK_UNITS
-from ..gpus import exclusion
-from ..run import runs
+from ..gpus.exclusion import Exclusion
+from ..run import boot_records
 from ..run.boot import BootUnit
 from ..run.parts import AMD
+from ..run.runs import Run
 from . import driver
-from .boot_job import RECORD
 from .layout import parse_layout
 from .model import EXPORTER_UNITS, Card
 from .planner import make_plan
 
 UNIT = BootUnit(
     name="amd",
-    record=RECORD,
+    record=boot_records.AMD,
     description="Restore the compute modes of the AMD GPUs",
     before=(*WORK_UNITS, *EXPORTER_UNITS),
     needs_nvidia=False,
@@ -26,14 +26,14 @@ UNIT = BootUnit(
 
 
 def boot_content(
-    cards: Sequence[Card], covered: Collection[str], stored: Mapping[str, Any] | None
+    cards: Sequence[Card], covered: Collection[str], stored: Mapping[str, Any] | None, run: Run, excluded: Exclusion
 ) -> dict[str, Any] | None:
     """Record the live mode, never a wish, of the covered GPUs and of those that were recorded before."""
     recorded = stored["compute"] if stored else {}
     modes = {}
     for card in sorted(cards, key=lambda card: card.load_order):
         address = card.pci_address
-        if exclusion.is_excluded(card) or not runs.may_store(address, AMD):
+        if card in excluded or not run.may_store(address, AMD):
             continue
         if card.partitionable and card.compute and not card.is_short:
             if address in covered or address in recorded:
@@ -45,16 +45,17 @@ def boot_content(
 
 def persist(options: Mapping[str, Any], check_mode: bool) -> dict[str, Any]:
     """Return the result of `amd_boot`."""
-    with runs.changing_host(check_mode):
-        content = _wanted(options["layout"], check_mode) if options["state"] == "present" else None
-        return UNIT.converge(content, options["shipped"], check_mode)
+    run, excluded = Run.of(options), Exclusion.of(options)
+    with run.changing_host(check_mode):
+        content = _wanted(options["layout"], run, excluded, check_mode) if options["state"] == "present" else None
+        return UNIT.converge(content, options["shipped"], excluded.names, check_mode)
 
 
-def _wanted(layout: Any, check_mode: bool) -> dict[str, Any] | None:
+def _wanted(layout: Any, run: Run, excluded: Exclusion, check_mode: bool) -> dict[str, Any] | None:
     entries = parse_layout(layout)
     cards, stored = driver.snapshot(), UNIT.record.read()
-    UNIT.refuse_lost_gpus(cards, stored)
-    plan = make_plan(entries, cards)
+    excluded.refuse_lost_gpus(cards, UNIT.record, stored)
+    plan = make_plan(entries, cards, excluded)
     if plan.switches and not check_mode:
         raise Invalid(f"Only a layout that is in force is stored. First switch {', '.join(map(str, plan.switches))}.")
-    return boot_content(plan.outcome(cards), plan.modes, stored)
+    return boot_content(plan.outcome(cards), plan.modes, stored, run, excluded)

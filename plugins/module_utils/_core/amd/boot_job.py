@@ -6,15 +6,19 @@ from functools import partial
 from typing import Any, Collection, Mapping
 
 from ..base.errors import DriverError, GpuError
-from ..base.records import Record, host_lock
+from ..base.records import host_lock
+from ..containers.kept_specs import renewed_at_boot
+from ..gpus.exclusion import Exclusion
+from ..run import boot_records
 from ..run.boot_job import log, wait_for
 from . import driver
+from .cdi import renew, withdraw
 from .executor import execute
 from .holders import amd_rule
 from .layout import parse_layout
 from .planner import make_plan
 
-RECORD = Record("boot/amd", version=1)
+RECORD = boot_records.AMD
 
 # amdgpu brings its GPUs up one after another.
 DRIVER_WAIT_SECONDS = 180
@@ -22,8 +26,6 @@ DRIVER_WAIT_SECONDS = 180
 
 def main(stored: Mapping[str, Any]) -> None:
     """Restore each GPU on its own, so that one that is missing or broken does not stop the others."""
-    from ..containers.kept_specs import renewed_at_boot  # Not compiled when a run only compares the record.
-    from .cdi import renew
 
     problems = []
     try:
@@ -49,12 +51,11 @@ def _probe(addresses: Collection[str]) -> None:
 
 
 def _restore(address: str, mode: str) -> None:
-    from .cdi import withdraw
 
     cards = driver.snapshot()
     if all(card.pci_address != address for card in cards):
         raise DriverError(f"The GPU at {address} is missing, so it was not set to {mode}.")
-    plan = make_plan(parse_layout({"gpus": [address], "compute": mode}), cards)
+    plan = make_plan(parse_layout({"gpus": [address], "compute": mode}), cards, Exclusion.stored())
     withdraw([switch.card for switch in plan.switches], restoring=True)
     execute(plan.switches, cards, amd_rule())
     log(f"{address}: {mode}")

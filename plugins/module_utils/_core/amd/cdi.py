@@ -4,31 +4,36 @@ from __future__ import annotations
 
 import tempfile
 from pathlib import Path
-from typing import Sequence
+from typing import ContextManager, Sequence
 
 from ..base.errors import DriverError
 from ..base.host import read_text, run
 from ..containers.cdi_document import Document, Entry, plain_entry
 from ..containers.kept_specs import KeptSpec, KeptSpecs, is_in_use
-from ..run import lagging
+from ..run import followers
 from . import driver
 from .model import Card, Device
 
 KIND = "amd.com/gpu"
 
 
+def following(cards: Sequence[Card]) -> ContextManager[list[str]]:
+    """Enter under the host's lock, before these GPUs change. The list gets warnings."""
+    return followers.around_write(lambda: withdraw(cards), {followers.AMD_CDI: renew})
+
+
 def withdraw(cards: Sequence[Card], restoring: bool = False) -> None:
     """The numbers of the devices on all later GPUs shift too."""
-    if cards and is_in_use(lagging.AMD_CDI):
+    if cards and is_in_use(followers.AMD_CDI):
         host, first = _Amd(), min(card.pci_address for card in cards)
         shifting = [card.pci_address for card in host.cards if card.pci_address >= first]
-        KeptSpecs(lagging.AMD_CDI, host).withdraw(shifting, restoring=restoring)
+        KeptSpecs(followers.AMD_CDI, host).withdraw(shifting, restoring=restoring)
 
 
 def renew() -> list[str]:
-    is_kept = lagging.specs_record(lagging.AMD_CDI).path.exists()
-    warnings = KeptSpecs(lagging.AMD_CDI, _Amd()).renew() if is_kept else []
-    lagging.clear(lagging.AMD_CDI)
+    is_kept = followers.specs_record(followers.AMD_CDI).path.exists()
+    warnings = KeptSpecs(followers.AMD_CDI, _Amd()).renew() if is_kept else []
+    followers.mark_current(followers.AMD_CDI)
     return warnings
 
 

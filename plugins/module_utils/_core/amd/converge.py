@@ -5,12 +5,13 @@ from __future__ import annotations
 from typing import Any, Mapping, Sequence
 
 from ..base.errors import GpuError
+from ..gpus.exclusion import Exclusion
 from ..holders.rule import BusyRule
-from ..mig.followers import following_amd
-from ..run import history, runs
+from ..run import boot_records, history
+from ..run.runs import Run
 from ..run.supervision import Announce, supervised
 from . import driver
-from .boot_job import RECORD as BOOT_RECORD
+from .cdi import following
 from .executor import execute
 from .holders import amd_rule, refuse_if_busy
 from .inventory import DeviceFacts
@@ -23,29 +24,32 @@ from .states import amd_states
 
 def partition(options: Mapping[str, Any], check_mode: bool) -> dict[str, Any]:
     """Return the result of `amd_partition`."""
+    run, excluded = Run.of(options), Exclusion.of(options)
     single = {"gpus": options["gpus"], "compute": options["compute"]}
     entries = parse_layout(options["layout"] if options["compute"] is None else single)
-    rule = amd_rule(options["protect"], options["services"], runs.holders_before_change("amd"))
+    rule = amd_rule(options["protect"], options["services"], run.holders_before_change("amd"), run.is_reverting)
 
     def converge(announce: Announce) -> dict[str, Any]:
         cards = driver.snapshot()
-        plan = make_plan(entries, cards)
+        plan = make_plan(entries, cards, excluded)
         refuse_if_busy(plan.switches, cards, rule)
         result = report(plan, cards)
         if check_mode or not plan.switches:
             return {**result, "devices": _devices(plan.outcome(cards), rule)}
-        runs.note_holders("amd", rule.known)
-        result["warnings"] += _boot_warnings(plan)
-        with history.recording(amd_states(one.card for one in plan.switches), lambda: amd_states(driver.snapshot())):
-            with following_amd([switch.card for switch in plan.switches]) as stale:
-                if runs.is_undoing():
+        run.note_holders("amd", rule.known)
+        result["warnings"] += [] if run.is_rollout else _boot_warnings(plan)
+        with history.recording(
+            run, amd_states(one.card for one in plan.switches), lambda: amd_states(driver.snapshot())
+        ):
+            with following([switch.card for switch in plan.switches]) as stale:
+                if run.is_undoing:
                     result.update(_switch_each(plan, cards, rule, announce))
                 else:
                     execute(plan.switches, cards, rule, announce)
             result["warnings"] += stale
         return {**result, "devices": _devices(driver.snapshot(), rule), "provisional": False}
 
-    return supervised(converge, options, check_mode)
+    return supervised(converge, options, run, check_mode)
 
 
 def _switch_each(plan: Plan, cards: Sequence[Card], rule: BusyRule, announce: Announce) -> dict[str, Any]:
@@ -65,7 +69,7 @@ def _switch_each(plan: Plan, cards: Sequence[Card], rule: BusyRule, announce: An
 
 
 def _boot_warnings(plan: Plan) -> list[str]:
-    stored = {} if runs.is_in_rollout() else (BOOT_RECORD.read() or {}).get("compute", {})
+    stored = (boot_records.AMD.read() or {}).get("compute", {})
     labels = ", ".join(
         one.card.label for one in plan.switches if stored.get(one.card.pci_address, one.mode) != one.mode
     )

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import errno
-import time
 from dataclasses import replace
 from functools import partial
 from typing import Callable, Sequence
 
 from ..base.errors import Busy, DriverError, GpuError, Invalid
 from ..base.holder import process_holder
+from ..base.waiting import attempts
 from ..holders.rule import BusyRule
 from . import driver, kfd
 from .holders import refuse_if_busy
@@ -101,16 +101,14 @@ def _undo(
 
 
 def _write(card: Card, mode: str) -> None:
-    deadline = time.monotonic() + kfd.RELEASE_SECONDS
-    while True:
+    for _attempt in attempts(kfd.RELEASE_SECONDS, pause=0.5):
         try:
-            driver.set_compute_mode(card, mode)
+            return driver.set_compute_mode(card, mode)
         except OSError as error:
-            if error.errno != errno.EBUSY or time.monotonic() > deadline:
-                raise _refusal(card, mode, error) from None
-            time.sleep(0.5)
-        else:
-            return
+            last = error
+            if error.errno != errno.EBUSY:
+                break
+    raise _refusal(card, mode, last)
 
 
 def _refusal(card: Card, mode: str, error: OSError) -> GpuError:

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import time
 from typing import Any, Sequence
 
 from ..base.errors import Busy
 from ..base.holder import Holder, is_waitable, named, unique
 from ..base.processes import pids_with_open, process_name
+from ..base.waiting import attempts
 from ..holders.claim import Device
 from ..holders.protection import refuse_mistyped
 from ..holders.rule import BusyRule, holders_of
@@ -16,8 +16,10 @@ from .model import Card
 from .planner import Switch
 
 
-def amd_rule(protect: Any = None, services: Any = None, earlier: Sequence[str] = ()) -> BusyRule:
-    return BusyRule(protect, services or (), earlier)
+def amd_rule(
+    protect: Any = None, services: Any = None, earlier: Sequence[str] = (), is_reverting: bool = False
+) -> BusyRule:
+    return BusyRule(protect, services or (), earlier, is_reverting)
 
 
 def devices_of(card: Card) -> list[Device]:
@@ -55,9 +57,8 @@ def refuse_if_busy(switches: Sequence[Switch], cards: Sequence[Card], rule: Busy
 
 def _kfd_pids() -> set[int]:
     """KFD lists a process for a moment after its end, as when the exporter has just been stopped."""
-    deadline = time.monotonic() + kfd.RELEASE_SECONDS
-    while True:
+    for _attempt in attempts(kfd.RELEASE_SECONDS, pause=0.2):
         pids = {client.pid for client in kfd.clients()}
-        if all(map(process_name, pids)) or time.monotonic() > deadline:
-            return pids
-        time.sleep(0.2)
+        if all(map(process_name, pids)):
+            break
+    return pids

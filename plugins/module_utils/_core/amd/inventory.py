@@ -7,8 +7,8 @@ from typing import Any, Sequence
 from ..base.holder import Holder, usage
 from ..base.host import host_path
 from ..base.processes import process_name, process_unit
-from ..gpus import exclusion
 from ..gpus.dead_gpus import DeadGpu
+from ..gpus.exclusion import Exclusion
 from ..gpus.listing import Listing
 from ..holders.rule import BusyRule, holders_of
 from . import attributes, driver, kfd, names, sensors
@@ -18,21 +18,21 @@ from .model import EXPORTER_UNITS, Card, Device
 MIB = 1024**2
 
 
-def amd_facts(rule: BusyRule | None = None) -> list[dict[str, Any]]:
+def amd_facts(excluded: Exclusion, rule: BusyRule | None = None) -> list[dict[str, Any]]:
     """One entry for each GPU. All that are not excluded must have a driver."""
-    return amd_listing(rule or amd_rule()).complete()
+    return amd_listing(excluded, rule or amd_rule()).complete()
 
 
-def amd_listing(rule: BusyRule) -> Listing:
+def amd_listing(excluded: Exclusion, rule: BusyRule) -> Listing:
     cards = driver.snapshot()
     if not cards:
         return Listing([])
     working = [card for card in cards if card.has_driver]
     devices = DeviceFacts(cards, rule)
     product_names = names.product_names([card.pci_address for card in working])
-    entries = [_entry(card, product_names[card.pci_address], devices) for card in working]
+    entries = [_entry(card, product_names[card.pci_address], devices, excluded) for card in working]
     unbound = [card for card in cards if not card.has_driver]
-    faulty = [card for card in unbound if not exclusion.is_excluded(card)]
+    faulty = [card for card in unbound if card not in excluded]
     dead = [
         DeadGpu("amd", card.index, card.pci_address, error=_missing_driver([card]), excluded=card not in faulty)
         for card in unbound
@@ -89,7 +89,7 @@ class DeviceFacts:
         return self._rule.processes(pid for pid in pids if process_unit(pid) not in EXPORTER_UNITS)
 
 
-def _entry(card: Card, name: str | None, devices: DeviceFacts) -> dict[str, Any]:
+def _entry(card: Card, name: str | None, devices: DeviceFacts, excluded: Exclusion) -> dict[str, Any]:
     directory = attributes.pci_directory(card.pci_address)
     numa_node = attributes.number(directory / "numa_node")
     used = _mib(attributes.number(directory / "mem_info_vram_used"))
@@ -129,7 +129,7 @@ def _entry(card: Card, name: str | None, devices: DeviceFacts) -> dict[str, Any]
             {**entry, "memory_used_mib": devices.used_mib(device) if card.profile else used}
             for device, entry in zip(card.devices, devices.of(card))
         ],
-        "excluded": exclusion.is_excluded(card),
+        "excluded": card in excluded,
     }
 
 

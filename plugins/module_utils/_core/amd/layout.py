@@ -7,7 +7,7 @@ from typing import Any, Mapping, Sequence
 
 from ..base.errors import Invalid
 from ..base.values import as_list, boolean, check_keys, clean, shown
-from ..gpus.exclusion import in_service
+from ..gpus.exclusion import Exclusion
 from ..gpus.selection import Selection, parse_selection
 from .model import MODES, Card
 
@@ -43,9 +43,9 @@ def as_layout(modes: Mapping[str, str | None]) -> list[dict[str, Any]]:
     ]
 
 
-def deciding_entries(entries: Sequence[Entry], cards: Sequence[Card]) -> list[tuple[Card, Entry]]:
+def deciding_entries(entries: Sequence[Entry], cards: Sequence[Card], excluded: Exclusion) -> list[tuple[Card, Entry]]:
     """Pair each GPU with the last entry that matches it. GPUs that none matches are left out."""
-    last = {card.index: entry for entry in entries for card in in_service(entry.gpus, cards, entry.optional)}
+    last = {card.index: entry for entry in entries for card in excluded.in_service(entry.gpus, cards, entry.optional)}
     return [(card, last[card.index]) for card in cards if card.index in last]
 
 

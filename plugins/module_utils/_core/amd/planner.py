@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any, Mapping, Sequence
 
 from ..base.errors import DriverError, Invalid
-from ..gpus.exclusion import is_excluded
+from ..gpus.exclusion import Exclusion
 from .layout import Entry, deciding_entries
 from .model import WHOLE, Card
 
@@ -55,9 +55,11 @@ class Plan:
         return not all(switch.is_certain for switch in self.switches)
 
 
-def make_plan(entries: Sequence[Entry], cards: Sequence[Card]) -> Plan:
+def make_plan(entries: Sequence[Entry], cards: Sequence[Card], excluded: Exclusion) -> Plan:
     """Validate the whole host, and raise for the first thing that stands in the way."""
-    wanted = [(card, entry.compute) for card, entry in deciding_entries(entries, cards) if _applies(card, entry)]
+    wanted = [
+        (card, entry.compute) for card, entry in deciding_entries(entries, cards, excluded) if _applies(card, entry)
+    ]
     for card, mode in wanted:
         _check(card, mode)
     switches = tuple(Switch(card, mode) for card, mode in wanted if card.compute != mode)
@@ -73,9 +75,9 @@ def make_plan(entries: Sequence[Entry], cards: Sequence[Card]) -> Plan:
     return Plan({card.pci_address: mode for card, mode in wanted}, switches, tuple(warnings))
 
 
-def plan_teardown(cards: Sequence[Card]) -> Plan:
+def plan_teardown(cards: Sequence[Card], excluded: Exclusion) -> Plan:
     """Make whole every GPU whose memory mode lets it be."""
-    split = [card for card in cards if card.partitionable and card.compute != WHOLE and not is_excluded(card)]
+    split = [card for card in cards if card.partitionable and card.compute != WHOLE and card not in excluded]
     for card in split:
         _check_answers(card)
     switches = tuple(Switch(card, WHOLE) for card in split if WHOLE in card.valid_modes)

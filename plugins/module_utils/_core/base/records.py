@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import fcntl
 import json
-import time
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
-from typing import Any, Callable, Dict, Iterator, Mapping
+from typing import IO, Any, Callable, Dict, Iterator, Mapping
 
 from .errors import Busy, DriverError
 from .host import host_path, write_atomically
+from .waiting import wait_until
 
 STATE_FOLDER = "/var/lib/slicewise"
 LOCK_FILE = "/run/slicewise.lock"
@@ -81,16 +82,17 @@ def host_lock(reading: bool = False) -> Iterator[None]:
         yield
         return
     with file:
-        deadline = time.monotonic() + LOCK_WAIT_SECONDS
-        while True:
-            try:
-                fcntl.flock(file, (fcntl.LOCK_SH if reading else fcntl.LOCK_EX) | fcntl.LOCK_NB)
-                break
-            except BlockingIOError:
-                if time.monotonic() > deadline:
-                    raise Busy(f"Another run has held {path} for {LOCK_WAIT_SECONDS} seconds. Let it end.") from None
-                time.sleep(0.2)
+        if not wait_until(partial(_try_lock, file, reading), LOCK_WAIT_SECONDS, pause=0.2):
+            raise Busy(f"Another run has held {path} for {LOCK_WAIT_SECONDS} seconds. Let it end.")
         try:
             yield
         finally:
             fcntl.flock(file, fcntl.LOCK_UN)  # A child that hangs in the driver has the file open too.
+
+
+def _try_lock(file: IO[bytes], reading: bool) -> bool:
+    try:
+        fcntl.flock(file, (fcntl.LOCK_SH if reading else fcntl.LOCK_EX) | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True

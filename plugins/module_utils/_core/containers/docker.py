@@ -7,15 +7,16 @@ import re
 import shutil
 import stat
 import tempfile
-import time
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from ..base import systemd
 from ..base.engines import DOCKER, PID_FILE, docker_pid, restarting_cdi_containers
 from ..base.errors import DriverError
 from ..base.host import host_path, read_text, run, write_atomically
 from ..base.records import Record
+from ..base.waiting import wait_until
 from . import daemon_json
 
 HOOK = "nvidia-container-runtime-hook"
@@ -60,10 +61,10 @@ class DockerChange:
             write_atomically(self.path, daemon_json.encoded(self.settings), mode)
         try:
             if self.restart:
-                _systemctl("restart")
+                systemd.systemctl("restart", "docker.service", timeout=_RESTART_SECONDS)
                 HOOKLESS_DAEMON.remove()
             elif self.reload:
-                _systemctl("reload")
+                systemd.systemctl("reload", "docker.service", timeout=_RESTART_SECONDS)
                 self._await_reload()
         except DriverError as error:
             if not self.additions:
@@ -72,11 +73,8 @@ class DockerChange:
 
     def _await_reload(self) -> None:
         """A reload is only a signal, and dockerd keeps its old settings if it dislikes the new."""
-        deadline = time.monotonic() + _RELOAD_SECONDS
-        while _needs_reload(self.settings, _info()):
-            if time.monotonic() > deadline:
-                raise DriverError("Docker did not take up the nvidia runtime; `journalctl -u docker` says why.")
-            time.sleep(0.2)
+        if not wait_until(lambda: not _needs_reload(self.settings, _info()), _RELOAD_SECONDS, pause=0.2):
+            raise DriverError("Docker did not take up the nvidia runtime; `journalctl -u docker` says why.")
 
     def _undo(self, before: bytes | None, mode: int) -> str:
         if before is None:
@@ -84,8 +82,8 @@ class DockerChange:
         else:
             write_atomically(self.path, before, mode)
         try:
-            run(["systemctl", "reset-failed", "docker.service"])
-            _systemctl("restart" if self.restart else "reload")
+            systemd.attempt("reset-failed", "docker.service")
+            systemd.systemctl("restart" if self.restart else "reload", "docker.service", timeout=_RESTART_SECONDS)
         except DriverError as error:
             return f"{self.path} is as it was, but then {error}"
         return f"{self.path} is as it was, and Docker runs."
@@ -209,9 +207,3 @@ def _info() -> dict[str, Any]:
         finding = " ".join(info.get("ServerErrors") or ()) or answer.stderr.strip()
         raise DriverError(f"Docker runs, but `docker info` fails: {finding}")
     return info
-
-
-def _systemctl(verb: str) -> None:
-    answer = run(["systemctl", verb, "docker.service"], _RESTART_SECONDS)
-    if answer.returncode != 0:
-        raise DriverError(f"`systemctl {verb} docker` failed: {answer.stderr.strip()}")

@@ -17,7 +17,7 @@ from typing import Callable, Collection, Iterable, Iterator, Mapping, Protocol
 from ..base.errors import GpuError
 from ..base.host import host_path, write_atomically
 from ..base.records import host_lock
-from ..run import lagging
+from ..run import followers
 from ..run.boot_job import log
 from .cdi_document import Document, Entry, nodes_in, with_version_of
 from .cdi_settings import SET_ASIDE_SUFFIX, spec_files
@@ -73,7 +73,7 @@ class Vendor(Protocol):
 class KeptSpecs:
     def __init__(self, follower: str, vendor: Vendor) -> None:
         self._follower, self._vendor = follower, vendor
-        self._record = lagging.specs_record(follower)
+        self._record = followers.specs_record(follower)
         stored = (self._record.read() or {}).get("specs", {})
         self._kept = {name: KeptSpec(**one) for name, one in stored.items() if _digest(_read(name)) in one["digests"]}
 
@@ -93,7 +93,7 @@ class KeptSpecs:
             staying = [entry for entry in self._entries(document) if self._gpus_in(entry.nodes).isdisjoint(gpus)]
             texts[name] = self._text(document, staying)
         if texts:
-            lagging.add(self._follower)
+            followers.mark_lagging(self._follower)
         self._write(texts)
 
     def renew(self) -> list[str]:
@@ -179,7 +179,7 @@ def renewed_at_boot(renew: Callable[[], list[str]]) -> Iterator[None]:
 
 def is_in_use(follower: str) -> bool:
     """Whether the host has any spec, or one that went with its last device."""
-    return bool(spec_files()) or lagging.specs_record(follower).path.exists()
+    return bool(spec_files()) or followers.specs_record(follower).path.exists()
 
 
 def _set_aside(name: str, kept: KeptSpec, gone: list[Entry]) -> list[str]:

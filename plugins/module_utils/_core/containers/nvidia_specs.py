@@ -7,13 +7,14 @@ import shutil
 from dataclasses import replace
 from typing import Iterable, Sequence
 
+from ..base import systemd
 from ..base.driver_root import has_node
 from ..base.errors import DriverError
 from ..base.host import host_path, read_text
 from ..base.records import STATE_FOLDER
 from ..nvidia.devices import Device, gpu_node_of, healthy_gpus, live_devices, missing_nodes, parents, slice_nodes
 from ..nvidia.model import Gpu
-from ..run import lagging
+from ..run import followers
 from .cdi import gpu_specs, plan_cdi
 from .cdi_document import Document, Entry, nodes_in, plain_entry
 from .cdi_settings import Settings, spec_files
@@ -27,10 +28,10 @@ _STRATEGIES = {"index": r"\d+(?::\d+)?", "type-index": r"gpu\d+|mig\d+:\d+", "uu
 
 def withdraw(gpus: Sequence[Gpu], restoring: bool = False) -> None:
     if _is_written_at_boot():
-        lagging.add(lagging.NVIDIA_CDI)
-    if is_in_use(lagging.NVIDIA_CDI):
+        followers.mark_lagging(followers.NVIDIA_CDI)
+    if is_in_use(followers.NVIDIA_CDI):
         nodes = [f"/dev/nvidia{gpu.minor}" for gpu in gpus]
-        KeptSpecs(lagging.NVIDIA_CDI, _Nvidia()).withdraw(nodes, restoring)
+        KeptSpecs(followers.NVIDIA_CDI, _Nvidia()).withdraw(nodes, restoring)
 
 
 def withdraw_dead_gpus() -> None:
@@ -38,16 +39,16 @@ def withdraw_dead_gpus() -> None:
     host = _Nvidia()
     listed = {gpu_node_of(node) for name in spec_files() for node in nodes_in(read_text(host_path(name)) or "")}
     dead = [node for node in listed if node and node not in host.places]
-    KeptSpecs(lagging.NVIDIA_CDI, host).withdraw(dead, restoring=True)
+    KeptSpecs(followers.NVIDIA_CDI, host).withdraw(dead, restoring=True)
 
 
 def renew() -> list[str]:
     """Bring the specs in line, and write those that are due and missing. Returns warnings."""
-    is_lagging = lagging.NVIDIA_CDI in lagging.followers()
-    if not is_lagging and not lagging.specs_record(lagging.NVIDIA_CDI).path.exists():
+    is_lagging = followers.NVIDIA_CDI in followers.lagging()
+    if not is_lagging and not followers.specs_record(followers.NVIDIA_CDI).path.exists():
         return []
     host = _Nvidia()
-    warnings = KeptSpecs(lagging.NVIDIA_CDI, host).renew()
+    warnings = KeptSpecs(followers.NVIDIA_CDI, host).renew()
     if is_lagging and shutil.which("nvidia-ctk"):
         # A boot that finds no slices leaves no spec.
         usual = plan_cdi(host.live, host.parents)
@@ -56,13 +57,14 @@ def renew() -> list[str]:
         named = plan_named_spec(host.live)
         if gpu_specs(Settings()) and not named.path.exists():
             named.carry_out()
-    lagging.clear(lagging.NVIDIA_CDI)
+    followers.mark_current(followers.NVIDIA_CDI)
     return warnings
 
 
 def _is_written_at_boot() -> bool:
-    refresh_units = host_path("/etc/systemd/system").glob("*.wants/nvidia-cdi-refresh.service")
-    return host_path(f"{STATE_FOLDER}/boot/containers.json").exists() or any(refresh_units)
+    return host_path(f"{STATE_FOLDER}/boot/containers.json").exists() or systemd.is_enabled(
+        "nvidia-cdi-refresh.service"
+    )
 
 
 class _Nvidia:

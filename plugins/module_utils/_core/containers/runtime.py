@@ -15,10 +15,11 @@ from ..base.errors import Busy, DriverError, GpuError, Invalid
 from ..base.host import run
 from ..base.records import host_lock
 from ..base.values import clean, shown
+from ..gpus.exclusion import Exclusion
 from ..nvidia.devices import Device, live_devices, parents
 from ..nvidia.driver import read_gpus
 from ..packages.sources import respell
-from ..run import lagging
+from ..run import followers
 from ..run.plans import rehearsed
 from .boot import UNIT
 from .cdi import CdiChange, plan_cdi
@@ -36,14 +37,14 @@ def plan(options: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def converge(options: Mapping[str, Any], check_mode: bool) -> dict[str, Any]:
-    version = _release(options["toolkit_version"])
+    version, excluded = _release(options["toolkit_version"]), Exclusion.of(options)
     with nullcontext() if check_mode else host_lock():
-        gpus = read_gpus()
+        gpus = read_gpus(excluded)
         if not gpus:
             return _result([], [], None)
         devices = live_devices(gpus)
         docker = plan_docker(options["default_runtime"], options["allow_restart"]) if options["docker"] else None
-        renewals = [RENEW] if lagging.NVIDIA_CDI in lagging.followers() and not toolkit_is_missing(version) else []
+        renewals = [RENEW] if followers.NVIDIA_CDI in followers.lagging() and not toolkit_is_missing(version) else []
         warnings = renew() if renewals and not check_mode else []
         cdi, named = plan_cdi(devices, parents(gpus)), plan_named_spec(devices)
         boot_content: dict[str, Any] | None = {} if options["persist"] else None
@@ -51,7 +52,7 @@ def converge(options: Mapping[str, Any], check_mode: bool) -> dict[str, Any]:
         # The install step, which mends it too, does not run again on a host that has the toolkit.
         if respell("slicewise-nvidia-container-toolkit", check_mode):
             actions.append(RESPELL)
-        if UNIT.drift(boot_content, options["shipped"]):
+        if UNIT.drift(boot_content, options["shipped"], excluded.names):
             actions.append(f"{'install' if options['persist'] else 'remove'} {UNIT.service}")
         result = {**_result(actions, devices, docker), "diff": _diff(docker, cdi, named)}
         result["warnings"] += warnings + (snap_warnings() if options["docker"] else [])
@@ -76,7 +77,9 @@ def converge(options: Mapping[str, Any], check_mode: bool) -> dict[str, Any]:
                 cdi.carry_out()
             finally:
                 named.carry_out()
-            result["warnings"] += UNIT.converge(boot_content, options["shipped"], False).get("warnings", [])
+            result["warnings"] += UNIT.converge(boot_content, options["shipped"], excluded.names, False).get(
+                "warnings", []
+            )
             if docker:
                 docker.carry_out()
         except GpuError as error:

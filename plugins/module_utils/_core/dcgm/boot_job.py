@@ -5,12 +5,12 @@ from __future__ import annotations
 from typing import Any
 
 from ..base.records import Record, host_lock
+from ..base.systemd import is_stopped
 from ..nvidia.driver import Driver, require_gpus
 from ..nvidia.nvml import session
 from ..run.boot_job import log, wait_for
 from .dcgmi import ENGINE_UNIT
 from .engine import EngineUpkeep, parse_groups
-from .systemd import is_stopped
 
 RECORD = Record("boot/dcgm", version=1)
 
@@ -22,7 +22,7 @@ def main(record: dict[str, Any]) -> None:
     wait_for(require_gpus)
     with host_lock():
         with session() as nvml:
-            upkeep = EngineUpkeep(Driver(nvml).readable()[0], check_mode=False)
+            upkeep = EngineUpkeep(Driver(nvml).readable(), check_mode=False)
         upkeep.keep_engine(parse_groups(record["groups"]))
     for line in upkeep.actions + upkeep.warnings:
         log(line)

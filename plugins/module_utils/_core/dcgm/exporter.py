@@ -4,17 +4,19 @@ from __future__ import annotations
 
 import errno
 import hashlib
+import math
 import socket
 import time
 from dataclasses import dataclass
-from typing import Sequence
+from typing import Any, Mapping, Sequence
 
 from ..base.containers import legacy_gpu_containers
 from ..base.errors import Busy, DriverError, Invalid
 from ..base.host import host_path, read_text, run
+from ..base.systemd import show, systemctl
+from ..base.waiting import attempts
 from ..nvidia.model import Gpu
 from .scrape import check_scrape, fetch
-from .systemd import systemctl, unit_state
 
 UNIT = "nvidia-dcgm-exporter.service"
 UNIT_FILE = f"/etc/systemd/system/{UNIT}"
@@ -30,7 +32,11 @@ class Exporter:
     address: str
     port: int
 
-    def refuse_rivals(self) -> None:
+    @classmethod
+    def of(cls, options: Mapping[str, Any]) -> Exporter | None:
+        return None if options["exporter_port"] is None else cls(options["exporter_address"], options["exporter_port"])
+
+    def refuse_other_exporter(self) -> None:
         """Spare an exporter that the site has set up. Its scrape would also pass for that of ours."""
         remedy = "or set `dcgm_exporter: none` to keep an exporter of your own."
         if _OUR_MARK not in (read_text(host_path(UNIT_FILE)) or _OUR_MARK):
@@ -43,14 +49,14 @@ class Exporter:
                 raise Invalid(
                     f"The exporter cannot listen: {error}. Correct `dcgm_exporter_address` or `dcgm_exporter_port`."
                 ) from None
-            if not _is_running(unit_state(UNIT)):
+            if not _is_running(_unit_state()):
                 raise Invalid(
                     f"Another program listens on port {self.port}. Stop it, change `dcgm_exporter_port`, {remedy}"
                 ) from None
 
     def inspect(self, gpus: Sequence[Gpu]) -> list[str]:
         """Raise unless it runs and shows the host's devices. Return those that have no utilisation."""
-        if not _is_running(unit_state(UNIT)):
+        if not _is_running(_unit_state()):
             raise DriverError("The exporter is not running.")
         return check_scrape(fetch(self.address, self.port), gpus)
 
@@ -58,14 +64,14 @@ class Exporter:
         """Restart it, and wait until `inspect` has passed for a while: it can exit after its first answer."""
         systemctl("restart", UNIT)
         started = time.monotonic()
-        invocation = unit_state(UNIT).get("InvocationID", "")
+        invocation = _unit_state().get("InvocationID", "")
         right_since = None
-        while True:
+        for _attempt in attempts(math.inf, pause=0.5):  # Once it is right, it gets the time to stay so.
             try:
                 blind = self.inspect(gpus)
             except DriverError as error:
                 right_since = None
-                state = unit_state(UNIT)
+                state = _unit_state()
                 if not _is_running(state) or state.get("InvocationID", "") != invocation:
                     raise _with_log("The exporter exited after it started.", invocation) from None
                 if time.monotonic() - started > timeout:
@@ -75,8 +81,8 @@ class Exporter:
                 right_since = right_since or now
                 is_complete = not blind or now - started > min(timeout, _PROFILING_SECONDS)
                 if is_complete and now - right_since >= _STEADY_SECONDS:
-                    return blind
-            time.sleep(0.5)
+                    break
+        return blind
 
 
 def files_digest() -> str:
@@ -85,7 +91,7 @@ def files_digest() -> str:
 
 
 def load_unit_file(allow_daemon_reload: bool) -> None:
-    state = unit_state(UNIT)
+    state = _unit_state()
     if state["NeedDaemonReload"] == "yes" or state["FragmentPath"] != UNIT_FILE:
         guard_daemon_reload(allow_daemon_reload)
         systemctl("daemon-reload")
@@ -98,6 +104,10 @@ def guard_daemon_reload(allowed: bool) -> None:
             f"Setting up DCGM is put off: it runs `systemctl daemon-reload`, which would take the GPUs from "
             f"{', '.join(exposed)}. Run again when they have ended, or set `dcgm_allow_daemon_reload: true`."
         )
+
+
+def _unit_state() -> dict[str, str]:
+    return show([UNIT], ("SubState", "InvocationID", "FragmentPath", "NeedDaemonReload"))[0]
 
 
 def _is_running(state: dict[str, str]) -> bool:

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass
-from typing import Any, Sequence
+from typing import Any, Mapping, Sequence
 
 from ..base.errors import DriverError, Invalid
 from ..base.records import host_lock
 from ..base.values import clean, shown
+from ..gpus.exclusion import Exclusion
 from ..gpus.selection import Selection, parse_selection
 from ..nvidia.driver import read_gpus
 from ..nvidia.model import Gpu
@@ -117,13 +118,14 @@ def carry_out(change: Change) -> Group | None:
     return remaining.kept
 
 
-def set_state(state: str, request: Request, check_mode: bool) -> dict[str, Any]:
+def set_state(options: Mapping[str, Any], check_mode: bool) -> dict[str, Any]:
     """Carry out `dcgm_group` and return its result."""
+    request = parse_request(options["name"], options["gpus"], options["devices"])
     with nullcontext() if check_mode else host_lock():
         devices: list[Device] = []
         members = None
-        if state == "present":
-            devices = request.members(required(read_gpus()))
+        if options["state"] == "present":
+            devices = request.members(required(read_gpus(Exclusion.of(options))))
             entities = read_entities()
             members = [device.entity(entities) for device in devices]
         change = plan(request.name, members, read_groups())

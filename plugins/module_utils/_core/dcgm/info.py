@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any, Mapping, Sequence
 
 from ..base.values import whole_number
+from ..gpus.exclusion import Exclusion
 from ..gpus.selection import parse_selection
 from ..holders.nvidia import mark
 from ..holders.rule import BusyRule
@@ -20,11 +21,15 @@ from .output import Entity, Place
 _NO_PROFILING = (250, 223, 220)
 
 
-def describe(diagnostics: Any, selection: Any, check_mode: bool) -> dict[str, Any]:
+def describe(options: Mapping[str, Any], check_mode: bool) -> dict[str, Any]:
     """Return the result of `dcgm_info`."""
-    level = None if diagnostics is None else whole_number(diagnostics, "`diagnostics`", most=4, least=1)
-    gpus = required(read_gpus())
-    wanted = parse_selection(selection)
+    level = (
+        None
+        if options["diagnostics"] is None
+        else whole_number(options["diagnostics"], "`diagnostics`", most=4, least=1)
+    )
+    gpus = required(read_gpus(Exclusion.of(options)))
+    wanted = parse_selection(options["gpus"])
     selected = wanted.pick(gpus)
     entities = read_entities()
     result = {

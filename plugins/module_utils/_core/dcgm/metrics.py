@@ -5,10 +5,11 @@ from __future__ import annotations
 import difflib
 import re
 import time
-from typing import Any, Sequence
+from typing import Any, Mapping, Sequence
 
 from ..base.errors import DriverError, Invalid
 from ..base.values import folded, shown, text_list, whole_number
+from ..gpus.exclusion import Exclusion
 from ..gpus.selection import parse_selection
 from ..nvidia.driver import read_gpus
 from . import output
@@ -27,17 +28,17 @@ WARM_UP_SAMPLES = 2
 _MACRO_SPELLINGS = ((r"^dcgm_fi_(dev|prof)_(pipe_)?", ""), (r"_util$", "_utilization"), (r"_vol_", "_volatile_"))
 
 
-def sample(names: Any, samples: Any, interval: float, selection: Any) -> dict[str, Any]:
+def sample(options: Mapping[str, Any]) -> dict[str, Any]:
     """Return the result of `dcgm_metrics_info`."""
-    count = whole_number(samples, "`samples`", MAX_SAMPLES, least=1)
+    count, interval = whole_number(options["samples"], "`samples`", MAX_SAMPLES, least=1), options["interval"]
     rounds = count + WARM_UP_SAMPLES
     if not MIN_INTERVAL <= interval <= MAX_SECONDS / rounds:
         raise Invalid(
             f"`interval` must be at least {MIN_INTERVAL} seconds, and {count} samples with {WARM_UP_SAMPLES} to warm "
             f"up may take at most {MAX_SECONDS} seconds. It is {interval:g}. Use Prometheus for longer records."
         )
-    gpus = parse_selection(selection).pick(required(read_gpus()))
-    fields = find_fields(names, read(output.parse_fields, "dmon", "-l"))
+    gpus = parse_selection(options["gpus"]).pick(required(read_gpus(Exclusion.of(options))))
+    fields = find_fields(options["fields"], read(output.parse_fields, "dmon", "-l"))
     known = read_entities()
     devices = {device.entity(known): device for gpu in gpus for device in (whole(gpu), *slices(gpu))}
 

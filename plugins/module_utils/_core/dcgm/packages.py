@@ -9,6 +9,7 @@ from typing import Any, Mapping, Sequence
 
 from ..base.errors import Invalid
 from ..base.host import host_path, read_text
+from ..gpus.exclusion import Exclusion
 from ..inventory.nvidia import nvidia_facts
 from ..nvidia.driver import read_gpus
 from ..nvidia.model import Gpu
@@ -22,40 +23,34 @@ _ARCHITECTURES = {"x86_64": "x86_64", "aarch64": "sbsa", "ppc64le": "ppc64le"}
 _TURING = 6  # In NVML's numbering. CUDA 13 has no code for older GPUs, although driver R580 runs them and reports 13.
 
 
-def install_info(
-    version: int,
-    exporter_kind: str,
-    service: exporter.Exporter | None,
-    mirror: str,
-    groups: Sequence[Any],
-    allow_daemon_reload: bool,
-) -> dict[str, Any]:
+def install_info(options: Mapping[str, Any]) -> dict[str, Any]:
     """Return the result of `dcgm_install_info`, refusing what would go wrong later in the role."""
-    requests = parse_groups(groups)
-    gpus = read_gpus()
+    version, exporter_kind, excluded = options["version"], options["exporter"], Exclusion.of(options)
+    requests = parse_groups(options["groups"])
+    gpus = read_gpus(excluded)
     if not gpus:
         return {"changed": False, "has_gpus": False}
     for request in requests:
         request.members(gpus)
-    packages = package_names(version, exporter_kind, nvidia_facts()[0]["cuda_version"], _generations(gpus))
+    packages = package_names(version, exporter_kind, nvidia_facts(excluded)[0]["cuda_version"], _generations(gpus))
     has_dcgm = shutil.which("dcgmi") is not None
     if has_dcgm:
         _refuse_other_major(version, dcgmi.version())
     if exporter_kind == "container" and shutil.which("docker") is None:
         raise Invalid("`dcgm_exporter: container` needs Docker, which this host lacks. Use `package`, or install it.")
-    if service:
-        service.refuse_rivals()
+    if service := exporter.Exporter.of(options):
+        service.refuse_other_exporter()
     has_exporter = exporter_kind == "none" or host_path(exporter.UNIT_FILE).exists()
     installed = has_dcgm and has_exporter and (exporter_kind != "package" or shutil.which("dcgm-exporter") is not None)
     if not installed:
         # The packages' own scripts reload systemd, and so does enabling a unit.
-        exporter.guard_daemon_reload(allow_daemon_reload)
+        exporter.guard_daemon_reload(options["allow_daemon_reload"])
     return {
         "changed": False,
         "has_gpus": True,
         "installed": installed,
         "packages": packages,
-        **repository(mirror, _os_release(), platform.machine()),
+        **repository(options["repository"], _os_release(), platform.machine()),
     }
 
 

@@ -6,12 +6,14 @@ Groups and watches live in the host engine's memory, so a record lets a boot or 
 from __future__ import annotations
 
 from contextlib import nullcontext
-from typing import Any, Mapping, Sequence
+from typing import Any, Mapping
 
 from ..base.errors import DriverError, GpuError
 from ..base.records import host_lock
+from ..base.systemd import is_stopped
+from ..gpus.exclusion import Exclusion
 from ..nvidia.driver import read_gpus
-from ..run import lagging
+from ..run import followers
 from ..run.plans import rehearsed
 from ..run.services import left_stopped
 from . import exporter
@@ -20,7 +22,6 @@ from .dcgmi import ENGINE_UNIT
 from .devices import required
 from .engine import EngineUpkeep, parse_groups
 from .exporter import Exporter
-from .systemd import is_stopped
 
 EXPORTER_SECONDS = 120
 
@@ -53,16 +54,9 @@ class Upkeep(EngineUpkeep):
         }
 
 
-def set_up(
-    entries: Sequence[Any],
-    service: Exporter | None,
-    timeout: int,
-    allow_daemon_reload: bool,
-    shipped: Mapping[str, str],
-    check_mode: bool,
-) -> dict[str, Any]:
+def set_up(options: Mapping[str, Any], check_mode: bool) -> dict[str, Any]:
     """Carry out `dcgm_setup` and return its result."""
-    requests = parse_groups(entries)
+    requests, service, excluded = parse_groups(options["groups"]), Exporter.of(options), Exclusion.of(options)
     record: dict[str, Any] = {
         "groups": [
             {"name": request.name, "gpus": list(request.gpus.names or ["all"]), "devices": request.devices}
@@ -71,7 +65,7 @@ def set_up(
         "exporter": service and {"address": service.address, "port": service.port, "files": exporter.files_digest()},
     }
     with nullcontext() if check_mode else host_lock():
-        upkeep = Upkeep(required(read_gpus()), check_mode)
+        upkeep = Upkeep(required(read_gpus(excluded)), check_mode)
         former = BOOT_UNIT.record.read() or {"groups": [], "exporter": None}
         names = {request.name for request in requests}
         if check_mode and is_stopped(ENGINE_UNIT):
@@ -80,39 +74,41 @@ def set_up(
             upkeep.keep_engine(requests, [entry["name"] for entry in former["groups"] if entry["name"] not in names])
         if service:
             if not check_mode:
-                exporter.load_unit_file(allow_daemon_reload)
+                exporter.load_unit_file(options["allow_daemon_reload"])
             is_current = former["exporter"] == record["exporter"]
-            upkeep.keep_exporter(service, timeout, None if is_current else "Its settings are new.")
-        boot = BOOT_UNIT.converge(record, shipped, check_mode)
+            upkeep.keep_exporter(service, options["timeout"], None if is_current else "Its settings are new.")
+        boot = BOOT_UNIT.converge(record, options["shipped"], excluded.names, check_mode)
     upkeep.actions += [f"write {path}" for path in boot["files"]]
     upkeep.warnings += boot.get("warnings", [])
     return upkeep.result()
 
 
-def plan() -> dict[str, Any]:
-    return {**rehearsed(lambda: refresh(0, check_mode=True)), "absent": not BOOT_UNIT.record.path.exists()}
+def plan(excluded: Exclusion) -> dict[str, Any]:
+    return {**rehearsed(lambda: refresh(0, excluded, check_mode=True)), "absent": not BOOT_UNIT.record.path.exists()}
 
 
-def refresh(timeout: int, check_mode: bool) -> dict[str, Any]:
+def refresh(timeout: int, excluded: Exclusion, check_mode: bool) -> dict[str, Any]:
     """Carry out `dcgm_refresh` and return its result. A unit that somebody has stopped stays stopped."""
     record = BOOT_UNIT.record.read()
     if record is None:
         return {"changed": False, "actions": [], "managed": False}
     with nullcontext() if check_mode else host_lock():
-        return {**_refresh(record, timeout, check_mode).result(), "managed": True}
+        return {**_refresh(record, timeout, excluded, check_mode).result(), "managed": True}
 
 
-def renew() -> list[str]:
+def renew(excluded: Exclusion) -> list[str]:
     """Follow a change of the devices, under the host's lock. While a run has DCGM stopped, that waits for its start."""
     record = BOOT_UNIT.record.read()
     if record is None:
-        lagging.clear(lagging.DCGM)
+        followers.mark_current(followers.DCGM)
         return []
-    return [] if ENGINE_UNIT in left_stopped() else _refresh(record, EXPORTER_SECONDS, check_mode=False).warnings
+    return (
+        [] if ENGINE_UNIT in left_stopped() else _refresh(record, EXPORTER_SECONDS, excluded, check_mode=False).warnings
+    )
 
 
-def _refresh(record: Mapping[str, Any], timeout: int, check_mode: bool) -> Upkeep:
-    upkeep = Upkeep(read_gpus(), check_mode)
+def _refresh(record: Mapping[str, Any], timeout: int, excluded: Exclusion, check_mode: bool) -> Upkeep:
+    upkeep = Upkeep(read_gpus(excluded), check_mode)
     try:
         if is_stopped(ENGINE_UNIT):
             upkeep.warnings.append(f"{ENGINE_UNIT} is stopped, and is left so. Role dcgm starts it.")
@@ -126,5 +122,5 @@ def _refresh(record: Mapping[str, Any], timeout: int, check_mode: bool) -> Upkee
         error.details.setdefault("changed", bool(upkeep.actions) and not check_mode)
         raise
     if not check_mode and ENGINE_UNIT not in left_stopped():
-        lagging.clear(lagging.DCGM)
+        followers.mark_current(followers.DCGM)
     return upkeep

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import Any, Collection, Iterable, Sequence
+from typing import Any, Collection, Iterable, Mapping, Sequence
 
 from ..base.holder import Holder, process_holder, unique
 from ..base.processes import process_unit
 from ..base.units import unit_names
-from ..run import runs
+from ..run.runs import Run
 from .claim import Claim, Device
 from .protection import protections
 
@@ -16,14 +16,20 @@ from .protection import protections
 class BusyRule:
     """A device is busy while it has a holder. Monitors, and the services that the caller stops, hold nothing."""
 
-    def __init__(self, protect: Any = None, services: Any = None, earlier: Collection[str] = ()) -> None:
-        """`earlier` is for going back: what `known` was before the change that is being taken back."""
+    def __init__(
+        self, protect: Any = None, services: Any = None, earlier: Collection[str] = (), is_reverting: bool = False
+    ) -> None:
+        """`earlier` is what `known` was before the change that is being reverted."""
         self._earlier = earlier
         self.known: list[str] | None = None  # Who had a claim at the first look.
         self.units = unit_names(services)
         # What a name protected before a change is still in its place. What the change itself has named must go.
-        self.protections = [claim for claim in protections(protect) if not (claim.name and runs.is_going_back())]
+        self.protections = [claim for claim in protections(protect) if not (claim.name and is_reverting)]
         self._container_names: dict[str, tuple[str, str]] = {}
+
+    @classmethod
+    def of(cls, options: Mapping[str, Any], run: Run, earlier: Collection[str] = ()) -> BusyRule:
+        return cls(options["protect"], options["services"], earlier, run.is_reverting)
 
     def claims(self) -> list[Claim]:
         """Read afresh what was given to whom. The driver tells only of processes."""
@@ -46,6 +52,15 @@ class BusyRule:
             f"`{variable}` entry {claim.holder.id}": any(claim.covers(device, devices) for device in devices)
             for claim in self.protections
         }
+
+
+def schedulers_if(is_disruptive: Any) -> list[str]:
+    """The schedulers that hand out the host's GPUs. Only a disruptive plan looks for them."""
+    if not is_disruptive:
+        return []
+    from .schedulers import schedulers
+
+    return schedulers()
 
 
 def holders_of(device: Device, everywhere: Sequence[Device], claims: Sequence[Claim]) -> tuple[Holder, ...]:

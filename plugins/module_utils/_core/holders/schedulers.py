@@ -7,7 +7,7 @@ import re
 from pathlib import Path
 from typing import Iterator, Mapping
 
-from ..base import kubelet
+from ..base import kubelet, systemd
 from ..base.errors import GpuError
 from ..base.host import host_path
 from ..base.processes import Process, process_environment, process_table, process_words
@@ -25,7 +25,7 @@ def schedulers() -> list[str]:
 
 def _slurm(table: Mapping[int, Process]) -> bool:
     pids = [pid for pid, process in table.items() if process.name == "slurmd"]
-    is_enabled = any(host_path("/etc/systemd/system").glob("*.wants/slurmd.service"))
+    is_enabled = systemd.is_enabled("slurmd.service")
     has_steps = any(process.name == "slurmstepd" for process in table.values())
     if not (pids or has_steps or is_enabled or host_path(f"{STATE_FOLDER}/slurm-node.json").exists()):
         return False

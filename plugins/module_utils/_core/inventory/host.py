@@ -3,20 +3,22 @@
 from __future__ import annotations
 
 from dataclasses import asdict
-from typing import Any, Callable
+from typing import Any, Callable, Mapping
 
 from ..amd.inventory import amd_facts, amd_listing
 from ..base.errors import Busy, DriverError
 from ..base.holder import described
+from ..gpus.exclusion import Exclusion
 from ..gpus.listing import Listing
 from ..holders.rule import BusyRule
 from ..run import history
 from .nvidia import nvidia_facts, nvidia_listing
 
 
-def facts_result(rule: BusyRule) -> dict[str, Any]:
+def facts_result(options: Mapping[str, Any]) -> dict[str, Any]:
     """Return the result of `gpu_facts`. One vendor's fault hides no other GPU."""
-    listings = {"nvidia": _listed(nvidia_listing, rule), "amd": _listed(amd_listing, rule)}
+    excluded, rule = Exclusion.of(options), BusyRule(options["protect"], options["services"])
+    listings = {"nvidia": _listed(nvidia_listing, excluded, rule), "amd": _listed(amd_listing, excluded, rule)}
     gpus = [gpu for listing in listings.values() for gpu in listing.gpus]
     errors = [{"vendor": vendor, "message": listing.error} for vendor, listing in listings.items() if listing.error]
     messages = [error["message"] for error in errors]
@@ -35,17 +37,18 @@ def _last_change() -> tuple[history.Change | None, list[str]]:
         return None, [f"The host's last change is not known: {error}"]
 
 
-def _listed(read: Callable[[BusyRule], Listing], rule: BusyRule) -> Listing:
+def _listed(read: Callable[[Exclusion, BusyRule], Listing], excluded: Exclusion, rule: BusyRule) -> Listing:
     try:
-        return read(rule)
+        return read(excluded, rule)
     except DriverError as error:
         return Listing([], error=str(error))
 
 
-def require_idle(rule: BusyRule) -> dict[str, Any]:
+def require_idle(options: Mapping[str, Any]) -> dict[str, Any]:
     """Raise unless every device on the host is known to be idle."""
+    excluded, rule = Exclusion.of(options), BusyRule(options["protect"], options["services"])
     try:
-        gpus = [*nvidia_facts(rule), *amd_facts(rule)]
+        gpus = [*nvidia_facts(excluded, rule), *amd_facts(excluded, rule)]
     except DriverError as error:
         raise DriverError(f"Cannot tell whether the GPUs are idle. {error}") from None
     busy = []

@@ -10,8 +10,8 @@ from typing import Any, Mapping, Sequence
 from ..base.errors import DriverError
 from ..base.host import host_path, read_text
 from ..base.processes import process_name
-from ..gpus import exclusion
 from ..gpus.dead_gpus import dead_nvidia_gpus, nvidia_labels
+from ..gpus.exclusion import Exclusion
 from ..gpus.listing import Listing
 from ..gpus.selection import pci_address
 from ..holders.nvidia import mark
@@ -30,31 +30,33 @@ _UNKNOWN_PERFORMANCE = 32
 _UNLISTED = "The kernel has this card, and NVML cannot open it: see `dmesg`, and reboot the host."
 
 
-def nvidia_facts(rule: BusyRule | None = None) -> list[dict[str, Any]]:
+def nvidia_facts(excluded: Exclusion, rule: BusyRule | None = None) -> list[dict[str, Any]]:
     """List the NVIDIA GPUs for a plan, which needs no serial number and no slice's memory. All must be readable."""
     with optional_session() as nvml:
         if not nvml:
             return []
         gpus, problems = _read(nvml)
-        return Listing(_entries(nvml, gpus, problems, rule or BusyRule()), error=_error(gpus, problems)).complete()
+        return Listing(
+            _entries(nvml, gpus, problems, excluded, rule or BusyRule()), error=_error(gpus, problems, excluded)
+        ).complete()
 
 
-def nvidia_listing(rule: BusyRule) -> Listing:
+def nvidia_listing(excluded: Exclusion, rule: BusyRule) -> Listing:
     with optional_session() as nvml:
         if not nvml:
             return Listing([])
         gpus, problems = _read(nvml)
-        entries = [_with_details(nvml, entry) for entry in _entries(nvml, gpus, problems, rule)]
+        entries = [_with_details(nvml, entry) for entry in _entries(nvml, gpus, problems, excluded, rule)]
     dead = [
         replace(
             card,
             error=_UNLISTED if card.index is None else problems[card.index],
-            excluded=exclusion.covers(card, gpus),
+            excluded=excluded.covers(card, gpus),
         )
         for card in dead_nvidia_gpus(problems.keys() - {gpu.index for gpu in gpus}, gpus)
     ]
     unlisted = [f"{card.label}: {card.error}" for card in dead if card.index is None and not card.excluded]
-    return Listing(entries, dead, " ".join(filter(None, [_error(gpus, problems), *unlisted])))
+    return Listing(entries, dead, " ".join(filter(None, [_error(gpus, problems, excluded), *unlisted])))
 
 
 def _read(nvml: Nvml) -> tuple[list[Gpu], dict[int, str]]:
@@ -70,17 +72,19 @@ def _read(nvml: Nvml) -> tuple[list[Gpu], dict[int, str]]:
     return gpus, problems
 
 
-def _error(gpus: Sequence[Gpu], problems: Mapping[int, str]) -> str:
+def _error(gpus: Sequence[Gpu], problems: Mapping[int, str], excluded: Exclusion) -> str:
     healthy = [gpu for gpu in gpus if gpu.index not in problems]
     labels = nvidia_labels(problems, healthy)
-    return " ".join(f"{labels[index]}: {problems[index]}" for index in exclusion.unexcused(problems, healthy))
+    return " ".join(f"{labels[index]}: {problems[index]}" for index in excluded.faults(problems, healthy))
 
 
-def _entries(nvml: Nvml, gpus: Sequence[Gpu], problems: Mapping[int, str], rule: BusyRule) -> list[dict[str, Any]]:
+def _entries(
+    nvml: Nvml, gpus: Sequence[Gpu], problems: Mapping[int, str], excluded: Exclusion, rule: BusyRule
+) -> list[dict[str, Any]]:
     entries = []
     for gpu in mark(gpus, rule):
         readings = _readings(nvml, Driver(nvml).handle(gpu.index), gpu)
-        entry = {**gpu_entry(gpu), **readings, "excluded": exclusion.is_excluded(gpu)}
+        entry = {**gpu_entry(gpu), **readings, "excluded": gpu in excluded}
         entries.append(_without_contents(entry) if gpu.index in problems else entry)
     return entries
 

@@ -11,7 +11,7 @@ from ..base.errors import DriverError
 from ..base.holder import named, unique
 from ..base.host import host_path, read_text
 from ..base.processes import Process, process_table
-from ..gpus import exclusion
+from ..gpus.exclusion import Exclusion
 from ..holders.nvidia import mark
 from ..holders.pods import pod_of
 from ..holders.rule import BusyRule
@@ -19,50 +19,51 @@ from ..nvidia.devices import live_devices, make_slice_nodes, missing_nodes
 from ..nvidia.driver import read_gpus
 from ..nvidia.facts import devices
 from ..nvidia.model import Gpu
-from ..run import runs
+from ..run.runs import Run
 
 _WITH_HOLDERS = ("evict", "vacate")
 _RESUMING = ("sync", "release")
 
 
 def read_host(options: Mapping[str, Any], check_mode: bool) -> dict[str, Any]:
+    run, excluded = Run.of(options), Exclusion.of(options)
     if options["step"] == "plan":
-        runs.last_stamp()
+        run.last_stamp()
     else:
-        with runs.changing_host(check_mode):
+        with run.changing_host(check_mode):
             pass  # The node is changed from the controller. The stamp keeps another run from doing so too.
-    table, gpus = process_table(), read_gpus()
+    table, gpus = process_table(), read_gpus(excluded)
     if options["step"] in _RESUMING and not check_mode:
-        _require_nodes(gpus)
+        _require_nodes(gpus, run, excluded)
     result = {
         "boot_id": read_text(host_path("/proc/sys/kernel/random/boot_id")),
         "names": [*kubelet.option(table, "hostname-override"), socket.gethostname()],
-        "gpus": list(map(_entry, gpus)),
-        "has_unread_gpus": bool(exclusion.unseen(gpus)),
+        "gpus": [_entry(gpu, excluded) for gpu in gpus],
+        "has_unread_gpus": bool(excluded.unseen(gpus)),
         "registered": _registered(table),
     }
     if options["step"] in _WITH_HOLDERS:
-        marked = mark(gpus, BusyRule(options["protect"], options["services"]))
+        marked = mark(gpus, BusyRule.of(options, run))
         pods = {holder: pod_of(holder) for holder in unique(one for gpu in marked for one in gpu.all_holders)}
         result["holding_pods"] = sorted({uid for uid in pods.values() if uid})
         result["other_holders"] = named([holder for holder, uid in pods.items() if not uid])
     return result
 
 
-def _require_nodes(gpus: Sequence[Gpu]) -> None:
+def _require_nodes(gpus: Sequence[Gpu], run: Run, excluded: Exclusion) -> None:
     """With CDI, the GPU Operator's default, a pod cannot start on a slice that lacks them."""
-    slices = live_devices([gpu for gpu in gpus if gpu.enabled and not exclusion.is_excluded(gpu)])
+    slices = live_devices([gpu for gpu in gpus if gpu.enabled and gpu not in excluded])
     if missing_nodes(slices):
         make_slice_nodes()
-    if (missing := missing_nodes(slices)) and not runs.is_going_back():
+    if (missing := missing_nodes(slices)) and not run.is_reverting:
         raise DriverError(f"{missing[0]} is missing. Install nvidia-smi and nvidia-modprobe, which make such nodes.")
 
 
-def _entry(gpu: Gpu) -> dict[str, Any]:
+def _entry(gpu: Gpu, excluded: Exclusion) -> dict[str, Any]:
     return {
         "index": gpu.index,
         "pci_address": gpu.pci_address,
-        "is_excluded": exclusion.is_excluded(gpu),
+        "is_excluded": gpu in excluded,
         "mig": {"enabled": gpu.enabled},
         "devices": [{"uuid": device["uuid"], "profile": device["profile"]} for device in devices(gpu)],
     }

@@ -6,18 +6,18 @@ from dataclasses import replace
 from typing import Any, Collection, Mapping, Sequence
 
 from ..base.units import DEFAULT_UNITS, WORK_UNITS
-from ..gpus.exclusion import is_excluded
+from ..gpus.exclusion import Exclusion
 from ..nvidia.at_boot import is_stored_for
 from ..nvidia.model import Gpu
-from ..run import runs
+from ..run import boot_records
 from ..run.boot import BootUnit
 from ..run.parts import MIG
-from .boot_job import RECORD
+from ..run.runs import Run
 from .layout import describe_layout
 
 UNIT = BootUnit(
     name="mig",
-    record=RECORD,
+    record=boot_records.MIG,
     description="Restore the MIG layout",
     after=("nvidia-persistenced.service", "nvidia-fabricmanager.service"),
     before=(*WORK_UNITS, "nvidia-cdi-refresh.service", "nvidia-gpu-reset.target", *DEFAULT_UNITS),
@@ -25,20 +25,20 @@ UNIT = BootUnit(
 
 
 def boot_content(
-    gpus: Sequence[Gpu], covered: Collection[int], stored: Mapping[str, Any] | None
+    gpus: Sequence[Gpu], covered: Collection[int], stored: Mapping[str, Any] | None, run: Run, excluded: Exclusion
 ) -> dict[str, Any] | None:
     """Record the live state, never a wish, of the covered GPUs and of those that were recorded before.
 
     A pending mode counts as reached, since the boot that reads this brings it about.
     """
     models = stored["models"] if stored else {}
-    known = {entry["gpus"][0] for entry in stored["layout"]} if stored else set()
+    known = boot_records.mig_addresses(stored)
     kept = [
         replace(gpu, enabled=gpu.pending)
         for gpu in gpus
         if gpu.supported
-        and not is_excluded(gpu)
-        and runs.may_store(gpu.pci_address, MIG)
+        and gpu not in excluded
+        and run.may_store(gpu.pci_address, MIG)
         and (gpu.index in covered or (gpu.pci_address in known and is_stored_for(gpu, models)))
     ]
     if not kept:

@@ -6,25 +6,27 @@ from functools import partial
 from typing import Any, Mapping, Sequence
 
 from ..base import driver_root
-from ..base.records import Record
+from ..containers.kept_specs import renewed_at_boot
+from ..containers.nvidia_specs import renew, withdraw
+from ..gpus.exclusion import Exclusion
 from ..holders.nvidia import Watch
 from ..holders.rule import BusyRule
-from ..nvidia.at_boot import restore_each, without_models
+from ..nvidia.at_boot import restore_each
 from ..nvidia.driver import Driver
 from ..nvidia.model import Gpu
 from ..nvidia.nvml import Nvml
 from ..nvidia.slice_names import store as store_names
+from ..run import boot_records
 from ..run.boot_job import log
+from .executor import Execution
 from .goals import layout_goals
 from .layout import parse_layout
 from .planner import Plan, plan_gpu
 
-RECORD = Record("boot/mig", version=2, migrations={1: without_models})
+RECORD = boot_records.MIG
 
 
 def main(stored: Mapping[str, Any]) -> None:
-    from ..containers.kept_specs import renewed_at_boot
-    from ..containers.nvidia_specs import renew
 
     entries = ((entry["gpus"][0], entry) for entry in stored["layout"])
     changed: list[Gpu] = []
@@ -49,8 +51,6 @@ def _offer_to_pods() -> None:
 
 
 def _restore(changed: list[Gpu], nvml: Nvml, gpus: Sequence[Gpu], gpu: Gpu, entry: Mapping[str, Any]) -> None:
-    from ..containers.nvidia_specs import withdraw
-    from .executor import Execution  # Not needed, and so not compiled, when a run only compares the record.
 
     if not gpu.supported and "instances" not in entry:
         return
@@ -71,4 +71,4 @@ def _restore(changed: list[Gpu], nvml: Nvml, gpus: Sequence[Gpu], gpu: Gpu, entr
 
 
 def _plan(entry: Mapping[str, Any], gpu: Gpu) -> Plan:
-    return plan_gpu(gpu, layout_goals(parse_layout([entry]), [gpu])[gpu.index])
+    return plan_gpu(gpu, layout_goals(parse_layout([entry]), [gpu], Exclusion())[gpu.index])

@@ -8,6 +8,7 @@ from typing import Any, Callable, Mapping, Sequence
 
 from ..base.errors import GpuError, RebootRequired, host_fault
 from ..base.values import MAX_SECONDS, whole_number
+from ..gpus.exclusion import Exclusion
 from ..holders.nvidia import Watch, mark
 from ..holders.rule import BusyRule
 from ..nvidia.driver import Driver
@@ -16,7 +17,7 @@ from ..nvidia.missing_cards import refuse_missing_cards
 from ..nvidia.model import Goal, Gpu, Request
 from ..nvidia.nvml import session
 from ..nvidia.slice_names import store as store_names
-from ..run import runs
+from ..run.runs import Run
 from ..run.supervision import Waiting, supervised
 from . import original
 from .coverage import differing
@@ -28,20 +29,29 @@ from .picture import diff
 from .planner import Plan, plan_gpu
 from .protect_check import refuse_mistyped_protection
 from .steps import DISABLE, ENABLE, Step
-from .writing import drop_reached, writing
+from .writing import drop_converged, writing
 
 
 def apply_layout(options: Mapping[str, Any], check_mode: bool) -> dict[str, Any]:
+    run, excluded = Run.of(options), Exclusion.of(options)
     entries = parse_layout(options["layout"])
-    if runs.is_going_back():
+    if run.is_reverting:
         entries = [replace(entry, chooses=replace(entry.chooses, optional=True)) for entry in entries]
 
     def request(gpus: Sequence[Gpu]) -> dict[int, Goal]:
-        if not runs.is_going_back():
-            refuse_missing_cards((entry.chooses for entry in entries), gpus, None)
-        return layout_goals(entries, gpus)
+        if not run.is_reverting:
+            refuse_missing_cards((entry.chooses for entry in entries), gpus, None, excluded)
+        return layout_goals(entries, gpus, excluded)
 
-    change = _Change(request, options, check_mode, options["on_busy"], remarks=partial(passed_over, entries))
+    change = _Change(
+        request,
+        options,
+        run,
+        excluded,
+        check_mode,
+        options["on_busy"],
+        remarks=partial(passed_over, entries, excluded=excluded),
+    )
     timeout = whole_number(options["timeout"], "`timeout`", MAX_SECONDS)
     begun: dict[str, Any] = {}  # What earlier attempts did before a GPU became busy.
 
@@ -57,8 +67,8 @@ def apply_layout(options: Mapping[str, Any], check_mode: bool) -> dict[str, Any]
                 begun.update({key: error.details[key] for key in ("changed", "actions", "previous_layout")})
             raise
 
-    patience = timeout if options["on_busy"] == "wait" and not check_mode else 0
-    return without_created(retry_while_busy(attempt, patience, Waiting(timeout).sleep))
+    seconds = timeout if options["on_busy"] == "wait" and not check_mode else 0
+    return without_created(retry_while_busy(attempt, seconds, Waiting(run, timeout).sleep))
 
 
 def without_created(result: Mapping[str, Any]) -> dict[str, Any]:
@@ -68,7 +78,7 @@ def without_created(result: Mapping[str, Any]) -> dict[str, Any]:
 def apply_request(
     request: Request, options: Mapping[str, Any], check_mode: bool, leave_pending: bool = False
 ) -> dict[str, Any]:
-    result = _Change(request, options, check_mode, "fail", leave_pending).make()
+    result = _Change(request, options, Run.of(options), Exclusion.of(options), check_mode, "fail", leave_pending).make()
     layout_only = ("previous_layout", "skipped_gpus")
     return {key: value for key, value in result.items() if key not in layout_only}
 
@@ -77,22 +87,24 @@ def apply_request(
 class _Change:
     request: Request
     options: Mapping[str, Any]
+    run: Run
+    excluded: Exclusion
     check_mode: bool
     on_busy: str
     leave_pending: bool = False
     remarks: Callable[[Sequence[Gpu]], list[str]] | None = None  # Warnings about the GPUs that it passes over.
 
     def make(self) -> dict[str, Any]:
-        rule = BusyRule(self.options["protect"], self.options["services"], runs.holders_before_change("mig"))
-        return supervised(partial(self._converge, rule), self.options, self.check_mode)
+        rule = BusyRule.of(self.options, self.run, self.run.holders_before_change("mig"))
+        return supervised(partial(self._converge, rule), self.options, self.run, self.check_mode)
 
     def _converge(self, rule: BusyRule, announce: Callable[[str], None]) -> dict[str, Any]:
         with session() as nvml:
             driver = Driver(nvml)
-            watch = Watch(driver, rule, _snapshot(driver))
+            watch = Watch(driver, rule, self._snapshot(driver))
             host = HostPlan(watch.first, self.request)
             # A roll-out goes back by this, and must not touch the other GPUs.
-            previous = describe_layout(differing(host) if runs.is_in_rollout() and differing(host) else host.gpus)
+            previous = describe_layout(differing(host) if self.run.is_rollout and differing(host) else host.gpus)
             plans = self._unblocked_plans(host)
             refuse_mistyped_protection(rule, host, [*plans, *host.renamings])
             warnings: list[str] = []
@@ -101,12 +113,14 @@ class _Change:
                 result = self._prediction(host, [*plans, *host.renamings])
                 if not self.check_mode:
                     store_names(host.gpus)
-                    drop_reached(host, host.busy)
+                    drop_converged(self.run, host, host.busy)
             else:
-                runs.note_holders("mig", rule.known)
+                self.run.note_holders("mig", rule.known)
                 changing = [gpu for gpu in differing(host) if gpu.index not in host.busy]
                 try:
-                    with writing(nvml, changing, [*plans, *host.renamings], announce) as warnings:
+                    with writing(
+                        nvml, changing, [*plans, *host.renamings], announce, self.run, self.excluded
+                    ) as warnings:
                         store_names(host.gpus)  # A name whose slice is gone must not fall to a new one in its place.
                         result = self._execute(driver, watch, host, rule, announce, stuck)
                         if host.busy and self.on_busy != "skip":
@@ -164,17 +178,17 @@ class _Change:
         def replan(gpu: Gpu) -> Plan:
             plan = plan_for(gpu)
             if plan.steps:
-                original.expect_slices(found[gpu.index], gpu, plan.after)
+                original.expect_slices(self.run, found[gpu.index], gpu, plan.after)
             return plan
 
         steps: list[Step] = []
         pending: dict[int, str] = {}
-        for plans in [[plan] for plan in host.plans] if runs.is_undoing() else [host.plans]:
+        for plans in [[plan] for plan in host.plans] if self.run.is_undoing else [host.plans]:
             execution = Execution(driver, watch, replan, self.leave_pending, announce)
             try:
                 execution.run(plans, stop_at_busy=self.on_busy != "skip")
             except GpuError as error:
-                if not runs.is_undoing():
+                if not self.run.is_undoing:
                     raise
                 stuck[plans[0].before.index] = error
             else:
@@ -183,12 +197,12 @@ class _Change:
                 host.busy.update(execution.busy)
         unfinished = {*host.busy, *pending, *stuck}
         try:
-            found_now = mark(_snapshot(driver), rule)
+            found_now = mark(self._snapshot(driver), rule)
             resolved = [gpu for gpu in found_now if gpu.index in host.goals.keys() - unfinished]
             now = {gpu.index: gpu for gpu in _named(found_now, list(map(plan_for, resolved)))}
             store_names(list(now.values()))
             # A module alone has done its work once the mode is pending. A roll-out goes on through the reboot.
-            drop_reached(host, unfinished if runs.is_in_rollout() else unfinished - pending.keys())
+            drop_converged(self.run, host, unfinished if self.run.is_rollout else unfinished - pending.keys())
             for cause in stuck.values():
                 if cause.details.get("left") or isinstance(cause, RebootRequired):
                     raise cause
@@ -211,10 +225,9 @@ class _Change:
             "msg": " ".join(pending.values()),
         }
 
-
-def _snapshot(driver: Driver) -> list[Gpu]:
-    """On the way back, a GPU that has died does not strand the others."""
-    return driver.readable()[0] if runs.is_going_back() else driver.snapshot()
+    def _snapshot(self, driver: Driver) -> list[Gpu]:
+        """In a revert, a GPU that has died does not hold up the others."""
+        return driver.readable() if self.run.is_reverting else driver.snapshot(self.excluded)
 
 
 def _named(gpus: Sequence[Gpu], plans: Sequence[Plan]) -> list[Gpu]:

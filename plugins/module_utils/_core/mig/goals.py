@@ -9,6 +9,7 @@ from itertools import product
 from typing import Iterator, Sequence
 
 from ..base.errors import Invalid
+from ..gpus.exclusion import Exclusion
 from ..gpus.selection import Selection
 from ..nvidia.model import Compute, Goal, Gpu, Profile, Want
 from ..nvidia.names import ProfileName, parse_profile
@@ -20,20 +21,20 @@ _BALANCED = {7: {"3g": 1, "2g": 1, "1g": 2}, 4: {"2g": 1, "1g": 2}}
 _MIG_BY_DISPLAY_MODE = re.compile("RTX PRO [56]000")
 
 
-def layout_goals(entries: Sequence[Entry], gpus: Sequence[Gpu]) -> dict[int, Goal]:
-    deciding = deciding_entries(entries, gpus)
+def layout_goals(entries: Sequence[Entry], gpus: Sequence[Gpu], excluded: Exclusion) -> dict[int, Goal]:
+    deciding = deciding_entries(entries, gpus, excluded)
     _refuse_shared_names(deciding)
     return {gpu.index: _goal(entry, gpu) for gpu, entry in deciding}
 
 
-def deciding_entries(entries: Sequence[Entry], gpus: Sequence[Gpu]) -> list[tuple[Gpu, Entry]]:
+def deciding_entries(entries: Sequence[Entry], gpus: Sequence[Gpu], excluded: Exclusion) -> list[tuple[Gpu, Entry]]:
     """Pair each MIG GPU that the layout covers with the last entry that matches it."""
-    last = _last_matches(entries, gpus)
+    last = _last_matches(entries, gpus, excluded)
     return [(gpu, entry) for gpu, entry in last if takes_part(gpu, entry.chooses.selection, needs_mig=entry.mig)]
 
 
-def _last_matches(entries: Sequence[Entry], gpus: Sequence[Gpu]) -> list[tuple[Gpu, Entry]]:
-    return list({gpu.index: (gpu, entry) for entry in entries for gpu in entry.chooses.pick(gpus)}.values())
+def _last_matches(entries: Sequence[Entry], gpus: Sequence[Gpu], excluded: Exclusion) -> list[tuple[Gpu, Entry]]:
+    return list({gpu.index: (gpu, entry) for entry in entries for gpu in entry.chooses.pick(gpus, excluded)}.values())
 
 
 def takes_part(gpu: Gpu, selection: Selection, needs_mig: bool) -> bool:
@@ -53,9 +54,9 @@ def hidden_mig(gpu: Gpu) -> str | None:
     )
 
 
-def passed_over(entries: Sequence[Entry], gpus: Sequence[Gpu]) -> list[str]:
+def passed_over(entries: Sequence[Entry], gpus: Sequence[Gpu], excluded: Exclusion) -> list[str]:
     """Name the cards that the layout would partition if they were set up for it."""
-    last = _last_matches(entries, gpus) if any(map(hidden_mig, gpus)) else []
+    last = _last_matches(entries, gpus, excluded) if any(map(hidden_mig, gpus)) else []
     return [cause for gpu, entry in last if entry.mig and (cause := hidden_mig(gpu))]
 
 

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import time
 from dataclasses import replace
 from typing import Any, Callable, Mapping, Sequence, TypeVar
 
 from ..base.errors import Busy
 from ..base.holder import Kind
+from ..base.waiting import attempts
 from ..nvidia.facts import devices
 from ..nvidia.model import Gpu, Request
 from .picture import diff
@@ -44,19 +44,17 @@ class HostPlan:
 
 
 def retry_while_busy(
-    attempt: Callable[[], Result], timeout: float, sleep: Callable[[float], None] = time.sleep
+    attempt: Callable[[], Result], timeout: float, sleep: Callable[[float], None] | None = None
 ) -> Result:
     """Wait between attempts with NVML shut down and the lock released, so that the wait holds nothing."""
-    deadline = time.monotonic() + timeout
-    while True:
+    for _attempt in attempts(timeout, POLL_SECONDS, sleep):
         try:
             return attempt()
         except Busy as error:
             if not timeout or not error.details.get("waitable"):
                 raise
-            if time.monotonic() >= deadline:
-                raise Busy(f"Waited {timeout:g} seconds. {error}", **error.details) from None
-        sleep(max(0, min(POLL_SECONDS, deadline - time.monotonic())))
+            last = error
+    raise Busy(f"Waited {timeout:g} seconds. {last}", **last.details)
 
 
 def predicted(gpus: Sequence[Gpu], plans: Sequence[Plan]) -> dict[str, Any]:

@@ -6,11 +6,12 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Collection, Mapping, Sequence
 
 from ..base.errors import Busy, GpuError
-from ..gpus.exclusion import is_excluded
+from ..gpus.exclusion import Exclusion
 from ..nvidia.model import Gpu
 from ..nvidia.nvml import Nvml
-from ..run import interrupted, runs
+from ..run import interrupted
 from ..run.parts import AMD, MIG, Parts
+from ..run.runs import Run
 from .planner import Plan
 
 _WORDS = {MIG: "slices", AMD: "compute mode"}
@@ -43,24 +44,26 @@ class Losses:
             self.parts[address], self.labels[address] = due, label
 
 
-def find_losses(nvml: Nvml | None, gpus: Sequence[Gpu], decided: Collection[str] = ()) -> Losses:
+def find_losses(
+    nvml: Nvml | None, gpus: Sequence[Gpu], run: Run, excluded: Exclusion, decided: Collection[str] = ()
+) -> Losses:
     """`decided` are the GPUs whose slices a layout is about to decide. A way back sees only to its own run's."""
     found, entries = Losses(), interrupted.gpus()
-    if runs.is_going_back():
-        entries = {address: entry for address, entry in entries.items() if entry["run"] == runs.origin()["run"]}
+    if run.is_reverting:
+        entries = {address: entry for address, entry in entries.items() if entry["run"] == run.id}
     for gpu in gpus:
-        if nvml and gpu.pci_address in entries and not is_excluded(gpu):
-            _compare(found, nvml, gpu, entries[gpu.pci_address], gpu.pci_address in decided)
+        if nvml and gpu.pci_address in entries and gpu not in excluded:
+            _compare(found, run, nvml, gpu, entries[gpu.pci_address], gpu.pci_address in decided)
     if any(AMD in entry["parts"] for entry in entries.values()):
-        _compare_amd(found, entries)
+        _compare_amd(found, entries, run, excluded)
     return found
 
 
-def _compare(found: Losses, nvml: Nvml, gpu: Gpu, entry: Mapping[str, Any], is_decided: bool) -> None:
+def _compare(found: Losses, run: Run, nvml: Nvml, gpu: Gpu, entry: Mapping[str, Any], is_decided: bool) -> None:
     from . import original  # A host compiles what it imports, and a converged one has no such record.
 
     settings = original.readable_settings(nvml, gpu)
-    parts = original.unrestored(gpu, settings, entry)
+    parts = original.unrestored(run, gpu, settings, entry)
     examined = entry["parts"].keys() - ({MIG} if is_decided else set())
     if examined - parts.keys() and not original.is_void(entry):
         found.notes.append(f"keeps what somebody has given {gpu.label} since a run was cut short")
@@ -80,13 +83,13 @@ def _compare(found: Losses, nvml: Nvml, gpu: Gpu, entry: Mapping[str, Any], is_d
     found.add(gpu.pci_address, gpu.label, due, examined)
 
 
-def _compare_amd(found: Losses, entries: Mapping[str, Mapping[str, Any]]) -> None:
+def _compare_amd(found: Losses, entries: Mapping[str, Mapping[str, Any]], run: Run, excluded: Exclusion) -> None:
     from ..amd.driver import snapshot
     from ..amd.model import WHOLE
     from . import original
 
-    for card in (card for card in snapshot() if card.pci_address in entries and not is_excluded(card)):
+    for card in (card for card in snapshot() if card.pci_address in entries and card not in excluded):
         entry = entries[card.pci_address]
-        is_ours = entry["run"] == runs.origin()["run"] or card.compute == WHOLE  # As a boot leaves it.
+        is_ours = entry["run"] == run.id or card.compute == WHOLE  # As a boot leaves it.
         is_due = is_ours and not original.is_void(entry) and card.compute != entry["parts"].get(AMD)
         found.add(card.pci_address, card.label, entry["parts"] if is_due else {}, [AMD])

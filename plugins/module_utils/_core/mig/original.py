@@ -13,8 +13,9 @@ from ..base.records import Record
 from ..nvidia.model import Compute, Gpu, Instance
 from ..nvidia.nvml import Nvml
 from ..nvidia.slice_names import names_elsewhere
-from ..run import interrupted, runs
+from ..run import interrupted
 from ..run.parts import MIG, Parts
+from ..run.runs import Run
 from ..settings.driver import read_settings
 from ..settings.model import COMPUTE_MODE, PERSISTENCE, POWER_LIMIT, Settings
 from ..settings.planner import is_off_default
@@ -54,27 +55,27 @@ def readable_settings(nvml: Nvml, gpu: Gpu) -> Settings | None:
     return None
 
 
-def entry_for(gpu: Gpu, settings: Settings | None, keys: Sequence[str] = SETTINGS) -> dict[str, Any]:
+def entry_for(run: Run, gpu: Gpu, settings: Settings | None, keys: Sequence[str] = SETTINGS) -> dict[str, Any]:
     """The GPU's entry for `interrupted.store`. What is still owed to it from earlier stays."""
     earlier = interrupted.gpus().get(gpu.pci_address)
-    parts = {**described(gpu, settings, keys), **(unrestored(gpu, settings, earlier) if earlier else {})}
+    parts = {**described(gpu, settings, keys), **(unrestored(run, gpu, settings, earlier) if earlier else {})}
     written = {"places": _other_places(gpu, parts), "off": not (gpu.enabled and gpu.pending)}
     written.update({key: [settings.requested(key)] for key in SETTINGS if settings})
-    return {"model": gpu.name, "run": runs.origin()["run"], "parts": parts, "written": written}
+    return {"model": gpu.name, "run": run.id, "parts": parts, "written": written}
 
 
-def expect(address: str, **news: Any) -> None:
+def expect(run: Run, address: str, **news: Any) -> None:
     """Note what the next writes may leave, so that a later run can tell that from somebody else's work."""
     entry = interrupted.gpus().get(address)
     if entry and entry["written"] is not None:
-        interrupted.store({address: {**entry, "written": {**entry["written"], **news}}})
+        interrupted.store(run, {address: {**entry, "written": {**entry["written"], **news}}})
 
 
-def expect_slices(*gpus: Gpu) -> None:
+def expect_slices(run: Run, *gpus: Gpu) -> None:
     """The GPU may be left anywhere between these states."""
     parts = interrupted.gpus().get(gpus[0].pci_address, {}).get("parts", {})
     places = sorted({tuple(place) for gpu in gpus for place in _other_places(gpu, parts)})
-    expect(gpus[0].pci_address, places=list(map(list, places)), off=not all(gpu.enabled for gpu in gpus))
+    expect(run, gpus[0].pci_address, places=list(map(list, places)), off=not all(gpu.enabled for gpu in gpus))
 
 
 def is_void(entry: Entry) -> bool:
@@ -82,11 +83,11 @@ def is_void(entry: Entry) -> bool:
     return bool(entry.get("for_reboot")) and REBOOT.path.exists()
 
 
-def unrestored(gpu: Gpu, settings: Settings | None, entry: Entry) -> Parts:
+def unrestored(run: Run, gpu: Gpu, settings: Settings | None, entry: Entry) -> Parts:
     """The parts that are to be put back. What somebody else has changed since is theirs, and stays."""
     if entry["model"] != gpu.name or is_void(entry):
         return {}
-    if entry["written"] is None or entry["run"] == runs.origin()["run"]:
+    if entry["written"] is None or entry["run"] == run.id:
         return dict(entry["parts"])
     return {
         key: value

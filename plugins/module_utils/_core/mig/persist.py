@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from typing import Any, Mapping
 
+from ..gpus.exclusion import Exclusion
 from ..nvidia.driver import read_gpus
-from ..run import interrupted, runs
+from ..run import interrupted
 from ..run.parts import MIG
+from ..run.runs import Run
 from .boot import UNIT, boot_content
 from .goals import deciding_entries
 from .layout import parse_layout
@@ -14,18 +16,19 @@ from .layout import parse_layout
 
 def persist(options: Mapping[str, Any], check_mode: bool) -> dict[str, Any]:
     """Return the result of `mig_boot`."""
+    run, excluded = Run.of(options), Exclusion.of(options)
     content = None
-    with runs.changing_host(check_mode):
+    with run.changing_host(check_mode):
         if options["state"] == "present":
             entries = parse_layout(options["layout"])
-            gpus, stored = read_gpus(), UNIT.record.read()
-            UNIT.refuse_lost_gpus(gpus, stored)
-            covered = [gpu.index for gpu, _entry in deciding_entries(entries if gpus else [], gpus)]
+            gpus, stored = read_gpus(excluded), UNIT.record.read()
+            excluded.refuse_lost_gpus(gpus, UNIT.record, stored)
+            covered = [gpu.index for gpu, _entry in deciding_entries(entries if gpus else [], gpus, excluded)]
             # On the way back the layout lists the GPUs that were stored before, and no other is to stay.
-            content = boot_content(gpus, covered, None if runs.is_going_back() else stored)
-            if content and stored and runs.is_going_back():
+            content = boot_content(gpus, covered, None if run.is_reverting else stored, run, excluded)
+            if content and stored and run.is_reverting:
                 content["layout"] = [_unless_unfinished(entry, stored) for entry in content["layout"]]
-        return UNIT.converge(content, options["shipped"], check_mode)
+        return UNIT.converge(content, options["shipped"], excluded.names, check_mode)
 
 
 def _unless_unfinished(entry: dict[str, Any], stored: Mapping[str, Any]) -> dict[str, Any]:

@@ -7,7 +7,7 @@ from typing import Any, Mapping, Sequence
 
 from ..base.errors import Invalid
 from ..base.values import folded, whole_number
-from ..gpus.exclusion import in_service
+from ..gpus.exclusion import Exclusion
 from ..gpus.selection import Selection, parse_selection
 from ..nvidia.model import Compute, Goal, Gpu, Instance, Request, Want
 from ..nvidia.names import parse_compute, parse_instance_profile
@@ -25,14 +25,16 @@ class Unprepared(Invalid):
 
 def mode_request(options: Mapping[str, Any]) -> Request:
     enabled = options["state"] == "enabled"
-    selection = _selection(options)
+    selection, excluded = _selection(options), Exclusion.of(options)
     goal = Goal("MIG on" if enabled else "MIG off", enabled=enabled, force=options["force"])
-    return lambda gpus: {gpu.index: goal for gpu in in_service(selection, gpus) if takes_part(gpu, selection, enabled)}
+    return lambda gpus: {
+        gpu.index: goal for gpu in excluded.in_service(selection, gpus) if takes_part(gpu, selection, enabled)
+    }
 
 
 def instance_request(options: Mapping[str, Any]) -> Request:
     present = options["state"] == "present"
-    selection = _selection(options)
+    selection, excluded = _selection(options), Exclusion.of(options)
     count, start, instance_id = _numbers(options, "count", "start", "id")
     name = None if options["profile"] is None else parse_instance_profile(options["profile"])
     if present and name is None:
@@ -60,12 +62,12 @@ def instance_request(options: Mapping[str, Any]) -> Request:
             asked = f"a layout without {', '.join(instance.label for instance in matching)}"
         return Goal(asked, choices=(tuple(wants),), force=options["force"])
 
-    return lambda gpus: {gpu.index: goal(gpu) for gpu in _partitioned(gpus, selection, must_be=present)}
+    return lambda gpus: {gpu.index: goal(gpu) for gpu in _partitioned(gpus, selection, excluded, must_be=present)}
 
 
 def compute_request(options: Mapping[str, Any]) -> Request:
     present = options["state"] == "present"
-    selection = _selection(options)
+    selection, excluded = _selection(options), Exclusion.of(options)
     count, compute_id = _numbers(options, "count", "id")
     pattern, parent = (None, None) if options["profile"] is None else parse_compute(options["profile"])
     target = folded(options["gpu_instance"])
@@ -101,7 +103,7 @@ def compute_request(options: Mapping[str, Any]) -> Request:
     def request(gpus: Sequence[Gpu]) -> dict[int, Goal]:
         goals = {}
         lacking = f"no GPU instance that matches `gpu_instance: {target}`" + (f" and {parent.text}" if parent else "")
-        for gpu in _partitioned(gpus, selection, must_be=present and not selection.is_all):
+        for gpu in _partitioned(gpus, selection, excluded, must_be=present and not selection.is_all):
             chosen = targets(gpu)
             if chosen:
                 wants = [want(instance) if instance in chosen else _as_it_is(instance) for instance in gpu.instances]
@@ -129,8 +131,8 @@ def _numbers(options: Mapping[str, Any], *keys: str) -> list[int | None]:
     return [None if options[key] is None else whole_number(options[key], f"`{key}`", MAX_COUNT) for key in keys]
 
 
-def _partitioned(gpus: Sequence[Gpu], selection: Selection, must_be: bool) -> list[Gpu]:
-    chosen = [gpu for gpu in in_service(selection, gpus) if takes_part(gpu, selection, must_be)]
+def _partitioned(gpus: Sequence[Gpu], selection: Selection, excluded: Exclusion, must_be: bool) -> list[Gpu]:
+    chosen = [gpu for gpu in excluded.in_service(selection, gpus) if takes_part(gpu, selection, must_be)]
     off = [gpu for gpu in chosen if not gpu.enabled]
     if must_be and off:
         remedy = "It is pending: reboot the host" if off[0].pending else "Enable it with the mig_mode module"

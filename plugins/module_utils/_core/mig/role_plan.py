@@ -6,22 +6,24 @@ from contextlib import nullcontext, suppress
 from functools import partial
 from typing import Any, Mapping
 
+from ..base import systemd
 from ..base.errors import Busy, GpuError
-from ..base.host import host_path
 from ..base.values import MAX_SECONDS, whole_number
-from ..gpus import exclusion
+from ..gpus.exclusion import Exclusion
 from ..holders.nvidia import devices_of, mark
-from ..holders.rule import BusyRule
+from ..holders.rule import BusyRule, schedulers_if
 from ..nvidia.driver import Driver
 from ..nvidia.facts import devices, gpu_entry
 from ..nvidia.missing_cards import refuse_missing_cards
 from ..nvidia.model import Gpu
 from ..nvidia.nvml import optional_session
-from ..run import history, interrupted, runs
+from ..run import followers, interrupted
+from ..run.boot_records import mig_addresses
+from ..run.history import History
 from ..run.parts import MIG
-from ..run.plans import boot_records, drift_status, exclusions, refusal, schedulers_if
+from ..run.plans import boot_records, drift_status, refusal
+from ..run.runs import Run
 from ..run.services import left_stopped
-from . import followers
 from .boot import UNIT, boot_content
 from .coverage import decided, differing
 from .goals import layout_goals, passed_over
@@ -39,45 +41,46 @@ _DETAILS = ("actions", "planned_layout")
 
 def plan_role(options: Mapping[str, Any]) -> dict[str, Any]:
     """Return the result of `mig_plan`. What is wrong with the host is a status, not a failure."""
-    unrestored: list[str] = []
+    run, excluded = Run.of(options), Exclusion.of(options)
+    stopped: list[str] = []
     waits = options["on_busy"] == "wait"
     stance: dict[str, Any] = {"waits": waits, "skips": options["on_busy"] == "skip", "persists": options["persist"]}
     stance["on_busy"] = options["on_busy"]
     try:
-        stance["stamp"] = runs.last_stamp()
-        unrestored = ["services"] if left_stopped() else []
+        stance["stamp"] = run.last_stamp()
+        stopped = ["services"] if left_stopped() else []
         timeout = whole_number(options["timeout"], "`timeout`", MAX_SECONDS)
-        result = retry_while_busy(partial(_plan_role, options), timeout if waits else 0)
+        result = retry_while_busy(partial(_plan_role, options, run, excluded), timeout if waits else 0)
     except GpuError as error:
-        blank = {"disruptive": False, "waitable": False, "drift": unrestored, "actions": []}
+        blank = {"disruptive": False, "waitable": False, "drift": stopped, "actions": []}
         result = {**blank, **error.details, **refusal(error)}
     return {**{key: result[key] for key in result if not (options["brief"] and key in _DETAILS)}, **stance}
 
 
 def mig_manager_warnings() -> list[str]:
-    return [_MIG_MANAGER_ENABLED] if any(host_path("/etc/systemd/system").glob(f"*.wants/{MIG_MANAGER_UNIT}")) else []
+    return [_MIG_MANAGER_ENABLED] if systemd.is_enabled(MIG_MANAGER_UNIT) else []
 
 
-def _plan_role(options: Mapping[str, Any]) -> dict[str, Any]:
-    rule = BusyRule(options["protect"], options["services"])
+def _plan_role(options: Mapping[str, Any], run: Run, excluded: Exclusion) -> dict[str, Any]:
+    rule = BusyRule.of(options, run)
     has_layout, has_record = options["layout"] is not None, bool(interrupted.gpus())
     entries = parse_layout(options["layout"]) if has_layout else []
     with optional_session() if has_layout or has_record else nullcontext() as nvml:
-        gpus = Driver(nvml).snapshot() if nvml else []
+        gpus = Driver(nvml).snapshot(excluded) if nvml else []
         stored = UNIT.record.read() if has_layout and options["persist"] else None
-        UNIT.refuse_lost_gpus(gpus, stored)
-        refuse_missing_cards((entry.chooses for entry in entries), gpus, stored)
-        request = partial(layout_goals, entries if gpus else [])
+        excluded.refuse_lost_gpus(gpus, UNIT.record, stored)
+        refuse_missing_cards((entry.chooses for entry in entries), gpus, stored, excluded)
+        request = partial(layout_goals, entries if gpus else [], excluded=excluded)
         host = HostPlan(gpus, request)
         if (
             host.plans or host.renamings or has_record or options["describe"]
         ):  # Holders cannot be in the way of no change.
             gpus = mark(gpus, rule)
             host = HostPlan(gpus, request)
-        losses = find_losses(nvml, gpus, decided(host))
+        losses = find_losses(nvml, gpus, run, excluded, decided(host))
 
     later = host.once_free() if host.busy else None
-    has_other_work = host.plans or losses.plans or (runs.is_undoing() and options["settings"] is not None)
+    has_other_work = host.plans or losses.plans or (run.is_undoing and options["settings"] is not None)
     may_skip = options["on_busy"] == "skip" and bool(has_other_work)
     is_blocked = bool(host.busy or losses.busy) and not may_skip
     plans = (later or host.plans) if is_blocked else host.plans
@@ -85,26 +88,27 @@ def _plan_role(options: Mapping[str, Any]) -> dict[str, Any]:
         from .protect_check import refuse_mistyped_protection  # Not for a converged host.
 
         refuse_mistyped_protection(rule, host, [*(later or plans), *host.renamings])
-    hidden = passed_over(entries, gpus)
+    hidden = passed_over(entries, gpus, excluded)
     has_mig_manager = bool(host.goals and mig_manager_warnings())
-    behind = followers.behind()
+    past = History(run)
+    behind = [] if run.is_rollout else followers.lagging_in_words()  # A roll-out renews them in its last step.
     drift = {
         "layout": bool(host.plans or host.busy),
         "names": bool(host.renamings),
-        "boot": _boot_differs(options, host, stored, has_layout),
+        "boot": _boot_differs(options, host, stored, run, excluded),
         "rival": has_mig_manager and options["persist"],
         "services": bool(left_stopped()),
         "lost": bool(losses.parts),
-        "interrupted": not runs.is_in_rollout() and bool(behind or losses.resolved or history.is_interrupted()),
+        "interrupted": not run.is_rollout and bool(behind or losses.resolved or past.is_interrupted()),
     }
     shown = [*plans, *host.renamings, *losses.plans]
     prediction = predicted(gpus, shown)
     disruptive = drift["layout"] or losses.changes_devices
-    selection = exclusions(gpus, stored, rule.matches(devices_of(gpus), "mig_protect") if has_layout else {})
+    selection = excluded.plan_fields(gpus, stored, rule.matches(devices_of(gpus), "mig_protect") if has_layout else {})
     result = {
         **{key: prediction[key] for key in ("actions", "diff", "provisional")},
         "status": drift_status(any(drift.values())),
-        "records": [*boot_records(), *(["history"] if history.shows_management() else [])],
+        "records": [*boot_records(), *(["history"] if past.shows_management() else [])],
         "coming_gpus": [_coming(plan.after) for plan in (*plans, *losses.plans)],
         "drift": [name for name, differs in drift.items() if differs],
         "disruptive": disruptive,
@@ -116,11 +120,11 @@ def _plan_role(options: Mapping[str, Any]) -> dict[str, Any]:
         "changing_gpus": [plan.before.index for plan in plans],
         "busy_gpus": [*host.busy, *losses.busy],
         "entries": layout_entries(options["layout"]) if has_layout else [],
-        "matches_nothing": has_layout and _matches_nothing(host),
+        "matches_nothing": has_layout and _matches_nothing(host, excluded),
         "covers": {address: [MIG] for address in decided(host)},
-        "stored_gpus": [entry["gpus"][0] for entry in (_stored_on_disk(stored) or {}).get("layout", ())],
+        "stored_gpus": mig_addresses(_stored_on_disk(stored)),
         "previous_layout": describe_layout(differing(host)) if differing(host) else None,
-        "interrupted_layout": history.interrupted_layout("mig"),
+        "interrupted_layout": past.interrupted_layout("mig"),
         "on_demand": _on_demand(host),
         "outdates": _outdated(host),
         **selection,
@@ -132,17 +136,17 @@ def _plan_role(options: Mapping[str, Any]) -> dict[str, Any]:
         },
     }
     result["warnings"] = [
-        *(_warnings(host) if has_layout else ()),
+        *(_warnings(host, excluded) if has_layout else ()),
         *([_MIG_MANAGER_ENABLED] if has_mig_manager else ()),
     ]
-    result["setbacks"] = history.recent_failures()
+    result["setbacks"] = past.recent_failures()
     if options["describe"]:
         result["schedulers_here"] = schedulers_if(result["on_demand"])  # Whom a pass would disturb.
     if options["describe"] and has_layout:
         after = {plan.after.index: plan.after for plan in shown}
         result["gpus"] = list(map(gpu_entry, gpus))
         result["planned_gpus"] = [gpu_entry(after.get(gpu.index, gpu)) for gpu in gpus]
-        result["excluded_gpus"] = [gpu.index for gpu in gpus if exclusion.is_excluded(gpu)]
+        result["excluded_gpus"] = [gpu.index for gpu in gpus if gpu in excluded]
     if is_blocked:
         from .in_the_way import pods_in_the_way  # Not for a converged host.
 
@@ -191,23 +195,25 @@ def _planned_layout(host: HostPlan, layout: Any) -> list[Any]:
 
 
 def _boot_differs(
-    options: Mapping[str, Any], host: HostPlan, stored: Mapping[str, Any] | None, has_layout: bool
+    options: Mapping[str, Any], host: HostPlan, stored: Mapping[str, Any] | None, run: Run, excluded: Exclusion
 ) -> bool:
     if not options["persist"]:
-        return bool(UNIT.drift(None, options["shipped"]))
-    if not has_layout:
+        return bool(UNIT.drift(None, options["shipped"], excluded.names))
+    if options["layout"] is None:
         return False
-    return bool(UNIT.drift(boot_content(host.gpus, host.goals, stored), options["shipped"]))
+    return bool(
+        UNIT.drift(boot_content(host.gpus, host.goals, stored, run, excluded), options["shipped"], excluded.names)
+    )
 
 
-def _matches_nothing(host: HostPlan) -> bool:
-    return not host.goals and any(gpu.supported and not exclusion.is_excluded(gpu) for gpu in host.gpus)
+def _matches_nothing(host: HostPlan, excluded: Exclusion) -> bool:
+    return not host.goals and any(gpu.supported and gpu not in excluded for gpu in host.gpus)
 
 
-def _warnings(host: HostPlan) -> list[str]:
+def _warnings(host: HostPlan, excluded: Exclusion) -> list[str]:
     warnings = []
     if not host.gpus:
         warnings.append("This host has a MIG layout, and neither an NVIDIA card nor the driver. It is passed over.")
-    if _matches_nothing(host):
+    if _matches_nothing(host, excluded):
         warnings.append("The layout matches none of this host's MIG GPUs, so it changes nothing.")
     return warnings

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import Any, Mapping
 
+from ..gpus.exclusion import Exclusion
 from ..nvidia.driver import read_gpus
 from .converge import apply_request, without_created
 from .host_plan import HostPlan, predicted
@@ -22,7 +23,10 @@ def set_instances(options: Mapping[str, Any], check_mode: bool) -> dict[str, Any
     except Unprepared as error:
         if not check_mode:
             raise
-        gpus = [replace(gpu, enabled=True, pending=True) if gpu.index in error.gpus else gpu for gpu in read_gpus()]
+        gpus = [
+            replace(gpu, enabled=True, pending=True) if gpu.index in error.gpus else gpu
+            for gpu in read_gpus(Exclusion.of(options))
+        ]
         if all(gpu.profiles for gpu in gpus if gpu.enabled):
             return _assuming(error, predicted(gpus, HostPlan(gpus, request).plans))
         unknown = [{"gpu": index, "id": None, "profile": None, "start": None} for index in error.gpus]
@@ -35,7 +39,7 @@ def set_compute_instances(options: Mapping[str, Any], check_mode: bool) -> dict[
     except Unprepared as error:
         if not check_mode:
             raise
-        return _assuming(error, {**without_created(predicted(read_gpus(), [])), "changed": True})
+        return _assuming(error, {**without_created(predicted(read_gpus(Exclusion.of(options)), [])), "changed": True})
 
 
 def _assuming(error: Unprepared, result: Mapping[str, Any]) -> dict[str, Any]:

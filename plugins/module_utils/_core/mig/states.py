@@ -9,10 +9,9 @@ from typing import Any, Collection, Iterable
 from ..base.errors import GpuError
 from ..nvidia.driver import Driver
 from ..nvidia.model import Gpu
-from ..nvidia.nvml import Nvml, optional_session
+from ..nvidia.nvml import Nvml
 from ..run.parts import MIG, GpuState
 from ..settings.driver import read_settings
-from ..settings.model import ECC, KEYS
 from .layout import describe_layout
 
 
@@ -28,22 +27,8 @@ def nvidia_states(nvml: Nvml, addresses: Collection[str]) -> dict[str, GpuState]
             gpu = driver.identify(index)
             if gpu.pci_address in addresses:
                 states.update(mig_states([replace(driver.with_contents(gpu), enabled=gpu.pending)]))
-                settings = read_settings(nvml, gpu)
-                values = {key: settings.ecc_pending if key == ECC else settings.spelled(key) for key in KEYS}
-                states[gpu.pci_address]["parts"].update({key: one for key, one in values.items() if one is not None})
+                states[gpu.pci_address]["parts"].update(read_settings(nvml, gpu).as_parts())
     return states
-
-
-def all_states(addresses: Collection[str]) -> dict[str, GpuState]:
-    from ..amd import driver as amd_driver  # A host compiles what it imports.
-    from ..amd.states import amd_states
-
-    states: dict[str, GpuState] = {}
-    with suppress(GpuError), optional_session() as nvml:
-        states.update(nvidia_states(nvml, addresses) if nvml else {})
-    with suppress(GpuError):
-        states.update(amd_states(amd_driver.snapshot()) if set(addresses) - set(states) else {})
-    return {address: state for address, state in states.items() if address in addresses}
 
 
 def _mig_part(gpu: Gpu) -> dict[str, Any]:

@@ -6,17 +6,17 @@ from contextlib import contextmanager, suppress
 from typing import Any, Callable, Collection, Iterator, Mapping, Sequence
 
 from ..base.errors import GpuError
+from ..gpus.exclusion import Exclusion
 from ..nvidia.driver import Driver
 from ..nvidia.model import Gpu
 from ..nvidia.nvml import Nvml
-from ..run import history, interrupted, runs
+from ..run import boot_records, history, interrupted
 from ..run.parts import MIG
+from ..run.runs import Run
 from ..settings.keeping import keeping_settings
 from ..settings.planner import VOLATILE
 from . import original
-from .boot_job import RECORD as BOOT_RECORD
 from .coverage import decided
-from .followers import following
 from .host_plan import HostPlan
 from .planner import Plan
 from .states import mig_states, nvidia_states
@@ -24,46 +24,55 @@ from .states import mig_states, nvidia_states
 
 @contextmanager
 def writing(
-    nvml: Nvml, gpus: Sequence[Gpu], plans: Sequence[Plan], announce: Callable[[str], None]
+    nvml: Nvml,
+    gpus: Sequence[Gpu],
+    plans: Sequence[Plan],
+    announce: Callable[[str], None],
+    run: Run,
+    excluded: Exclusion,
 ) -> Iterator[list[str]]:
     """`gpus` may change, if only in their names, and `plans` say how. The list gets warnings."""
+    from .followers import following  # Not for a converged host.
+
     earlier, named = interrupted.gpus(), [plan.after for plan in plans]
     plans = [plan for plan in plans if plan.steps]
     switching = [plan.before for plan in plans if plan.before.enabled != plan.after.enabled]
     entries = {}
     for gpu in (plan.before for plan in plans):
         settings = original.readable_settings(nvml, gpu) if gpu in switching or gpu.pci_address in earlier else None
-        entries[gpu.pci_address] = original.entry_for(gpu, settings, VOLATILE if gpu in switching else ())
-    warnings = _boot_warnings(gpus)
-    before = mig_states(_as_it_was(gpu, earlier.get(gpu.pci_address)) for gpu in gpus)
-    with history.recording(before, lambda: nvidia_states(nvml, before)):
-        interrupted.store(entries)
+        entries[gpu.pci_address] = original.entry_for(run, gpu, settings, VOLATILE if gpu in switching else ())
+    warnings = [] if run.is_rollout else _boot_warnings(gpus)
+    before = mig_states(_as_it_was(run, gpu, earlier.get(gpu.pci_address)) for gpu in gpus)
+    with history.recording(run, before, lambda: nvidia_states(nvml, before)):
+        interrupted.store(run, entries)
         try:
-            with following([*gpus, *named]) as stale, keeping_settings(nvml, switching, announce) as lost:
+            with following([*gpus, *named], run, excluded) as stale, keeping_settings(
+                nvml, switching, announce
+            ) as lost:
                 yield warnings
             warnings += [*stale, *lost]
         finally:
             with suppress(GpuError, OSError):
-                _drop_what_is_back(nvml, [plan.before for plan in plans])
+                _drop_what_is_back(run, nvml, [plan.before for plan in plans])
 
 
-def drop_reached(host: HostPlan, unfinished: Collection[int]) -> None:
+def drop_converged(run: Run, host: HostPlan, unfinished: Collection[int]) -> None:
     """A GPU that has its layout is owed no other. One that has only been given a mode keeps what it is owed."""
     reached = {*decided(host), *(plan.before.pci_address for plan in host.plans)}
     finished = (gpu.pci_address for gpu in host.gpus if gpu.index not in unfinished)
-    interrupted.drop({address: [MIG] for address in finished if address in reached})
+    interrupted.drop(run, {address: [MIG] for address in finished if address in reached})
 
 
-def _as_it_was(gpu: Gpu, entry: Mapping[str, Any] | None) -> Gpu:
+def _as_it_was(run: Run, gpu: Gpu, entry: Mapping[str, Any] | None) -> Gpu:
     """Undoing a run must not bring back the emptiness that a reboot of ours had left."""
-    slices = original.unrestored(gpu, None, entry).get(MIG) if entry and entry.get("for_reboot") else None
+    slices = original.unrestored(run, gpu, None, entry).get(MIG) if entry and entry.get("for_reboot") else None
     with suppress(GpuError):
         plan = original.plan_restore(slices, gpu.keeping(lambda _holder: False)) if slices else None
         return plan.after if plan and plan.steps and not plan.provisional else gpu
     return gpu
 
 
-def _drop_what_is_back(nvml: Nvml, gpus: Sequence[Gpu]) -> None:
+def _drop_what_is_back(run: Run, nvml: Nvml, gpus: Sequence[Gpu]) -> None:
     entries = interrupted.gpus()
     for gpu in (gpu for gpu in gpus if gpu.pci_address in entries):
         parts = entries[gpu.pci_address]["parts"]
@@ -72,12 +81,11 @@ def _drop_what_is_back(nvml: Nvml, gpus: Sequence[Gpu]) -> None:
         back = [key for key in parts if key != MIG and settings and settings.requested(key) in (None, parts[key])]
         if MIG in parts and not original.plan_restore(parts[MIG], now).steps:
             back.append(MIG)
-        interrupted.drop({gpu.pci_address: back})
+        interrupted.drop(run, {gpu.pci_address: back})
 
 
 def _boot_warnings(gpus: Sequence[Gpu]) -> list[str]:
-    stored = None if runs.is_in_rollout() else BOOT_RECORD.read()
-    addresses = {entry["gpus"][0] for entry in stored["layout"]} if stored else set()
+    addresses = boot_records.mig_addresses(boot_records.MIG.read())
     labels = ", ".join(gpu.label for gpu in gpus if gpu.pci_address in addresses)
     advice = "Run the module mig_boot afterwards, or use the role mig."
     return [f"The next boot undoes this on {labels}, since the boot unit has other slices. {advice}"] if labels else []

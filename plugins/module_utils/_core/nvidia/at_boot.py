@@ -2,22 +2,17 @@
 
 from __future__ import annotations
 
-from typing import Any, Callable, Iterable, Mapping, Sequence, TypeVar
+from typing import Callable, Iterable, Mapping, Sequence, TypeVar
 
 from ..base.errors import DriverError, GpuError
 from ..base.records import host_lock
-from ..gpus import exclusion
+from ..gpus.exclusion import Exclusion
 from ..run.boot_job import wait_for
 from .driver import Driver, require_gpus
 from .model import Gpu
 from .nvml import Nvml, session
 
 Part = TypeVar("Part")
-
-
-def without_models(content: dict[str, Any]) -> dict[str, Any]:
-    """Version 1 of a boot record did not say which model each part was stored for."""
-    return {**content, "models": {}}
 
 
 def is_stored_for(gpu: Gpu, models: Mapping[str, str]) -> bool:
@@ -31,16 +26,17 @@ def restore_each(
     restore: Callable[[Nvml, Sequence[Gpu], Gpu, Part], None],
 ) -> None:
     """Restore each part to the GPU at its PCI address, on its own, so that one that fails does not stop the others."""
+    excluded = Exclusion.stored()
     wait_for(require_gpus)
     with host_lock(), session() as nvml:
-        gpus, errors = Driver(nvml).readable()
+        gpus, errors = Driver(nvml).read_all(excluded)
         problems = list(map(str, errors))
         for address, part in parts:
             gpu = next((gpu for gpu in gpus if gpu.pci_address == address), None)
             try:
-                if gpu is None and not exclusion.may_be_missing([address], gpus):
+                if gpu is None and not excluded.may_be_missing([address], gpus):
                     raise DriverError(f"The GPU at {address} is missing, so the boot did not restore its {what}.")
-                if gpu is not None and not exclusion.is_excluded(gpu):
+                if gpu is not None and gpu not in excluded:
                     if not is_stored_for(gpu, models):
                         raise DriverError(
                             f"{gpu.label} does not get the {what} of the {models[address]} that it replaced."

@@ -34,7 +34,7 @@ def healthy_gpus() -> tuple[list[Gpu], bool]:
     """The GPUs that answer, and whether another does not. A dead one must not cost the others their names."""
     with session() as nvml:
         driver = Driver(nvml)
-        gpus = driver.readable()[0]
+        gpus = driver.readable()
         return gpus, len(gpus) < len(driver.indexes())
 
 

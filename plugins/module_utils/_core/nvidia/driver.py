@@ -7,8 +7,8 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Iterator
 
 from ..base.errors import DriverError
-from ..gpus import exclusion
 from ..gpus.dead_gpus import nvidia_labels
+from ..gpus.exclusion import ADVICE, Exclusion
 from ..gpus.selection import pci_address
 from . import awaiting_reset
 from .model import Compute, ComputeProfile, Gpu, Instance, Process, Profile
@@ -44,10 +44,10 @@ _NEEDED_SYMBOLS = (
 )
 
 
-def read_gpus() -> list[Gpu]:
+def read_gpus(excluded: Exclusion) -> list[Gpu]:
     """Take one snapshot of a host that may have no NVIDIA GPU at all."""
     with optional_session() as nvml:
-        return Driver(nvml).snapshot() if nvml else []
+        return Driver(nvml).snapshot(excluded) if nvml else []
 
 
 def require_gpus() -> None:
@@ -79,13 +79,16 @@ class Driver:
     def handle(self, index: int) -> Any:
         return self._nvml.call("DeviceGetHandleByIndex", index)
 
-    def snapshot(self, contents: bool = True) -> list[Gpu]:
-        gpus, errors = self.readable(contents)
+    def snapshot(self, excluded: Exclusion, contents: bool = True) -> list[Gpu]:
+        gpus, errors = self.read_all(excluded, contents)
         if errors:
             raise errors[0]
         return gpus
 
-    def readable(self, contents: bool = True) -> tuple[list[Gpu], list[NvmlError]]:
+    def readable(self) -> list[Gpu]:
+        return self.read_all(Exclusion())[0]
+
+    def read_all(self, excluded: Exclusion, contents: bool = True) -> tuple[list[Gpu], list[NvmlError]]:
         """Return the GPUs that can be read, and why each other one cannot, unless it is excluded."""
         gpus, errors = [], {}
         for index in self.indexes():
@@ -93,11 +96,11 @@ class Driver:
                 gpus.append(self.read(index, contents=contents))
             except NvmlError as error:
                 is_its_own = error.code not in (NO_PERMISSION, FUNCTION_NOT_FOUND)
-                errors[index] = NvmlError(f"{error} {exclusion.ADVICE}", error.code) if is_its_own else error
+                errors[index] = NvmlError(f"{error} {ADVICE}", error.code) if is_its_own else error
         labels = nvidia_labels(errors, gpus)
         return gpus, [
             NvmlError(str(errors[index]).replace(f"GPU {index}", labels[index], 1), errors[index].code)
-            for index in exclusion.unexcused(errors, gpus)
+            for index in excluded.faults(errors, gpus)
         ]
 
     def read(self, index: int, afresh: bool = False, contents: bool = True) -> Gpu:

@@ -9,7 +9,7 @@ from typing import Any, Mapping, Sequence
 
 from ..base.errors import Invalid
 from ..base.values import as_list, boolean, folded, shown, text_list
-from ..gpus.exclusion import in_service
+from ..gpus.exclusion import Exclusion
 from ..gpus.selection import Selection, parse_selection
 from .model import Gpu
 
@@ -37,8 +37,8 @@ class GpuFilter:
             optional=boolean(keys.get("optional", False), "`optional`"),
         )
 
-    def pick(self, gpus: Sequence[Gpu]) -> list[Gpu]:
-        return [gpu for gpu in in_service(self.selection, gpus, self.optional) if self.matches(gpu)]
+    def pick(self, gpus: Sequence[Gpu], excluded: Exclusion) -> list[Gpu]:
+        return [gpu for gpu in excluded.in_service(self.selection, gpus, self.optional) if self.matches(gpu)]
 
     def matches(self, gpu: Gpu) -> bool:
         """Apply the `model` and `pci_id` filters."""

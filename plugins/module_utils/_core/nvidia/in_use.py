@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from time import monotonic, sleep
+from itertools import islice
+from time import sleep
 from typing import Iterator
 
 from ..base.driver_root import device_root
 from ..base.holder import process_holder
 from ..base.host import host_path, read_text
 from ..base.processes import pids_with_open, process_name
+from ..base.waiting import attempts
 from .model import Gpu, Instance
 
 _PAUSES = (0.1, 0.2, 0.4, 0.8, 1.5, 2.0)
@@ -19,12 +21,7 @@ _DRM_ALLOWS_RESETS = 595  # From this release on.
 
 def retries() -> Iterator[bool]:
     """Yield after each pause. Any monitor is a client of a slice for the moment in which it reads it."""
-    deadline = monotonic() + _MOST_SECONDS
-    for seconds in _PAUSES:
-        sleep(seconds)
-        yield True
-        if monotonic() > deadline:
-            return
+    return (True for _attempt in islice(attempts(_MOST_SECONDS, _PAUSES, sleep), 1, None))
 
 
 def possible_users(gpu: Gpu) -> set[int]:

@@ -5,18 +5,20 @@ from __future__ import annotations
 from typing import Any, Iterable, Mapping, Sequence
 
 from ..base.errors import DriverError
-from ..gpus import exclusion
 from ..gpus.dead_gpus import nvidia_cards
+from ..gpus.exclusion import ADVICE, Exclusion
 from .gpu_filter import GpuFilter
 from .model import Gpu
 
 
-def refuse_missing_cards(filters: Iterable[GpuFilter], gpus: Sequence[Gpu], stored: Mapping[str, Any] | None) -> None:
+def refuse_missing_cards(
+    filters: Iterable[GpuFilter], gpus: Sequence[Gpu], stored: Mapping[str, Any] | None, excluded: Exclusion
+) -> None:
     """`stored` is a boot record, which still has a card that the kernel has lost."""
     alive = {gpu.pci_address for gpu in gpus}
     dead = [card for card in nvidia_cards() if card.pci_address not in alive] if gpus else []
-    for card in (card for card in dead if not exclusion.covers(card, gpus)):
-        raise DriverError(f"The kernel has {card.label}, and NVML cannot open it. See `dmesg`. {exclusion.ADVICE}")
+    for card in (card for card in dead if not excluded.covers(card, gpus)):
+        raise DriverError(f"The kernel has {card.label}, and NVML cannot open it. See `dmesg`. {ADVICE}")
     # With as many cards as on record, they have only moved.
     recorded = stored["gpus"] if stored and len(stored["gpus"]) > len(alive) else ()
     known = sorted(alive.union(recorded, (str(card.pci_address) for card in dead)))

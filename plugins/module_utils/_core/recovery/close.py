@@ -5,28 +5,33 @@ from __future__ import annotations
 from contextlib import suppress
 from typing import Any, Mapping
 
+from ..amd import cdi as amd_cdi
 from ..base.errors import GpuError
-from ..mig import followers
+from ..gpus.exclusion import Exclusion
+from ..mig.followers import renewals
 from ..mig.losses import Losses, find_losses
-from ..mig.states import all_states
 from ..nvidia.driver import Driver
 from ..nvidia.nvml import optional_session
-from ..run import history, interrupted, runs
+from ..run import followers, history, interrupted
 from ..run.parts import Parts, layouts
+from ..run.runs import Run
+from .states import all_states
 
 
 def close(options: Mapping[str, Any]) -> dict[str, Any]:
     """Return the result of `gpu_history` with an `outcome`."""
-    with runs.changing_host():
-        warnings = followers.catch_up()
-        states = all_states(history.addresses_to_close())
+    run, excluded = Run.of(options), Exclusion.of(options)
+    with run.changing_host():
+        warnings = followers.catch_up({**renewals(excluded), followers.AMD_CDI: amd_cdi.renew})
+        past = history.History(run)
+        states = all_states(past.addresses_to_close())
         is_through = options["outcome"] == history.CHANGED
         finished = options["covers"] if is_through else {}
-        change = history.close(options["outcome"], options["reason"], states, finished)
-        interrupted.drop(finished)
-        losses = _losses()
-        interrupted.drop(losses.resolved)
-        interrupted.store({}, keep_before=not is_through)
+        change = past.close(options["outcome"], options["reason"], states, finished)
+        interrupted.drop(run, finished)
+        losses = _losses(run, excluded)
+        interrupted.drop(run, losses.resolved)
+        interrupted.store(run, {}, keep_before=not is_through)
     # From the driver, since the history keeps what each write read back.
     now = {
         address: {**gpu, "after": states[address]["parts"] if address in states else {}}
@@ -44,10 +49,10 @@ def close(options: Mapping[str, Any]) -> dict[str, Any]:
     }
 
 
-def _losses() -> Losses:
+def _losses(run: Run, excluded: Exclusion) -> Losses:
     entries = interrupted.gpus()
     if entries:
         with suppress(GpuError), optional_session() as nvml:
-            return find_losses(nvml, Driver(nvml).readable()[0] if nvml else [])
+            return find_losses(nvml, Driver(nvml).readable() if nvml else [], run, excluded)
     # They cannot be read, so they are not known to be back.
     return Losses({address: entry["parts"] for address, entry in entries.items()}, {one: one for one in entries})

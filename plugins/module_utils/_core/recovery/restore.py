@@ -6,25 +6,27 @@ import time
 from functools import partial
 from typing import Any, Mapping, Sequence
 
+from ..amd import cdi as amd_cdi
 from ..amd import driver as amd_driver
 from ..amd.states import amd_states
 from ..base.errors import Busy, DriverError, DriverNotReady, GpuError
 from ..base.holder import named
-from ..gpus.exclusion import is_excluded
+from ..gpus.exclusion import Exclusion
 from ..holders.nvidia import Watch
 from ..holders.rule import BusyRule
 from ..mig import original
 from ..mig.executor import Execution
-from ..mig.followers import following, following_amd
+from ..mig.followers import following
 from ..mig.losses import find_losses
 from ..mig.planner import Plan
 from ..nvidia.driver import Driver
 from ..nvidia.model import Gpu
 from ..nvidia.nvml import Nvml, optional_session
 from ..nvidia.slice_names import store as store_names
-from ..run import history, interrupted, runs
+from ..run import history, interrupted
 from ..run.boot import run_watched_units
 from ..run.parts import AMD, MIG, Parts
+from ..run.runs import Run
 from ..run.supervision import Announce, supervised
 from ..settings.driver import read_settings
 from ..settings.executor import write_checked
@@ -33,10 +35,11 @@ from ..settings.model import COMPUTE_MODE, PERSISTENCE, Write
 
 def store_or_restore(options: Mapping[str, Any], check_mode: bool) -> dict[str, Any]:
     """Return the result of `gpu_restore`."""
+    run, excluded = Run.of(options), Exclusion.of(options)
     if options["state"] == "stored":
-        with runs.changing_host(check_mode):
+        with run.changing_host(check_mode):
             if not check_mode:
-                _store_for_reboot()
+                _store_for_reboot(run, excluded)
         return {"changed": True}
     if options["state"] == "awaited":
         if not check_mode:
@@ -44,15 +47,15 @@ def store_or_restore(options: Mapping[str, Any], check_mode: bool) -> dict[str, 
         return {"changed": False}
     if not interrupted.gpus():
         return {"changed": False, "parts": []}
-    return supervised(partial(_restore, options, check_mode), options, check_mode)
+    return supervised(partial(_restore, options, run, excluded, check_mode), options, run, check_mode)
 
 
-def put_back(nvml: Nvml, watch: Watch, index: int, parts: Parts, announce: Announce) -> None:
+def put_back(run: Run, nvml: Nvml, watch: Watch, index: int, parts: Parts, announce: Announce) -> None:
     """The settings come last, since a mode change may reset them, and also if the slices cannot be put back."""
     driver, errors = Driver(nvml), []
     try:
         if MIG in parts:
-            _put_slices_back(driver, watch, index, parts[MIG], announce)
+            _put_slices_back(run, driver, watch, index, parts[MIG], announce)
     except GpuError as error:
         errors.append(error)
     # The others need persistence, so it comes on first and goes off last.
@@ -70,11 +73,13 @@ def put_back(nvml: Nvml, watch: Watch, index: int, parts: Parts, announce: Annou
         raise errors[0]
 
 
-def _put_slices_back(driver: Driver, watch: Watch, index: int, slices: Mapping[str, Any], announce: Announce) -> None:
+def _put_slices_back(
+    run: Run, driver: Driver, watch: Watch, index: int, slices: Mapping[str, Any], announce: Announce
+) -> None:
     def replan(gpu: Gpu) -> Plan:
         plan = original.plan_restore(slices, gpu)
         if plan.steps:
-            original.expect_slices(first, gpu)
+            original.expect_slices(run, first, gpu)
         return plan
 
     first = watch.read(index)
@@ -105,50 +110,52 @@ def _await_driver(seconds: int) -> None:
     run_watched_units()
 
 
-def _store_for_reboot() -> None:
+def _store_for_reboot(run: Run, excluded: Exclusion) -> None:
     entries: dict[str, dict[str, Any]] = {}
     with optional_session() as nvml:
-        gpus = Driver(nvml).snapshot() if nvml else []
-        with following(gpus):
+        gpus = Driver(nvml).snapshot(excluded) if nvml else []
+        with following(gpus, run, excluded):
             pass  # It notes which slice each name of the site's stands for, while that can still be told.
         for gpu in gpus:
-            if nvml and not is_excluded(gpu):
-                entry = original.entry_for(gpu, original.readable_settings(nvml, gpu))
+            if nvml and gpu not in excluded:
+                entry = original.entry_for(run, gpu, original.readable_settings(nvml, gpu))
                 earlier = interrupted.gpus().get(gpu.pci_address)
                 entries[gpu.pci_address] = {**entry, "for_reboot": not earlier or original.is_void(earlier)}
-    for address, state in amd_states(card for card in amd_driver.snapshot() if not is_excluded(card)).items():
-        entries[address] = {"model": state["model"], "run": runs.origin()["run"], "parts": state["parts"]}
+    for address, state in amd_states(card for card in amd_driver.snapshot() if card not in excluded).items():
+        entries[address] = {"model": state["model"], "run": run.id, "parts": state["parts"]}
         entries[address].update(written=None, for_reboot=True)
     original.REBOOT.write({})
-    interrupted.store(entries)
+    interrupted.store(run, entries)
 
 
-def _restore(options: Mapping[str, Any], check_mode: bool, announce: Announce) -> dict[str, Any]:
+def _restore(
+    options: Mapping[str, Any], run: Run, excluded: Exclusion, check_mode: bool, announce: Announce
+) -> dict[str, Any]:
     errors: dict[str, GpuError] = {}
-    rule = BusyRule(options["protect"], options["services"], runs.holders_before_change("mig"))
+    rule = BusyRule.of(options, run, run.holders_before_change("mig"))
     with optional_session() as nvml:
-        gpus = Driver(nvml).readable()[0] if nvml else []
-        losses = find_losses(nvml, gpus, options["decided"])
+        gpus = Driver(nvml).readable() if nvml else []
+        losses = find_losses(nvml, gpus, run, excluded, options["decided"])
         result = {"changed": bool(losses.parts), "parts": sorted({key for one in losses.parts.values() for key in one})}
         if check_mode:
             return result
-        interrupted.drop(losses.resolved)
-        history.note_before({})
+        interrupted.drop(run, losses.resolved)
+        history.History(run).note_before({})
         emptied = [gpu for gpu in gpus if MIG in losses.parts.get(gpu.pci_address, ())]
-        with following([*emptied, *(plan.after for plan in losses.plans)]) as warnings:
+        with following([*emptied, *(plan.after for plan in losses.plans)], run, excluded) as warnings:
             for gpu in (gpu for gpu in gpus if gpu.pci_address in losses.parts):
                 try:
-                    _restore_gpu(nvml, gpus, gpu, losses.parts[gpu.pci_address], rule, announce)
+                    _restore_gpu(run, nvml, gpus, gpu, losses.parts[gpu.pci_address], rule, announce)
                 except GpuError as error:
                     errors[gpu.pci_address] = error
     for address in (address for address, parts in losses.parts.items() if AMD in parts):
         try:
-            _switch_back(address, losses.parts[address][AMD], announce)
-            interrupted.drop({address: [AMD]})
+            _switch_back(address, losses.parts[address][AMD], excluded, announce)
+            interrupted.drop(run, {address: [AMD]})
         except GpuError as error:
             errors[address] = error
     # A job that keeps one GPU from going back is no reason to leave the others without their layout.
-    if failed := [error for error in errors.values() if runs.is_going_back() or not isinstance(error, Busy)]:
+    if failed := [error for error in errors.values() if run.is_reverting or not isinstance(error, Busy)]:
         raise DriverError(
             f"Not put back: {', '.join(losses.labels[address] for address in errors)}. {failed[0].cause}",
             f"The next apply tries again. To give that up, delete {interrupted.RECORD.path}.",
@@ -158,23 +165,23 @@ def _restore(options: Mapping[str, Any], check_mode: bool, announce: Announce) -
 
 
 def _restore_gpu(
-    nvml: Nvml | None, gpus: Sequence[Gpu], gpu: Gpu, parts: Parts, rule: BusyRule, announce: Announce
+    run: Run, nvml: Nvml | None, gpus: Sequence[Gpu], gpu: Gpu, parts: Parts, rule: BusyRule, announce: Announce
 ) -> None:
     if nvml:
         # A change of mode may reset the settings that are still right.
         kept = original.described(gpu, original.readable_settings(nvml, gpu))
         kept.pop(MIG, None)
-        put_back(nvml, Watch(Driver(nvml), rule, gpus), gpu.index, {**kept, **parts}, announce)
-        interrupted.drop({gpu.pci_address: parts})
+        put_back(run, nvml, Watch(Driver(nvml), rule, gpus), gpu.index, {**kept, **parts}, announce)
+        interrupted.drop(run, {gpu.pci_address: parts})
 
 
-def _switch_back(address: str, mode: str, announce: Announce) -> None:
+def _switch_back(address: str, mode: str, excluded: Exclusion, announce: Announce) -> None:
     from ..amd.executor import execute  # Few hosts have both vendors.
     from ..amd.holders import amd_rule
     from ..amd.layout import parse_layout
     from ..amd.planner import make_plan
 
     cards = amd_driver.snapshot()
-    plan = make_plan(parse_layout({"gpus": [address], "compute": mode}), cards)
-    with following_amd([switch.card for switch in plan.switches]):
+    plan = make_plan(parse_layout({"gpus": [address], "compute": mode}), cards, excluded)
+    with amd_cdi.following([switch.card for switch in plan.switches]):
         execute(plan.switches, cards, amd_rule(), announce)

@@ -8,18 +8,21 @@ from typing import Any, Mapping, Sequence
 
 from ..base.errors import GpuError
 from ..base.records import host_lock
+from ..gpus.exclusion import Exclusion
 from ..mig import original
-from ..mig.states import all_states
 from ..nvidia.driver import read_gpus
 from ..nvidia.slice_names import names_elsewhere
 from ..run import history, interrupted
 from ..run.parts import MIG, GpuState, Parts, change_in_words, layouts, names_in
+from ..run.runs import Run
+from .states import all_states
 
 LAST = "last"
 
 
-def plan_rollback(run: str) -> dict[str, Any]:
+def plan_rollback(options: Mapping[str, Any]) -> dict[str, Any]:
     """Return the result of `gpu_history` with `undo`."""
+    run = options["undo"]
     with host_lock(reading=True):
         past = history.changes()
         runs = [change["run"] for change in past if change["playbook"] != history.PASS]
@@ -35,7 +38,7 @@ def plan_rollback(run: str) -> dict[str, Any]:
             parts = history.changed_parts(gpu)
             now = states[address]["parts"] if address in states else {}
             if any(now.get(key) != value for key, value in parts.items()):
-                if cause := _obstacle(address, gpu, states.get(address), later):
+                if cause := _obstacle(address, gpu, states.get(address), later, options):
                     refusals.append(f"GPU {gpu['index']} ({address}) stays as it is: {cause}.")
                 else:
                     going[address] = parts
@@ -63,7 +66,11 @@ def _combined(changes: Sequence[history.Change]) -> dict[str, dict[str, Any]]:
 
 
 def _obstacle(
-    address: str, gpu: Mapping[str, Any], state: GpuState | None, later: Sequence[history.Change]
+    address: str,
+    gpu: Mapping[str, Any],
+    state: GpuState | None,
+    later: Sequence[history.Change],
+    options: Mapping[str, Any],
 ) -> str | None:
     if state is None:
         return "it is gone or cannot be read"
@@ -84,17 +91,17 @@ def _obstacle(
                 f"It changed {history.in_words({address: there})}"
             )
     # A run that was killed has read nothing back, but has noted what it may have left.
-    if any(key in after or (key == MIG and not _is_as_a_kill_left_it(address)) for key in moved):
+    if any(key in after or (key == MIG and not _is_as_a_kill_left_it(address, options)) for key in moved):
         since = change_in_words({key: after.get(key, before[key]) for key in moved}, now)
         return f"it has been changed since, by hand or by a reboot ({since})"
     return None
 
 
-def _is_as_a_kill_left_it(address: str) -> bool:
+def _is_as_a_kill_left_it(address: str, options: Mapping[str, Any]) -> bool:
     entry = interrupted.gpus().get(address)
     with suppress(GpuError):
-        gpus = (gpu for gpu in read_gpus() if gpu.pci_address == address)
-        return any(MIG in original.unrestored(gpu, None, entry) for gpu in gpus if entry)
+        gpus = (gpu for gpu in read_gpus(Exclusion.of(options)) if gpu.pci_address == address)
+        return any(MIG in original.unrestored(Run.of(options), gpu, None, entry) for gpu in gpus if entry)
     return False
 
 

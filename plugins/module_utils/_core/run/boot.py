@@ -10,15 +10,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Mapping, Sequence
 
-from ..base import driver_root
+from ..base import driver_root, systemd
 from ..base.errors import DriverError
-from ..base.host import host_path, read_text, run, write_atomically
+from ..base.host import host_path, read_text, write_atomically
 from ..base.records import Record
-from ..gpus import exclusion
-from ..gpus.selection import Identified
+from ..base.systemd import UNIT_FOLDER
+from . import boot_records
 from .boot_job import last_arrival
-
-UNIT_FOLDER = "/etc/systemd/system"
 
 _UNIT_TEXT = """\
 # Written by the slicewise.gpu Ansible collection.
@@ -68,7 +66,7 @@ class BootUnit:
     def service(self) -> str:
         return f"slicewise-{self.name}.service"
 
-    def drift(self, content: dict[str, Any] | None, shipped: Mapping[str, str]) -> list[str]:
+    def drift(self, content: dict[str, Any] | None, shipped: Mapping[str, str], excluded: list[str]) -> list[str]:
         """List the files that differ from what `content` needs. None means that no unit is wanted."""
         if content is None:
             return _present([*self._watch_files(), *self._files()])
@@ -79,15 +77,17 @@ class BootUnit:
             link: link.is_symlink(),
             unit: read_text(unit) == self._text().strip(),
             record: self.record.read() == content,
-            exclusion.RECORD.path: (exclusion.RECORD.read() or {}).get("gpus", []) == exclusion.excluded_names(),
+            boot_records.EXCLUDED.path: boot_records.excluded() == excluded,
             # The controller ends the archive with the digest of its sources.
             program: program.exists() and program.read_bytes().endswith(shipped["digest"].encode()),
         }
         return [*(str(path) for path, is_current in current.items() if not is_current), *self._watch_drift()]
 
-    def converge(self, content: dict[str, Any] | None, shipped: Mapping[str, str], check_mode: bool) -> dict[str, Any]:
+    def converge(
+        self, content: dict[str, Any] | None, shipped: Mapping[str, str], excluded: list[str], check_mode: bool
+    ) -> dict[str, Any]:
         """Install or remove the unit, without starting it, and return a module's result."""
-        stale = self.drift(content, shipped)
+        stale = self.drift(content, shipped, excluded)
         link, unit, record, program = self._files()
         result: dict[str, Any] = {"changed": bool(stale), "files": stale, "reload_deferred": False}
         if str(record) in stale:
@@ -106,10 +106,10 @@ class BootUnit:
         else:
             if str(program) in stale:
                 write_atomically(program, base64.b64decode(shipped["program"]))
-            if not exclusion.excluded_names():
-                exclusion.RECORD.remove()
-            elif str(exclusion.RECORD.path) in stale:
-                exclusion.RECORD.write({"gpus": exclusion.excluded_names()})
+            if not excluded:
+                boot_records.EXCLUDED.remove()
+            elif str(boot_records.EXCLUDED.path) in stale:
+                boot_records.EXCLUDED.write({"gpus": excluded})
             if str(record) in stale:
                 self.record.write(content)
             if str(unit) in stale:
@@ -120,17 +120,6 @@ class BootUnit:
         if has_watch_drift and is_watched:
             self._watch()
         return result
-
-    def refuse_lost_gpus(self, gpus: Sequence[Identified], stored: Mapping[str, Any] | None) -> None:
-        """Compare the GPUs that the driver sees with the record's `gpus`."""
-        recorded = stored["gpus"] if stored else []
-        missing = sorted(set(recorded).difference(gpu.pci_address for gpu in gpus))
-        if len(gpus) + exclusion.may_be_missing(missing, gpus) < len(recorded):
-            raise DriverError(
-                f"The driver sees {len(gpus)} of the {len(recorded)} GPUs on record; missing: {', '.join(missing)}. "
-                "Repair the host, or add those addresses to `gpu_exclude`. "
-                f"If they were taken out for good, delete {self.record.path}."
-            )
 
     def _files(self) -> tuple[Path, Path, Path, Path]:
         """In the order of removal, so that a kill never leaves an enabled unit without its files."""
@@ -166,19 +155,16 @@ class BootUnit:
         link, unit, _arrival = self._watch_files()
         write_atomically(unit, _PATH_TEXT.encode())
         _enable(link)
-        answer = run(["systemctl", "start", unit.name])
-        if answer.returncode != 0:
-            raise DriverError(f"`systemctl start {unit.name}` failed: {answer.stderr.strip()}", changed=True)
+        _systemctl("start", unit.name)
         last_arrival(self.record).write({"arrival": driver_root.arrival()})
 
     def _stop_watching(self) -> None:
-        run(["systemctl", "stop", self._watch_files()[1].name])
+        systemd.attempt("stop", self._watch_files()[1].name)
         for path in self._watch_files():
             path.unlink(missing_ok=True)
 
     def _text(self) -> str:
-        # Only the program of release 1.0.0 reads the name. Dropping it would cost every host a daemon-reload.
-        command = shlex.join([sys.executable, "-I", str(self._files()[-1]), self.name])
+        command = shlex.join([sys.executable, "-I", str(self._files()[-1])])
         repeats = self._follows_container()
         # The path units fire in any order, and `After` alone orders only units that are already queued.
         earlier = [unit for unit in self.after if unit == "slicewise-mig.service"]
@@ -202,16 +188,22 @@ class BootUnit:
                 f"The change to {self.service} takes effect at the next boot all the same."
             )
             return {"reload_deferred": True, "warnings": [warning]}
-        answer = run(["systemctl", "daemon-reload"])
-        if answer.returncode != 0:
-            raise DriverError(f"`systemctl daemon-reload` failed: {answer.stderr.strip()}", changed=True)
+        _systemctl("daemon-reload")
         return {}
 
 
 def run_watched_units() -> None:
     """Return once the jobs for this arrival of the driver have ended. As at a boot, one that fails stops nothing."""
     if services := [f"{path.stem}.service" for path in sorted(host_path(UNIT_FOLDER).glob("slicewise-*.path"))]:
-        run(["systemctl", "start", *services], timeout=600 * len(services))
+        systemd.attempt("start", *services, timeout=600 * len(services))
+
+
+def _systemctl(*arguments: str) -> None:
+    """For a request that follows the writing of a unit's files."""
+    try:
+        systemd.systemctl(*arguments)
+    except DriverError as error:
+        raise DriverError(str(error), changed=True) from None
 
 
 def _enable(link: Path) -> None:

@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import os
 import sys
-import time
 from typing import Any, Callable, TextIO, TypeVar
 
 from ..base import driver_root
 from ..base.errors import DriverError, DriverNotReady, GpuError
 from ..base.host import UMASK
 from ..base.records import Record
-from ..gpus import exclusion
+from ..base.waiting import attempts
 
 DRIVER_WAIT_SECONDS = 60
 
@@ -25,16 +24,14 @@ def log(line: object, stream: TextIO | None = None) -> None:
 
 def wait_for(attempt: Callable[[], Result], seconds: float = DRIVER_WAIT_SECONDS) -> Result:
     """Retry while the driver is still loading, for a bounded time."""
-    deadline = time.monotonic() + seconds
-    while True:
+    for _attempt in attempts(seconds):
         try:
             return attempt()
         except DriverNotReady:
             raise  # It needs the kubelet, which waits for us.
         except DriverError as error:
-            if time.monotonic() >= deadline:
-                raise DriverError(f"Gave up after {seconds:g} seconds. {error}") from None
-            time.sleep(1)
+            last = error
+    raise DriverError(f"Gave up after {seconds:g} seconds. {last}")
 
 
 def last_arrival(record: Record) -> Record:
@@ -46,7 +43,6 @@ def run_job(record: Record, job: Callable[[dict[str, Any]], None]) -> int:
     """Be the boot program: run the job on its record, if there is one, and return the exit status."""
     os.umask(UMASK)
     try:
-        exclusion.exclude((exclusion.RECORD.read() or {}).get("gpus"))
         content = record.read()
         if content is not None and _is_due(record):
             job(content)

@@ -1,24 +1,43 @@
-"""Which parts of which GPUs the boot units restore."""
+"""The records from which the boot units restore the GPUs."""
 
 from __future__ import annotations
 
 from contextlib import suppress
+from typing import Any, Mapping
 
-from ..amd.boot_job import RECORD as AMD_RECORD
 from ..base.errors import GpuError
-from ..mig.boot_job import RECORD as MIG_RECORD
-from ..settings.boot_job import RECORD as SETTINGS_RECORD
-from .parts import AMD, MIG
+from ..base.records import Record
+from . import parts
+
+
+def _without_models(content: dict[str, Any]) -> dict[str, Any]:
+    """Version 1 did not say which model each part was stored for."""
+    return {**content, "models": {}}
+
+
+MIG = Record("boot/mig", version=2, migrations={1: _without_models})
+SETTINGS = Record("boot/settings", version=2, migrations={1: _without_models})
+AMD = Record("boot/amd", version=1)
+EXCLUDED = Record("excluded", version=1)
+
+
+def excluded() -> list[str]:
+    return (EXCLUDED.read() or {}).get("gpus", [])
+
+
+def mig_addresses(stored: Mapping[str, Any] | None) -> list[str]:
+    """The GPUs whose slices are in the content of `MIG`."""
+    return [entry["gpus"][0] for entry in (stored or {}).get("layout", ())]
 
 
 def stored_parts() -> set[tuple[str, str]]:
-    """Each is an address and a part. A record that cannot be read restores nothing."""
+    """Each address and part that a boot restores. A record that cannot be read restores nothing."""
     found: set[tuple[str, str]] = set()
     with suppress(GpuError, OSError):
-        found.update((entry["gpus"][0], MIG) for entry in (MIG_RECORD.read() or {}).get("layout", ()))
+        found.update((address, parts.MIG) for address in mig_addresses(MIG.read()))
     with suppress(GpuError, OSError):
-        found.update((address, AMD) for address in (AMD_RECORD.read() or {}).get("compute", ()))
+        found.update((address, parts.AMD) for address in (AMD.read() or {}).get("compute", ()))
     with suppress(GpuError, OSError):
-        settings = (SETTINGS_RECORD.read() or {}).get("settings", {})
+        settings = (SETTINGS.read() or {}).get("settings", {})
         found.update((address, key) for address, values in settings.items() for key in values)
     return found

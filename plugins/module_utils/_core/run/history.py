@@ -12,8 +12,10 @@ from typing import Any, Callable, Collection, Dict, Iterator, Mapping
 
 from ..base.errors import GpuError
 from ..base.records import Record
-from . import interrupted, runs
+from . import interrupted
+from .boot_records import stored_parts
 from .parts import AMD, GpuState, Parts, change_in_words, layouts
+from .runs import Run
 
 RECORD = Record("history", version=1)
 PASS = "rebalance"
@@ -27,7 +29,7 @@ States = Mapping[str, GpuState]
 
 
 def changes() -> list[Change]:
-    """Oldest first."""
+    """The recorded changes, oldest first."""
     return (RECORD.read() or {}).get("changes", [])
 
 
@@ -35,34 +37,110 @@ def last_change() -> Change | None:
     return next(({key: one[key] for key in one if key != "gpus"} for one in reversed(changes())), None)
 
 
-def recent_failures() -> dict[str, Any] | None:
-    """Describe the newest changes, as far back as none of them came through."""
-    failed = _since_last_success()
-    if not failed:
-        return None
-    seconds = max(0, int(time.time()) - (failed[0]["ended"] or failed[0]["began"]))
-    newest = {"run": failed[0]["run"], "reason": failed[0]["reason"], "gpus": list(failed[0]["gpus"])}
-    return {"count": len(failed), "seconds_since": seconds, **newest}
+class History:
+    """One reading of the record, as one run sees it. To write, read it under the host's lock."""
 
+    def __init__(self, run: Run) -> None:
+        self._run, self._past = run, changes()
 
-def unclosed() -> Change | None:
-    """The change of another run that has not been seen through."""
-    return next((one for one in changes()[-1:] if one["ended"] is None and one["run"] != runs.origin()["run"]), None)
+    def recent_failures(self) -> dict[str, Any] | None:
+        """Describe the newest changes, as far back as none of them succeeded."""
+        failed = self._since_last_success()
+        if not failed:
+            return None
+        seconds = max(0, int(time.time()) - (failed[0]["ended"] or failed[0]["began"]))
+        newest = {"run": failed[0]["run"], "reason": failed[0]["reason"], "gpus": list(failed[0]["gpus"])}
+        return {"count": len(failed), "seconds_since": seconds, **newest}
 
+    def unclosed(self) -> Change | None:
+        """The change that another run has left open."""
+        return next((one for one in self._past[-1:] if one["ended"] is None and one["run"] != self._run.id), None)
 
-def is_interrupted() -> bool:
-    return bool(unclosed() or interrupted.before_upgrade())
+    def is_interrupted(self) -> bool:
+        return bool(self.unclosed() or interrupted.before_upgrade())
 
+    def shows_management(self) -> bool:
+        """Whether the collection has changed this host, and has not been taken off it since."""
+        last = next((one for one in reversed(self._past) if any(map(changed_parts, one["gpus"].values()))), None)
+        return last is not None and not last["playbook"].endswith("teardown")
 
-def shows_management() -> bool:
-    """Whether the collection has changed this host, and has not been taken off it since."""
-    playbooks = [one["playbook"] for one in changes() if any(map(changed_parts, one["gpus"].values()))]
-    return bool(playbooks) and not playbooks[-1].endswith("teardown")
+    def interrupted_layout(self, name: str) -> list[dict[str, Any]] | None:
+        """A participant's entries from before an interrupted change. A roll-out that is under way closes it itself."""
+        is_due = self.is_interrupted() and not self._run.is_rollout
+        return layouts(self._before_interruption({})).get(name) if is_due else None
 
+    def note_before(self, states: States) -> None:
+        """A part keeps the value that it had before the run's first write to it."""
+        earlier, own, stored = self._before_interruption(states), self._open(states), stored_parts()
+        # A teardown removes the boot unit before its first write.
+        is_teardown = own["playbook"].endswith("teardown")
+        for address, state in states.items():
+            gpu = _gpu(own, address, state)
+            for key, value in state["parts"].items():
+                if key not in gpu["before"] and (address, key) not in stored and not is_teardown:
+                    gpu["unstored"].append(key)
+                gpu["before"].setdefault(key, earlier.get(address, {}).get(key, value))
+                gpu["after"].pop(key, None)
+        own.update(ended=None, outcome=INTERRUPTED)
+        with self._run.record_write():
+            _write(self._past)
 
-def interrupted_layout(name: str) -> list[dict[str, Any]] | None:
-    """A participant's entries from before a change that was cut short. Within a turn, that is the turn's to close."""
-    return layouts(_before_interruption()).get(name) if is_interrupted() and not runs.is_in_rollout() else None
+    def note_after(self, states: States) -> None:
+        if own := self._own():
+            _read_back(own, states)
+            with suppress(OSError):
+                _write(self._past)
+
+    def addresses_to_close(self) -> set[str]:
+        return {*self._before_interruption({}), *(self._own() or {}).get("gpus", ())}
+
+    def close(
+        self, outcome: str, reason: str | None, states: States, finished: Mapping[str, Collection[str]]
+    ) -> Change:
+        """End the run's change. It takes over from an interrupted one the parts that it has `finished`, by address."""
+        earlier, own = self._before_interruption(states), self._open(states)
+        for address in earlier.keys() & finished.keys() & states.keys():
+            for key in earlier[address].keys() & set(finished[address]):
+                _gpu(own, address, states[address])["before"].setdefault(key, earlier[address][key])
+        _read_back(own, states)
+        own.update(ended=int(time.time()), outcome=outcome, reason=reason and reason[:MOST_REASON_LETTERS])
+        with suppress(OSError):
+            _write(self._past)
+        return own
+
+    def _since_last_success(self) -> list[Change]:
+        """Newest first."""
+        return list(takewhile(lambda change: change["outcome"] != CHANGED, reversed(self._past)))
+
+    def _before_interruption(self, now: States) -> dict[str, Parts]:
+        """The parts from before the killed runs, by address. What somebody has changed since, by `now`, is left out."""
+        unfinished = self._since_last_success()
+        killed = (one for one in unfinished if one["outcome"] == INTERRUPTED and one["run"] != self._run.id)
+        found: dict[str, Parts] = {}
+        for address, gpu in (item for change in killed for item in change["gpus"].items()):
+            present = now[address]["parts"] if address in now else {}
+            for key, value in gpu["before"].items():
+                if key not in present or gpu["after"].get(key, present[key]) == present[key]:
+                    found.setdefault(address, {}).setdefault(key, value)
+        for address, parts in interrupted.before_upgrade().items():
+            found[address] = {**parts, **found.get(address, {})}
+        return found
+
+    def _own(self) -> Change | None:
+        """The run's change. A role that the site's tasks call within an open change is part of that change."""
+        own = (one for one in self._past[-1:] if one["run"] == self._run.id)
+        return next((one for one in own if one["ended"] is None or one["playbook"] == self._run.playbook), None)
+
+    def _open(self, states: States) -> Change:
+        run, past = self._run, self._past
+        if not self._own():
+            if past and past[-1]["ended"] is None:
+                past[-1]["ended"] = past[-1]["began"]
+                _read_back(past[-1], states)
+            origin = {"run": run.id, "playbook": run.playbook, "user": run.user, "controller": run.controller}
+            blank = {"began": int(time.time()), "ended": None, "outcome": INTERRUPTED, "reason": None}
+            past.append({**origin, **blank, "gpus": {}})
+        return past[-1]
 
 
 def changed_parts(gpu: Mapping[str, Any]) -> Parts:
@@ -71,9 +149,9 @@ def changed_parts(gpu: Mapping[str, Any]) -> Parts:
 
 
 @contextmanager
-def recording(before: States, read_back: Callable[[], States]) -> Iterator[None]:
+def recording(run: Run, before: States, read_back: Callable[[], States]) -> Iterator[None]:
     """Around writes to these parts of these GPUs. A module on its own is a whole change."""
-    note_before(before)
+    History(run).note_before(before)
     outcome, reason = INTERRUPTED, None
     try:
         yield
@@ -83,54 +161,9 @@ def recording(before: States, read_back: Callable[[], States]) -> Iterator[None]
         raise
     finally:
         with suppress(GpuError, OSError):  # What is not read back stays unknown.
-            note_after(read_back())
-            if not runs.is_in_rollout():
-                close(outcome, reason, {}, {})
-
-
-def note_before(states: States) -> None:
-    """A part keeps the value that it had before the run's first write to it."""
-    from .boot_records import stored_parts  # Not for a converged host.
-
-    earlier, (past, own), stored = _before_interruption(states), _with_own(states), stored_parts()
-    for address, state in states.items():
-        gpu = _gpu(own, address, state)
-        for key, value in state["parts"].items():
-            # A teardown removes the boot unit before its first write.
-            if key not in gpu["before"] and (address, key) not in stored and not own["playbook"].endswith("teardown"):
-                gpu["unstored"].append(key)
-            gpu["before"].setdefault(key, earlier.get(address, {}).get(key, value))
-            gpu["after"].pop(key, None)
-    own.update(ended=None, outcome=INTERRUPTED)
-    # A full disk must not keep a run from going back. Without root, the driver's own refusal explains more.
-    with suppress(OSError if runs.is_going_back() else PermissionError):
-        _write(past)
-
-
-def note_after(states: States) -> None:
-    past = changes()
-    if past and _is_own(past[-1]):
-        _read_back(past[-1], states)
-        with suppress(OSError):
-            _write(past)
-
-
-def addresses_to_close() -> set[str]:
-    own = (one for one in changes()[-1:] if _is_own(one))
-    return {*_before_interruption(), *(address for one in own for address in one["gpus"])}
-
-
-def close(outcome: str, reason: str | None, states: States, finished: Mapping[str, Collection[str]]) -> Change:
-    """End the run's change. It takes over from an interrupted one the parts that it has `finished`, by address."""
-    earlier, (past, own) = _before_interruption(states), _with_own(states)
-    for address in earlier.keys() & finished.keys() & states.keys():
-        for key in earlier[address].keys() & set(finished[address]):
-            _gpu(own, address, states[address])["before"].setdefault(key, earlier[address][key])
-    _read_back(own, states)
-    own.update(ended=int(time.time()), outcome=outcome, reason=reason and reason[:MOST_REASON_LETTERS])
-    with suppress(OSError):
-        _write(past)
-    return own
+            History(run).note_after(read_back())
+            if not run.is_rollout:
+                History(run).close(outcome, reason, {}, {})
 
 
 def in_words(gpus: Mapping[str, Mapping[str, Any]]) -> str:
@@ -140,43 +173,6 @@ def in_words(gpus: Mapping[str, Mapping[str, Any]]) -> str:
         if words := change_in_words(gpu["before"], gpu["after"]):
             indexes.setdefault(("AMD GPU" if AMD in gpu["before"] else "GPU", words), []).append(str(gpu["index"]))
     return "; ".join(f"{noun} {', '.join(numbers)}: {words}" for (noun, words), numbers in indexes.items())
-
-
-def _since_last_success() -> list[Change]:
-    """Newest first."""
-    return list(takewhile(lambda change: change["outcome"] != CHANGED, reversed(changes())))
-
-
-def _before_interruption(now: States | None = None) -> dict[str, Parts]:
-    """By address, since the last change that came through. Less what somebody has changed afterwards, by `now`."""
-    unfinished = _since_last_success()
-    killed = (one for one in unfinished if one["outcome"] == INTERRUPTED and one["run"] != runs.origin()["run"])
-    found: dict[str, Parts] = {}
-    for address, gpu in (item for change in killed for item in change["gpus"].items()):
-        present = now[address]["parts"] if now and address in now else {}
-        for key, value in gpu["before"].items():
-            if key not in present or gpu["after"].get(key, present[key]) == present[key]:
-                found.setdefault(address, {}).setdefault(key, value)
-    for address, parts in interrupted.before_upgrade().items():
-        found[address] = {**parts, **found.get(address, {})}
-    return found
-
-
-def _with_own(states: States) -> tuple[list[Change], Change]:
-    past = changes()
-    if not (past and _is_own(past[-1])):
-        now = int(time.time())
-        if past and past[-1]["ended"] is None:
-            past[-1]["ended"] = past[-1]["began"]
-            _read_back(past[-1], states)
-        past.append({**runs.origin(), "began": now, "ended": None, "outcome": INTERRUPTED, "reason": None, "gpus": {}})
-    return past, past[-1]
-
-
-def _is_own(change: Change) -> bool:
-    """A role that the site's tasks call within an open change is part of that change."""
-    origin = runs.origin()
-    return change["run"] == origin["run"] and (change["ended"] is None or change["playbook"] == origin["playbook"])
 
 
 def _gpu(change: Change, address: str, state: GpuState) -> dict[str, Any]:

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from contextlib import suppress
 from typing import Any, Iterable, Mapping
 
 from ..base.records import Record
-from . import runs
 from .parts import AMD, MIG, Parts
+from .runs import Run
 
 
 def _by_gpu(content: dict[str, Any]) -> dict[str, Any]:
@@ -39,24 +38,23 @@ def before_upgrade() -> dict[str, Parts]:
     return (RECORD.read() or {}).get("before", {})
 
 
-def store(entries: Mapping[str, dict[str, Any] | None], keep_before: bool = True) -> None:
+def store(run: Run, entries: Mapping[str, dict[str, Any] | None], keep_before: bool = True) -> None:
     """Replace these GPUs' entries. None, or no parts, removes one."""
     found = RECORD.read() or {"gpus": {}}
     kept = {address: entry for address, entry in {**found["gpus"], **entries}.items() if entry and entry["parts"]}
     content = {"gpus": kept, **({"before": found["before"]} if keep_before and found.get("before") else {})}
-    # A full disk must not keep a run from going back. Without root, the driver's own refusal explains more.
-    with suppress(OSError if runs.is_going_back() else PermissionError):
+    with run.record_write():
         if not any(content.values()):
             RECORD.remove()
         elif content != found:
             RECORD.write(content)
 
 
-def drop(parts: Mapping[str, Iterable[str]]) -> None:
+def drop(run: Run, parts: Mapping[str, Iterable[str]]) -> None:
     """These parts, by address, are back or are as they are wanted."""
     found = gpus()
     for address in parts.keys() & found.keys():
         for key in parts[address]:
             found[address]["parts"].pop(key, None)
     if found:
-        store(found)
+        store(run, found)

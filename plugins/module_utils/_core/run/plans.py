@@ -9,8 +9,6 @@ from typing import Any, Callable, Mapping, Sequence
 from ..base.errors import Busy, GpuError, Invalid
 from ..base.host import host_path
 from ..base.records import STATE_FOLDER
-from ..gpus import exclusion
-from ..gpus.selection import Identified
 
 
 class Status(str, Enum):
@@ -91,26 +89,6 @@ def refusal(error: GpuError) -> dict[str, Any]:
 
 def boot_records() -> list[str]:
     return sorted(path.stem for path in host_path(f"{STATE_FOLDER}/boot").glob("*.json"))
-
-
-def schedulers_if(is_disruptive: Any) -> list[str]:
-    if not is_disruptive:
-        return []
-    from ..holders.schedulers import schedulers  # A host compiles what it imports.
-
-    return schedulers()
-
-
-def exclusions(
-    gpus: Sequence[Identified], stored: Mapping[str, Any] | None, selectors: Mapping[str, bool]
-) -> dict[str, Any]:
-    """A plan's `notes`, and its `selectors` with those of `gpu_exclude`."""
-    matched = exclusion.matches(gpus, stored["gpus"] if stored else ()) if gpus else {}
-    names = [name for name, is_here in matched.items() if is_here]
-    return {
-        "notes": [f"excludes GPU {', '.join(names)}"] if names else [],
-        "selectors": {**selectors, **{f"`gpu_exclude` entry {name}": is_here for name, is_here in matched.items()}},
-    }
 
 
 def drift_status(differences: Any) -> str:

@@ -1,4 +1,4 @@
-"""Says which run a call is part of, and keeps two runs from changing a host at once.
+"""The run that a module call is part of, and the stamp that keeps two runs from changing a host at once.
 
 A run changes a host in several module calls. Each leaves a stamp. A run may go on while the last stamp is its own, or
 is the one that its plan saw. So the slower of two runs is refused, and nobody has to wait for one that was killed.
@@ -9,102 +9,101 @@ from __future__ import annotations
 import os
 import time
 from contextlib import contextmanager, suppress
-from typing import Any, Iterator, Mapping, Sequence
+from typing import Any, Iterator, Mapping, NamedTuple, Sequence
 
 from ..base.errors import Busy
 from ..base.records import Record, host_lock
 
-# Not on disk, so that a full disk cannot keep a run from going back.
+# Not on disk, so that a full disk cannot keep a run from reverting.
 STAMP = Record("stamp", version=1, folder="/run/slicewise")
-
-# The `run` that this call is part of, and the stamp that its plan has `seen`. Empty for a module on its own.
-_turn: dict[str, Any] = {}
-# For the history: the id of the `run`, its `playbook`, its `user` and its `controller`.
-_origin: dict[str, Any] = {"run": "", "playbook": "module", "user": None, "controller": None}
-# In a rollback, by address: the parts that no boot unit had before the run that is being undone.
-_unstored: dict[str, Sequence[str]] = {}
 
 
 def new_id() -> str:
     return f"{time.strftime('%Y%m%d-%H%M%S', time.gmtime())}-{os.urandom(2).hex()}"
 
 
-def join(turn: Mapping[str, Any] | None) -> None:
-    _turn.clear()
-    _turn.update(turn or {})
-    _unstored.clear()
-    _unstored.update(_turn.pop("unstored", None) or {})
-    _origin.update(run=_turn.get("run") or new_id(), playbook="module", user=None, controller=None)
-    _origin.update(_turn.pop("origin", {}))
+class Run(NamedTuple):
+    id: str
+    playbook: str = "module"
+    user: str | None = None
+    controller: str | None = None
+    stamp_id: str | None = None  # Its name in the stamp. None for a module that is called outside a roll-out.
+    seen: str | None = None  # The stamp that its plan saw.
+    timeout: int | None = None  # The seconds without a further call after which it counts as killed.
+    is_reverting: bool = False
+    # In a rollback, by address: the parts that no boot unit had before the run that is being undone.
+    unstored: Mapping[str, Sequence[str]] | None = None
 
-
-def origin() -> Mapping[str, Any]:
-    return _origin
-
-
-def patience() -> int | None:
-    """The seconds after which the run counts as gone, if it has made no further call."""
-    return _turn.get("patience")
-
-
-def is_in_rollout() -> bool:
-    return bool(_turn)
-
-
-def is_going_back() -> bool:
-    return bool(_turn.get("going_back"))
-
-
-def is_undoing() -> bool:
-    """Whether each GPU goes by itself, so that one that cannot go back does not strand the others."""
-    return is_going_back() or _origin.get("playbook") == "rollback"
-
-
-def may_store(address: str, part: str) -> bool:
-    """A rollback gives a GPU back to the site, so that no boot undoes what the site then makes of it."""
-    return is_going_back() or part not in _unstored.get(address, ())
-
-
-def last_stamp() -> str:
-    """For a plan. It waits for a change that is under way, and refuses if another run has overtaken this one."""
-    with host_lock(reading=True):
-        return _text(_own_or_seen())
-
-
-@contextmanager
-def changing_host(check_mode: bool = False) -> Iterator[None]:
-    """The host's lock, for a call that may change it."""
-    if check_mode:
-        yield
-        return
-    with host_lock():
-        if _turn:
-            last = _own_or_seen()
-            own = last if last.get("run") == _turn["run"] else {"run": _turn["run"]}
-            _write({**own, "serial": last.get("serial", 0) + 1})
-        yield
-
-
-def note_holders(name: str, holders: Sequence[str] | None) -> None:
-    """Keep the holders that a change has found, for its way back."""
-    if _turn and not is_going_back():
-        _write({**(STAMP.read() or {}), f"{name}_holders": holders})
-
-
-def holders_before_change(name: str) -> list[str]:
-    """On a run's way back, the holders that its change found."""
-    return (_turn.get("going_back") and (STAMP.read() or {}).get(f"{name}_holders")) or []
-
-
-def _own_or_seen() -> dict[str, Any]:
-    last = STAMP.read() or {}
-    if last and _turn.get("seen") is not None and last["run"] != _turn["run"] and _text(last) != _turn["seen"]:
-        raise Busy(
-            f"Another run ({last['run']}) has begun to change this host since this one planned it, so this one leaves "
-            "the host to it. Run again when it has ended.",
-            overtaken=True,
+    @classmethod
+    def of(cls, options: Mapping[str, Any]) -> Run:
+        """Read a module's options. A call that names no run is a run of its own."""
+        given = options.get("turn") or {}
+        origin = given.get("origin", {})
+        return cls(
+            id=origin.get("run") or given.get("run") or new_id(),
+            playbook=origin.get("playbook", "module"),
+            user=origin.get("user"),
+            controller=origin.get("controller"),
+            stamp_id=given.get("run"),
+            seen=given.get("seen"),
+            timeout=given.get("patience"),
+            is_reverting=bool(given.get("going_back")),
+            unstored=given.get("unstored"),
         )
-    return last
+
+    @property
+    def is_rollout(self) -> bool:
+        return self.stamp_id is not None
+
+    @property
+    def is_undoing(self) -> bool:
+        """Whether it reverts or rolls back. Each GPU then goes by itself, so that one failure holds up no other."""
+        return self.is_reverting or self.playbook == "rollback"
+
+    def may_store(self, address: str, part: str) -> bool:
+        """A rollback gives a GPU back to the site, so that no boot undoes what the site then makes of it."""
+        return self.is_reverting or part not in (self.unstored or {}).get(address, ())
+
+    def last_stamp(self) -> str:
+        """The stamp for a plan. Waits for a change that is under way, and refuses if another run has overtaken us."""
+        with host_lock(reading=True):
+            return _text(self._own_or_seen())
+
+    @contextmanager
+    def changing_host(self, check_mode: bool = False) -> Iterator[None]:
+        """The host's lock, for a call that may change it."""
+        if check_mode:
+            yield
+            return
+        with host_lock():
+            if self.is_rollout:
+                last = self._own_or_seen()
+                own = last if last.get("run") == self.stamp_id else {"run": self.stamp_id}
+                _write({**own, "serial": last.get("serial", 0) + 1})
+            yield
+
+    def note_holders(self, name: str, holders: Sequence[str] | None) -> None:
+        """Keep the holders that a change has found, for its revert."""
+        if self.is_rollout and not self.is_reverting:
+            _write({**(STAMP.read() or {}), f"{name}_holders": holders})
+
+    def holders_before_change(self, name: str) -> list[str]:
+        """In a revert, the holders that the change found."""
+        return ((STAMP.read() or {}).get(f"{name}_holders") or []) if self.is_reverting else []
+
+    def record_write(self) -> suppress:
+        """Around the write of a record. A full disk must not stop a revert; without root, the driver explains more."""
+        return suppress(OSError if self.is_reverting else PermissionError)
+
+    def _own_or_seen(self) -> dict[str, Any]:
+        last = STAMP.read() or {}
+        if last and self.seen is not None and last["run"] != self.stamp_id and _text(last) != self.seen:
+            raise Busy(
+                f"Another run ({last['run']}) has begun to change this host since this one planned it, so this one "
+                "leaves the host to it. Run again when it has ended.",
+                overtaken=True,
+            )
+        return last
 
 
 def _text(stamp: Mapping[str, Any]) -> str:

@@ -6,11 +6,13 @@ import shutil
 import sys
 from typing import Any, Sequence
 
+from ..base import host, systemd
 from ..base.errors import DriverError, Invalid
-from ..base.host import host_path, run
+from ..base.host import host_path
 from ..base.records import STATE_FOLDER, Record, host_lock
 from ..base.units import unit_names
-from . import lagging, runs
+from . import followers
+from .runs import Run
 
 RECORD = Record("services", version=1)
 
@@ -30,11 +32,11 @@ def left_stopped() -> list[str]:
     return (RECORD.read() or {}).get("stopped", [])
 
 
-def set_state(state: str, units: Any, check_mode: bool) -> dict[str, Any]:
+def set_state(state: str, units: Any, run: Run, check_mode: bool) -> dict[str, Any]:
     """Return the result of `dcgm_service`."""
     names = unit_names(units)
     warnings = []
-    with runs.changing_host(check_mode):
+    with run.changing_host(check_mode):
         record = RECORD.read() or {}
         recorded, unsteady = record.get("stopped", []), record.get("unsteady", [])
         if state == "stopped":
@@ -43,13 +45,13 @@ def set_state(state: str, units: Any, check_mode: bool) -> dict[str, Any]:
             remaining = list(dict.fromkeys(recorded + acted_on))
             unsteady += [unit for unit, shown in running.items() if shown["ActiveState"] == "activating"]
             if acted_on and not check_mode:
-                _stop(acted_on, remaining, unsteady)
+                _stop(acted_on, remaining, unsteady, run.timeout)
         else:
             acted_on = _startable(list(reversed(recorded if state == "restored" else names)))
             remaining = [] if state == "restored" else [unit for unit in recorded if unit not in names + acted_on]
             if not check_mode:
                 warnings = _start(acted_on, remaining, unsteady if state == "restored" else [])
-    if _DCGM_ENGINE in acted_on and state != "stopped" and not check_mode and not runs.is_in_rollout():
+    if _DCGM_ENGINE in acted_on and state != "stopped" and not check_mode and not run.is_rollout:
         warnings += _restore_dcgm_groups(acted_on)
     before, after = ("active", "inactive") if state == "stopped" else ("inactive", "active")
     return {
@@ -64,8 +66,8 @@ def set_state(state: str, units: Any, check_mode: bool) -> dict[str, Any]:
     }
 
 
-def postpone_fallback(seconds: int) -> None:
-    _arm_fallback(left_stopped(), seconds)
+def postpone_fallback(run: Run, seconds: int) -> None:
+    _arm_fallback(left_stopped(), run.timeout and run.timeout + seconds)
 
 
 def _restore_dcgm_groups(started: list[str]) -> list[str]:
@@ -73,18 +75,18 @@ def _restore_dcgm_groups(started: list[str]) -> list[str]:
     program = host_path(f"{STATE_FOLDER}/boot/dcgm.pyz")
     if not program.exists():
         return []
-    answer = run([sys.executable, "-I", str(program), "dcgm"], _JOB_SECONDS)
+    answer = host.run([sys.executable, "-I", str(program), "dcgm"], _JOB_SECONDS)
     if answer.returncode != 0:
         return [f"DCGM's groups are not back. Run the module dcgm_refresh. {answer.stderr.strip()}"]
     if not any(_is_running(shown) and unit not in started for unit, shown in _show([_DCGM_EXPORTER]).items()):
         with host_lock():
-            lagging.clear(lagging.DCGM)
+            followers.mark_current(followers.DCGM)
     return []
 
 
-def _stop(units: list[str], recorded: list[str], unsteady: list[str]) -> None:
+def _stop(units: list[str], recorded: list[str], unsteady: list[str], timeout: int | None) -> None:
     _record(recorded, unsteady)  # First, so that a kill loses nothing.
-    _arm_fallback(recorded)
+    _arm_fallback(recorded, timeout)
     failed = _each("stop", units)
     if failed:
         raise DriverError(f"Could not stop {_listed(failed)} Use state=restored to start the rest.", changed=True)
@@ -92,11 +94,11 @@ def _stop(units: list[str], recorded: list[str], unsteady: list[str]) -> None:
 
 def _start(units: list[str], recorded: list[str], unsteady: list[str]) -> list[str]:
     """Start the units. One that was crashing before we stopped it is tried once, and only warned about."""
-    unrestored = left_stopped()
+    recorded_before = left_stopped()
     complaints = _each("start", units)
     failed = {unit: complaint for unit, complaint in complaints.items() if unit not in unsteady}
-    _record(recorded + [unit for unit in unrestored if unit in failed and unit not in recorded], unsteady)
-    if unrestored and not recorded:
+    _record(recorded + [unit for unit in recorded_before if unit in failed and unit not in recorded], unsteady)
+    if recorded_before and not recorded:
         _disarm_fallback()
     if failed:
         raise DriverError(
@@ -107,29 +109,29 @@ def _start(units: list[str], recorded: list[str], unsteady: list[str]) -> list[s
     return [f"Not up before it was stopped, and not now: {_listed(complaints)}"] if complaints else []
 
 
-def _arm_fallback(units: list[str], extra_seconds: int = 0) -> None:
-    seconds, systemctl = runs.patience(), shutil.which("systemctl")
+def _arm_fallback(units: list[str], seconds: int | None) -> None:
+    systemctl = shutil.which("systemctl")
     if units and seconds and systemctl and shutil.which("systemd-run"):
         _disarm_fallback()
         timer = [
-            f"--on-active={seconds + extra_seconds}",
+            f"--on-active={seconds}",
             "--timer-property=AccuracySec=1",
             "--timer-property=RemainAfterElapse=no",
         ]
         name = [f"--unit={FALLBACK}", "--description=Start the services that an interrupted slicewise.gpu run stopped"]
-        answer = run(["systemd-run", "--collect", *name, *timer, systemctl, "start", *reversed(units)])
+        answer = host.run(["systemd-run", "--collect", *name, *timer, systemctl, "start", *reversed(units)])
         if answer.returncode != 0:
             raise DriverError(f"Could not set the timer {FALLBACK}: {answer.stderr.strip()}")
 
 
 def _disarm_fallback() -> None:
     if shutil.which("systemd-run"):
-        run(["systemctl", "stop", f"{FALLBACK}.timer"])  # It may have elapsed, or never have been set.
+        systemd.attempt("stop", f"{FALLBACK}.timer")  # It may have elapsed, or never have been set.
 
 
 def _each(verb: str, units: list[str]) -> dict[str, str]:
     """Try every unit, read the states back, and return the complaint about each one that failed."""
-    complaints = {unit: run(["systemctl", verb, unit], _JOB_SECONDS).stderr.strip() for unit in units}
+    complaints = {unit: systemd.attempt(verb, unit, timeout=_JOB_SECONDS).stderr.strip() for unit in units}
     return {
         unit: complaints.get(unit) or f"it is {properties['ActiveState']}."
         for unit, properties in _show(units).items()
@@ -179,17 +181,11 @@ def _startable(names: Sequence[str]) -> list[str]:
 
 def _show(names: Sequence[str]) -> dict[str, dict[str, str]]:
     """Map each unit's real name to its properties, so that an alias counts once."""
-    if not names:
-        return {}
     try:
-        answer = run(["systemctl", "show", f"--property={','.join(_PROPERTIES)}", *names])
-        if answer.returncode != 0:
-            raise DriverError(answer.stderr.strip())
+        return {unit["Id"]: unit for unit in systemd.show(names, _PROPERTIES)}
     except DriverError as error:
         remedy = "On a host without systemd, set `mig_services: []` (for AMD, `amd_partition_services: []`)."
         raise DriverError(f"Cannot ask systemd: {error} {remedy}") from None
-    blocks = [dict(line.split("=", 1) for line in block.splitlines()) for block in answer.stdout.strip().split("\n\n")]
-    return {block["Id"]: block for block in blocks}
 
 
 def _is_running(properties: dict[str, str]) -> bool:

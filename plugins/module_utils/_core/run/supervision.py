@@ -16,7 +16,8 @@ from typing import IO, Any, Callable, Dict, Iterator, Mapping, NoReturn
 
 from ..base.errors import Busy, DriverError, GpuError, Invalid, RebootRequired, host_fault
 from ..base.values import MAX_SECONDS, whole_number
-from . import runs, services
+from . import services
+from .runs import Run
 
 Announce = Callable[[str], None]
 Work = Callable[[Announce], Dict[str, Any]]
@@ -26,14 +27,14 @@ _ERRORS = {kind.reason: kind for kind in (Invalid, Busy, RebootRequired, DriverE
 _STDOUT = 1
 
 
-def supervised(work: Work, options: Mapping[str, Any], check_mode: bool) -> dict[str, Any]:
+def supervised(work: Work, options: Mapping[str, Any], run: Run, check_mode: bool) -> dict[str, Any]:
     """Run `work` under the host's lock. It announces each write before it makes it."""
     seconds = whole_number(options["change_timeout"], "`gpu_change_timeout`", MAX_SECONDS, least=1)
     if check_mode:
         return work(lambda _write: None)
-    with runs.changing_host(), _signals_put_off() as received:
+    with run.changing_host(), _signals_put_off() as received:
         outcome = _outcome_of(work, seconds)
-    is_abandoned = _restore_if_abandoned(received)
+    is_abandoned = _restore_if_abandoned(run, received)
     if "result" in outcome:
         return outcome["result"]
     details = {**outcome["details"], **({"waitable": False} if is_abandoned else {})}
@@ -43,25 +44,25 @@ def supervised(work: Work, options: Mapping[str, Any], check_mode: bool) -> dict
 class Waiting:
     """A wait for jobs, of up to so many seconds, during which the services may be stopped."""
 
-    def __init__(self, seconds: int) -> None:
-        self._seconds = seconds
+    def __init__(self, run: Run, seconds: int) -> None:
+        self._run, self._seconds = run, seconds
         self._has_begun = False
 
     def sleep(self, seconds: float) -> None:
         with _signals_put_off() as received:
             if not self._has_begun:
                 self._has_begun = True
-                services.postpone_fallback(self._seconds)
+                services.postpone_fallback(self._run, self._seconds)
             time.sleep(seconds)
-        if _restore_if_abandoned(received):
+        if _restore_if_abandoned(self._run, received):
             raise Busy("The wait for busy GPUs was interrupted.")
 
 
-def _restore_if_abandoned(signals: list[int]) -> bool:
+def _restore_if_abandoned(run: Run, signals: list[int]) -> bool:
     """The task that would have started the services may never come."""
     is_abandoned = bool(signals) or _is_closed(_STDOUT)
     if is_abandoned:
-        services.set_state("restored", None, check_mode=False)
+        services.set_state("restored", None, run, check_mode=False)
     return is_abandoned
 
 

@@ -8,6 +8,7 @@ from typing import Any, Callable, Iterator
 
 from ..base.errors import Busy
 from ..base.holder import named
+from ..gpus.exclusion import Exclusion
 from ..holders.nvidia import Watch
 from ..holders.rule import BusyRule
 from ..mig import original
@@ -18,6 +19,7 @@ from ..nvidia.model import Goal, Gpu, Profile, Want
 from ..nvidia.nvml import Nvml
 from ..recovery.restore import put_back
 from ..run.parts import Parts
+from ..run.runs import Run
 from ..settings.driver import read_settings
 from ..settings.executor import written
 from ..settings.model import Settings, Write
@@ -51,10 +53,12 @@ class TimedNvml(Nvml):
 
 
 class GpuUnderTest:
-    def __init__(self, nvml: Nvml, index: int, rule: BusyRule, announce: Callable[[str], None]) -> None:
+    def __init__(
+        self, nvml: Nvml, index: int, rule: BusyRule, announce: Callable[[str], None], run: Run, excluded: Exclusion
+    ) -> None:
         self.nvml, self.driver = nvml, Driver(nvml)
-        self._index, self._announce = index, announce
-        self._watch = Watch(self.driver, rule, self.driver.snapshot())
+        self._index, self._announce, self._run = index, announce, run
+        self._watch = Watch(self.driver, rule, self.driver.snapshot(excluded))
 
     def read(self) -> Gpu:
         return self.driver.read(self._index)
@@ -76,7 +80,7 @@ class GpuUnderTest:
     def carry_out(self, replan: Callable[[Gpu], Plan]) -> Gpu:
         plan = replan(self._watch.read(self._index))
         if plan.steps:
-            original.expect_slices(plan.before, plan.after)
+            original.expect_slices(self._run, plan.before, plan.after)
             execution = Execution(self.driver, self._watch, replan, announce=self._announce)
             execution.run([plan])
             if execution.busy:
@@ -86,18 +90,18 @@ class GpuUnderTest:
     def set(self, key: str, value: Any) -> None:
         now = self.settings()
         if now.requested(key) != value:
-            original.expect(now.gpu.pci_address, **{key: [now.requested(key), value]})
+            original.expect(self._run, now.gpu.pci_address, **{key: [now.requested(key), value]})
             with written(self.nvml, [Write(now.gpu, key, now.requested(key), value)], self._announce):
                 pass
 
     def put_back(self, parts: Parts) -> None:
-        put_back(self.nvml, self._watch, self._index, parts, self._announce)
+        put_back(self._run, self.nvml, self._watch, self._index, parts, self._announce)
 
     @contextmanager
     def probing(self, what: str) -> Iterator[Gpu]:
         """For a write that no plan would make."""
         gpu = require_idle(self._watch.read(self._index))
-        original.expect(gpu.pci_address, places=None, off=True)
+        original.expect(self._run, gpu.pci_address, places=None, off=True)
         self._announce(f"{what} on {gpu.label}")
         yield gpu
 

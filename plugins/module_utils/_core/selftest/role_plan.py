@@ -7,18 +7,20 @@ from typing import Any, Mapping, Sequence
 from ..base.errors import GpuError, Invalid
 from ..base.holder import is_waitable
 from ..base.values import name_list, shown
-from ..gpus import exclusion
+from ..gpus.exclusion import Exclusion
 from ..gpus.selection import parse_selection
 from ..holders.nvidia import mark
-from ..holders.rule import BusyRule
+from ..holders.rule import BusyRule, schedulers_if
 from ..mig import original
 from ..mig.goals import hidden_mig
 from ..nvidia.driver import Driver
 from ..nvidia.model import Gpu
 from ..nvidia.nvml import Nvml, session, text
-from ..run import history, interrupted, runs
+from ..run import interrupted
+from ..run.history import History
 from ..run.parts import MIG, Parts
-from ..run.plans import Status, boot_records, refusal, schedulers_if
+from ..run.plans import Status, boot_records, refusal
+from ..run.runs import Run
 from ..run.services import left_stopped
 from ..settings.driver import read_settings
 from ..settings.model import POWER_LIMIT, Settings
@@ -36,14 +38,15 @@ _NOT_IN_R470 = (
 
 def plan_role(options: Mapping[str, Any]) -> dict[str, Any]:
     """Return the plan. What is wrong with the host is a status, not a failure."""
+    run, excluded = Run.of(options), Exclusion.of(options)
     result: dict[str, Any] = {}
     try:
-        result.update(stamp=runs.last_stamp(), records=boot_records(), drift=["services"] if left_stopped() else [])
-        rule = BusyRule(options["protect"], options["services"])
+        result.update(stamp=run.last_stamp(), records=boot_records(), drift=["services"] if left_stopped() else [])
+        rule = BusyRule.of(options, run)
         with session() as nvml:
-            gpu = chosen(options["gpu"], mark(Driver(nvml).snapshot(), rule))
-            parts, is_owed = state_to_return_to(nvml, gpu, rule)
-            result["interrupted"] = is_owed or history.is_interrupted()
+            gpu = chosen(options["gpu"], mark(Driver(nvml).snapshot(excluded), rule), excluded)
+            parts, is_interrupted = state_to_return_to(nvml, gpu, rule, run, excluded)
+            result["interrupted"] = is_interrupted or History(run).is_interrupted()
             results = observations(nvml)
             if not gpu.enabled:
                 results.note("profiles_while_off", profile_list_in_words(gpu))
@@ -58,7 +61,7 @@ def plan_role(options: Mapping[str, Any]) -> dict[str, Any]:
     return {**result, "status": Status.DIFFERS.value, "summary": f"selftest of {gpu.label}"}
 
 
-def chosen(value: Any, gpus: Sequence[Gpu]) -> Gpu:
+def chosen(value: Any, gpus: Sequence[Gpu], excluded: Exclusion) -> Gpu:
     advice = "Give one index, GPU UUID or PCI address, as in `-e gpu_selftest_gpu=0`."
     if not name_list(value):
         raise Invalid(f"`gpu_selftest_gpu` is not set. {advice}")
@@ -70,22 +73,22 @@ def chosen(value: Any, gpus: Sequence[Gpu]) -> Gpu:
         raise Invalid(f"{cause} {advice}") from None
     if selection.is_all or len(picked) != 1:
         raise Invalid(f"`gpu_selftest_gpu` must name one GPU, and holds {shown(value)}. {advice}")
-    if exclusion.is_excluded(picked[0]):
+    if picked[0] in excluded:
         raise Invalid(f"{picked[0].label} is in `gpu_exclude`, so it is never written to. Choose another GPU.")
     return picked[0]
 
 
-def on_record(gpu: Gpu, settings: Settings) -> Parts:
+def on_record(gpu: Gpu, settings: Settings, run: Run, excluded: Exclusion) -> Parts:
     """What a run that was cut short still owes the GPU."""
-    change, entries = history.unclosed(), interrupted.gpus()
+    change, entries = History(run).unclosed(), interrupted.gpus()
     is_older = bool(interrupted.before_upgrade()) and gpu.pci_address not in entries
     if is_older or (change and change["gpus"]):
         raise Invalid("An earlier change of this host was interrupted. Run `apply` before the selftest.")
-    for address in entries.keys() - {gpu.pci_address} - set(exclusion.excluded_names()):
+    for address in entries.keys() - {gpu.pci_address} - set(excluded.names):
         raise Invalid(
             f"A run on the {entries[address]['model']} at {address} was interrupted. Run `apply`, which puts it back."
         )
-    return original.unrestored(gpu, settings, entries[gpu.pci_address]) if gpu.pci_address in entries else {}
+    return original.unrestored(run, gpu, settings, entries[gpu.pci_address]) if gpu.pci_address in entries else {}
 
 
 def coming(gpu: Gpu, parts: Parts) -> dict[str, Any]:
@@ -103,10 +106,10 @@ def coming(gpu: Gpu, parts: Parts) -> dict[str, Any]:
     }
 
 
-def state_to_return_to(nvml: Nvml, gpu: Gpu, rule: BusyRule) -> tuple[Parts, bool]:
+def state_to_return_to(nvml: Nvml, gpu: Gpu, rule: BusyRule, run: Run, excluded: Exclusion) -> tuple[Parts, bool]:
     """Also say whether the GPU has to be put back first."""
     settings = read_settings(nvml, gpu)
-    earlier = on_record(gpu, settings)
+    earlier = on_record(gpu, settings, run, excluded)
     if MIG not in earlier:
         _require_way_back(gpu, settings, rule)
     return {**original.described(gpu, settings), **earlier}, bool(earlier)

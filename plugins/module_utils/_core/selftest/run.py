@@ -7,14 +7,16 @@ from functools import partial
 from typing import Any, Mapping
 
 from ..base.errors import Busy, DriverError, GpuError, host_fault
+from ..gpus.exclusion import Exclusion
 from ..holders.nvidia import mark
 from ..holders.rule import BusyRule
 from ..mig import original
 from ..mig.followers import following
 from ..nvidia.driver import Driver
 from ..nvidia.nvml import session
-from ..run import history, interrupted, runs
+from ..run import history, interrupted
 from ..run.parts import Parts
+from ..run.runs import Run
 from ..run.supervision import Announce, supervised
 from . import modes, settings, slices
 from .gpu_under_test import GpuUnderTest, TimedNvml, require_idle
@@ -36,28 +38,27 @@ _UNDER_MIG = {
 def selftest(options: Mapping[str, Any], check_mode: bool) -> dict[str, Any]:
     if options["state"] == "planned" or check_mode:
         return plan_role(options)
-    return supervised(partial(_test, options), options, check_mode)
+    run = Run.of(options)
+    return supervised(partial(_test, options, run), options, run, check_mode)
 
 
-def _test(options: Mapping[str, Any], announce: Announce) -> dict[str, Any]:
-    rule = BusyRule(options["protect"], options["services"])
+def _test(options: Mapping[str, Any], run: Run, announce: Announce) -> dict[str, Any]:
+    rule, excluded = BusyRule.of(options, run), Exclusion.of(options)
     with session():
         nvml = TimedNvml()
-        gpu = require_idle(chosen(options["gpu"], mark(Driver(nvml).snapshot(), rule)))
-        address, (parts, is_owed) = gpu.pci_address, state_to_return_to(nvml, gpu, rule)
-        tested = GpuUnderTest(nvml, gpu.index, rule, announce)
+        gpu = require_idle(chosen(options["gpu"], mark(Driver(nvml).snapshot(excluded), rule), excluded))
+        address, (parts, is_interrupted) = gpu.pci_address, state_to_return_to(nvml, gpu, rule, run, excluded)
+        tested = GpuUnderTest(nvml, gpu.index, rule, announce, run, excluded)
         # A claim from before the test cannot mean a slice that the test has made.
-        back = GpuUnderTest(
-            nvml, gpu.index, BusyRule(options["protect"], options["services"], rule.known or ()), announce
-        )
+        back = GpuUnderTest(nvml, gpu.index, BusyRule.of(options, run, rule.known or ()), announce, run, excluded)
         results, problems = observations(nvml), []
-        runs.note_holders("mig", rule.known)
+        run.note_holders("mig", rule.known)
         # The history gets no GPU, since a selftest leaves nothing to undo. What it may leave undone is owed.
-        with history.recording({}, dict):
-            interrupted.store({address: original.entry_for(gpu, tested.settings())})
-            with following([gpu]) as warnings:
+        with history.recording(run, {}, dict):
+            interrupted.store(run, {address: original.entry_for(run, gpu, tested.settings())})
+            with following([gpu], run, excluded) as warnings:
                 try:
-                    if is_owed:
+                    if is_interrupted:
                         tested.put_back(parts)
                         gpu = tested.read()
                     problems += _trials(tested, results)
@@ -65,19 +66,19 @@ def _test(options: Mapping[str, Any], announce: Announce) -> dict[str, Any]:
                 except GpuError as error:
                     problems.append(error)
                 finally:
-                    left = _put_back(back, address, parts)
+                    left = _put_back(run, back, address, parts)
             results.skip_rest("The selftest ended before it.")
             shared = report(gpu, driver_version(nvml), results, nvml.seconds)
             return {**_verdict(results, problems, left, shared), "warnings": warnings}
 
 
-def _put_back(tested: GpuUnderTest, address: str, parts: Parts) -> list[str]:
+def _put_back(run: Run, tested: GpuUnderTest, address: str, parts: Parts) -> list[str]:
     """Return what is left to do."""
     try:
         tested.put_back(parts)
     except GpuError as error:
         return [error.cause]
-    interrupted.store({address: None})
+    interrupted.store(run, {address: None})
     return []
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from itertools import combinations, product
 from typing import Sequence
 
+from ..gpus.exclusion import Exclusion
 from ..mig.fitting import compute_span, fits, has_wide_1c, span
 from ..mig.goals import layout_goals, whole_slice
 from ..mig.layout import parse_layout
@@ -106,7 +107,10 @@ def try_layouts(tested: GpuUnderTest, results: Results) -> None:
     layouts = [{small.name: "max"}, *([mixed, divided] if middle.slices > small.slices else []), {large.name: 1}]
     disturbed = 0
     for layout in layouts:
-        before, gpu = gpu, tested.converge(layout_goals(parse_layout({"instances": layout}), [gpu])[gpu.index])
+        before, gpu = (
+            gpu,
+            tested.converge(layout_goals(parse_layout({"instances": layout}), [gpu], Exclusion())[gpu.index]),
+        )
         old, new = _identities(before), _identities(gpu)
         disturbed += sum(old[slice_] != new[slice_] for slice_ in old.keys() & new.keys())
     observed = f"Reached {len(layouts)} layouts. {disturbed} slices that stayed got another id or UUID."

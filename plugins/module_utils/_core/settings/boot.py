@@ -7,15 +7,15 @@ from typing import Any, Mapping, Sequence
 from ..base.units import WORK_UNITS
 from ..nvidia.at_boot import is_stored_for
 from ..nvidia.model import Gpu
-from ..run import runs
+from ..run import boot_records
 from ..run.boot import BootUnit
-from .boot_job import RECORD
+from ..run.runs import Run
 from .model import ECC, KEYS, PERSISTENCE
 from .planner import SettingsPlan, is_off_default
 
 UNIT = BootUnit(
     name="settings",
-    record=RECORD,
+    record=boot_records.SETTINGS,
     description="Restore the settings of the NVIDIA GPUs",
     # The daemon sets persistence as it starts, and a change of the MIG mode can reset a GPU.
     after=("nvidia-persistenced.service", "slicewise-mig.service"),
@@ -24,7 +24,7 @@ UNIT = BootUnit(
 
 
 def boot_content(
-    gpus: Sequence[Gpu], plan: SettingsPlan, kept: Mapping[str, Any] | None = None
+    gpus: Sequence[Gpu], plan: SettingsPlan, kept: Mapping[str, Any] | None, run: Run
 ) -> dict[str, Any] | None:
     """For a plan that is in force, laid over the record that is to be `kept`. The card keeps ECC itself."""
     kept = kept or {"settings": {}, "models": {}}
@@ -35,7 +35,7 @@ def boot_content(
     }
     for now in plan.found:
         values = {**stored.pop(now.gpu.pci_address, {}), **plan.wanted[now.gpu.index]}
-        if dropped := [key for key in values if not runs.may_store(now.gpu.pci_address, key)]:
+        if dropped := [key for key in values if not run.may_store(now.gpu.pci_address, key)]:
             values = {key: value for key, value in values.items() if key not in dropped}
             # Persistence may have been stored only for their sake.
             values = {} if values.keys() == {PERSISTENCE} and PERSISTENCE not in plan.wanted[now.gpu.index] else values

@@ -4,16 +4,16 @@ from __future__ import annotations
 
 from typing import Any, Mapping, Sequence
 
-from ..base.records import Record
-from ..nvidia.at_boot import restore_each, without_models
+from ..nvidia.at_boot import restore_each
 from ..nvidia.model import Gpu
 from ..nvidia.nvml import Nvml
+from ..run import boot_records
 from ..run.boot_job import log
 from .driver import read_settings
 from .executor import written
 from .planner import make_plan
 
-RECORD = Record("boot/settings", version=2, migrations={1: without_models})
+RECORD = boot_records.SETTINGS
 
 
 def main(stored: Mapping[str, Any]) -> None:

@@ -36,6 +36,11 @@ class Settings:
         )
         return DEFAULT if is_default else getattr(self, key)
 
+    def as_parts(self) -> dict[str, Any]:
+        """The settings as the history holds them. ECC counts from its request on."""
+        values = {key: self.ecc_pending if key == ECC else self.spelled(key) for key in KEYS}
+        return {key: value for key, value in values.items() if value is not None}
+
     def as_facts(self) -> dict[str, Any]:
         return {
             **{key: getattr(self, key) for key in KEYS},

@@ -7,6 +7,7 @@ from typing import Any, Dict, Mapping, NamedTuple, Sequence
 
 from ..base.errors import Invalid
 from ..base.values import as_list, boolean, check_keys, folded, shown
+from ..gpus.exclusion import Exclusion
 from ..nvidia.gpu_filter import FILTER_KEYS, GpuFilter
 from ..nvidia.model import Gpu
 from .model import COMPUTE_MODE, COMPUTE_MODES, DEFAULT, KEYS, POWER_LIMIT, watts
@@ -49,11 +50,11 @@ def settings_entries(settings: Any) -> list[Any]:
     return as_list(settings) if settings else []
 
 
-def wanted_values(entries: Sequence[Entry], gpus: Sequence[Gpu]) -> dict[int, Values]:
+def wanted_values(entries: Sequence[Entry], gpus: Sequence[Gpu], excluded: Exclusion) -> dict[int, Values]:
     """By GPU index. The last entry that matches a GPU and has a key decides that key."""
     wanted: dict[int, Values] = {}
     for entry in entries if gpus else ():
-        for gpu in entry.chooses.pick(gpus):
+        for gpu in entry.chooses.pick(gpus, excluded):
             wanted.setdefault(gpu.index, {}).update(entry.values)
     return wanted
 

@@ -6,16 +6,17 @@ from typing import Any, Mapping, Sequence
 
 from ..base.errors import Busy, GpuError
 from ..base.holder import Holder, is_waitable, named, unique
+from ..gpus.exclusion import Exclusion
 from ..holders.nvidia import mark
-from ..holders.rule import BusyRule
-from ..mig.losses import find_losses
+from ..holders.rule import BusyRule, schedulers_if
 from ..nvidia.driver import Driver
 from ..nvidia.missing_cards import refuse_missing_cards
 from ..nvidia.model import Gpu
 from ..nvidia.nvml import Nvml, optional_session
-from ..run import history, interrupted, runs
+from ..run.history import History
 from ..run.parts import GpuState, layouts
-from ..run.plans import boot_records, drift_status, refusal, schedulers_if
+from ..run.plans import boot_records, drift_status, refusal
+from ..run.runs import Run
 from .boot import UNIT, boot_content
 from .driver import read_settings
 from .model import DEFAULT, ECC, POWER_LIMIT, in_words
@@ -24,19 +25,24 @@ from .request import parse_settings, settings_entries, wanted_values
 
 
 def read_plan(
-    nvml: Nvml | None, settings: Any, has_mig: Mapping[str, bool] | None = None, is_override: bool = False
+    nvml: Nvml | None,
+    settings: Any,
+    has_mig: Mapping[str, bool] | None,
+    is_override: bool,
+    run: Run,
+    excluded: Exclusion,
 ) -> tuple[list[Gpu], SettingsPlan]:
     """`has_mig` has the coming MIG modes, by PCI address. Whatever was found can be put back, lasting or not."""
     entries = parse_settings(settings)
-    gpus = Driver(nvml).snapshot(contents=False) if nvml and entries else []
-    if not runs.is_going_back():
-        refuse_missing_cards((entry.chooses for entry in entries), gpus, None)
-    wanted = wanted_values(entries, gpus)
+    gpus = Driver(nvml).snapshot(excluded, contents=False) if nvml and entries else []
+    if not run.is_reverting:
+        refuse_missing_cards((entry.chooses for entry in entries), gpus, None, excluded)
+    wanted = wanted_values(entries, gpus, excluded)
     found = [read_settings(nvml, gpu) for gpu in gpus if nvml and gpu.index in wanted]
     modes = {gpu.index: (has_mig or {}).get(gpu.pci_address, gpu.enabled) for gpu in gpus}
-    plan = make_plan(found, wanted, modes, must_last=not (is_override or runs.is_going_back()))
+    plan = make_plan(found, wanted, modes, must_last=not (is_override or run.is_reverting))
     # Slices are slow to list, and matter only to a change that minds jobs.
-    return Driver(nvml).snapshot() if nvml and (plan.harmful or plan.awaiting_reset) else gpus, plan
+    return Driver(nvml).snapshot(excluded) if nvml and (plan.harmful or plan.awaiting_reset) else gpus, plan
 
 
 def covers(plan: SettingsPlan) -> dict[str, list[str]]:
@@ -75,28 +81,34 @@ def busy_error(plan: SettingsPlan, holders: Sequence[Holder], reboots: bool, **d
     return Busy(f"{what}, and the host is busy: {named(holders)}. Run again once that has ended.", **details)
 
 
-def plan_role(options: Mapping[str, Any], coming_gpus: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
+def plan_role(
+    options: Mapping[str, Any], coming_gpus: Sequence[Mapping[str, Any]], run: Run, excluded: Exclusion
+) -> dict[str, Any]:
     """Return the result of `gpu_settings_plan`. What is wrong with the host is a status, not a failure."""
     try:
-        return _plan_role(options, {gpu["pci_address"]: gpu["mig"]["enabled"] for gpu in coming_gpus if "mig" in gpu})
+        return _plan_role(
+            options, {gpu["pci_address"]: gpu["mig"]["enabled"] for gpu in coming_gpus if "mig" in gpu}, run, excluded
+        )
     except GpuError as error:
         return {**error.details, **refusal(error)}
 
 
-def _plan_role(options: Mapping[str, Any], has_mig: Mapping[str, bool]) -> dict[str, Any]:
-    stamp, rule = runs.last_stamp(), BusyRule(options["protect"], options["services"])
+def _plan_role(
+    options: Mapping[str, Any], has_mig: Mapping[str, bool], run: Run, excluded: Exclusion
+) -> dict[str, Any]:
+    stamp, rule = run.last_stamp(), BusyRule.of(options, run)
     is_override = bool(options.get("is_override"))
     with optional_session() as nvml:
-        gpus, plan = read_plan(nvml, options["settings"], has_mig, is_override)
+        gpus, plan = read_plan(nvml, options["settings"], has_mig, is_override, run, excluded)
     stored = UNIT.record.read()
-    content = boot_content(gpus, plan, stored if is_override else None) if options["persist"] else None
-    if is_override and runs.is_in_rollout():
+    content = boot_content(gpus, plan, stored if is_override else None, run) if options["persist"] else None
+    if is_override and run.is_rollout:
         plan = _without_volatile(plan)
-    UNIT.refuse_lost_gpus(gpus, stored if options["persist"] and gpus else None)
-    reboots, earlier = bool(plan.awaiting_reset), history.interrupted_layout("settings")
+    excluded.refuse_lost_gpus(gpus, UNIT.record, stored if options["persist"] and gpus else None)
+    reboots, earlier = bool(plan.awaiting_reset), History(run).interrupted_layout("settings")
     drift = {
         "settings": plan.writes or reboots,
-        "boot": UNIT.drift(content, {"digest": options["digest"]}),
+        "boot": UNIT.drift(content, {"digest": options["digest"]}, excluded.names),
         "interrupted": earlier is not None,
     }
     # Also one that is to be cancelled, since the reset for a MIG mode would bring it into force.
@@ -114,7 +126,6 @@ def _plan_role(options: Mapping[str, Any], has_mig: Mapping[str, bool]) -> dict[
         "schedulers": schedulers_if(reboots or plan.harmful),
         "covers": covers(plan),
         "matches_nothing": bool(gpus) and not plan.wanted,
-        "lost": _lost(),
         "absent": stored is None,
         "persists": options["persist"],
         "prepares": bool(ecc),
@@ -140,14 +151,6 @@ def _plan_role(options: Mapping[str, Any], has_mig: Mapping[str, bool]) -> dict[
         pods = [pod.as_dict() for pod in only_pods(holders)]
         raise busy_error(plan, holders, reboots, **result, waitable=waitable, in_the_way=pods)
     return result
-
-
-def _lost() -> str:
-    """What a reboot or a killed run has taken from any GPU, in words."""
-    if not interrupted.gpus():
-        return ""
-    with optional_session() as nvml:
-        return find_losses(nvml, Driver(nvml).snapshot() if nvml else []).in_words()
 
 
 def _summary(plan: SettingsPlan, drift: Mapping[str, Any]) -> str:

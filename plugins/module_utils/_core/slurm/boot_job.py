@@ -9,6 +9,7 @@ from ..base import slurm_conf as conf
 from ..base.errors import DriverError, GpuError
 from ..base.host import host_path
 from ..base.records import Record
+from ..gpus.exclusion import Exclusion
 from ..run.boot_job import wait_for
 from . import devices, gres
 from .gres_file import GresFile, with_lines
@@ -20,8 +21,10 @@ RECORD = Record("boot/slurm", version=1)
 def main(record: Mapping[str, Any]) -> None:
     style, folder = devices.Style(**record["style"]), host_path(record["config_dir"])
 
+    excluded = Exclusion.stored()
+
     def list_devices() -> None:
-        gpus = live_gpus()
+        gpus = live_gpus(excluded)
         if not gpus:
             raise DriverError("The driver sees no GPU.")
         _install(gpus, gres.typed_devices(gpus, record["types"], style.autodetect), style, folder)

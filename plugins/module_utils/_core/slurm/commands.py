@@ -10,15 +10,15 @@ import subprocess
 import time
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Callable, Mapping, NamedTuple, Sequence
+from typing import Mapping, NamedTuple, Sequence
 
+from ..base import systemd
 from ..base.errors import DriverError
 from ..base.holder import moment
 from ..base.host import host_path, run
 from ..base.hostlists import expand
 from . import spellings
 
-POLL_SECONDS = 1.0
 _DAEMON_SECONDS = 300
 _NOT_FOUND = 127
 _MOST_JOBS_NAMED = 10
@@ -172,17 +172,17 @@ def waiting_jobs_by_type() -> dict[str, list[str]]:
 
 
 def is_active(daemon: str) -> bool:
-    return run(["systemctl", "is-active", "--quiet", f"{daemon}.service"]).returncode == 0
+    return systemd.is_active(f"{daemon}.service")
 
 
 def is_enabled(daemon: str) -> bool:
-    return run(["systemctl", "is-enabled", "--quiet", f"{daemon}.service"]).returncode == 0
+    return systemd.attempt("is-enabled", "--quiet", f"{daemon}.service").returncode == 0
 
 
 def control(verb: str, daemon: str) -> None:
     if verb == "restart":
-        run(["systemctl", "reset-failed", f"{daemon}.service"])  # Earlier failures count against the start limit.
-    answer = run(["systemctl", verb, f"{daemon}.service"], _DAEMON_SECONDS)
+        systemd.attempt("reset-failed", f"{daemon}.service")  # Earlier failures count against the start limit.
+    answer = systemd.attempt(verb, f"{daemon}.service", timeout=_DAEMON_SECONDS)
     if answer.returncode != 0:
         raise DriverError(f"Could not {verb} {daemon}: {last_errors(daemon) or answer.stderr.strip()}", changed=True)
 
@@ -195,13 +195,3 @@ def last_errors(daemon: str) -> str:
 def _fields(block: str) -> dict[str, str]:
     """Free text comes last, so the first of each key is the real one."""
     return dict(reversed(_FIELD.findall(block)))
-
-
-def wait_until(condition: Callable[[], bool], seconds: float, pause: float | None = None) -> bool:
-    deadline = time.monotonic() + seconds
-    while not condition():
-        left = deadline - time.monotonic()
-        if left <= 0:
-            return False
-        time.sleep(min(pause or POLL_SECONDS, left))
-    return True

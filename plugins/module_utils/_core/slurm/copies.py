@@ -8,9 +8,11 @@ from pathlib import Path
 from typing import Any
 
 from ..base import slurm_conf as conf
+from ..base import systemd
 from ..base.errors import DriverError, refuse
-from ..base.host import host_path, read_text, run
+from ..base.host import host_path, read_text
 from ..base.records import Record
+from ..base.waiting import wait_until
 from . import commands, edits, include, takeover
 from .config import Config
 
@@ -31,7 +33,7 @@ def is_configless(folder: Path) -> bool:
     if not (folder / "slurm.conf").exists():
         return True
     options = [line for file in _SLURMD_OPTIONS for line in (read_text(host_path(file)) or "").splitlines()]
-    options += run(["systemctl", "show", "--property=ExecStart,Environment", "slurmd.service"]).stdout.splitlines()
+    options += systemd.attempt("show", "--property=ExecStart,Environment", "slurmd.service").stdout.splitlines()
     return any("--conf-server" in line.split("#")[0] for line in options)
 
 
@@ -57,7 +59,7 @@ def place(text: str, folder: Path, shared: bool, may_take_over: bool) -> None:
         return
     if not shared:
         edits.write(_changes(text, folder, may_take_over))
-    elif not commands.wait_until(lambda: conf.read(path) == text, _NETWORK_CACHE_SECONDS):
+    elif not wait_until(lambda: conf.read(path) == text, _NETWORK_CACHE_SECONDS):
         raise DriverError(f"{path} is not the controller's file. Is slurm_gres_shared_config right for this host?")
 
 

@@ -17,6 +17,7 @@ from ..base.holder import moment
 from ..base.hostlists import MOST_NODES
 from ..base.records import Record, host_lock
 from ..base.values import clean, shown, whole_number
+from ..base.waiting import wait_until
 from . import commands, gres, reservations
 from .commands import Job, Node
 from .settings import MOST_WAIT_SECONDS, folder, plain_name
@@ -187,7 +188,7 @@ def empty(name: str, reason: str, most: int | None, timeout: int, check_mode: bo
         result.update(_result(node, node, hold), diff=result["diff"])
         return bool(result["empty"])
 
-    if not check_mode and not commands.wait_until(is_empty, timeout, _JOB_POLL_SECONDS):
+    if not check_mode and not wait_until(is_empty, timeout, _JOB_POLL_SECONDS):
         raise Busy(f"After {timeout} seconds {name} still runs jobs {_when_empty(commands.jobs_on(name))}", **result)
     return result
 
@@ -229,7 +230,7 @@ def release(name: str, expected: str | None, started: int | None, timeout: int, 
     if not check_mode:
         if steps and expected is not None:
             # Slurm asks a released node to register once more before it gives it jobs.
-            commands.wait_until(lambda: not commands.show_node(name).has("NOT_RESPONDING"), _RESPONSE_SECONDS)
+            wait_until(lambda: not commands.show_node(name).has("NOT_RESPONDING"), _RESPONSE_SECONDS)
         after = commands.show_node(name)
     result = {**_result(node, after, None), "changed": bool(steps)}
     if note := unrecorded_drain_note(after, {}):
@@ -269,7 +270,7 @@ def _await_registration(name: str, expected: str, started: int | None, timeout: 
         node = commands.show_node(name)
         return (node.slurmd_started or 0) >= (started or 1) and not node.has("NOT_RESPONDING")
 
-    if not commands.wait_until(has_registered, timeout):
+    if not wait_until(has_registered, timeout):
         raise DriverError(f"{name} did not register within {timeout} seconds. See `journalctl -u slurmd` on it.")
     node = commands.show_node(name)
     if node.has("INVALID_REG"):

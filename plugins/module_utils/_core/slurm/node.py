@@ -10,16 +10,18 @@ from types import SimpleNamespace
 from typing import Any, Mapping, Sequence
 
 from ..base import slurm_conf as conf
+from ..base import systemd
 from ..base.errors import Busy, DriverError, GpuError, Invalid
-from ..base.host import host_path, run
+from ..base.host import host_path
 from ..base.hostlists import compress
 from ..base.processes import process_table
 from ..base.records import Record
 from ..base.values import clean
-from ..gpus import exclusion
+from ..base.waiting import wait_until
+from ..gpus.exclusion import Exclusion
 from ..holders.slurm_jobs import running_steps
-from ..run import runs
 from ..run.plans import refusal
+from ..run.runs import Run
 from . import commands, copies, devices, edits, forecast, gres, gres_changes, include, settings, takeover
 from .boot import UNIT
 from .config import Config, with_options
@@ -45,6 +47,7 @@ class GpuNode:
         self.folder = host_path(self.cluster["config_dir"])
         self.configless = copies.is_configless(self.folder)
         self.config = Config(_fetched_files() if self.configless else self.folder)
+        self.excluded = Exclusion.of(request)
         self.hardware = _hardware()
         self.gpus = gpus
         autodetect = self._autodetects(gpus)
@@ -105,7 +108,7 @@ class GpuNode:
         if mode == "static" or not any(gpu["vendor"] == "nvidia" for gpu in gpus):
             return False
         nvidia = [SimpleNamespace(**gpu) for gpu in gpus if gpu["vendor"] == "nvidia"]
-        if any(exclusion.matches(nvidia).values()):
+        if any(self.excluded.matches(nvidia).values()):
             if mode == "auto":
                 return False
             raise DriverError(
@@ -144,12 +147,12 @@ def stop(request: Mapping[str, Any], check_mode: bool) -> dict[str, Any]:
     if check_mode:
         return {"changed": commands.is_active("slurmd")}
     # The last guard: the controller says that the node is empty, but a wrong name would have asked about another.
-    if not commands.wait_until(lambda: not _jobs_here(), _STEP_EXIT_SECONDS):
+    if not wait_until(lambda: not _jobs_here(), _STEP_EXIT_SECONDS):
         raise Busy(
             f"This host still runs steps of jobs {', '.join(_jobs_here())}, though Slurm has none on "
             f"{request['name']}. Is slurm_gres_node_name right?"
         )
-    with runs.changing_host():
+    with Run.of(request).changing_host():
         was_active = commands.is_active("slurmd")
         RECORD.write({**(RECORD.read() or {}), "stopped": True, "fetched": str(_fetched_files().resolve())})
         commands.control("stop", "slurmd")
@@ -159,19 +162,19 @@ def stop(request: Mapping[str, Any], check_mode: bool) -> dict[str, Any]:
 def start(request: Mapping[str, Any], check_mode: bool) -> dict[str, Any]:
     """Write the node's files, and start slurmd if `stop` has stopped it."""
     _locate(request)
-    node = GpuNode(request, live_gpus())
+    node = GpuNode(request, live_gpus(Exclusion.of(request)))
     text = request["include_text"] or None
     record = RECORD.read() or {}
     stopped = record.get("stopped", False)
     if not stopped and _needs_restart(node):
         raise Busy(f"The devices of {node.name} have changed since the plan, and it is not drained. Run again.")
-    result = UNIT.converge(node.boot_content(), request["shipped"], check_mode)
+    result = UNIT.converge(node.boot_content(), request["shipped"], node.excluded.names, check_mode)
     gres_edits = node.gres_edits()
     changed = result["changed"] or stopped or bool(gres_edits) or not record
     result = {"changed": changed, "started": None, "warnings": result.get("warnings", [])}
     if check_mode:
         return result
-    with runs.changing_host():
+    with Run.of(request).changing_host():
         if stopped or not record:
             devices.make_files(node.devices, node.style)
         edits.write(gres_edits)
@@ -187,7 +190,7 @@ def start(request: Mapping[str, Any], check_mode: bool) -> dict[str, Any]:
 
 
 def _describe(request: Mapping[str, Any]) -> dict[str, Any]:
-    found = live_gpus()
+    found = live_gpus(Exclusion.of(request))
     if not found:
         return {}
     planned = {gpu["pci_address"]: gpu for gpu in request["planned_gpus"] or ()}
@@ -204,7 +207,7 @@ def _describe(request: Mapping[str, Any]) -> dict[str, Any]:
         "pacing": settings.pacing(request["pacing"]),
         "gres": gres.gres_value(node.devices),
         "selectors": gres.matched_renames([*found, *gpus], node.settings["types"]),
-        **placeholder_report(request.get("layout"), found, gpus, node.settings["types"]),
+        **placeholder_report(request.get("layout"), found, gpus, node.settings["types"], node.excluded),
         "gres_is_final": not changing or 0 < len(planned) == len(known),
         "hardware": {**({"NodeHostname": own_hostname} if own_hostname != node.name else {}), **node.hardware},
         "options": node.settings["node_options"],
@@ -218,7 +221,7 @@ def _describe(request: Mapping[str, Any]) -> dict[str, Any]:
         "listing": listing if node.style.central else None,
         "central": node.style.central,
         "needs_restart": changing or _needs_restart(node),
-        "boot_unit_differs": bool(UNIT.drift(node.boot_content(), request["shipped"])),
+        "boot_unit_differs": bool(UNIT.drift(node.boot_content(), request["shipped"], node.excluded.names)),
         "loaded": copies.loaded(node.folder),
         "previous_settings": (RECORD.read() or {}).get("settings"),
         **_own_files(node, listing),
@@ -271,7 +274,7 @@ def _runs_slurmd() -> bool:
 
 
 def _invocation() -> str:
-    return run(["systemctl", "show", "--property=InvocationID", "slurmd.service"]).stdout.strip().partition("=")[2]
+    return systemd.attempt("show", "--property=InvocationID", "slurmd.service").stdout.strip().partition("=")[2]
 
 
 def _hardware() -> dict[str, str]:

@@ -9,6 +9,7 @@ from typing import Any, Mapping, Sequence
 
 from ..base import slurm_conf as conf
 from ..base.errors import Invalid
+from ..gpus.exclusion import Exclusion
 from ..mig.goals import layout_goals
 from ..mig.layout import parse_layout
 from ..nvidia.facts import from_facts
@@ -23,11 +24,15 @@ MOST_GPUS = 2
 
 
 def placeholder_report(
-    layout: Any, found: Sequence[gres.Facts], coming: Sequence[gres.Facts], renames: Mapping[str, Any]
+    layout: Any,
+    found: Sequence[gres.Facts],
+    coming: Sequence[gres.Facts],
+    renames: Mapping[str, Any],
+    excluded: Exclusion,
 ) -> dict[str, Any]:
     """A report's `placeholder` is its GPUs, or empty if it needs none. Without a layout it is None, and stays."""
     try:
-        most = _most_devices(layout, found)
+        most = _most_devices(layout, found, excluded)
     except Invalid:  # A wrong layout is for the mig role to report.
         return {"placeholder": None, "gpu_count": len(found)}
     gpus = [{**gpu, "devices": most.get(gpu["pci_address"], gpu["devices"])} for gpu in coming]
@@ -55,13 +60,13 @@ def notes(report: Mapping[str, Any]) -> list[str]:
     ]
 
 
-def _most_devices(layout: Any, gpus: Sequence[gres.Facts]) -> dict[str, list[dict[str, str]]]:
+def _most_devices(layout: Any, gpus: Sequence[gres.Facts], excluded: Exclusion) -> dict[str, list[dict[str, str]]]:
     """For each GPU that follows demand, as many devices of each of its profiles as it can hold."""
     entries = parse_layout(layout)
     if not any(entry.on_demand for entry in entries):
         return {}
     nvidia = [from_facts(gpu) for gpu in gpus if gpu["vendor"] == "nvidia"]
-    goals = layout_goals(entries if nvidia else [], nvidia)
+    goals = layout_goals(entries if nvidia else [], nvidia, excluded)
     return {
         gpu.pci_address: [{"profile": one.name} for one in goals[gpu.index].on_demand for __ in range(one.total)]
         for gpu in nvidia

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Callable, Mapping
 
 from ..base.errors import DriverError
+from ..base.waiting import wait_until
 from . import commands, edits
 from .cluster import RESTART_PENDING
 
@@ -30,7 +31,7 @@ def _restart() -> None:
         return commands.attempt("scontrol", "show", "partitions").returncode == 0
 
     commands.control("restart", "slurmctld")
-    if not commands.wait_until(has_answered, START_SECONDS):
+    if not wait_until(has_answered, START_SECONDS):
         raise DriverError(f"slurmctld does not answer {START_SECONDS} seconds after its restart.")
 
 
