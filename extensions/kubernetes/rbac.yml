@@ -16,7 +16,7 @@ kind: ClusterRole
 metadata:
   name: slicewise
 rules:
-  # To cordon and pause a node, and to count those that it holds.
+  # To taint and pause a node, and to count those that it holds.
   - apiGroups: [""]
     resources: [nodes]
     verbs: [get, list, patch]
@@ -27,6 +27,13 @@ rules:
   # To keep off the nodes of NVIDIA's DRA driver.
   - apiGroups: [resource.k8s.io]
     resources: [resourceslices]
+    verbs: [list]
+  # Only for rebalance with Volcano or KAI: the sizes of gangs, and the limits of Volcano's queues.
+  - apiGroups: [scheduling.volcano.sh]
+    resources: [podgroups, queues]
+    verbs: [list]
+  - apiGroups: [scheduling.run.ai]
+    resources: [podgroups]
     verbs: [list]
   # Only for kubernetes_node_evict. Without that, leave this rule out.
   - apiGroups: [""]

@@ -64,7 +64,7 @@ class ActionModule(NvmlAction):
             "revert": steps.pause,
             "release": lambda: steps.release(brief["going_back"], brief["stuck"]),
         }[step]()
-        return {"changed": steps.changed}
+        return {"changed": steps.changed, "warnings": steps.warnings}
 
     def _read_host(self) -> Mapping[str, Any]:
         try:

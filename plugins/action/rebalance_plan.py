@@ -57,7 +57,7 @@ class ActionModule(ControllerAction):
         hosts.update({name: found.host for name, found in read.items()})
         plan = plan_pass(hosts, queue.jobs)
         due = {name: found for name, found in read.items() if name in plan.changes or found.is_unfinished}
-        summary = PassSummary(scope, hosts, queue.jobs, plan)
+        summary = PassSummary(scope, hosts, queue, plan)
         finishing = [f"Finishing {name}, which a pass left halfway" for name in due if due[name].is_unfinished]
         return {
             **self._end(*summary.lines(), *finishing),

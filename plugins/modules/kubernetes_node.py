@@ -16,9 +16,9 @@ requirements:
 options:
   step:
     description:
-      - V(plan) changes nothing. V(drain) cordons the node and pauses what holds its GPUs. V(revert) pauses again.
+      - V(plan) changes nothing. V(drain) taints the node and pauses what holds its GPUs. V(revert) pauses again.
       - V(evict) evicts the pods in the way. V(vacate) makes sure that a reboot would end no pod.
-      - V(sync) resumes what was paused and confirms the node's devices. V(release) lifts our cordon.
+      - V(sync) resumes what was paused and confirms the node's devices. V(release) lifts our taint.
     type: str
     choices: [plan, drain, evict, vacate, sync, revert, release]
     required: true

@@ -105,6 +105,12 @@ def test_a_scheduler_s_plan_tells_what_it_withholds_and_whether_the_host_can_cha
     assert (found.withheld, found.obstacle) == (["0000:01:00.0"], "The plugin cannot be paused.")
 
 
+def test_a_scheduler_s_plan_tells_how_it_would_give_out_new_slices(planned):
+    plan = {"status": "converged", "replicas": {"1g.10gb": 4}, "refused_profiles": {"3g.*": "it is renamed"}}
+    found = reading("a", Node(), planned(kubernetes=plan)).host
+    assert (found.replicas, found.refused) == ({"1g.10gb": 4}, {"3g.40gb": "it is renamed"})
+
+
 @pytest.mark.parametrize(
     ("plans", "queue"),
     [

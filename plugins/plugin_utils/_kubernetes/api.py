@@ -70,6 +70,11 @@ class Api:
                 return {one["spec"]["driver"] for one in found["items"]}
         return set()
 
+    def custom_objects(self, group: str, version: str, plural: str) -> list[Mapping[str, Any]]:
+        """Of all namespaces. None of them, if the cluster does not have that kind."""
+        listing = self._client.CustomObjectsApi(self._connection).list_cluster_custom_object
+        return list(self._items(f"list {plural}.{group}", listing, group, version, plural, absent=(404,)))
+
     def patch(self, node: Node, changes: Mapping[str, Any], dry_run: bool = False) -> bool:
         """False if the node is no longer as it was read."""
         body = {**changes, "metadata": {**changes.get("metadata", {}), "resourceVersion": node.version}}
@@ -94,8 +99,8 @@ class Api:
         following = None
         while True:
             page = self._call(*request, **options, limit=_PAGE, _continue=following)
-            yield from page["items"]
-            following = page["metadata"].get("continue")
+            yield from page["items"] if page else ()
+            following = page and page["metadata"].get("continue")
             if not following:
                 return
 

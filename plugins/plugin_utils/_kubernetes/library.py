@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from contextlib import suppress
 from decimal import Decimal
 from typing import Any
@@ -9,9 +10,17 @@ from typing import Any
 from ...module_utils._core.base.errors import Invalid
 from .._libraries import require
 
+_SENDS_NO_TOKEN = "36.0.0"
+
 
 def library(name: str = "kubernetes") -> Any:
-    return require(name, "Kubernetes support")
+    found = require(name, "Kubernetes support")
+    if name == "kubernetes" and found.__version__ == _SENDS_NO_TOKEN:
+        raise Invalid(
+            f"Release {_SENDS_NO_TOKEN} of the Python package kubernetes sends no token. Install another on the "
+            f"controller with `{sys.executable} -m pip install --upgrade 'kubernetes!={_SENDS_NO_TOKEN}'`."
+        )
+    return found
 
 
 def preload() -> None:

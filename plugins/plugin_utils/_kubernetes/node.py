@@ -1,4 +1,8 @@
-"""A node as the API gives it, the record of our hold on it, and the patches that take and release that hold."""
+"""A node as the API gives it, the record of our hold on it, and the patches that take and release that hold.
+
+The hold is a taint. `kubectl cordon` writes nothing to a cordoned node, so a cordon of ours would hide an
+administrator's.
+"""
 
 from __future__ import annotations
 
@@ -9,8 +13,8 @@ from typing import Any, ClassVar, Collection, Mapping, Sequence
 from ...module_utils._core.base.errors import DriverError
 from .library import quantity
 
-HOLD = "slicewise.gpu/hold"  # The annotation that has the record, and a label by which held nodes are counted.
-HOLD_VERSION = 1
+HOLD = "slicewise.gpu/hold"  # The taint, the annotation with the record, and a label by which held nodes are counted.
+HOLD_VERSION = 2
 # A label with this value is a pause of ours. It was "true", since no other is paused.
 PAUSED = "paused-by-slicewise"
 _CHANGING, _REBALANCING = "changing the GPUs", "following demand"
@@ -26,11 +30,14 @@ class PluginState:
     strategy: str | None = None
     offered_nothing: bool = False
     withheld: Sequence[str] = ()  # The PCI addresses of the GPUs of which it offered no device.
+    matched_devices: bool = True  # Apart from those, it offered what the host had.
+    daemons: Sequence[str] = ()  # The node labels that selected a running pod of the plugin's or the operator's.
+    had_features: bool = False  # GPU feature discovery had labelled the node.
 
 
 @dataclass(frozen=True)
 class Hold:
-    cordoned: bool  # By us. Otherwise the node was cordoned already.
+    cordoned: bool = False  # By release 1.2 or 1.3, which held a node that way.
     service: PluginState = field(default_factory=PluginState)
     reason: str = _CHANGING
 
@@ -71,8 +78,17 @@ class Node:
 
     @property
     def taints(self) -> list[Mapping[str, Any]]:
-        """Without the one that stands for a cordon."""
-        return [one for one in self.given["spec"].get("taints", ()) if one["key"] != "node.kubernetes.io/unschedulable"]
+        """Without ours."""
+        return [one for one in self.given["spec"].get("taints", ()) if one["key"] != HOLD]
+
+    @property
+    def is_closed(self) -> bool:
+        """It has our taint."""
+        return any(one["key"] == HOLD for one in self.given["spec"].get("taints", ()))
+
+    @property
+    def is_cordoned_by_others(self) -> bool:
+        return self.is_cordoned and not self._has_our_cordon
 
     @property
     def is_held_by_a_pass(self) -> bool:
@@ -80,11 +96,12 @@ class Node:
 
     @property
     def paused_labels(self) -> list[str]:
-        return [label for label, value in self.labels.items() if value == PAUSED]
+        """The operator's driver manager adds its own pause to the value, and later takes that off again."""
+        return [label for label, value in self.labels.items() if value.startswith(PAUSED)]
 
     @property
     def is_held(self) -> bool:
-        return self.hold is not None or HOLD in self.labels or bool(self.paused_labels)
+        return self.hold is not None or HOLD in self.labels or self.is_closed or bool(self.paused_labels)
 
     @property
     def hold(self) -> Hold | None:
@@ -93,13 +110,13 @@ class Node:
             return None
         try:
             record = json.loads(text)
-            if record.pop("version") == HOLD_VERSION:
+            if record.pop("version") in (1, HOLD_VERSION):  # Version 2 only adds keys, which have defaults.
                 return Hold(**{**record, "service": PluginState(**record["service"])})
         except (ValueError, LookupError, TypeError, AttributeError):
             pass
         raise DriverError(
             f"The annotation {HOLD} of the node {self.name} is damaged, or is from a later release. Upgrade the "
-            f"collection, or run `kubectl annotate node {self.name} {HOLD}-` and see to its cordon yourself."
+            f"collection, or run `kubectl annotate node {self.name} {HOLD}-` and run `apply` again."
         )
 
     def devices(self, vendor: str, which: str = "allocatable") -> dict[str, int]:
@@ -107,11 +124,16 @@ class Node:
         amounts = self.given["status"].get(which, {}).items()
         return {name: int(quantity(amount)) for name, amount in amounts if name.startswith(vendor) and amount != "0"}
 
-    def holding(self, service: PluginState, is_pass: bool = False) -> Patch:
-        """The cordon and its record go in one patch, so that no kill can part them."""
-        is_ours, reason = not self.is_cordoned or self._has_our_cordon, _REBALANCING if is_pass else _CHANGING
-        hold = Hold(is_ours, self.hold.service if self.hold else service, reason)
-        return {**self._recording(hold), **({} if self.is_cordoned else {"spec": {"unschedulable": True}})}
+    def holding(self, state: PluginState, is_pass: bool = False) -> Patch:
+        """The taint and its record go in one patch, so that no kill can part them."""
+        hold = replace(self.hold or Hold(service=state), reason=_REBALANCING if is_pass else _CHANGING)
+        return {**self._recording(hold), **self.closing()}
+
+    def closing(self) -> Patch:
+        return {} if self.is_closed else {"spec": {"taints": [*self.taints, {"key": HOLD, "effect": "NoSchedule"}]}}
+
+    def opening(self) -> Patch:
+        return {"spec": {"taints": self.taints}} if self.is_closed else {}
 
     def explaining(self, reason: str) -> Patch:
         return self._recording(replace(self.hold, reason=reason)) if self.hold else {}
@@ -120,11 +142,14 @@ class Node:
         return _labelling({label: PAUSED for label in labels if self.labels.get(label) == "true"})
 
     def resuming(self) -> Patch:
-        return _labelling(dict.fromkeys(self.paused_labels, "true"))
+        return _labelling({label: "true" for label in self.paused_labels if self.labels[label] == PAUSED})
 
     def releasing(self) -> Patch:
         forgetting = {"metadata": {"annotations": {HOLD: None}, "labels": {HOLD: None}}}
-        return {**forgetting, **({"spec": {"unschedulable": None}} if self._has_our_cordon else {})}
+        return {
+            **forgetting,
+            "spec": {"taints": self.taints, **({"unschedulable": None} if self._has_our_cordon else {})},
+        }
 
     @property
     def _has_our_cordon(self) -> bool:

@@ -21,6 +21,12 @@ def other_owners(snapshot: Snapshot, dra_drivers: Collection[str]) -> Iterator[s
                 f"with `kubectl label node {name} nvidia.com/gpu.deploy.mig-manager=false --overwrite`, or install "
                 "the GPU Operator with migManager.enabled=false."
             )
+    if snapshot.other_plugin:
+        yield (
+            f"The node {name} belongs to a device plugin that is not NVIDIA's: it {snapshot.other_plugin}. Such a "
+            "plugin may make slices itself, and what it offers cannot be checked. Leave the node out of the "
+            "inventory, or set `gpu_kubernetes: false` and drain it in `gpu_before_change`."
+        )
     variables = (variable for pod in snapshot.pods for one in pod.containers for variable in one.get("env", ()))
     gates = ",".join(variable.get("value", "") for variable in variables if variable["name"] == "FEATURE_GATES")
     if _DRA_DRIVER in dra_drivers or "dynamicmig=true" in gates.lower().replace(" ", ""):
@@ -52,6 +58,11 @@ def obstacles_to_a_change(snapshot: Snapshot) -> Iterator[str]:
         yield (
             f"The device plugin {plugin.pod} names devices by index, so after a change a restarted container could "
             "get another pod's slice. Set its deviceIDStrategy to uuid."
+        )
+    if plugin and plugin.pod.state == "Running" and not plugin.pod.is_leaving and (sick := snapshot.offer.unhealthy):
+        yield (
+            f"The device plugin has marked a device of GPU {', '.join(map(str, sick))} unhealthy, and a restart would "
+            f"make it forget that. Look for the XID in its log. Once the GPU is sound, delete the pod {plugin.pod}."
         )
     paused = [pod for pod in snapshot.pods if pod.is_paused_by(snapshot.settings.pause_labels)]
     has_mps = any("mps-control-daemon" in one["name"] for pod in paused for one in pod.containers)

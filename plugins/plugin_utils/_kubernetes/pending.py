@@ -5,54 +5,72 @@ from __future__ import annotations
 import json
 import re
 from collections import Counter, defaultdict
-from datetime import datetime
 from typing import Any, Collection, Iterable, Mapping, Sequence
 
 from .api import Api
+from .gangs import GroupName, PodGroups, Verdict, group_of
 from .node import HOLD, Node
-from .placement import admits, amounts, constraints, depends_on_other_pods, requests
+from .placement import amounts, barrier, constraints, depends_on_other_pods, requests
 from .plugin import shown_strategy
 from .pod import Pod
+from .resources import SHARED, profile_of
 
-_SLICE = re.compile(r"nvidia\.com/mig-(\dg\.\d+gb(?:-\w+)?)(?:\.(.+))?")
 _VOLUME_TROUBLE = re.compile(r"persistentvolumeclaim|volume node affinity", re.IGNORECASE)
+_OVER_QUOTA = re.compile(r"workload is over quota|quota has reached the allowable limit")  # KAI's words.
+# Volcano gives the second to those members of a gang for which it has a place.
+_REFUSED = ("Unschedulable", "Schedulable")
 
 
 def read_queue(api: Api) -> dict[str, Any]:
     """With nothing waiting, only the nodes that we hold are looked at."""
     pods = api.pods("status.phase=Pending,spec.nodeName=")
-    waiting = [pod for pod in pods if not pod.is_leaving and _slices(requests(pod))]
+    pending = [pod for pod in pods if not pod.is_leaving and (group_of(pod) or _slices(requests(pod)))]
+    waiting = [pod for pod in pending if _slices(requests(pod))]
     running = api.pods("spec.nodeName!=,status.phase!=Succeeded,status.phase!=Failed") if waiting else ()
-    return describe_queue(waiting, api.nodes(None if waiting else HOLD), running)
+    return describe_queue(pending, api.nodes(None if waiting else HOLD), running, PodGroups.read(api, waiting))
 
 
-def describe_queue(waiting: Sequence[Pod], nodes: Sequence[Node], running: Iterable[Pod]) -> dict[str, Any]:
-    places: dict[str, list[str]] = {}
-    jobs: list[dict[str, Any]] = []
-    for pod in waiting:
-        place, wanted = json.dumps(constraints(pod), sort_keys=True), requests(pod)
-        if place not in places:
-            places[place] = [node.name for node in nodes if admits(node, constraints(pod))]
-        jobs.append(
-            {
-                "name": f"pod {pod}",
-                "since": datetime.strptime(pod.created, "%Y-%m-%dT%H:%M:%S%z").timestamp(),
-                "slices": _slices(wanted),
-                "needs": {name: amount for name, amount in wanted.items() if not _SLICE.fullmatch(name)},
-                "place": place,
-                "ignored_because": _ignored_because(pod, wanted),
-            }
-        )
+def describe_queue(
+    pending: Sequence[Pod], nodes: Sequence[Node], running: Iterable[Pod], groups: PodGroups
+) -> dict[str, Any]:
     taken: dict[str, Counter[str]] = defaultdict(Counter)
+    ready: Counter[GroupName | None] = Counter()
     for pod in running:
         taken[pod.spec["nodeName"]].update(requests(pod))
+        ready[group_of(pod)] += not pod.is_leaving
+    wanted = {str(pod): requests(pod) for pod in pending}
+    ready.update(group_of(pod) for pod in pending if not _slices(wanted[str(pod)]))
+    reasons = [(pod, _ignored_because(pod, wanted[str(pod)])) for pod in pending if _slices(wanted[str(pod)])]
+    verdicts = [
+        *groups.verdicts([pod for pod, reason in reasons if not reason], ready),
+        *((pod, Verdict(pod.created, ignored_because=reason)) for pod, reason in reasons if reason),
+    ]
+    places: dict[str, int] = {}
+    jobs: list[dict[str, Any]] = [
+        {
+            "name": f"pod {pod}",
+            "slices": _slices(wanted[str(pod)]),
+            "needs": {name: amount for name, amount in wanted[str(pod)].items() if not profile_of(name)},
+            "place": places.setdefault(json.dumps(constraints(pod), sort_keys=True), len(places)),
+            **verdict._asdict(),
+        }
+        for pod, verdict in verdicts
+    ]
     needed = {name for job in jobs for name in job["needs"]}
-    numbers = {place: number for number, place in enumerate(places)}
     return {
-        "jobs": [{**job, "place": numbers[job["place"]]} for job in jobs],
-        "places": list(places.values()),
+        "jobs": jobs,
+        "places": [_by_barrier(nodes, json.loads(place)) for place in places],
         "nodes": {node.name: _node(node, taken[node.name], needed) for node in nodes},
+        "notes": groups.notes,
     }
+
+
+def _by_barrier(nodes: Sequence[Node], wanted: Mapping[str, Any]) -> dict[str, list[str]]:
+    """The nodes where a pod may run are under the empty text."""
+    names: dict[str, list[str]] = {}
+    for node in nodes:
+        names.setdefault(barrier(node, wanted) or "", []).append(node.name)
+    return names
 
 
 def _node(node: Node, taken: Counter[str], needed: Collection[str]) -> dict[str, Any]:
@@ -60,6 +78,7 @@ def _node(node: Node, taken: Counter[str], needed: Collection[str]) -> dict[str,
     obstacles = {
         "the node is not Ready": not node.is_ready,
         "the node is cordoned": node.is_cordoned and not node.is_held_by_a_pass,
+        "another run holds the node": node.is_held and not node.is_held_by_a_pass,
         "the node offers no slices by profile": shown_strategy(node) != "mixed" and not node.is_held_by_a_pass,
     }
     return {
@@ -71,9 +90,7 @@ def _node(node: Node, taken: Counter[str], needed: Collection[str]) -> dict[str,
 
 
 def _slices(resources: Mapping[str, int]) -> dict[str, int]:
-    """The plugin writes the + of a profile as a dot."""
-    matches = ((_SLICE.fullmatch(name), count) for name, count in resources.items())
-    return {"+".join(filter(None, match.groups())): count for match, count in matches if match and count}
+    return {profile: count for name, count in resources.items() if count and (profile := profile_of(name))}
 
 
 def _ignored_because(pod: Pod, wanted: Mapping[str, int]) -> str | None:
@@ -81,12 +98,13 @@ def _ignored_because(pod: Pod, wanted: Mapping[str, int]) -> str | None:
     verdict: Mapping[str, str] = next((one for one in conditions if one["type"] == "PodScheduled"), {})
     reasons = {
         f"the scheduler has not refused it ({verdict.get('reason', 'no verdict')})": (
-            verdict.get("reason") != "Unschedulable"
+            verdict.get("reason") not in _REFUSED
         ),
+        "its queue is over its quota": _OVER_QUOTA.search(verdict.get("message", "")),
         "it waits for a volume": _VOLUME_TROUBLE.search(verdict.get("message", "")),
         "it waits for other pods to be preempted": pod.status.get("nominatedNodeName"),
         "its place depends on other pods": depends_on_other_pods(pod),
         "it has resource claims": pod.spec.get("resourceClaims"),
-        "it asks for a shared slice": any(name.endswith(".shared") for name in wanted),
+        f"it asks for a {SHARED} resource": any(name.endswith(SHARED) for name in wanted),
     }
     return next((reason for reason, applies in reasons.items() if applies), None)

@@ -10,6 +10,7 @@ from .node import Node
 from .pod import Pod
 
 _REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
+_CORDON = "node.kubernetes.io/unschedulable"
 
 
 def requests(pod: Pod) -> Counter[str]:
@@ -31,18 +32,25 @@ def amounts(given: Mapping[str, str]) -> Counter[str]:
 
 
 def constraints(pod: Pod) -> dict[str, Any]:
-    """All that `admits` looks at. Many pods have the same."""
+    """All that `barrier` looks at. Many pods have the same."""
     terms = pod.spec.get("affinity", {}).get("nodeAffinity", {}).get(_REQUIRED, {}).get("nodeSelectorTerms")
     return {"selector": pod.selector, "terms": terms, "tolerations": pod.spec.get("tolerations", [])}
 
 
-def admits(node: Node, wanted: Mapping[str, Any]) -> bool:
-    taints = [taint for taint in node.taints if taint["effect"] != "PreferNoSchedule"]
-    return (
-        wanted["selector"].items() <= node.labels.items()
-        and (wanted["terms"] is None or any(_meets(node, term) for term in wanted["terms"]))
-        and all(any(_tolerates(one, taint) for one in wanted["tolerations"]) for taint in taints)
-    )
+def barrier(node: Node, wanted: Mapping[str, Any]) -> str | None:
+    """Why a pod with these constraints may not run on the node."""
+    if node.is_cordoned_by_others:
+        return "the node is cordoned"
+    for label, value in wanted["selector"].items():
+        if node.labels.get(label) != value:
+            return f"the node lacks the label {label}={value} of its nodeSelector"
+    if wanted["terms"] is not None and not any(_meets(node, term) for term in wanted["terms"]):
+        return "its node affinity rules the node out"
+    for taint in node.taints:
+        is_binding = taint["effect"] != "PreferNoSchedule" and taint["key"] != _CORDON
+        if is_binding and not any(_tolerates(one, taint) for one in wanted["tolerations"]):
+            return f"it does not tolerate the taint {taint['key']}"
+    return None
 
 
 def depends_on_other_pods(pod: Pod) -> bool:
@@ -56,7 +64,8 @@ def depends_on_other_pods(pod: Pod) -> bool:
 def _of_container(container: Mapping[str, Any]) -> Counter[str]:
     ports = (port for port in container.get("ports", ()) if port.get("hostPort"))
     taken = Counter(f"port {port['hostPort']}/{port.get('protocol', 'TCP')}" for port in ports)
-    return amounts(container.get("resources", {}).get("requests", {})) + taken
+    resources = container.get("resources", {})
+    return amounts({**resources.get("limits", {}), **resources.get("requests", {})}) + taken
 
 
 def _meets(node: Node, term: Mapping[str, Any]) -> bool:

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+from fnmatch import fnmatchcase
 from typing import Any, Iterator, Mapping, Sequence
 
 from ...module_utils._core.base.errors import DriverError, GpuError, Invalid
 from ...module_utils._core.run.plans import drift_status, refusal
 from .api import Api, ApiError
+from .daemons import EXPORTER_LABEL, unpaused_exporters
 from .eviction import refuse_unmovable
 from .node import HOLD
 from .obstacles import obstacles_to_a_change, other_owners
-from .plugin import unservable
+from .plugin import SUFFIX_REMEDY, SUFFIXED, unservable
 from .pod import Pod, listed
 from .snapshot import Snapshot
 
@@ -22,12 +24,11 @@ def plan(api: Api, snapshot: Snapshot, brief: Mapping[str, Any]) -> dict[str, An
     in_the_way = {holder["id"] for holder in brief["in_the_way"]}
     staying = in_the_way - {pod.uid for pod in snapshot.pods if pod.is_paused_by(settings.pause_labels)}
     evicted = [pod for pod in snapshot.pods if pod.uid in staying and settings.evicts]
+    gpus = _after_the_change(snapshot, brief["coming_gpus"])
+    obstacles = [*obstacles_to_a_change(snapshot), *_misnaming(snapshot, gpus)]
+    layout_problem = _layout_problem(snapshot, gpus)
     try:
         _refuse(list(other_owners(snapshot, api.dra_drivers(node.name))))
-        layout_problem, obstacles = (
-            _layout_problem(snapshot, brief["coming_gpus"]),
-            list(obstacles_to_a_change(snapshot)),
-        )
         if is_disruptive and layout_problem:
             raise Invalid(layout_problem)
         if is_disruptive:
@@ -55,14 +56,39 @@ def plan(api: Api, snapshot: Snapshot, brief: Mapping[str, Any]) -> dict[str, An
         # For a pass, which would otherwise choose this node each time.
         "unchangeable": obstacles[0] if obstacles and not node.is_held else None,
         "withheld": snapshot.plugin_state.withheld,
+        "replicas": {**(snapshot.plugin.time_sliced() if snapshot.plugin else {}), **snapshot.offer.replicas},
+        "refused_profiles": _refused_profiles(snapshot),
     }
 
 
-def _layout_problem(snapshot: Snapshot, coming: Sequence[Mapping[str, Any]]) -> str | None:
-    gpus = {gpu["pci_address"]: gpu for gpu in snapshot.host["gpus"]}
-    gpus.update({gpu["pci_address"]: gpu for gpu in coming if gpu["pci_address"] in gpus})
-    cause = unservable(snapshot.plugin_state.strategy, list(gpus.values()))
+def _after_the_change(snapshot: Snapshot, coming: Sequence[Mapping[str, Any]]) -> list[Mapping[str, Any]]:
+    changed = {gpu["pci_address"]: gpu for gpu in coming}
+    return [changed.get(gpu["pci_address"], gpu) for gpu in snapshot.host["gpus"]]
+
+
+def _layout_problem(snapshot: Snapshot, gpus: Sequence[Mapping[str, Any]]) -> str | None:
+    cause = unservable(snapshot.plugin_state.strategy, gpus)
     return f"The device plugin cannot serve this layout: {cause}." if cause else None
+
+
+def _drops_suffixes(snapshot: Snapshot) -> bool:
+    is_old = snapshot.plugin is not None and snapshot.plugin.drops_suffixes
+    return bool(snapshot.offer.misnamed) or (is_old and snapshot.plugin_state.strategy == "mixed")
+
+
+def _misnaming(snapshot: Snapshot, gpus: Sequence[Mapping[str, Any]]) -> Iterator[str]:
+    profiles = {one["profile"] for gpu in gpus for one in gpu["devices"] if fnmatchcase(one["profile"] or "", SUFFIXED)}
+    if profiles and _drops_suffixes(snapshot):
+        yield f"The device plugin offers {', '.join(sorted(profiles))} under the plain profile's name. {SUFFIX_REMEDY}."
+
+
+def _refused_profiles(snapshot: Snapshot) -> dict[str, str]:
+    """Those of which a new slice would not get the name that pods ask for, as patterns with the reason."""
+    renamed = snapshot.plugin.time_sliced() if snapshot.plugin and snapshot.plugin.renames_shared else ()
+    refused = dict.fromkeys(renamed, "the device plugin offers that profile only as a shared resource")
+    if _drops_suffixes(snapshot):
+        refused[SUFFIXED] = f"the device plugin would offer it under the plain profile's name. {SUFFIX_REMEDY}"
+    return refused
 
 
 def _try_permissions(api: Api, snapshot: Snapshot, evicted: Sequence[Pod]) -> None:
@@ -82,6 +108,11 @@ def _notes(snapshot: Snapshot, problems: Sequence[str | None], evicted: Sequence
     yield from (f"cannot be changed as it stands. {problem}".rstrip(".") for problem in problems if problem)
     if evicted:
         yield f"has pods in the way, for kubernetes_node_evict to evict: {listed(evicted)}"
+    if exporters := unpaused_exporters(snapshot.pods, snapshot.settings.pause_labels):
+        yield (
+            f"runs the exporter {listed(exporters)}, which cannot be paused, and may keep slices from changing. Label "
+            f"the GPU nodes {EXPORTER_LABEL}=true and add that to the nodeSelector of its DaemonSet"
+        )
     if snapshot.node.is_held:
         return
     if snapshot.plugin is None:

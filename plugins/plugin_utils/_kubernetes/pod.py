@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Any, Iterable, Mapping
 
 from ...module_utils._core.base.holder import MOST_NAMED
@@ -28,15 +29,24 @@ class Pod:
 
     @property
     def uid(self) -> str:
-        return self.given["metadata"]["uid"]
+        return self.given["metadata"].get("uid", "")
 
     @property
-    def created(self) -> str:
-        return self.given["metadata"]["creationTimestamp"]
+    def created(self) -> float:
+        return _seconds(self.given["metadata"].get("creationTimestamp"))
+
+    @property
+    def started(self) -> float:
+        """By the node's own clock."""
+        return _seconds(self.status.get("startTime"))
 
     @property
     def labels(self) -> Mapping[str, str]:
         return self.given["metadata"].get("labels", {})
+
+    @property
+    def annotations(self) -> Mapping[str, str]:
+        return self.given["metadata"].get("annotations", {})
 
     @property
     def spec(self) -> Mapping[str, Any]:
@@ -65,7 +75,7 @@ class Pod:
     @property
     def belongs_to_node(self) -> bool:
         """A drain leaves it alone, since it would come straight back: a DaemonSet's pod, or a static one."""
-        return self.is_daemon or "kubernetes.io/config.mirror" in self.given["metadata"].get("annotations", {})
+        return self.is_daemon or "kubernetes.io/config.mirror" in self.annotations
 
     @property
     def asks_for_gpus(self) -> bool:
@@ -96,6 +106,10 @@ class Pod:
     def _owner(self) -> str | None:
         owners = self.given["metadata"].get("ownerReferences", ())
         return next((owner["kind"] for owner in owners if owner.get("controller")), None)
+
+
+def _seconds(time: str | None) -> float:
+    return datetime.strptime(time, "%Y-%m-%dT%H:%M:%S%z").timestamp() if time else 0
 
 
 def listed(pods: Iterable[object]) -> str:

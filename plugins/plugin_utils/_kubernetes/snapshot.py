@@ -8,11 +8,17 @@ from typing import Any, Mapping, Sequence
 
 from ...module_utils._core.base.errors import DriverError
 from .api import Api
+from .daemons import has_features, selecting_labels
 from .node import Node, PluginState
 from .offer import Offer
-from .plugin import Plugin, shown_strategy
+from .plugin import SUFFIX_REMEDY, Plugin, shown_strategy
 from .pod import Pod
 from .settings import Settings
+
+_UNPRIVILEGED = (
+    "With container toolkit 1.18.0 to 1.20.0 it can read MIG slices only if it is privileged: give its chart "
+    "`securityContext.privileged=true`"
+)
 
 
 @dataclass(frozen=True)
@@ -24,7 +30,7 @@ class Snapshot:
 
     @cached_property
     def plugin(self) -> Plugin | None:
-        return Plugin.among(self.pods)
+        return Plugin.among(self.pods, self.host["plugins"])
 
     @cached_property
     def offer(self) -> Offer:
@@ -36,23 +42,52 @@ class Snapshot:
         strategy = self.plugin.strategy(self.node) if self.plugin else None
         if hold := self.node.hold:
             return replace(hold.service, strategy=strategy or hold.service.strategy)
+        withheld = [gpu["pci_address"] for gpu in self.offer.withheld]
         return PluginState(
             label=self.plugin.pause_label(self.settings.pause_labels) if self.plugin else None,
             strategy=strategy if self.plugin else shown_strategy(self.node),
             offered_nothing=not self.offer.allocatable,
-            withheld=[gpu["pci_address"] for gpu in self.offer.withheld],
+            withheld=withheld,
+            matched_devices=self.offer.mismatch(withheld) is None,
+            daemons=selecting_labels(self.pods, self.settings.pause_labels),
+            had_features=has_features(self.node),
         )
 
+    @property
+    def other_plugin(self) -> str | None:
+        """The sign that another project's plugin serves the node. One that offers plain UUIDs is taken for NVIDIA's."""
+        offers = f"offers {self.offer.foreign}" if self.offer.foreign else None
+        if self.plugin and not self.plugin.is_nvidias and (offers or not self.offer.allocatable):
+            return " and ".join(filter(None, [f"runs {self.plugin.pod}", offers]))
+        return offers
+
     def mismatch(self, going_back: bool) -> str | None:
-        """Say why the node is not fit for pods. A plugin that did not work before is no fault of the way back."""
+        """Say why the node is not fit for pods. What did not work before is no fault of the way back."""
         if self.node.boot_id != self.host["boot_id"] or not self.node.is_ready:
             return "its kubelet is not ready"
-        service = self.plugin_state
-        if self.node.labels.get(service.label or "") != "true":
-            return None  # No plugin ran, or somebody else has paused it.
-        fault = self.offer.mismatch(() if service.offered_nothing and not going_back else service.withheld)
-        state = f"{self.plugin.pod} is {self.plugin.pod.state}" if self.plugin else "no plugin runs on it"
-        return f"{fault} ({state})" if fault else None
+        if self.node.paused_labels:
+            return f"the operator's driver manager has yet to give back the label {self.node.paused_labels[0]}"
+        before = self.plugin_state
+        if self.node.labels.get(before.label or "") != "true" or (going_back and self.other_plugin):
+            return None  # No plugin of NVIDIA's ran, or somebody else has paused it.
+        if self.plugin is None or self.plugin.pod.is_leaving:
+            return "no device plugin runs on it"
+        if going_back:
+            fault = self.offer.mismatch(before.withheld) if before.matched_devices else self.offer.vanished
+        elif self.offer.misnamed:
+            return f"it offers {self.offer.misnamed}. {SUFFIX_REMEDY}"
+        else:
+            fault = self.offer.mismatch(() if before.offered_nothing else before.withheld)
+        if fault is None:
+            return None
+        lacks_rights = not (self.offer.allocatable or self.plugin.is_privileged) and self._has_mig
+        return f"{fault} ({self.plugin.pod} is {self.plugin.pod.state})" + (
+            f". {_UNPRIVILEGED}" if lacks_rights else ""
+        )
+
+    @property
+    def _has_mig(self) -> bool:
+        return any(gpu["mig"]["enabled"] for gpu in self.host["gpus"])
 
 
 def find_node(api: Api, settings: Settings, host: Mapping[str, Any], inventory_name: str) -> Node:

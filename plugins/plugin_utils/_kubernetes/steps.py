@@ -9,15 +9,19 @@ from typing import Any, Callable, Collection, Mapping
 
 from ...module_utils._core.base.errors import Busy, DriverError
 from .api import Api
+from .daemons import DRIVER_LABEL, awaited_features, missing_daemons
 from .eviction import evict
 from .node import HOLD, Node, Patch
 from .obstacles import obstacles_to_a_change, other_owners
-from .pod import Pod, listed
+from .pod import NVIDIA, Pod, listed
+from .resources import of_gpus
 from .settings import Settings
 from .snapshot import Snapshot
 from .waiting import wait
 
-_BINDING_SECONDS = 1  # The scheduler may have chosen the node for a pod just before the cordon.
+_BINDING_SECONDS = 1  # The scheduler may have chosen the node for a pod just before the taint.
+_DAEMON_SECONDS = 30  # For the kubelet to report a paused plugin, and for a DaemonSet to place a pod.
+_REREAD_SECONDS = 10  # A plugin may offer as many devices as before, and other ones.
 _LONGEST_REASON = 1000
 
 
@@ -29,10 +33,12 @@ class NodeSteps:
         self._api, self._settings, self._name, self._folder = api, settings, name, folder
         self._read_host = read_host
         self.changed = False
+        self.warnings: list[str] = []
 
     def drain(self) -> None:
         """Keep new pods away, and take away what holds the GPUs. The plan may be hours old."""
-        snapshot = self._snapshot()
+        host = self._read_host()
+        snapshot = Snapshot(self._settings, self._node(), self._api.pods_on(self._name), host)
         problems = [*other_owners(snapshot, self._api.dra_drivers(self._name)), *obstacles_to_a_change(snapshot)]
         if problems:
             raise Busy(" ".join(problems))
@@ -53,7 +59,7 @@ class NodeSteps:
         if not self._settings.evicts:
             return  # The pause has taken away all that was in the way, unless a pod has come since.
         pods = [pod for pod in self._api.pods_on(self._name) if pod.uid in uids]
-        self._require_cordon()
+        self._require_taint()
         evict(self._api, pods, self._settings.timeout)
         self.changed = bool(pods)
 
@@ -69,7 +75,7 @@ class NodeSteps:
         def workload_pods() -> list[Pod]:
             return [pod for pod in self._api.pods_on(self._name) if not pod.belongs_to_node]
 
-        self._require_cordon()
+        self._update(Node.closing)  # After an earlier reboot it may be open.
         if self._settings.evicts and (pods := workload_pods()):
             if others := self._read_host()["other_holders"]:
                 raise Busy(f"The change needs a reboot, and the GPUs are held by {others}. No pod was evicted for it.")
@@ -81,44 +87,95 @@ class NodeSteps:
                 f"The change needs a reboot, and the node {self._name} still runs {left}. Drain it with "
                 f"`kubectl drain {self._name} --ignore-daemonsets`, or set `kubernetes_node_evict: true`."
             )
-        self._require_cordon()
+        self._require_taint()
+
+    def rejoin(self) -> None:
+        """After a reboot, let the operator's driver come back. The paused plugin keeps pods from the GPUs."""
+        node = self._node()
+        if node.hold and DRIVER_LABEL in node.hold.service.daemons and not _offer(node):
+            self._update(Node.opening)
 
     def sync(self, going_back: bool) -> None:
-        self._read_host()  # It makes the new slices' device nodes, which the plugin looks for as it starts.
-        self._update(Node.resuming)
-        self._await(lambda: self._snapshot().mismatch(going_back), DriverError, "is not fit for pods")
+        """The API is cheap to ask and the host is not, so the host is read again when the node's offer has changed."""
+        host = self._read_host()  # It makes the new slices' device nodes, which the plugin looks for as it starts.
+        read_at, offered = time.monotonic(), _offer(self._node())
+
+        def mismatch() -> str | None:
+            nonlocal host, read_at, offered
+            self._update(Node.resuming)
+            was_empty = self._admit_daemons()
+            node = self._node()
+            is_new = was_empty or _offer(node) != offered
+            offered = _offer(node)
+            if offered and (is_new or time.monotonic() - read_at > _REREAD_SECONDS):
+                host, read_at = self._read_host(), time.monotonic()
+            return Snapshot(self._settings, node, self._api.pods_on(self._name), host).mismatch(going_back)
+
+        self._await(mismatch, DriverError, "is not fit for pods")
 
     def release(self, going_back: bool, stuck: str | None) -> None:
         if stuck:
-            self._update(lambda node: node.explaining(f"could not go back: {stuck}"[:_LONGEST_REASON]))
+            self._keep_out_of_service(stuck)
             return
         try:
-            if self._node().is_held:
-                self.sync(going_back)
+            if (node := self._node()).is_held:
+                if going_back or node.paused_labels:  # Otherwise `sync` has just found the node fit.
+                    self.sync(going_back)
+                self._await_features()
                 self._update(Node.releasing)
         except DriverError as error:
-            raise DriverError(
-                f"{error} The node may still be cordoned, until the next apply.", **error.details
-            ) from None
+            raise DriverError(f"{error} The node may stay tainted, until the next apply.", **error.details) from None
+
+    def _admit_daemons(self) -> bool:
+        """Lift our taint, which DaemonSets do not tolerate, while the node has no GPU to give out. True if it did."""
+
+        def awaits_empty_offer() -> str:
+            node, missing = self._missing_daemons()
+            return "yes" if node.hold and node.hold.service.label in missing and _offer(node) else ""
+
+        def awaited() -> str:
+            node, missing = self._missing_daemons()
+            return "" if _offer(node) else ", ".join(missing)
+
+        seconds = min(self._settings.timeout, _DAEMON_SECONDS)
+        wait(awaits_empty_offer, seconds)
+        if is_due := bool(awaited()):
+            self._update(Node.opening)
+            wait(awaited, seconds)
+        self._update(lambda node: node.closing() if node.hold else {})
+        return is_due
+
+    def _await_features(self) -> None:
+        """Pods choose their node by these labels. That they stay away is no reason to keep it closed."""
+        if found := wait(lambda: awaited_features(self._node(), self._api.pods_on(self._name)), self._settings.timeout):
+            self.warnings.append(f"The labels of GPU feature discovery have not come back to {self._name}: {found}.")
+
+    def _keep_out_of_service(self, reason: str) -> None:
+        """If the driver's pod is gone, the taint would keep it away for good, and the pause alone has to do."""
+        self._update(lambda node: node.explaining(f"could not go back: {reason}"[:_LONGEST_REASON]))
+        node, missing = self._missing_daemons()
+        if node.hold:
+            is_paused = node.hold.service.label in node.paused_labels and not _offer(node)
+            self._update(Node.opening if is_paused and missing else Node.closing)
+
+    def _missing_daemons(self) -> tuple[Node, list[str]]:
+        node = self._node()
+        return node, missing_daemons(node, self._api.pods_on(self._name))
 
     def _refuse_one_too_many(self) -> None:
         held, most = [node.name for node in self._api.nodes(HOLD) if node.hold], self._settings.most_unavailable
         if self._name not in held and len(held) >= most:
-            raise Busy(f"{self._name} is not cordoned: gpu_max_unavailable is {most}, and we hold {listed(held)}.")
+            raise Busy(f"{self._name} stays in service: gpu_max_unavailable is {most}, and we hold {listed(held)}.")
 
-    def _require_cordon(self) -> None:
-        if not self._node().is_cordoned:
-            raise Busy(f"Somebody has uncordoned {self._name} during the change.")
+    def _require_taint(self) -> None:
+        if not self._node().is_closed:
+            raise Busy(f"Somebody has taken the taint {HOLD} off {self._name} during the change.")
 
     def _arriving_pods(self) -> str:
         return listed(pod for pod in self._api.pods_on(self._name) if pod.asks_for_gpus and not pod.is_admitted)
 
     def _lingering_pods(self) -> str:
         return listed(pod for pod in self._api.pods_on(self._name) if pod.is_paused_by(self._settings.pause_labels))
-
-    def _snapshot(self) -> Snapshot:
-        host = self._read_host()
-        return Snapshot(self._settings, self._node(), self._api.pods_on(self._name), host)
 
     def _node(self) -> Node:
         node = self._api.node(self._name)
@@ -142,3 +199,7 @@ class NodeSteps:
     def _await(self, obstacle: Callable[[], str | None], error: type[Busy | DriverError], what: str) -> None:
         if found := wait(obstacle, self._settings.timeout):
             raise error(f"After {self._settings.timeout} seconds the node {self._name} {what}: {found}.")
+
+
+def _offer(node: Node) -> dict[str, int]:
+    return of_gpus(node.devices(NVIDIA))

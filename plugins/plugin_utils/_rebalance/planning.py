@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from bisect import bisect_left, insort
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Mapping, NamedTuple, Sequence, Tuple
 
 from ...module_utils._core.mig.planner import Plan
 from .supply import Host, Offer, SharedCache, Supply, Wants, profile_name
-from .waiting import Job
+from .waiting import Gang, Job
 
 _Cost = Tuple[bool, bool, int, bool, int]  # It ends in the host's rank.
 _FREE: _Cost = (False, False, 0, False, 0)
@@ -31,6 +31,7 @@ class PassPlan:
     served: int
     unserved: list[Unserved]
     supplies: Mapping[str, Supply] = field(repr=False)
+    short_gangs: Mapping[Gang, int] = field(default_factory=dict)  # For how many of its jobs each had room.
 
 
 class _Fleet(NamedTuple):
@@ -121,12 +122,38 @@ class _Round:
 
 
 def plan_pass(hosts: Mapping[str, Host], waiting: Sequence[Job], cache: SharedCache | None = None) -> PassPlan:
+    """A gang that can be served only in part gets nothing, and the plan is made again without it."""
+    gangs: dict[Gang, list[Job]] = {}
+    for job in sorted(waiting, key=lambda job: job.since):
+        if job.gang and job.ignored_because is None:
+            gangs.setdefault(job.gang, []).append(job)
+    short: dict[Gang, int] = {}
+    cache = cache or SharedCache()
+    while True:
+        plan = _plan(hosts, [job for job in waiting if job.gang not in short], cache)
+        left = Counter(one.job.gang for one in plan.unserved)
+        served = {gang: len(jobs) - left[gang] for gang, jobs in gangs.items() if gang not in short}
+        oldest = next((gang for gang, count in served.items() if 0 < count < gang.least), None)
+        if oldest is None:
+            dropped = [Unserved(job, job.count) for gang in short for job in gangs[gang]]
+            return replace(plan, unserved=[*plan.unserved, *dropped], short_gangs=short)
+        # Each younger one of the same kind would take its place and fall short too.
+        kind = _kind_of(oldest, gangs[oldest])
+        short.update(
+            {one: served[oldest] for one in served if served[one] < one.least and _kind_of(one, gangs[one]) == kind}
+        )
+
+
+def _kind_of(gang: Gang, jobs: Sequence[Job]) -> object:
+    return gang.least, [(job.slices, job.hosts, job.needs) for job in jobs]
+
+
+def _plan(hosts: Mapping[str, Host], waiting: Sequence[Job], cache: SharedCache) -> PassPlan:
     """Reshape for the jobs that idle slices do not serve, for as long as that serves an older job or one more.
 
     The result is a state in which it would not, so the same queue gives no further change.
     """
     jobs = [(job, wants_of(job)) for job in sorted(waiting, key=lambda job: job.since) if job.ignored_because is None]
-    cache = cache or SharedCache()
     supplies = [Supply(name, hosts[name], cache) for name in _least_wanted_first(hosts, [job for job, __ in jobs])]
     kinds = {wants for __, wants in jobs}
     fleet = _Fleet(supplies, {wants: [at for at, one in enumerate(supplies) if one.knows(wants)] for wants in kinds})

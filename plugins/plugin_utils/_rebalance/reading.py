@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 from dataclasses import replace
+from fnmatch import fnmatchcase
 from typing import Any, Mapping, NamedTuple, Sequence
 
 from ...module_utils._core.base.errors import Invalid
@@ -63,6 +64,12 @@ def reading(name: str, node: Node, variables: Mapping[str, Any]) -> Reading:
     gpus = [gpu for gpu, is_known in read if is_known]
     setbacks = mig.get("setbacks") or {}
     host = Host(node, gpus, mig["on_demand"], why_not, withheld, bool(setbacks), setbacks.get("gpus", ()))
+    for plan in schedulers:
+        patterns, names = plan.get("refused_profiles", {}), {one for all_ in host.on_demand.values() for one in all_}
+        refused = {one: why for one in names for pattern, why in patterns.items() if fnmatchcase(one, pattern)}
+        host = replace(
+            host, replicas={**host.replicas, **plan.get("replicas", {})}, refused={**host.refused, **refused}
+        )
     if not all(is_known for _gpu, is_known in read):
         return Reading(replace(host, obstacle=why_not or "not all of its GPUs' holders could be read"))
     return Reading(host, mig["stamp"], is_unfinished)

@@ -61,7 +61,7 @@ class Scope:
         for name, node in (item for queue in queues for item in queue.nodes.items()):
             if nodes.setdefault(name, node) is not node:
                 nodes[name] = Node(closed="it belongs to two schedulers")
-        return Queue([job for queue in queues for job in queue.jobs], nodes)
+        return Queue([job for one in queues for job in one.jobs], nodes, [note for one in queues for note in one.notes])
 
     def unread(self, queue: Queue) -> dict[str, Host]:
         return {name: Host(queue.nodes.get(name, Node())) for name in self.profiles}
@@ -110,7 +110,7 @@ class Scope:
         if len(queue.jobs) > MOST_JOBS:
             raise Invalid(f"The {name} queue has {len(queue.jobs)} waiting jobs; the limit is {MOST_JOBS}.")
         unknown = Node(closed=f"{name} does not know it")
-        return Queue(queue.jobs, {host: queue.nodes.get(host, unknown) for host in hosts})
+        return replace(queue, nodes={host: queue.nodes.get(host, unknown) for host in hosts})
 
 
 def _reader(scheduler: Participant) -> Any:

@@ -10,13 +10,14 @@ from .._inventory_file import MOST_NAMES, some
 from .planning import PassPlan, Unserved, wants_of
 from .scope import Scope
 from .supply import Host, Wants
-from .waiting import Job
+from .waiting import Job, Queue
 
 _MOST_LETTERS = 120
 
 
 class PassSummary:
-    def __init__(self, scope: Scope, hosts: Mapping[str, Host], jobs: Sequence[Job], plan: PassPlan) -> None:
+    def __init__(self, scope: Scope, hosts: Mapping[str, Host], queue: Queue, plan: PassPlan) -> None:
+        jobs, self._notes = queue.jobs, queue.notes
         self._scope, self._hosts, self._plan = scope, hosts, plan
         self._obstacles: dict[Wants, dict[str, str]] = {}
         self._reasons: dict[object, str] = {}
@@ -60,41 +61,58 @@ class PassSummary:
         ]
         for group in groups:
             lines += group[:MOST_NAMES] + ([f"and {len(group) - MOST_NAMES} more"] if group[MOST_NAMES:] else [])
-        return lines
+        return [*lines, *self._notes]
 
     def _reason(self, job: Job) -> str:
+        if job.gang and job.gang in self._plan.short_gangs:
+            room = self._plan.short_gangs[job.gang]
+            return f"the gang {_printable(job.gang.name)} needs {job.gang.least} at once, and there is room for {room}"
         wants = wants_of(job)
-        if (wants, job.hosts, job.nodes) not in self._reasons:
+        kind = (wants, job.hosts, id(job.barriers) if job.barriers else None, job.nodes, *job.needs.items())
+        if kind not in self._reasons:
             if wants not in self._obstacles:
-                self._obstacles[wants] = {
-                    name: why for name in self._scope.following if (why := self._why(name, wants))
-                }
+                self._obstacles[wants] = {name: self._why(name, wants) for name in self._candidates(wants)}
             places: dict[str, list[str]] = {}
             for name, why in self._obstacles[wants].items():
-                if name in job.hosts:
-                    places.setdefault(why, []).append(name)
+                places.setdefault(self._own_obstacle(job, name) or why, []).append(name)
             asked = ", ".join(f"{count} x {_printable(word)}" for word, count in wants)
             asked += f" on each of {job.nodes} nodes" if job.nodes > 1 else ""
-            told = "; ".join(f"on {some(names)}, {why}" for why, names in list(places.items())[:MOST_NAMES])
-            nowhere = "no host where it could run has that in `on_demand`"
-            self._reasons[wants, job.hosts, job.nodes] = f"wants {asked}; {told or nowhere}"
-        return self._reasons[wants, job.hosts, job.nodes]
+            # The hosts where it may run come first.
+            ordered = sorted(places.items(), key=lambda place: place[1][0] not in job.hosts)[:MOST_NAMES]
+            told = "; ".join(f"on {some(names)}, {why}" for why, names in ordered)
+            self._reasons[kind] = f"wants {asked}; {told or 'no host has that in `on_demand`'}"
+        return self._reasons[kind]
 
-    def _why(self, name: str, wants: Wants) -> str | None:
-        """What keeps one host from serving. None if it is no candidate at all."""
-        host, words = self._hosts[name], [word for word, _count in wants]
-        if not (self._scope.makes(name, host.node, words) and self._scope.offers(name, host.node, words)):
-            return None
+    def _candidates(self, wants: Wants) -> list[str]:
+        scope, words = self._scope, [word for word, _count in wants]
+        nodes = ((name, self._hosts[name].node) for name in scope.following)
+        return [name for name, node in nodes if scope.makes(name, node, words) and scope.offers(name, node, words)]
+
+    def _own_obstacle(self, job: Job, name: str) -> str | None:
+        """What keeps this job from a host, whatever slices the host has."""
+        node = self._hosts[name].node
+        if node.closed:
+            return node.closed
+        if name not in job.hosts:
+            return job.barriers.get(name) or "it may not run there"
+        lacking = [resource for resource, amount in job.needs.items() if node.room.get(resource, amount) < amount]
+        return f"too little is left of {', '.join(map(_printable, lacking))}" if lacking and not node.frozen else None
+
+    def _why(self, name: str, wants: Wants) -> str:
+        """What keeps a host from making these slices."""
+        host = self._hosts[name]
         if told := host.node.closed or host.node.frozen or (host.obstacle and "the host is left alone"):
             return told
         supply = self._plan.supplies[name]
+        if refusal := supply.refusal(wants):
+            return refusal
         if unoffered := supply.unoffered(wants):
             return f"the scheduler does not give out all of its idle {unoffered[0]} slices"
         if not supply.could_hold(wants):
             if any(address in host.on_demand for address in host.withheld):
                 return "the scheduler gives out no device of a GPU that follows demand"
             return "no mix of the `on_demand` profiles gives that"
-        return "busy slices or older jobs leave no room" + (", or too little else is left" if host.node.room else "")
+        return "busy slices or older jobs leave no room"
 
 
 def _by_reason(items: Iterable[tuple[str, Unserved]]) -> dict[str, list[str]]:

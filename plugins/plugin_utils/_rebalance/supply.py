@@ -6,7 +6,7 @@ from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import lru_cache
-from typing import Dict, Mapping, NamedTuple, Optional, Sequence, Tuple
+from typing import Dict, List, Mapping, NamedTuple, Optional, Sequence, Tuple
 
 from ...module_utils._core.base.errors import Invalid
 from ...module_utils._core.nvidia.model import Gpu, Profile
@@ -16,7 +16,7 @@ from .shapes import Family, Shape
 from .waiting import Node
 
 Wants = Tuple[Tuple[str, int], ...]
-_Resolution = Tuple[Sequence[str], Sequence[Tuple[int, int]]]
+_Resolution = Tuple[List[str], Sequence[Tuple[int, int]]]
 
 
 @dataclass(frozen=True)
@@ -28,12 +28,15 @@ class Host:
     withheld: Sequence[str] = ()  # The PCI addresses of the GPUs that its scheduler gives to no job.
     has_failed: bool = False  # Its last change did not come through.
     failed_gpus: Sequence[str] = ()  # The PCI addresses of that change's GPUs, which are reshaped last.
+    replicas: Mapping[str, int] = field(default_factory=dict)  # How many jobs share a slice, where more than one do.
+    refused: Mapping[str, str] = field(default_factory=dict)  # The `on_demand` profiles that are of no use, and why.
 
 
 class Offer(NamedTuple):
     reshapes: bool
     destroyed: int
     spare: tuple[str, ...]  # The idle slices that it takes of GPUs which stay as they are.
+    shares: tuple[str, ...]  # What it leaves of the shared slices that it takes from the other GPUs.
     promised: Mapping[int, Counts]  # What each GPU that it takes from would then have promised in all.
     following: _Offers  # Those that the host went on to make once this one was taken. A later round often asks again.
 
@@ -70,20 +73,23 @@ class Supply:
         reshapable: Counter[str] = Counter()
         self._models = list({gpu.name: gpu for gpu in host.gpus or ()}.values())
         for gpu in host.gpus or ():
-            names = tuple(host.on_demand.get(gpu.pci_address, ()))
+            names = tuple(name for name in host.on_demand.get(gpu.pci_address, ()) if name not in host.refused)
+            idle = [name for name in _idle(gpu) for __ in range(host.replicas.get(name, 1))]
             if gpu.holders or gpu.pci_address in host.withheld:
                 continue
             if names and self.is_open and gpu.enabled and not (gpu.is_vgpu or any(one.name for one in gpu.instances)):
                 self.gpus.append(gpu)
                 self.shapes.append(cache.family(gpu, names).shape(gpu))
-                reshapable.update(_idle(gpu) if host.node.idle is not None else ())
+                reshapable.update(idle if host.node.idle is not None else ())
             else:
-                self._fixed.update(_idle(gpu))
+                self._fixed.update(idle)
         # A scheduler that does not give out all idle slices of a profile would not give out a new one either.
         known = host.node.idle
         self._unoffered = frozenset(() if known is None else self._fixed + reshapable - Counter(known))
         for profile in self._unoffered:
             self._fixed[profile] = (known or {}).get(profile, 0)
+        for profile in host.replicas.keys() - self._unoffered if known else ():
+            self._fixed[profile] = (known or {}).get(profile, 0) - reshapable[profile]  # Busy slices have shares left.
         models = tuple((gpu.name, gpu.profiles) for gpu in self._models)
         slots = tuple((gpu.name, shape.family) for gpu, shape in zip(self.gpus, self.shapes))
         self._resolutions = cache.resolutions.setdefault(
@@ -110,6 +116,10 @@ class Supply:
         """The profiles among these of which it has idle slices that its scheduler does not give out."""
         return [name for word, _count in wants for name in self._resolve(word)[0] if name in self._unoffered]
 
+    def refusal(self, wants: Wants) -> str | None:
+        names = (name for word, _count in wants for name in self._resolve(word)[0])
+        return next(filter(None, map(self.host.refused.get, names)), None)
+
     def has_room(self, needs: Mapping[str, float]) -> bool:
         for resource, amount in needs.items():  # noqa: SIM110 - a generator would take twice as long
             if self._room.get(resource, amount) < amount:
@@ -125,11 +135,14 @@ class Supply:
     def _offer(self, wants: Wants, may_reshape: bool) -> Offer | None:
         reshapes, destroyed = False, 0
         spare: list[str] = []
+        shares: list[str] = []
         promised: dict[int, Counts] = {}
         for word, count in wants:
             names, places = self._resolve(word)
             for _slice in range(count):
-                name = next((one for one in names if self._spare.get(one, 0) > spare.count(one)), None)
+                name = next(
+                    (one for one in names if self._spare.get(one, 0) + shares.count(one) > spare.count(one)), None
+                )
                 if name is not None:
                     spare.append(name)
                     continue
@@ -138,10 +151,13 @@ class Supply:
                     return None
                 is_new, harm, _is_untouched, slot, promised[slot] = best
                 reshapes, destroyed = reshapes or is_new, destroyed + harm
-        return Offer(reshapes, destroyed, tuple(spare), promised, {})
+                shares += names[:1] * (self.host.replicas.get(names[0], 1) - 1)
+        return Offer(reshapes, destroyed, tuple(spare), tuple(shares), promised, {})
 
     def promise(self, offer: Offer, needs: Mapping[str, float]) -> None:
         self.promises, self._offers = self.promises + 1, offer.following
+        for name in offer.shares:
+            self._spare[name] = self._spare.get(name, 0) + 1
         for name in offer.spare:
             self._spare[name] -= 1
         for resource in self._room.keys() & needs.keys():

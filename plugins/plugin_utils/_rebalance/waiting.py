@@ -4,10 +4,15 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, field
-from typing import Mapping, Sequence
+from typing import Mapping, NamedTuple, Sequence
 
 # Of one source. A count of equal jobs, as in an array, is one.
 MOST_JOBS = 100_000
+
+
+class Gang(NamedTuple):
+    name: str
+    least: int  # None of its jobs starts unless so many can.
 
 
 @dataclass(frozen=True)
@@ -20,6 +25,8 @@ class Job:
     nodes: int = 1  # It needs all that on so many nodes at once.
     count: int = 1  # So many equal jobs, each of which can start alone.
     ignored_because: str | None = None  # Why it does not count: it waits for more than a slice.
+    gang: Gang | None = None  # Its jobs have one `since`, and stand together in the queue.
+    barriers: Mapping[str, str] = field(default_factory=dict)  # Why it may not run on a host, where that is known.
 
 
 @dataclass(frozen=True)
@@ -38,3 +45,4 @@ class Node:
 class Queue:
     jobs: Sequence[Job] = ()
     nodes: Mapping[str, Node] = field(default_factory=dict)  # By inventory name.
+    notes: Sequence[str] = ()  # What could not be read, and what follows from that.

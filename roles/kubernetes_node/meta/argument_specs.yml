@@ -3,8 +3,8 @@ argument_specs:
   main:
     short_description: Reshape the GPUs of a Kubernetes node while its other pods keep running
     description:
-      - Cordons the node and pauses NVIDIA's device plugin while the devices change, and confirms what the node offers
-        afterwards. C(gpu_max_unavailable) limits how many nodes are cordoned at once.
+      - Taints the node and pauses NVIDIA's device plugin while the devices change, and confirms what the node offers
+        afterwards. C(gpu_max_unavailable) limits how many nodes are tainted at once.
       - Alone, it restarts a plugin whose list of devices is out of date, and releases a node that a killed run held.
     options:
       kubernetes_node_name:

@@ -6,7 +6,9 @@ from ansible_collections.slicewise.gpu.plugins.plugin_utils._kubernetes.settings
 from ansible_collections.slicewise.gpu.plugins.plugin_utils._kubernetes.snapshot import Snapshot
 
 PLUGIN_LABEL = "nvidia.com/gpu.deploy.device-plugin"
-SMALL = "nvidia.com/mig-1g.10gb"
+SMALL, LARGE = "nvidia.com/mig-1g.10gb", "nvidia.com/mig-3g.40gb"
+UUID = "GPU-5a1ce000-0000-4000-8000-000000000001"
+GONE = UUID.replace("GPU", "MIG")
 
 
 def node(name="gpu01", allocatable=None, capacity=None, labels=None, spec=None, ready="True", **metadata):
@@ -17,13 +19,14 @@ def node(name="gpu01", allocatable=None, capacity=None, labels=None, spec=None, 
         "conditions": [{"type": "Ready", "status": ready}],
         "nodeInfo": {"bootID": "boot"},
     }
-    metadata = {"name": name, "labels": {PLUGIN_LABEL: "true", **(labels or {})}, **metadata}
+    metadata = {"name": name, "resourceVersion": "1", "labels": {PLUGIN_LABEL: "true", **(labels or {})}, **metadata}
     return Node({"metadata": metadata, "spec": spec or {}, "status": status})
 
 
-def pod(name, *containers, owner=None, status=None, created="2026-01-01T00:00:00Z", **spec):
+def pod(name, *containers, owner=None, status=None, created="2026-01-01T00:00:00Z", annotations=None, **spec):
     owners = [{"kind": owner, "controller": True}] if owner else []
     metadata = {"name": name, "namespace": "ml", "uid": name, "ownerReferences": owners, "creationTimestamp": created}
+    metadata["annotations"] = annotations or {}
     spec = {"containers": list(containers) or [{"name": "main"}], **spec}
     return Pod({"metadata": metadata, "spec": spec, "status": status or {"phase": "Running"}})
 
@@ -33,8 +36,9 @@ def asking(limits, **requests):
     return {"name": "main", "resources": {"limits": amounts, "requests": {**amounts, **requests}}}
 
 
-def plugin(*args, name="nvidia-device-plugin-ctr", **variables):
+def plugin(*args, name="nvidia-device-plugin-ctr", tag="v0.20.0", **variables):
     container = {"name": name, "args": args, "env": [{"name": key, "value": value} for key, value in variables.items()]}
+    container["image"] = f"registry.example:5000/nvidia/k8s-device-plugin:{tag}"
     return pod("plugin", {"name": "config-manager"}, container, owner="DaemonSet", nodeSelector={PLUGIN_LABEL: "true"})
 
 
@@ -46,8 +50,9 @@ def gpu(index, *profiles, enabled=None, is_excluded=False):
     return {**identity, "mig": {"enabled": enabled}, "devices": devices}
 
 
-def snapshot(gpus, registered, pods=None, **node_options):
-    """By default the API has caught up with the kubelet."""
+def snapshot(gpus, registered, pods=None, config=None, **node_options):
+    """By default the API has caught up with the kubelet. `config` is the text of the running plugin's file."""
     node_options.setdefault("allocatable", {resource: len(ids) for resource, ids in (registered or {}).items()})
     host = {"boot_id": "boot", "gpus": gpus, "registered": registered, "has_unread_gpus": False}
+    host["plugins"] = {} if config is None else {"plugin": {"environment": {}, "config": config}}
     return Snapshot(Settings(), node(**node_options), [plugin(MIG_STRATEGY="mixed")] if pods is None else pods, host)

@@ -1,8 +1,9 @@
 """Which Pending pods count, where they could run, and what they take there."""
 
 import pytest
+from ansible_collections.slicewise.gpu.plugins.plugin_utils._kubernetes.gangs import PodGroups
 from ansible_collections.slicewise.gpu.plugins.plugin_utils._kubernetes.pending import describe_queue
-from ansible_collections.slicewise.gpu.plugins.plugin_utils._kubernetes.placement import admits, constraints, requests
+from ansible_collections.slicewise.gpu.plugins.plugin_utils._kubernetes.placement import barrier, constraints, requests
 from kube_objects import SMALL, asking, node, pod
 
 REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
@@ -34,7 +35,7 @@ def label(key, operator, *values):
     ],
 )
 def test_selectors_and_affinity(spec, is_admitted):
-    assert admits(node(labels={"rack": "7"}), constraints(pod("a", **spec))) == is_admitted
+    assert (barrier(node(labels={"rack": "7"}), constraints(pod("a", **spec))) is None) == is_admitted
 
 
 @pytest.mark.parametrize(
@@ -49,7 +50,7 @@ def test_selectors_and_affinity(spec, is_admitted):
 )
 def test_taints(tolerations, is_admitted):
     tainted = node(spec={"taints": [GPU_TAINT, {"key": "spot", "effect": "PreferNoSchedule"}]})
-    assert admits(tainted, constraints(pod("a", tolerations=tolerations))) == is_admitted
+    assert (barrier(tainted, constraints(pod("a", tolerations=tolerations))) is None) == is_admitted
 
 
 def test_requests_add_up_as_the_scheduler_has_it():
@@ -63,6 +64,9 @@ def test_requests_add_up_as_the_scheduler_has_it():
     ("status", "spec", "reason"),
     [
         (refused(), {}, None),
+        (refused("Schedulable"), {}, None),
+        (refused(message="Non-preemptible workload is over quota. Workload requested 1 GPUs"), {}, "its quota"),
+        (refused(message="team-a quota has reached the allowable limit of GPUs. Limit is 1 GPUs"), {}, "its quota"),
         (refused("SchedulingGated"), {}, "SchedulingGated"),
         ({"phase": "Pending"}, {}, "no verdict"),
         (refused(message="pod has unbound immediate PersistentVolumeClaims."), {}, "a volume"),
@@ -72,7 +76,7 @@ def test_requests_add_up_as_the_scheduler_has_it():
     ],
 )
 def test_only_a_pod_that_waits_for_nothing_else_counts(status, spec, reason):
-    (job,) = describe_queue([pod("a", asking({f"{SMALL}.me": 2}), status=status, **spec)], [], [])["jobs"]
+    (job,) = describe_queue([pod("a", asking({f"{SMALL}.me": 2}), status=status, **spec)], [], [], PodGroups())["jobs"]
     assert job["slices"] == {"1g.10gb+me": 2}
     assert job["ignored_because"] is None if reason is None else reason in job["ignored_because"]
 
@@ -85,7 +89,9 @@ def test_what_each_node_has_left():
         node("cordoned", offer, spec={"unschedulable": True}),
         node("whole", {"nvidia.com/gpu": 8}),
     ]
-    found = describe_queue([waiting], nodes, [pod("b", asking({SMALL: 3}, cpu="7"), nodeName="open")])["nodes"]
+    found = describe_queue([waiting], nodes, [pod("b", asking({SMALL: 3}, cpu="7"), nodeName="open")], PodGroups())[
+        "nodes"
+    ]
     room = {"cpu": 1000, "pods": 109, "rdma/hca": 0}
     assert found["open"] == {"idle": {"1g.10gb": 4}, "room": room, "closed": None, "unfinished": False}
     assert "cordoned" in found["cordoned"]["closed"]

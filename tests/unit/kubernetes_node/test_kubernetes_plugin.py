@@ -9,7 +9,7 @@ from ansible_collections.slicewise.gpu.plugins.plugin_utils._kubernetes.obstacle
 )
 from ansible_collections.slicewise.gpu.plugins.plugin_utils._kubernetes.planning import plan
 from ansible_collections.slicewise.gpu.plugins.plugin_utils._kubernetes.plugin import Plugin, unservable
-from kube_objects import PLUGIN_LABEL, SMALL, asking, gpu, node, plugin, pod, snapshot
+from kube_objects import GONE, PLUGIN_LABEL, SMALL, asking, gpu, node, plugin, pod, snapshot
 
 TWO = [gpu(0, "1g.10gb", "1g.10gb"), gpu(1)]
 ALL = {SMALL: ["0/0", "0/1"], "nvidia.com/gpu": ["1/0"]}
@@ -30,7 +30,7 @@ LABELLED = node(labels={"nvidia.com/mig.strategy": "single"})
     ],
 )
 def test_the_strategy(its_pod, its_node, strategy):
-    assert Plugin.among([pod("other"), its_pod]).strategy(its_node) == strategy
+    assert Plugin.among([pod("other"), its_pod], {}).strategy(its_node) == strategy
 
 
 @pytest.mark.parametrize(
@@ -61,8 +61,8 @@ def test_what_a_strategy_serves(strategy, gpus, cause):
         (snapshot(TWO, {**ALL, "nvidia.com/hostdev": ["0000:08:00.2"]}), False, None),
         (snapshot(TWO, ALL, capacity={"nvidia.com/rdma_shared": "1k"}), False, None),
         (snapshot(TWO, {SMALL: ["0/0", "0/1"]}), False, None),  # The site hides GPU 1.
-        (snapshot(TWO, {**ALL, SMALL: ["0/0", "gone"]}), True, "lacks 1 x 1g.10gb"),
-        (snapshot(TWO, {**ALL, SMALL: ["0/0", "0/1", "gone"]}), True, "no longer exist"),
+        (snapshot(TWO, {**ALL, SMALL: ["0/0", GONE]}), True, "lacks 1 x 1g.10gb"),
+        (snapshot(TWO, {**ALL, SMALL: ["0/0", "0/1", GONE]}), True, "no longer exist"),
         (snapshot(TWO, {**ALL, SMALL: ["0/0"]}), True, "lacks 1 x 1g.10gb"),
         (snapshot(TWO, {**ALL, SMALL: ["0/0"]}, capacity={SMALL: 2}), False, "lacks 1 x 1g.10gb"),  # One is unhealthy.
         (snapshot(TWO, ALL, allocatable={SMALL: 7, "nvidia.com/gpu": 1}), False, "its kubelet has 1 x"),

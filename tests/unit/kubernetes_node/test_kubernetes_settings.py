@@ -73,3 +73,9 @@ def test_variables_as_people_type_them():
 @pytest.mark.parametrize("other", [{"mig_on_busy": "Skip"}, {"_gpu_rebalance": True}])
 def test_what_never_evicts(other):
     assert not Settings.read({"kubernetes_node_evict": True, **other}).evicts
+
+
+def test_the_client_that_sends_no_token_is_refused(kubeconfig, tmp_path, monkeypatch):
+    monkeypatch.setattr("kubernetes.__version__", "36.0.0")
+    with pytest.raises(GpuError, match="sends no token"):
+        Api(Settings(kubeconfig=kubeconfig("own", "own")), str(tmp_path))

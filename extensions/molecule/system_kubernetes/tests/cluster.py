@@ -153,7 +153,9 @@ class Cluster(Api):
         self.patch("Node", node, {"metadata": {"labels": labels}})
 
     def cordon(self, node, cordoned=True):
-        self.patch("Node", node, {"spec": {"unschedulable": cordoned}})
+        """As kubectl does it, which writes nothing if the node is that way already."""
+        if self.unschedulable(node) != cordoned:
+            self.patch("Node", node, {"spec": {"unschedulable": cordoned}})
 
     def wait_for_allocatable(self, node, counts):
         _wait(lambda: self.allocatable(node) == counts, f"{node} to offer {counts}")

@@ -12,6 +12,11 @@ SEVEN = [{"gpus": [0], "instances": {"1g": 7}}]
 WITH_3G = [{"gpus": [0], "instances": {"3g": 1, "1g": 3}}]
 OFFER_OF_SEVEN = {SMALL: 7, WHOLE: 1}
 OFFER_WITH_3G = {SMALL: 3, LARGE: 1, WHOLE: 1}
+ONE_CHANGE = ["open", "closed", "closed, paused", "closed", "open, without GPUs", "closed", "open"]
+
+
+def _is_tainted(node):
+    return any(taint["key"] == "slicewise.gpu/hold" for taint in node["spec"].get("taints", ()))
 
 
 class Site:
@@ -46,14 +51,21 @@ class Site:
         for event in watch.Watch().stream(self.cluster.core.list_node, **options):
             found = event["raw_object"]
             is_paused = "paused-by-slicewise" in found["metadata"]["labels"].values()
-            state = ("cordoned" if found["spec"].get("unschedulable") else "open") + (", paused" if is_paused else "")
+            offers = any(
+                name.startswith("nvidia") and count != "0" for name, count in found["status"]["allocatable"].items()
+            )
+            state = "closed" if _is_tainted(found) else "open" if offers else "open, without GPUs"
+            state += ", paused" if is_paused else ""
             states += [state] if state != states[-1] else []
         return states
 
-    def assert_released(self, node, offer):
+    def is_closed(self, node):
+        return _is_tainted(self.cluster.get("Node", node))
+
+    def assert_released(self, node, offer, cordoned=False):
         marks = [*self.cluster.annotations(node), *self.cluster.labels(node), *self.cluster.labels(node).values()]
         assert [mark for mark in marks if "slicewise" in mark] == []
-        assert not self.cluster.unschedulable(node)
+        assert (self.is_closed(node), self.cluster.unschedulable(node)) == (False, cordoned)
         assert self.cluster.allocatable(node) == offer
 
     def assert_untouched(self, *nodes):

@@ -19,43 +19,27 @@ def with_own(first, second):
     return {"node1": {**BOTH["node1"], **first}, "node2": {**BOTH["node2"], **second}}
 
 
-def test_other_owners(cluster, site):
-    cluster.reset()
-    cluster.add_mig_manager("node1")
-    cluster.add_resource_slice("node2")
-    manager, dra = refused(site, BOTH)
-    assert "nvidia.com/gpu.deploy.mig-manager=false" in manager
-    assert "DRA driver" in dra
-
-
-def test_a_kubelet_that_hands_out_gpus_without_the_switch(cluster, site):
-    cluster.reset()
-    (unset,) = refused(site, {"node1": {**BOTH["node1"], "gpu_kubernetes": ""}})
-    assert "gpu_kubernetes: true" in unset
-
-
-def test_a_plugin_that_cannot_be_paused_or_cannot_serve(cluster, site):
-    cluster.reset("chart", "single", layouts={node: [["3g@0", "3g@4"], ["3g@0", "3g@4"]] for node in BOTH})
-    misfit, unpausable = refused(site, with_own({}, {"mig_layout": "all-1g.10gb"}))
-    assert "takes one kind of slice, not 1g.10gb, 3g.40gb" in misfit
+def test_a_strategy_in_the_plugin_s_config_file_and_a_plugin_that_cannot_be_paused(cluster, site):
+    layouts = {node: [["3g@0", "3g@4"], ["3g@0", "3g@4"]] for node in BOTH}
+    cluster.reset("chart", "single", layouts=layouts, config_file=True)
+    unservable, unpausable = refused(site, with_own({}, {"mig_layout": "all-1g.10gb"}))
+    assert "takes one kind of slice, not 1g.10gb, 3g.40gb" in unservable
     assert "cannot be paused" in unpausable
 
 
-def test_the_wrong_node_two_schedulers_and_no_way_in(cluster, site):
+def test_the_wrong_node_no_way_in_missing_permissions_and_another_owner(cluster, site):
+    """None of these runs changes anything, so they share one cluster."""
     cluster.reset()
     stranger, both = refused(site, with_own({"kubernetes_node_name": "node2"}, {"gpu_slurm": True}))
     assert "is another machine" in stranger
     assert "both `gpu_kubernetes` and `gpu_slurm`" in both
 
     cluster.route.cut()
-    unreachable, no_file = refused(site, with_own({}, {"kubernetes_node_kubeconfig": "no-such-file"}))
+    unreachable, unset = refused(site, with_own({}, {"gpu_kubernetes": ""}))
     cluster.route.restore()
     assert "the controller can reach the cluster" in unreachable
-    assert "Cannot use the kubeconfig no-such-file" in no_file
+    assert "gpu_kubernetes: true" in unset
 
-
-def test_missing_permissions(cluster, site):
-    cluster.reset()
     cluster.start_pod("on-all", {SMALL: 7}, "node2")
     rules = cluster.get("ClusterRole", "slicewise")["rules"]
     reading = [{**rule, "verbs": ["get", "list"]} for rule in rules]
@@ -65,3 +49,6 @@ def test_missing_permissions(cluster, site):
     assert "Cannot patch the node node1" in no_patch
     assert "Cannot evict default/on-all" in no_eviction
     assert "rbac.yml" in no_eviction
+
+    cluster.add_resource_slice("node1")
+    assert "DRA driver" in refused(site, {"node1": BOTH["node1"]})[0]

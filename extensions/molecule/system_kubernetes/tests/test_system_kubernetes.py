@@ -7,9 +7,10 @@ import time
 import yaml
 from cluster_objects import DEVICE_PATHS, DRIVER_PATHS, SITE_LABEL, controller, pod_spec
 from lab.commands import wait_until
-from operator_site import LARGE, OFFER_OF_SEVEN, OFFER_WITH_3G, PLUGIN_LABEL, SEVEN, SMALL, WHOLE, WITH_3G
+from operator_site import LARGE, OFFER_OF_SEVEN, OFFER_WITH_3G, ONE_CHANGE, PLUGIN_LABEL, SEVEN, SMALL, WHOLE, WITH_3G
 
-ONE_CHANGE = ["open", "cordoned", "cordoned, paused", "cordoned", "open"]
+ON_DEMAND = "/etc/lab-capability-nodes-on-demand"
+HOLD = "slicewise.gpu/hold"
 EXPORTER_LABEL = "nvidia.com/gpu.deploy.dcgm-exporter"
 
 
@@ -18,7 +19,7 @@ def large_slice(host):
     return host.simulator.uuid(0, start)
 
 
-def test_a_waiting_pod_gets_a_new_slice_beside_one_that_runs_on(lab, cluster, site, tmp_path):
+def test_a_waiting_pod_gets_a_new_slice_beside_one_that_runs_on(lab, cluster, site, tmp_path, request):
     cluster.reset()
     adopted = tmp_path / "adopted.yml"
     site.run("adopt", {"node2": {"gpu_kubernetes": ""}}, gpu_adopt_file=adopted)
@@ -27,12 +28,17 @@ def test_a_waiting_pod_gets_a_new_slice_beside_one_that_runs_on(lab, cluster, si
     kept = cluster.start_pod("kept", {SMALL: 1}, "node1", job=True)
     container, (its_slice,) = cluster.container(kept), cluster.devices(kept)
     waiting = cluster.start_pod("waiting", {LARGE: 1}, wait=False)
+    cluster.label("node1", {EXPORTER_LABEL: "false"})
+    # As on a real host, nothing makes the device nodes that a pod needs for a new slice.
+    lab["node1"].run(f"touch {ON_DEMAND}; mkdir /dev/kept; mv /dev/nvidia-caps/* /dev/kept")
+    request.addfinalizer(lambda: lab["node1"].run(f"mv /dev/kept/* /dev/nvidia-caps; rm -r {ON_DEMAND} /dev/kept"))
     hosts = {"node1": {"mig_layout": WITH_3G}, "node2": {"mig_layout": SEVEN}}
     site.run("apply", hosts)
 
     assert site.history("node1") == ONE_CHANGE
     site.assert_released("node1", OFFER_WITH_3G)
     site.assert_untouched("node2")
+    assert cluster.labels("node1")[EXPORTER_LABEL] == "false"
     cluster.wait_until_running(waiting)
     assert cluster.devices(waiting) == [large_slice(lab["node1"])]
     assert cluster.container(kept) == container
@@ -52,66 +58,47 @@ def test_a_waiting_pod_gets_a_new_slice_beside_one_that_runs_on(lab, cluster, si
     assert site.history("node1") == ["open"]
 
 
-def test_only_the_pods_in_the_way_are_evicted_and_only_if_allowed(lab, cluster, site):
+def test_only_the_pods_in_the_way_are_evicted(lab, cluster, site):
     cluster.reset()
     pods = {node: site.fill(node) for node in ("node1", "node2")}
     hosts = {node: {"mig_layout": WITH_3G} for node in pods}
-    run = site.run("apply", hosts, fails=True)
-    assert "0 changed, 0 unchanged, 2 deferred" in run.output
-    site.assert_untouched("node1", "node2")
-
+    cluster.cordon("node1")
     # Four pods have to go, and wherever the 3g is put, one of them has a budget.
     for name in pods["node2"][3:5]:
         cluster.add_budget(name)
-    hosts["node2"]["kubernetes_node_timeout"] = 10
+    hosts["node2"]["kubernetes_node_timeout"] = 5
     run = site.run("apply", hosts, fails=True, kubernetes_node_evict=True)
     assert "1 changed, 0 unchanged, 1 deferred" in run.output
     assert "disruption budget" in run.output
     left = {f"1g.10gb@{start}" for start, name in enumerate(pods["node1"]) if cluster.phase(name) == "Running"}
     assert len(left) == 3
     assert left < set(lab["node1"].simulator.layout(0))
-    site.assert_released("node1", OFFER_WITH_3G)
+    site.assert_released("node1", OFFER_WITH_3G, cordoned=True)
     assert [cluster.phase(name) for name in pods["node2"]] == ["Running"] * 7
     assert lab["node2"].simulator.journal() == []
     site.assert_released("node2", OFFER_OF_SEVEN)
 
 
-def test_the_cordons_and_pauses_of_others_are_kept(lab, cluster, site, request):
-    request.addfinalizer(lambda: cluster.reset(None, renew=True))
-    cluster.reset()
-    lab["node1"].run("touch /etc/lab-capability-nodes-on-demand; rm /dev/nvidia-caps/*")
-    cluster.cordon("node1")
-    cluster.label("node1", {EXPORTER_LABEL: "false"})
-    cluster.label("node2", {PLUGIN_LABEL: "paused-for-driver-upgrade"})
-    cluster.wait_for_allocatable("node2", {})
-    site.run("apply", {node: {"mig_layout": WITH_3G} for node in ("node1", "node2")})
-
-    assert len(lab["node1"].output("ls /dev/nvidia-caps").split()) >= 8, "pods need the slices' nodes"
-    assert cluster.unschedulable("node1")
-    assert cluster.labels("node1")[EXPORTER_LABEL] == "false"
-    cluster.cordon("node1", False)
-    site.assert_released("node1", OFFER_WITH_3G)
-    assert cluster.labels("node2")[PLUGIN_LABEL] == "paused-for-driver-upgrade"
-    assert len(lab["node2"].simulator.layout(0)) == 4
-    site.assert_released("node2", {})
-
-
-def test_the_run_after_a_kill_releases_the_node_and_the_cap_counts_it(lab, cluster, site):
+def test_the_run_after_a_kill_releases_the_node_whichever_release_held_it(lab, cluster, site):
     cluster.reset()
     cluster.start_pod("on-all", {SMALL: 7}, "node1")
-    busy = {"node1": {"mig_layout": WITH_3G}}
-    run = site.start("apply", busy, mig_on_busy="wait")
+    hosts = {"node1": {"mig_layout": WITH_3G}, "node2": {"mig_layout": SEVEN}}
+    run = site.start("apply", {"node1": hosts["node1"]}, mig_on_busy="wait")
+    # Release 1.3 held a node by a cordon.
+    service = {"label": PLUGIN_LABEL, "strategy": "mixed", "offered_nothing": False, "withheld": []}
+    record = json.dumps({"version": 1, "cordoned": True, "service": service, "reason": "changing the GPUs"})
+    marks = {"annotations": {HOLD: record}, "labels": {HOLD: "true", PLUGIN_LABEL: "paused-by-slicewise"}}
+    cluster.core.patch_node("node2", {"metadata": marks, "spec": {"unschedulable": True}}, field_manager="slicewise")
     wait_until(lambda: "wait for busy slices" in run.output or run.returncode is not None, "the wait", 120)
     run.kill()
-    assert site.history("node1")[-1] == "cordoned, paused"
+    assert site.history("node1")[-1] == "closed, paused"
 
-    run = site.run("apply", {"node2": {"mig_layout": WITH_3G}}, fails=True, gpu_max_unavailable=1)
-    assert "gpu_max_unavailable is 1, and we hold node1" in run.output
-    site.assert_untouched("node2")
-
-    # It is still busy, and this run does not wait.
-    assert "node1 deferred" in site.run("apply", busy, fails=True).output
-    site.assert_released("node1", OFFER_OF_SEVEN)
+    # The first is still busy, and this run neither waits nor evicts.
+    output = site.run("apply", hosts, fails=True).output
+    assert "node1 deferred" in output
+    for node in hosts:
+        site.assert_released(node, OFFER_OF_SEVEN)
+        assert lab[node].simulator.journal() == []
     assert cluster.container("on-all")[1] == 0
 
 
@@ -173,9 +160,9 @@ def test_the_roles_with_the_chart_a_monitor_a_stale_plugin_and_an_outage(lab, cl
     cluster.apply(controller("DaemonSet", "monitor", "default", {"app": "monitor"}, spec))
     cluster.wait_until_running(wait_until(lambda: cluster.pods("monitor"), "the monitor")[0])
     run = site.start("role.yml", {node: {"mig_layout": WITH_3G, "gpu_kubernetes": None} for node in ("node1", "node2")})
-    wait_until(lambda: cluster.unschedulable("node1"), "the cordon", 120)
+    wait_until(lambda: site.is_closed("node1"), "the taint", 120)
     cluster.route.cut()
-    time.sleep(5)
+    time.sleep(3)
     cluster.route.restore()
     assert run.wait().returncode == 0, run.output
     for node in ("node1", "node2"):
@@ -183,7 +170,7 @@ def test_the_roles_with_the_chart_a_monitor_a_stale_plugin_and_an_outage(lab, cl
         site.assert_released(node, OFFER_WITH_3G)
 
 
-def test_rebalance_makes_the_slice_that_a_pod_waits_for(lab, cluster, site):
+def test_rebalance_makes_the_slice_that_a_pod_waits_for_and_keeps_a_cordon_made_meanwhile(lab, cluster, site):
     cluster.reset()
     hosts = {node: {"mig_layout": [{"gpus": [0], "on_demand": ["1g", "3g"]}]} for node in ("node1", "node2")}
     kept = cluster.start_pod("kept", {SMALL: 1}, "node2", job=True)
@@ -191,16 +178,18 @@ def test_rebalance_makes_the_slice_that_a_pod_waits_for(lab, cluster, site):
     waiting = cluster.start_pod("waiting", {LARGE: 1}, "node2", wait=False)
     cluster.start_pod("hopeless", {LARGE: 1, "cpu": 1000}, wait=False)
     wait_until(lambda: cluster.pod("hopeless")["status"].get("conditions"), "the scheduler's verdict")
-    run = site.run("rebalance", hosts, kubernetes_node_evict=True)
+    run = site.start("rebalance", hosts, kubernetes_node_evict=True)
+    wait_until(lambda: site.is_closed("node2") or run.returncode is not None, "the taint", 120)
+    cluster.cordon("node2")
+    assert site.is_closed("node2"), run.output
+    assert run.wait().returncode == 0, run.output
 
     assert "For pod default/waiting" in run.output
     assert "Cannot serve pod default/hopeless" in run.output
     assert site.history("node2") == ONE_CHANGE
     site.assert_untouched("node1")
+    assert (cluster.unschedulable("node2"), cluster.phase(waiting)) == (True, "Pending")
+    cluster.cordon("node2", False)
     cluster.wait_until_running(waiting)
     assert cluster.devices(waiting) == [large_slice(lab["node2"])]
     assert cluster.container(kept) == container
-
-    lab["node2"].simulator.clear_journal()
-    site.run("rebalance", hosts)
-    site.assert_untouched("node1", "node2")

@@ -20,6 +20,7 @@ from ..nvidia.driver import read_gpus
 from ..nvidia.facts import devices
 from ..nvidia.model import Gpu
 from ..run.runs import Run
+from .plugin import running_plugins
 
 _WITH_HOLDERS = ("evict", "vacate")
 _RESUMING = ("sync", "release")
@@ -41,6 +42,7 @@ def read_host(options: Mapping[str, Any], check_mode: bool) -> dict[str, Any]:
         "gpus": [_entry(gpu, excluded) for gpu in gpus],
         "has_unread_gpus": bool(excluded.unseen(gpus)),
         "registered": _registered(table),
+        "plugins": running_plugins(table),
     }
     if options["step"] in _WITH_HOLDERS:
         marked = mark(gpus, BusyRule.of(options, run))

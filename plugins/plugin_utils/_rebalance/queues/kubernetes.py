@@ -6,7 +6,7 @@ from typing import Any, Mapping
 
 from ..._kubernetes.settings import Settings
 from ..._variables import Variables
-from ..waiting import Job, Node, Queue
+from ..waiting import Gang, Job, Node, Queue
 
 
 def cluster_of(variables: Variables) -> tuple[str, str]:
@@ -19,7 +19,11 @@ def read(result: Mapping[str, Any], hosts: Mapping[str, Variables]) -> Queue:
         names = Settings(name=variables.text("kubernetes_node_name").lower()).node_names([], host)
         if name := next((name for name in names if name in known), None):
             hosts_by_node[name] = host
-    places = [frozenset(hosts_by_node[name] for name in names if name in hosts_by_node) for names in result["places"]]
+    barriers = [
+        {hosts_by_node[name]: reason for reason, names in place.items() for name in names if name in hosts_by_node}
+        for place in result["places"]
+    ]
+    places = [frozenset(host for host, reason in place.items() if not reason) for place in barriers]
     jobs = [
         Job(
             job["name"],
@@ -28,7 +32,9 @@ def read(result: Mapping[str, Any], hosts: Mapping[str, Variables]) -> Queue:
             job["since"],
             dict(job["needs"]),
             ignored_because=job["ignored_because"],
+            gang=Gang(*job["gang"]) if job["gang"] else None,
+            barriers=barriers[job["place"]],
         )
         for job in result["jobs"]
     ]
-    return Queue(jobs, {host: Node(**known[name]) for name, host in hosts_by_node.items()})
+    return Queue(jobs, {host: Node(**known[name]) for name, host in hosts_by_node.items()}, result["notes"])
