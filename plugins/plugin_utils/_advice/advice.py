@@ -1,7 +1,7 @@
 """Compare the ways to run a fleet on its history, and choose one.
 
-The history is cut in two. Each half is replayed on the layout that was fitted to the other, and those replays give
-every figure that decides. The layout that is then advised is fitted to all of it.
+The history is cut in two. Each half is judged on the layout that was fitted to the other, and those replays give
+every figure that is shown. The layout that is then advised is fitted to all of it.
 """
 
 from __future__ import annotations
@@ -17,7 +17,7 @@ from .demand import Task, is_known, smaller_device, tasks_of
 from .fitting import Fitter, can_follow_demand, whole_gpus
 from .fleet import Fleet, Host, Kind
 from .jobs import History
-from .judging import FEWEST_JOBS, Gain, Outcome, half_of_the_users
+from .judging import FEWEST_JOBS, LEAST_GAIN, Gain, Outcome, half_of_the_users
 from .layouts import host_layouts
 from .replay import Replay, Setup, replay
 
@@ -42,7 +42,7 @@ class Option:
     setup: Setup  # Fitted to the whole history.
     held_out: Outcome
     gain: Gain  # Over the baseline.
-    with_half: Outcome | None  # If only half of the users follow the rules. None where there are no rules.
+    with_half: Outcome | None  # If only half of the users follow the rules. None without rules or a gain.
     gain_with_half: float | None
     overall: Outcome  # The whole history in one replay, on `setup`.
 
@@ -73,7 +73,7 @@ def advise(history: History, hosts: Mapping[str, Host]) -> Advice:
     tasks, baseline = _runnable(tasks_of(history.jobs, fleet), fleet)
     trial = _Trial(fleet, tasks)
     fitter = Fitter(fleet, tasks)
-    samples = (*reversed(trial.halves), tasks)
+    samples = (*(tasks[half] for half in reversed(trial.halves)), tasks)
     setups = {TODAY: [Setup(fleet.today, {})] * 3, WHOLE: [whole_gpus(fleet)] * 3}
     setups[MIX] = list(map(fitter.fixed_mix, samples))
     if any(can_follow_demand(fleet, card) for card in fleet.today):
@@ -106,32 +106,33 @@ class _Trial:
     """Replays of one history. Options often share a layout, so none is made twice."""
 
     def __init__(self, fleet: Fleet, tasks: Sequence[Task]) -> None:
-        self._fleet = fleet
-        middle = len(tasks) // 2
-        self.halves = (tasks[:middle], tasks[middle:])
-        self._parts = (*self.halves, tasks)
-        group = half_of_the_users(tasks)
-        self._groups = (group[:middle], group[middle:])
+        self._fleet, self._tasks = fleet, tasks
+        self.halves = (slice(0, len(tasks) // 2), slice(len(tasks) // 2, len(tasks)))
+        self._groups = half_of_the_users(tasks)
         self._replays: dict[object, Replay] = {}
 
-    def held_out(self, setups: Sequence[Setup], group: bool | None = None) -> list[Replay]:
-        return [self._replay(half, setups[half], group) for half in (0, 1)]
+    def held_out(self, setups: Sequence[Setup], groups: Sequence[bool | None] = (None, None)) -> list[Replay]:
+        """The second half starts with the queue that the first leaves, since a cut must not hide a backlog."""
+        return [
+            self._replay(setup, half.stop, group).of(half) for setup, half, group in zip(setups, self.halves, groups)
+        ]
 
     def option(self, key: str, setups: Sequence[Setup], baseline: Sequence[Replay]) -> Option:
         """`setups` are for the first half, the second half and the whole."""
         replays, with_half, gain_with_half = self.held_out(setups), None, None
-        if setups[2].rules:
-            with_half = Outcome.of([*self.held_out(setups, True), *self.held_out(setups, False)])
-            gain_with_half = 1 - with_half.mean_time / (Outcome.of(baseline).mean_time or math.inf)
-        gain, overall = Gain.of(baseline, replays), Outcome.of([self._replay(2, setups[2], None)])
+        gain, overall = Gain.of(baseline, replays), Outcome.of([self._replay(setups[2], len(self._tasks))])
+        if setups[2].rules and gain.mean > 0:
+            # One group of users follows the rules in the first half, and the other group in the second.
+            with_half = Outcome.of(self.held_out(setups, (True, False)))
+            gain_with_half = 1 - with_half.mean_time / Outcome.of(baseline).mean_time
         return Option(key, setups[2], Outcome.of(replays), gain, with_half, gain_with_half, overall)
 
-    def _replay(self, part: int, setup: Setup, group: bool | None) -> Replay:
+    def _replay(self, setup: Setup, count: int, group: bool | None = None) -> Replay:
         group = group if setup.rules else None
-        key = (part, group, *((card.devices, card.on_demand) for card in setup.layout), *setup.rules.items())
+        key = (count, group, *((card.devices, card.on_demand) for card in setup.layout), *setup.rules.items())
         if key not in self._replays:
-            follows = () if group is None else [member == group for member in self._groups[part]]
-            self._replays[key] = replay(self._parts[part], self._fleet, setup, follows)
+            follows = () if group is None else [member == group for member in self._groups]
+            self._replays[key] = replay(self._tasks[:count], self._fleet, setup, follows)
         return self._replays[key]
 
 
@@ -157,7 +158,7 @@ def _reason(fleet: Fleet, tasks: Sequence[Task], options: Mapping[str, Option], 
         return Reason.NOTHING_TO_CHANGE
     if len(tasks) < FEWEST_JOBS:
         return Reason.FEW_JOBS
-    hindsight = options[TODAY].overall.mean_time * 0.9
-    if any(option.gain.mean > 0.02 or option.overall.mean_time < hindsight for option in options.values()):
+    hindsight = options[TODAY].overall.mean_time * (1 - LEAST_GAIN)
+    if any(option.gain.high >= LEAST_GAIN or option.overall.mean_time < hindsight for option in options.values()):
         return Reason.IN_DOUBT
     return Reason.NO_GAIN if any(is_known(task.job) for task in tasks) else Reason.USE_UNKNOWN

@@ -20,6 +20,7 @@ from .replay import Setup, replay
 from .search import Mix, Search
 
 _Changes = Mapping[int, Card]  # By place in the layout.
+_SAMPLE = 15_000  # So many jobs are enough to choose between two placements.
 
 
 def whole_gpus(fleet: Fleet) -> Setup:
@@ -63,7 +64,7 @@ class Fitter:
         ]
         if not setups[1:]:
             return setups[0]
-        return min(setups, key=lambda setup: sum(replay(tasks, fleet, setup).times))
+        return min(setups, key=lambda setup: sum(replay(tasks[-_SAMPLE:], fleet, setup).times))
 
     def on_demand(self, tasks: Sequence[Task], fixed: Setup) -> Setup:
         """Jobs that need a whole GPU keep their share of the GPUs. The others follow demand where they may."""

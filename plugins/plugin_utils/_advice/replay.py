@@ -28,6 +28,9 @@ class Replay:
     reshapes: int = 0
     destroyed: int = 0
 
+    def of(self, part: slice) -> Replay:
+        return Replay(self.waits[part], self.times[part])
+
 
 class Setup(NamedTuple):
     layout: Layout

@@ -24,7 +24,7 @@ SLOWDOWNS = (1.25, 1.5, MOST_SLOWDOWN)
 # Each size is more for users to learn, and a change is work, so each must save this share of the time.
 _PRICE_OF_A_SIZE, _PRICE_OF_A_CHANGE = 0.02, 0.05
 # How many jobs may pass through queues while the likeliest rules are refined. A count gives the same result everywhere.
-_EFFORT = 6_000_000
+_EFFORT = 4_000_000
 _UNSERVED = 1e30
 
 
@@ -102,7 +102,12 @@ class _Candidate(NamedTuple):
 class Search:
     def __init__(self, fleet: Fleet, model: Model, needs: Collection[Need], tasks: Sequence[Task], kept: int) -> None:
         """The mix has a device for each of `needs`, even if none of the `tasks` has it. `kept` GPUs stay whole."""
-        self._model, self._needs, self._tasks, self._kept = model, needs, tasks, kept
+        self._model, self._tasks, self._kept = model, tasks, kept
+        alike: dict[object, list[Need]] = {}
+        for need in needs:
+            fits = (need.fits(kind, slowdown) for kind in model.kinds.values() for slowdown in SLOWDOWNS)
+            alike.setdefault((need.had, need.per_node, need.nodes, need.memory_mib, *fits), []).append(need)
+        self._needs = {group[0]: group for group in alike.values()}  # One stands for those that choose as it does.
         self._cards = [card for card in fleet.today if card.model == model.name]
         self._free = [card for card in self._cards if not card.fixed_because]
         self._fixed = device_counts(card for card in self._cards if card.fixed_because)
@@ -150,7 +155,9 @@ class Search:
         keys = [(kind, frozenset(needs)) for kind, needs in by_kind.items()]
         for kind, needs in keys:
             if (kind, needs) not in self._queues:
-                self._queues[kind, needs] = _Queue(kind, needs, self._tasks)
+                self._queues[kind, needs] = _Queue(
+                    kind, [one for need in needs for one in self._needs[need]], self._tasks
+                )
         return {key[0]: self._queues[key] for key in keys}
 
     def _descend(self, candidate: _Candidate, measure: _Measure, step: int) -> Sequence[int]:

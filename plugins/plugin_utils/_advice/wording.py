@@ -40,7 +40,7 @@ def answer(advice: Advice) -> str:
         return f"{_action(advice)}: today's layout has no device for {counted(stranded, 'job')} of the history."
     return {
         Reason.NO_GAIN: f"{_LEAVE}: no other layout would have ended its jobs clearly sooner.",
-        Reason.IN_DOUBT: f"{_LEAVE}: the gain from a change is too small or too uncertain.",
+        Reason.IN_DOUBT: f"{_LEAVE}: another layout might help, but its gain is in doubt.",
         Reason.FEW_JOBS: f"{_LEAVE}: advice needs {FEWEST_JOBS} jobs that it can run, and has {len(advice.tasks)}.",
         Reason.USE_UNKNOWN: f"{_LEAVE}: the history does not say how much of its GPU any job used.",
         Reason.NOTHING_TO_CHANGE: f"{_LEAVE}: it has no GPU that advice may split.",
@@ -60,14 +60,9 @@ def evidence(advice: Advice) -> list[str]:
             if option.gain_with_half < 0:
                 lines[-1] += " Tell the users before you change the layout."
     elif advice.reason in (Reason.IN_DOUBT, Reason.NO_GAIN):
-        best = max((one for one in advice.options if one.key != TODAY), key=lambda one: one.gain.mean)
         lines.append(f"In a replay of today's layout, jobs wait {duration(before.mean_wait)} on average.")
-        if best.gain.mean > 0:
-            first, second = map(change, best.gain.halves)
-            lines.append(
-                f"{TITLES[best.key]} would end them {first} in the first half of the history and {second} in the "
-                f"second. Its saving is {spread(best)}."
-            )
+        if advice.reason is Reason.IN_DOUBT:
+            lines.append(_doubt(advice))
     if advice.unknown:
         lines.append(
             f"The use of {advice.unknown:,} of {counted(len(advice.tasks), 'job')} is not known, "
@@ -76,6 +71,17 @@ def evidence(advice: Advice) -> list[str]:
     if advice.left_out:
         lines.append(f"Left out of the replay, for want of their devices: {counted(advice.left_out, 'job')}.")
     return lines
+
+
+def _doubt(advice: Advice) -> str:
+    others = [option for option in advice.options if option.key != TODAY]
+    best = max(others, key=lambda option: (option.gain.high, -option.overall.mean_time))
+    hindsight = 1 - best.overall.mean_time / advice.option(TODAY).overall.mean_time
+    first, second = map(change, best.gain.halves)
+    return (
+        f"{TITLES[best.key]} would end them {change(hindsight)} with hindsight. On history that it was not fitted to, "
+        f"they end {first} in the first half and {second} in the second, and the saving is {spread(best)}."
+    )
 
 
 def who_asks(request: Request) -> str:
@@ -88,7 +94,7 @@ def who_asks(request: Request) -> str:
 def assumptions(advice: Advice) -> list[str]:
     fleet, tasks = advice.fleet, advice.tasks
     lines = [
-        "The history is cut in two, and each half is replayed on the layout fitted to the other. The advised layout "
+        "The history is cut in two, and each half is judged on the layout fitted to the other. The advised layout "
         f"is fitted to both. A change must save {percent(LEAST_GAIN)} in all, {percent(LEAST_GAIN_ON_A_HALF)} on each "
         "half, and something in 19 of 20 resamplings of the history's periods.",
         f"A job needs its peak memory and {percent(HEADROOM - 1)} more. Many programs take whatever memory there is, "
