@@ -66,9 +66,9 @@ def has_pod() -> bool:
     return any(any(host_path("/var/log/pods").glob(pattern)) for pattern in _POD_LOGS)
 
 
-def is_expected() -> bool:
-    """Whether a driver that is missing now is to come in a container. A boot empties /run."""
-    return has_pod() or any(host_path("/etc/systemd/system").glob("slicewise-*.path"))
+def is_watched() -> bool:
+    """Whether our boot units wait for such a driver. That tells of it after a boot, which empties /run."""
+    return any(host_path("/etc/systemd/system").glob("slicewise-*.path"))
 
 
 def not_ready() -> DriverNotReady:

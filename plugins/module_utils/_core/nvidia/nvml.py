@@ -128,10 +128,10 @@ def means_no_gpus(error: NvmlError) -> bool:
 
 def _is_to_come(error: NvmlError) -> bool:
     """The host may have a stray copy of the library. With a driver of its own, it has the operator's folder too."""
-    if error.code not in (LIBRARY_NOT_FOUND, NOT_LOADED, MISMATCH) or means_no_gpus(error):
+    if error.code not in (LIBRARY_NOT_FOUND, NOT_LOADED, MISMATCH):
         return False
-    has_operator = host_path(driver_root.STATUS_FOLDER).is_dir()
-    return driver_root.is_expected() or (has_operator and error.code == LIBRARY_NOT_FOUND)
+    has_operator = error.code == LIBRARY_NOT_FOUND and host_path(driver_root.STATUS_FOLDER).is_dir()
+    return driver_root.has_pod() or ((has_operator or driver_root.is_watched()) and not means_no_gpus(error))
 
 
 def _load(library: str) -> ctypes.CDLL:
