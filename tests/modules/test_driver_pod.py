@@ -213,6 +213,14 @@ def test_the_plugin_reads_the_restored_slices_and_a_pod_keeps_the_whole_gpu_that
     assert plugin.wait(10) == -signal.SIGHUP
 
 
+def test_the_host_names_a_pod_whose_whole_gpu_was_split(host, pod, managed, run_module):
+    host.set_mode(1, False)
+    late = add_pod(host, "late", "nvidia.com/gpu", [host.uuid(0)])
+    add_pod(host, "whole", "nvidia.com/gpu", [host.uuid(1)])
+    add_pod(host, "slice", "nvidia.com/mig-1g.10gb", [host.gpus()[0]["instances"][0]["compute"][0]["uuid"]])
+    assert succeeds(run_module(host, "kubernetes_node", step="plan"))["pods_on_split_gpus"] == [late]
+
+
 def test_a_pid_of_another_namespace_gets_no_signal(host, pod, managed, plugin):
     pod.stop()
     pod.start()

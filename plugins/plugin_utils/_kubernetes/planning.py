@@ -5,7 +5,7 @@ from __future__ import annotations
 from fnmatch import fnmatchcase
 from typing import Any, Iterator, Mapping, Sequence
 
-from ...module_utils._core.base.errors import DriverError, GpuError, Invalid
+from ...module_utils._core.base.errors import Busy, DriverError, GpuError, Invalid
 from ...module_utils._core.run.plans import drift_status, refusal
 from .api import Api, ApiError
 from .daemons import EXPORTER_LABEL, unpaused_exporters
@@ -20,10 +20,11 @@ from .snapshot import Snapshot
 def plan(api: Api, snapshot: Snapshot, brief: Mapping[str, Any]) -> dict[str, Any]:
     node, settings = snapshot.node, snapshot.settings
     is_stale = snapshot.plugin is not None and snapshot.offer.is_stale
-    is_disruptive = brief["devices_will_change"] or is_stale
+    stranded = snapshot.stranded_pods
+    is_disruptive = brief["devices_will_change"] or is_stale or bool(stranded and settings.evicts)
     in_the_way = {holder["id"] for holder in brief["in_the_way"]}
     staying = in_the_way - {pod.uid for pod in snapshot.pods if pod.is_paused_by(settings.pause_labels)}
-    evicted = [pod for pod in snapshot.pods if pod.uid in staying and settings.evicts]
+    evicted = [pod for pod in snapshot.pods if (pod.uid in staying or pod in stranded) and settings.evicts]
     gpus = _after_the_change(snapshot, brief["coming_gpus"])
     obstacles = [*obstacles_to_a_change(snapshot), *_misnaming(snapshot, gpus)]
     layout_problem = _layout_problem(snapshot, gpus)
@@ -34,12 +35,15 @@ def plan(api: Api, snapshot: Snapshot, brief: Mapping[str, Any]) -> dict[str, An
         if is_disruptive:
             _refuse(obstacles)
             _try_permissions(api, snapshot, evicted)
+        elif stranded and not node.is_held:
+            raise Busy(f"{_stranded(stranded)}. Delete such pods, or set `kubernetes_node_evict: true`.")
     except GpuError as error:
         held = [f"is still held by an earlier run; see the annotation {HOLD}"] if node.is_held else []
         return {**refusal(error), "notes": held}
     reasons = {
         "the device plugin restarts": brief["devices_will_change"],
         "the device plugin's list of devices is out of date": is_stale,
+        _stranded(stranded): stranded and settings.evicts,
         "the node is still held by an earlier run": node.is_held,
     }
     return {
@@ -59,6 +63,10 @@ def plan(api: Api, snapshot: Snapshot, brief: Mapping[str, Any]) -> dict[str, An
         "replicas": {**(snapshot.plugin.time_sliced() if snapshot.plugin else {}), **snapshot.offer.replicas},
         "refused_profiles": _refused_profiles(snapshot),
     }
+
+
+def _stranded(pods: Sequence[Pod]) -> str:
+    return f"{listed(pods)} got a whole GPU that is now in MIG mode, and cannot compute on it"
 
 
 def _after_the_change(snapshot: Snapshot, coming: Sequence[Mapping[str, Any]]) -> list[Mapping[str, Any]]:

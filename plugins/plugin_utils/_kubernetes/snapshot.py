@@ -54,6 +54,12 @@ class Snapshot:
         )
 
     @property
+    def stranded_pods(self) -> list[Pod]:
+        """They got a whole GPU just as its slices came back with the driver, and keep it through every restart."""
+        uids = self.host["pods_on_split_gpus"] if self.plugin_state.strategy in ("single", "mixed") else ()
+        return [pod for pod in self.pods if pod.uid in uids and not pod.is_leaving]
+
+    @property
     def other_plugin(self) -> str | None:
         """The sign that another project's plugin serves the node. One that offers plain UUIDs is taken for NVIDIA's."""
         offers = f"offers {self.offer.foreign}" if self.offer.foreign else None

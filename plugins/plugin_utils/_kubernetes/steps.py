@@ -50,6 +50,8 @@ class NodeSteps:
         # A pod that reaches the kubelet while the plugin is paused fails for good.
         self._await(self._arriving_pods, Busy, "has not started all its new pods")
         self.pause()
+        if self._settings.evicts:
+            evict(self._api, snapshot.stranded_pods, self._settings.timeout)
 
     def pause(self) -> None:
         self._update(lambda node: node.pausing(self._settings.pause_labels))

@@ -54,5 +54,6 @@ def snapshot(gpus, registered, pods=None, config=None, **node_options):
     """By default the API has caught up with the kubelet. `config` is the text of the running plugin's file."""
     node_options.setdefault("allocatable", {resource: len(ids) for resource, ids in (registered or {}).items()})
     host = {"boot_id": "boot", "gpus": gpus, "registered": registered, "has_unread_gpus": False}
+    host["pods_on_split_gpus"] = []
     host["plugins"] = {} if config is None else {"plugin": {"environment": {}, "config": config}}
     return Snapshot(Settings(), node(**node_options), [plugin(MIG_STRATEGY="mixed")] if pods is None else pods, host)

@@ -12,8 +12,9 @@ from ..base.holder import named, unique
 from ..base.host import host_path, read_text
 from ..base.processes import Process, process_table
 from ..gpus.exclusion import Exclusion
+from ..holders.claim import Device
 from ..holders.nvidia import mark
-from ..holders.pods import pod_of
+from ..holders.pods import Kubelet, pod_of
 from ..holders.rule import BusyRule
 from ..nvidia.devices import live_devices, make_slice_nodes, missing_nodes
 from ..nvidia.driver import read_gpus
@@ -43,6 +44,7 @@ def read_host(options: Mapping[str, Any], check_mode: bool) -> dict[str, Any]:
         "has_unread_gpus": bool(excluded.unseen(gpus)),
         "registered": _registered(table),
         "plugins": running_plugins(table),
+        "pods_on_split_gpus": _pods_on_split_gpus(table, gpus),
     }
     if options["step"] in _WITH_HOLDERS:
         marked = mark(gpus, BusyRule.of(options, run))
@@ -59,6 +61,13 @@ def _require_nodes(gpus: Sequence[Gpu], run: Run, excluded: Exclusion) -> None:
         make_slice_nodes()
     if (missing := missing_nodes(slices)) and not run.is_reverting:
         raise DriverError(f"{missing[0]} is missing. Install nvidia-smi and nvidia-modprobe, which make such nodes.")
+
+
+def _pods_on_split_gpus(table: Mapping[int, Process], gpus: Sequence[Gpu]) -> list[str]:
+    """The pods that were given a whole GPU which is now in MIG mode."""
+    split = [Device("nvidia", gpu.index, (gpu.uuid,)) for gpu in gpus if gpu.enabled]
+    claims = Kubelet(table, ()).claims() if split else []
+    return [str(one.holder.id) for one in claims if any(uuid.names(gpu) for uuid in one.uuids for gpu in split)]
 
 
 def _entry(gpu: Gpu, excluded: Exclusion) -> dict[str, Any]:
