@@ -12,6 +12,8 @@ from typing import Any, ClassVar, Collection, Mapping, Sequence
 
 from ...module_utils._core.base.errors import DriverError
 from .library import quantity
+from .pod import NVIDIA
+from .resources import of_gpus
 
 HOLD = "slicewise.gpu/hold"  # The taint, the annotation with the record, and a label by which held nodes are counted.
 HOLD_VERSION = 2
@@ -119,6 +121,10 @@ class Node:
             f"collection, or run `kubectl annotate node {self.name} {HOLD}-` and run `apply` again."
         )
 
+    @property
+    def offered(self) -> dict[str, int]:
+        return of_gpus(self.devices(NVIDIA))
+
     def devices(self, vendor: str, which: str = "allocatable") -> dict[str, int]:
         """A resource that is gone stays listed with none."""
         amounts = self.given["status"].get(which, {}).items()
@@ -133,7 +139,8 @@ class Node:
         return {} if self.is_closed else {"spec": {"taints": [*self.taints, {"key": HOLD, "effect": "NoSchedule"}]}}
 
     def opening(self) -> Patch:
-        return {"spec": {"taints": self.taints}} if self.is_closed else {}
+        """For DaemonSets, which do not tolerate our taint. It stays for as long as a pod could get a GPU."""
+        return {"spec": {"taints": self.taints}} if self.is_closed and not self.offered else {}
 
     def explaining(self, reason: str) -> Patch:
         return self._recording(replace(self.hold, reason=reason)) if self.hold else {}

@@ -19,7 +19,7 @@ class Offer:
 
     def __init__(self, node: Node, host: Mapping[str, Any]) -> None:
         self._host = host
-        self.allocatable = of_gpus(node.devices(NVIDIA))
+        self.allocatable = node.offered
         self._capacity = of_gpus(node.devices(NVIDIA, "capacity"))
         registered = host["registered"] or {}
         self._registered = {resource: len(ids) for resource, ids in of_gpus(registered).items() if ids}

@@ -13,14 +13,13 @@ from .daemons import DRIVER_LABEL, awaited_features, missing_daemons
 from .eviction import evict
 from .node import HOLD, Node, Patch
 from .obstacles import obstacles_to_a_change, other_owners
-from .pod import NVIDIA, Pod, listed
-from .resources import of_gpus
+from .pod import Pod, listed
 from .settings import Settings
 from .snapshot import Snapshot
 from .waiting import wait
 
 _BINDING_SECONDS = 1  # The scheduler may have chosen the node for a pod just before the taint.
-_DAEMON_SECONDS = 30  # For the kubelet to report a paused plugin, and for a DaemonSet to place a pod.
+_DAEMON_SECONDS = 30  # For a DaemonSet to place a pod.
 _REREAD_SECONDS = 10  # A plugin may offer as many devices as before, and other ones.
 _LONGEST_REASON = 1000
 
@@ -93,22 +92,23 @@ class NodeSteps:
 
     def rejoin(self) -> None:
         """After a reboot, let the operator's driver come back. The paused plugin keeps pods from the GPUs."""
-        node = self._node()
-        if node.hold and DRIVER_LABEL in node.hold.service.daemons and not _offer(node):
+        hold = self._node().hold
+        if hold and DRIVER_LABEL in hold.service.daemons:
+            wait(lambda: listed(self._node().offered), self._settings.timeout)  # The kubelet has yet to report.
             self._update(Node.opening)
 
     def sync(self, going_back: bool) -> None:
         """The API is cheap to ask and the host is not, so the host is read again when the node's offer has changed."""
         host = self._read_host()  # It makes the new slices' device nodes, which the plugin looks for as it starts.
-        read_at, offered = time.monotonic(), _offer(self._node())
+        read_at, offered = time.monotonic(), self._node().offered
 
         def mismatch() -> str | None:
             nonlocal host, read_at, offered
             self._update(Node.resuming)
             was_empty = self._admit_daemons()
             node = self._node()
-            is_new = was_empty or _offer(node) != offered
-            offered = _offer(node)
+            is_new = was_empty or node.offered != offered
+            offered = node.offered
             if offered and (is_new or time.monotonic() - read_at > _REREAD_SECONDS):
                 host, read_at = self._read_host(), time.monotonic()
             return Snapshot(self._settings, node, self._api.pods_on(self._name), host).mismatch(going_back)
@@ -129,21 +129,15 @@ class NodeSteps:
             raise DriverError(f"{error} The node may stay tainted, until the next apply.", **error.details) from None
 
     def _admit_daemons(self) -> bool:
-        """Lift our taint, which DaemonSets do not tolerate, while the node has no GPU to give out. True if it did."""
-
-        def awaits_empty_offer() -> str:
-            node, missing = self._missing_daemons()
-            return "yes" if node.hold and node.hold.service.label in missing and _offer(node) else ""
+        """Lift our taint until the DaemonSets have placed their pods, or the node offers GPUs. True if it was due."""
 
         def awaited() -> str:
             node, missing = self._missing_daemons()
-            return "" if _offer(node) else ", ".join(missing)
+            return "" if node.offered else ", ".join(missing)
 
-        seconds = min(self._settings.timeout, _DAEMON_SECONDS)
-        wait(awaits_empty_offer, seconds)
         if is_due := bool(awaited()):
             self._update(Node.opening)
-            wait(awaited, seconds)
+            wait(awaited, min(self._settings.timeout, _DAEMON_SECONDS))
         self._update(lambda node: node.closing() if node.hold else {})
         return is_due
 
@@ -157,7 +151,7 @@ class NodeSteps:
         self._update(lambda node: node.explaining(f"could not go back: {reason}"[:_LONGEST_REASON]))
         node, missing = self._missing_daemons()
         if node.hold:
-            is_paused = node.hold.service.label in node.paused_labels and not _offer(node)
+            is_paused = node.hold.service.label in node.paused_labels
             self._update(Node.opening if is_paused and missing else Node.closing)
 
     def _missing_daemons(self) -> tuple[Node, list[str]]:
@@ -201,7 +195,3 @@ class NodeSteps:
     def _await(self, obstacle: Callable[[], str | None], error: type[Busy | DriverError], what: str) -> None:
         if found := wait(obstacle, self._settings.timeout):
             raise error(f"After {self._settings.timeout} seconds the node {self._name} {what}: {found}.")
-
-
-def _offer(node: Node) -> dict[str, int]:
-    return of_gpus(node.devices(NVIDIA))

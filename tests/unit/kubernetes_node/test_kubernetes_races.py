@@ -6,7 +6,7 @@ import pytest
 from ansible_collections.slicewise.gpu.plugins.module_utils._core.base.errors import Busy, DriverError
 from ansible_collections.slicewise.gpu.plugins.plugin_utils._kubernetes import steps as steps_module
 from ansible_collections.slicewise.gpu.plugins.plugin_utils._kubernetes import waiting
-from ansible_collections.slicewise.gpu.plugins.plugin_utils._kubernetes.node import HOLD, PAUSED, Node
+from ansible_collections.slicewise.gpu.plugins.plugin_utils._kubernetes.node import HOLD, PAUSED
 from ansible_collections.slicewise.gpu.plugins.plugin_utils._kubernetes.settings import Settings
 from ansible_collections.slicewise.gpu.plugins.plugin_utils._kubernetes.steps import NodeSteps
 from kube_objects import GONE, PLUGIN_LABEL, SMALL, asking, gpu, plugin, pod, snapshot
@@ -82,6 +82,15 @@ def test_the_taint_is_lifted_for_the_daemons_only_while_the_node_has_no_gpu_to_g
     assert (False, False) in cluster.states
     assert (False, True) not in cluster.states
     assert (cluster.now.is_closed, cluster.pods) == (True, [PLUGIN])
+
+
+@pytest.mark.parametrize("step", [NodeSteps.rejoin, lambda steps: steps.release(True, stuck="No driver.")])
+def test_the_taint_is_not_lifted_for_the_driver_while_the_node_still_offers_gpus(steps, step):
+    cluster = ScriptedCluster(daemons=[PLUGIN, DRIVER], labels={DRIVER_LABEL: "true"}, lag=10_000)
+    steps(cluster).drain()
+    cluster.pods.clear()
+    step(steps(cluster))
+    assert cluster.now.is_closed
 
 
 def test_a_change_reads_the_host_three_times_however_slow_the_kubelet_is(steps):
@@ -167,7 +176,7 @@ def test_no_pod_is_evicted_from_a_node_that_somebody_has_opened(steps):
 
 
 def test_no_reboot_follows_if_the_node_was_opened_as_its_pods_left(steps):
-    cluster = ScriptedCluster([pod("job")], meanwhile=lambda one: one.patch(None, Node.opening(one.now)))
+    cluster = ScriptedCluster([pod("job")], meanwhile=lambda one: one.given["spec"].clear())
     with pytest.raises(Busy, match="Somebody has taken the taint"):
         steps(cluster).vacate()
 

@@ -19,6 +19,17 @@ def large_slice(host):
     return host.simulator.uuid(0, start)
 
 
+def as_awx_gives_it(site, folder):
+    given = json.loads(site.kubeconfig.read_text())
+    (folder / "ca").write_bytes(base64.b64decode(given["clusters"][0]["cluster"]["certificate-authority-data"]))
+    return {
+        "K8S_AUTH_HOST": given["clusters"][0]["cluster"]["server"],
+        "K8S_AUTH_API_KEY": given["users"][0]["user"]["token"],
+        "K8S_AUTH_VERIFY_SSL": "True",
+        "K8S_AUTH_SSL_CA_CERT": str(folder / "ca"),
+    }
+
+
 def test_a_waiting_pod_gets_a_new_slice_beside_one_that_runs_on(lab, cluster, site, tmp_path, request):
     cluster.reset()
     adopted = tmp_path / "adopted.yml"
@@ -33,7 +44,7 @@ def test_a_waiting_pod_gets_a_new_slice_beside_one_that_runs_on(lab, cluster, si
     lab["node1"].run(f"touch {ON_DEMAND}; mkdir /dev/kept; mv /dev/nvidia-caps/* /dev/kept")
     request.addfinalizer(lambda: lab["node1"].run(f"mv /dev/kept/* /dev/nvidia-caps; rm -r {ON_DEMAND} /dev/kept"))
     hosts = {"node1": {"mig_layout": WITH_3G}, "node2": {"mig_layout": SEVEN}}
-    site.run("apply", hosts)
+    assert "1 changed, 1 unchanged" in site.run("apply", hosts, environment=as_awx_gives_it(site, tmp_path)).output
 
     assert site.history("node1") == ONE_CHANGE
     site.assert_released("node1", OFFER_WITH_3G)
@@ -44,18 +55,6 @@ def test_a_waiting_pod_gets_a_new_slice_beside_one_that_runs_on(lab, cluster, si
     assert cluster.container(kept) == container
     assert its_slice in lab["node1"].output("nvidia-smi -L")
     assert len(lab["node1"].simulator.jobs()) == 1
-
-    # As AWX gives a credential.
-    given = json.loads(site.kubeconfig.read_text())
-    (tmp_path / "ca").write_bytes(base64.b64decode(given["clusters"][0]["cluster"]["certificate-authority-data"]))
-    credential = {
-        "K8S_AUTH_HOST": given["clusters"][0]["cluster"]["server"],
-        "K8S_AUTH_API_KEY": given["users"][0]["user"]["token"],
-        "K8S_AUTH_VERIFY_SSL": "True",
-        "K8S_AUTH_SSL_CA_CERT": str(tmp_path / "ca"),
-    }
-    assert "0 changed, 2 unchanged" in site.run("apply", hosts, environment=credential).output
-    assert site.history("node1") == ["open"]
 
 
 def test_only_the_pods_in_the_way_are_evicted(lab, cluster, site):
