@@ -95,7 +95,7 @@ def typed_devices(gpus: Sequence[Facts], renames: Mapping[str, Any], autodetect:
         if gpu["devices"] is None:
             raise DriverError(f"The driver did not list the devices of {label(gpu)}. Gather the facts as root.")
         for facts in gpu["devices"]:
-            device = Device(gpu, facts, _default_type(gpu, facts))
+            device = Device(gpu, facts, default_type(gpu, facts))
             chosen = renames.get(device.detected_name, renames.get(device.type, device.type))
             if chosen:
                 devices.append(replace(device, type="" if chosen == NO_TYPE else chosen))
@@ -131,7 +131,7 @@ def detected_types(devices: Sequence[Device], offered: Mapping[str, int]) -> lis
 
 def matched_renames(gpus: Sequence[Facts], renames: Mapping[str, Any]) -> dict[str, bool]:
     """Say of each key whether it is the type or the full name of a device, as a plan's `selectors` do."""
-    devices = [Device(gpu, facts, _default_type(gpu, facts)) for gpu in gpus for facts in gpu["devices"] or ()]
+    devices = [Device(gpu, facts, default_type(gpu, facts)) for gpu in gpus for facts in gpu["devices"] or ()]
     names = {name for device in devices for name in (device.type, device.detected_name)}
     return {f"`slurm_gres_types` entry {key}": key in names for key in renames}
 
@@ -181,7 +181,7 @@ def label(gpu: Facts) -> str:
     return f"GPU {gpu['index']} ({gpu['name'] or gpu['vendor']})"
 
 
-def _default_type(gpu: Facts, facts: Facts) -> str:
+def default_type(gpu: Facts, facts: Facts) -> str:
     if facts["profile"] is None:
         return model_name(gpu)
     # A mode such as cpx says nothing about the device's size without the model.
