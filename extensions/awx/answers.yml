@@ -15,6 +15,7 @@
       gpu_survey_run: gpu_rollback_run
       gpu_survey_artifacts: gpu_previous_layouts
       gpu_survey_demand: mig_demand
+      gpu_survey_days: gpu_advise_days
       gpu_survey_samples: gpu_metrics_samples
       gpu_survey_gpu: gpu_selftest_gpu
       gpu_survey_exporter: dcgm_exporter

@@ -1,5 +1,5 @@
 ---
-# `_kept` is a file, or a folder with a slash at its end.
+# `_kept` is a file or a folder. With a slash at its end, it is the folder's contents.
 - name: Keep the files, which would end with the job
   # The playbook's own hosts, since the first of them decides where it has written.
   hosts: >-

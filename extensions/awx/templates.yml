@@ -250,6 +250,26 @@ job_templates:
             required: false
             default: ""
 
+  - name: GPU advise
+    description: Say which layouts to have, from the history of jobs. It changes nothing.
+    natural_key: {type: job_template, name: GPU advise, organization: *organization}
+    playbook: extensions/awx/advise.yml
+    <<: *common
+    related:
+      credentials: *credentials
+      survey_spec:
+        name: GPU advise
+        description: The answer and the layouts become the job's artifacts. The page ends with the job, unless a host keeps it.
+        spec:
+          - *hosts
+          - variable: gpu_survey_days
+            question_name: Days of history
+            question_description: Blank means the inventory's number, or 30.
+            type: text
+            required: false
+            default: ""
+          - *keeper
+
   - name: GPU metrics
     description: Sample DCGM's fields into one CSV file.
     natural_key: {type: job_template, name: GPU metrics, organization: *organization}

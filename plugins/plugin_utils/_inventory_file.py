@@ -38,9 +38,9 @@ def resolved(given: Any, default: str) -> Path:
     return Path(default if given is None or not values.clean(given) else values.clean(given)).expanduser().resolve()
 
 
-def refuse_to_overwrite(path: Path, inventories: Iterable[str], playbook: str) -> None:
+def refuse_to_overwrite(path: Path, inventories: Iterable[str], playbook: str, option: str = "") -> None:
     """The file replaces an earlier one of its kind and nothing else, and never takes effect before it is reviewed."""
-    variable = f"`gpu_{playbook}_file`"
+    variable = f"`{option or f'gpu_{playbook}_file'}`"
     for source in (Path(source).resolve() for source in inventories):
         if source == path or source in path.parents:
             raise Invalid(

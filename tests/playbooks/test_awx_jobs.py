@@ -201,6 +201,7 @@ def test_the_files_of_a_job_outlast_it(awx, add_node, run_module, tmp_path):
     adopted = awx.launch("GPU adopt")
     planned = awx.launch("GPU capacity", gpu_survey_demand="  1g: 2\r\n")
     sampled = awx.launch("GPU metrics", gpu_survey_samples=" 1", gpu_survey_report_host="node")
+    advised = awx.launch("GPU advise", gpu_survey_days=" 7", gpu_survey_report_host="node")
     tested = awx.launch("GPU selftest", gpu_hosts="node", gpu_survey_gpu=" 0")
 
     assert json.loads(tested.artifacts["gpu_file"])["outcome"] == "passed", tested.output
@@ -208,6 +209,7 @@ def test_the_files_of_a_job_outlast_it(awx, add_node, run_module, tmp_path):
     assert "mig_layout: all-3g.40gb" in adopted.artifacts["gpu_file"], adopted.output
     assert "1g.10gb" in planned.artifacts["gpu_file"], planned.output
     assert node.uuid(0, 4) in (tmp_path / "kept/gpu-metrics.csv").read_text(), sampled.output
+    assert (tmp_path / "kept/gpu-advice/layouts.yml").read_text() == advised.artifacts["gpu_file"], advised.output
 
 
 def test_the_report_is_published_and_kept(awx, fleet, add_node, make_host, tmp_path):

@@ -58,7 +58,7 @@ class Usage:
     by_model: Sequence[Hours]
     by_user: Sequence[Hours]
     idle: Sequence[Idle]
-    unknown_jobs: int  # Those with no figure for their memory.
+    unknown_jobs: int  # Those that lack a figure for memory or for utilisation.
 
     def as_data(self) -> dict[str, Any]:
         return asdict(self)
@@ -89,7 +89,7 @@ def usage(jobs: Sequence[Job], devices: Iterable[Use] = (), idle: Iterable[Idle]
         by_model=table(1),
         by_user=table(2),
         idle=sorted(idle, key=lambda one: (one.since, one.host, one.device, one.model, one.profile)),
-        unknown_jobs=sum(job.gpu_memory_mib is None for job in jobs),
+        unknown_jobs=sum(job.gpu_memory_mib is None or job.gpu_utilization is None for job in jobs),
     )
 
 

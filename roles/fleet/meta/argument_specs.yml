@@ -1,7 +1,7 @@
 ---
 argument_specs:
   main:
-    short_description: The steps of the playbooks adopt, capacity, rebalance and report
+    short_description: The steps of the playbooks adopt, advise, capacity, rebalance and report
     description:
       - The playbooks call this role's task files, so it is not run alone. These are their variables.
       - It also reads those of the roles mig and amd_partition, and changes no host itself.
@@ -23,6 +23,20 @@ argument_specs:
         description: The inventory file that adopt writes on the controller.
         type: str
         default: gpu-adopted.yml
+      gpu_advise_dir:
+        description: The folder that advise writes to on the controller.
+        type: str
+        default: gpu-advice
+      gpu_advise_days:
+        description: How many days of history advise asks Slurm or Prometheus for.
+        type: raw
+        default: 30
+      gpu_advise_jobs:
+        description: A file of jobs on the controller, which advise reads in place of Slurm. It is saved sacct output, or a CSV.
+        type: str
+      gpu_advise_prometheus:
+        description: The URL of a Prometheus of the site's own. The one that the playbook monitoring set up is found without it.
+        type: str
       gpu_capacity_file:
         description: The inventory file that capacity writes on the controller.
         type: str
