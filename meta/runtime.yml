@@ -8,3 +8,23 @@ action_groups:
     - gpu_instance
     - mig_layout
     - mig_mode
+# A module may use another's action plugin. A `redirect` would also give it the other's module_defaults.
+plugin_routing:
+  modules:
+    # These read through NVML.
+    dcgm_group: {action_plugin: slicewise.gpu.gpu_facts}
+    dcgm_info: {action_plugin: slicewise.gpu.gpu_facts}
+    dcgm_install_info: {action_plugin: slicewise.gpu.gpu_facts}
+    dcgm_metrics_info: {action_plugin: slicewise.gpu.gpu_facts}
+    dcgm_refresh: {action_plugin: slicewise.gpu.gpu_facts}
+    # These write through NVML.
+    compute_instance: {action_plugin: slicewise.gpu.mig_layout}
+    gpu_instance: {action_plugin: slicewise.gpu.mig_layout}
+    gpu_restore: {action_plugin: slicewise.gpu.mig_layout}
+    mig_mode: {action_plugin: slicewise.gpu.mig_layout}
+    # These need no GPU.
+    monitoring_targets: {action_plugin: slicewise.gpu.slurm_node}
+    package_source: {action_plugin: slicewise.gpu.slurm_node}
+    slurm_gres_controller: {action_plugin: slicewise.gpu.slurm_node}
+    slurm_gres_copy: {action_plugin: slicewise.gpu.slurm_node}
+    slurm_queue_info: {action_plugin: slicewise.gpu.slurm_node}

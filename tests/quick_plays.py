@@ -42,6 +42,14 @@ JINJA.tests.update(
 )
 
 
+@lru_cache
+def action_plugin(module):
+    """The class that Ansible runs for one of the collection's modules."""
+    routes = yaml.safe_load((PROJECT / "meta/runtime.yml").read_text())["plugin_routing"]["modules"]
+    name = routes[module]["action_plugin"].rpartition(".")[2] if module in routes else module
+    return importlib.import_module(f"ansible_collections.slicewise.gpu.plugins.action.{name}").ActionModule
+
+
 class Killed(Exception):
     """The controller is gone."""
 
@@ -241,7 +249,7 @@ class Run:
             self.after_module(result)
             return result
 
-        kind = importlib.import_module(f"ansible_collections.slicewise.gpu.plugins.action.{name}").ActionModule
+        kind = action_plugin(name)
         plugin = object.__new__(kind)
         vars(plugin).update(
             _task=SimpleNamespace(args=arguments, async_val=0, check_mode=check, action=name),

@@ -1,7 +1,9 @@
-"""The manual and ansible-doc agree on whom each module is for."""
+"""The manual, ansible-doc and the action plugins agree about each module."""
 
 import re
 
+import pytest
+from quick_plays import action_plugin
 from source_tree import PROJECT
 
 
@@ -15,3 +17,12 @@ def test_every_module_is_listed_for_the_audience_that_it_names():
     assert for_roles == {name for name, source in sources.items() if "- slicewise.gpu.audience.roles\n" in source}
     assert for_roles == {name for name, source in sources.items() if "short_description: Serves the roles." in source}
     assert for_users | for_roles == set(sources)
+
+
+@pytest.mark.parametrize("path", sorted((PROJECT / "plugins/modules").glob("*.py")), ids=lambda path: path.stem)
+def test_every_module_has_an_action_plugin_that_fills_in_its_options(path):
+    """Without `exclude`, a module would write to a GPU that is out of service."""
+    groups = set(re.findall(r"\*\*(EXCLUDE|SHIPPED|TURN|WRITES)\b", path.read_text()))
+    options = {"EXCLUDE": ["exclude"], "SHIPPED": ["exclude"], "TURN": ["turn"], "WRITES": ["change_timeout", "turn"]}
+    filled_in = getattr(action_plugin(path.stem), "filled_in", ())
+    assert set(filled_in) == {option for group in groups for option in options[group]}

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import time
 from functools import partial
 from typing import Any, Mapping, Sequence
 
@@ -11,6 +10,7 @@ from ..amd import driver as amd_driver
 from ..amd.states import amd_states
 from ..base.errors import Busy, DriverError, DriverNotReady, GpuError
 from ..base.holder import named
+from ..base.waiting import attempts
 from ..gpus.exclusion import Exclusion
 from ..holders.nvidia import Watch
 from ..holders.rule import BusyRule
@@ -94,19 +94,16 @@ def _put_slices_back(
 
 def _await_driver(seconds: int) -> None:
     """A driver in a container comes long after the boot has ended. Any other fault is for the next task to name."""
-    deadline = time.monotonic() + seconds
-    while True:
+    for _attempt in attempts(seconds):
         try:
             with optional_session():
                 break
         except DriverNotReady as error:
-            if time.monotonic() >= deadline:
-                raise DriverError(
-                    f"Waited {seconds} seconds after the reboot (`mig_reboot_timeout`). {error}"
-                ) from None
+            last = error
         except DriverError:
             break
-        time.sleep(1)
+    else:
+        raise DriverError(f"Waited {seconds} seconds after the reboot (`mig_reboot_timeout`). {last}")
     run_watched_units()
 
 
