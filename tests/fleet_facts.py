@@ -5,7 +5,10 @@ import random
 from datetime import datetime, timezone
 from functools import lru_cache
 
+from ansible_collections.slicewise.gpu.plugins.module_utils._core.amd.holders import amd_rule
+from ansible_collections.slicewise.gpu.plugins.module_utils._core.amd.inventory import amd_listing
 from ansible_collections.slicewise.gpu.plugins.module_utils._core.base.holder import Holder, Kind
+from ansible_collections.slicewise.gpu.plugins.module_utils._core.gpus.exclusion import Exclusion
 from ansible_collections.slicewise.gpu.plugins.module_utils._core.mig import steps
 from ansible_collections.slicewise.gpu.plugins.module_utils._core.nvidia import facts, model
 from ansible_collections.slicewise.gpu.plugins.plugin_utils._fleet_reading import reading
@@ -148,3 +151,8 @@ def report_of(results):
     """The report's files for a mapping from hosts to host_results."""
     readings = [reading(host, variables) for host, variables in results.items()]
     return report_files(fleet_report(readings, datetime(2026, 1, 2, 3, 4, tzinfo=timezone.utc)))
+
+
+def amd_facts():
+    """The AMD entries of the host that the test has entered."""
+    return amd_listing(Exclusion(), amd_rule()).complete()

@@ -3,9 +3,10 @@ import json
 import pytest
 from amdsim import AmdHost, mi300a, mi300x, mi308x, navi, vega
 from ansible_collections.slicewise.gpu.plugins.module_utils._core.amd.holders import amd_rule
-from ansible_collections.slicewise.gpu.plugins.module_utils._core.amd.inventory import amd_facts, amd_listing
+from ansible_collections.slicewise.gpu.plugins.module_utils._core.amd.inventory import amd_listing
 from ansible_collections.slicewise.gpu.plugins.module_utils._core.base.errors import DriverError
 from ansible_collections.slicewise.gpu.plugins.module_utils._core.gpus.exclusion import Exclusion
+from fleet_facts import amd_facts
 
 AMDGPU_IDS = (
     "# device, revision, name\n1.0.0\n687F,\tC3,\tVega 56\n687F,\tC1,\tVega 64\n687F,\t07,\tAMD Radeon Graphics\n"
@@ -37,7 +38,7 @@ def tool(host, path, output):
 
 def test_a_host_without_amd_gpus_has_no_entries(amd):
     amd()
-    assert amd_facts(Exclusion()) == []
+    assert amd_facts() == []
 
 
 def test_four_vega_cards(amd):
@@ -45,7 +46,7 @@ def test_four_vega_cards(amd):
     put(host, "usr/share/libdrm/amdgpu.ids", AMDGPU_IDS)
     host.run_process(4100, "trainer", uses=[(1, 0, 2048)])
 
-    gpus = amd_facts(Exclusion())
+    gpus = amd_facts()
 
     assert [gpu["pci_address"] for gpu in gpus] == [gpu["address"] for gpu in host.state["gpus"]]
     assert [len(gpu["processes"]) for gpu in gpus] == [0, 1, 0, 0]
@@ -123,7 +124,7 @@ def test_four_vega_cards(amd):
 def test_partitions_are_devices_of_their_gpu(amd, board, profile, count, memory_mib, partition_shift):
     amd(board, {**board, "address": "0001:1b:1f.0"}, partition_shift=partition_shift)
 
-    _first, second = amd_facts(Exclusion())
+    _first, second = amd_facts()
 
     assert (second["partition"]["compute"], second["partition"]["memory"]) == (board["compute"], board["memory"])
     assert second["partition"]["expected_devices"] == count
@@ -134,20 +135,20 @@ def test_partitions_are_devices_of_their_gpu(amd, board, profile, count, memory_
 
 def test_eight_gpus_of_eight_partitions_have_one_mode_each(amd):
     amd(*[mi300x(compute="CPX")] * 8)
-    assert [(gpu["partition"]["compute"], len(gpu["devices"])) for gpu in amd_facts(Exclusion())] == [("CPX", 8)] * 8
+    assert [(gpu["partition"]["compute"], len(gpu["devices"])) for gpu in amd_facts()] == [("CPX", 8)] * 8
 
 
 @pytest.mark.parametrize(("gpus", "minors", "found"), [(8, 63, 7), (8, 60, 4), (1, 7, 7)])
 def test_a_short_gpu_shows_what_it_should_have(amd, gpus, minors, found):
     amd(*[mi300x(compute="CPX")] * gpus, drm_minors=minors)
-    last = amd_facts(Exclusion())[-1]
+    last = amd_facts()[-1]
     assert (len(last["devices"]), last["partition"]["expected_devices"]) == (found, 8)
 
 
 @pytest.mark.parametrize(("kernel", "distinct"), [("6.12", 0), ("6.14", 8)])
 def test_a_partition_has_a_uuid_only_if_it_is_its_own(amd, kernel, distinct):
     amd(mi300x(compute="CPX"), kernel=kernel)
-    assert len({device["uuid"] for device in amd_facts(Exclusion())[0]["devices"]} - {None}) == distinct
+    assert len({device["uuid"] for device in amd_facts()[0]["devices"]} - {None}) == distinct
 
 
 def test_a_process_counts_only_where_it_has_memory_or_a_queue(amd):
@@ -155,7 +156,7 @@ def test_a_process_counts_only_where_it_has_memory_or_a_queue(amd):
     host.run_process(700, uses=[(0, 1, 100), (0, 3, 200), (2, 0, 0)])
     host.run_process(701, "watcher")
 
-    gpus = amd_facts(Exclusion())
+    gpus = amd_facts()
 
     assert [[(p["pid"], p["memory_mib"]) for p in gpu["processes"]] for gpu in gpus] == [[(700, 300)], [], [(700, 0)]]
     assert [device["busy"] for gpu in gpus for device in gpu["devices"]] == [False, True, False, True, False, True]
@@ -173,12 +174,12 @@ def test_a_process_counts_only_where_it_has_memory_or_a_queue(amd):
 )
 def test_power_is_one_number_or_null(amd, files, watts):
     amd(navi(power=files))
-    assert amd_facts(Exclusion())[0]["power_w"] == watts
+    assert amd_facts()[0]["power_w"] == watts
 
 
 def test_a_gpu_without_an_edge_sensor_gives_its_junction(amd):
     amd(mi300x())
-    gpu = amd_facts(Exclusion())[0]
+    gpu = amd_facts()[0]
     assert (gpu["temperature_c"], gpu["fan_percent"], gpu["clocks"]["graphics_mhz"]) == (47, None, 132)
 
 
@@ -186,7 +187,7 @@ def test_a_suspended_card_is_listed_and_its_sensors_are_not_read(amd):
     host = amd(navi(suspended=True), navi())
     put(host, "sys/bus/pci/devices/0000:1b:00.0/gpu_busy_percent", "55\n")
 
-    asleep, awake = amd_facts(Exclusion())
+    asleep, awake = amd_facts()
 
     assert asleep.keys() == awake.keys()
     readings = ("utilization_percent", "temperature_c", "power_w", "power_limit_w", "fan_percent", "performance_level")
@@ -198,41 +199,41 @@ def test_a_suspended_card_is_listed_and_its_sensors_are_not_read(amd):
 
 def test_a_card_that_kfd_leaves_out_is_still_a_device(amd):
     amd(vega(), navi(in_kfd=False))
-    assert [device["render_node"] for device in amd_facts(Exclusion())[1]["devices"]] == ["/dev/dri/renderD129"]
+    assert [device["render_node"] for device in amd_facts()[1]["devices"]] == ["/dev/dri/renderD129"]
 
 
 def test_a_guest_reports_a_mode_that_it_cannot_change(amd):
     amd(mi300x(compute="CPX", guest=True))
-    partition = amd_facts(Exclusion())[0]["partition"]
+    partition = amd_facts()[0]["partition"]
     assert (partition["supported"], partition["compute"], partition["expected_devices"]) == (False, "CPX", 1)
 
 
 def test_the_kernels_own_driver_has_the_kernels_version(amd):
     amd(vega(), driver_version=None)
-    assert amd_facts(Exclusion())[0]["driver_version"] == "6.12.0-sim"
+    assert amd_facts()[0]["driver_version"] == "6.12.0-sim"
 
 
 def test_a_gpu_passed_to_a_guest_is_left_out(amd):
     amd(vega(driver="vfio-pci"), vega())
-    assert [(gpu["index"], gpu["pci_address"]) for gpu in amd_facts(Exclusion())] == [(0, "0000:3d:00.0")]
+    assert [(gpu["index"], gpu["pci_address"]) for gpu in amd_facts()] == [(0, "0000:3d:00.0")]
 
 
 def test_a_processors_graphics_without_a_driver_is_no_fault(amd):
     host = amd(navi(driver=None))
     put(host, "sys/bus/pci/devices/0000:1b:00.2/vendor", "0x1022\n")
-    assert amd_facts(Exclusion()) == []
+    assert amd_facts() == []
 
 
 def test_a_missing_driver_is_an_error(amd):
     amd(mi300x(driver=None))
     with pytest.raises(DriverError, match=r"GPU 0 \(0000:1b:00.0\).*modprobe amdgpu"):
-        amd_facts(Exclusion())
+        amd_facts()
 
 
 def test_one_dead_card_hides_no_other_and_shifts_no_index(amd):
     amd(vega(driver=None), vega())
     with pytest.raises(DriverError, match=r"0000:1b:00.0.*dmesg"):
-        amd_facts(Exclusion())
+        amd_facts()
     assert [gpu["index"] for gpu in amd_listing(Exclusion(), amd_rule()).gpus] == [1]
 
 
@@ -240,7 +241,7 @@ def test_names_come_from_the_board_then_libdrm_then_the_pci_list(amd):
     host = amd(vega(product_name="Own name"), vega(), vega(revision=0x07), navi())
     put(host, "usr/share/libdrm/amdgpu.ids", AMDGPU_IDS)
     put(host, "usr/share/hwdata/pci.ids", PCI_IDS)
-    assert [gpu["name"] for gpu in amd_facts(Exclusion())] == ["Own name", "Vega 64", "Vega 10 [RX Vega]", None]
+    assert [gpu["name"] for gpu in amd_facts()] == ["Own name", "Vega 64", "Vega 10 [RX Vega]", None]
 
 
 AMD_SMI = [
@@ -268,11 +269,11 @@ ROCM_SMI = {
 )
 def test_tools_fill_in_names_by_pci_address(amd, path, output, names):
     tool(amd(navi(), navi()), path, output)
-    assert [gpu["name"] for gpu in amd_facts(Exclusion())] == names
+    assert [gpu["name"] for gpu in amd_facts()] == names
 
 
 def test_no_tool_runs_when_the_files_name_every_gpu(amd):
     host = amd(mi300x())
     put(host, "bin/amd-smi", f"#!/bin/sh\n: >{host.root}/asked\n")
-    amd_facts(Exclusion())
+    amd_facts()
     assert not (host.root / "asked").exists()

@@ -4,10 +4,8 @@ import pytest
 from amdsim import AmdHost, mi300x, navi
 from ansible.errors import AnsibleFilterError
 from ansible_collections.slicewise.gpu.plugins.filter.gpu_query import gpu_query
-from ansible_collections.slicewise.gpu.plugins.module_utils._core.amd.inventory import amd_facts
-from ansible_collections.slicewise.gpu.plugins.module_utils._core.gpus.exclusion import Exclusion
 from brute_force import Existing, Part
-from fleet_facts import gpu, sliced
+from fleet_facts import amd_facts, gpu, sliced
 
 FLEET = {
     "a": [gpu("a100-80gb", 0, sliced("a100-80gb", "3g.40gb@0!", "3g.40gb@4"), serial=1), gpu("l40s", 1, serial=1)],
@@ -51,7 +49,7 @@ def test_a_device_of_unknown_use_is_not_idle():
 
 def test_amd_devices_have_the_same_columns(tmp_path, monkeypatch):
     monkeypatch.setenv("SLICEWISE_ROOT", str(AmdHost.create(tmp_path, [mi300x(compute="CPX"), navi()]).root))
-    rows = gpu_query({"amd": amd_facts(Exclusion()), **FLEET}, "@")
+    rows = gpu_query({"amd": amd_facts(), **FLEET}, "@")
     assert len({tuple(row) for row in rows}) == 1
     assert len({row["render_node"] for row in rows if row["profile"] == "cpx"}) == 8
 

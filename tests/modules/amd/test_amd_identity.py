@@ -4,8 +4,7 @@ import re
 
 import pytest
 from amdsim import mi300x, vega
-from ansible_collections.slicewise.gpu.plugins.module_utils._core.amd.inventory import amd_facts
-from ansible_collections.slicewise.gpu.plugins.module_utils._core.gpus.exclusion import Exclusion
+from fleet_facts import amd_facts
 
 BOARD, DIE = "GPU-0a5d00000000c0d0", "GPU-00000000000000ff"
 
@@ -13,7 +12,7 @@ BOARD, DIE = "GPU-0a5d00000000c0d0", "GPU-00000000000000ff"
 def first_gpu(host, monkeypatch):
     monkeypatch.setenv("SLICEWISE_ROOT", str(host.root))
     monkeypatch.setenv("PATH", str(host.root / "bin"))
-    return amd_facts(Exclusion())[0]
+    return amd_facts()[0]
 
 
 def list_in_kfd(host, unique_id):

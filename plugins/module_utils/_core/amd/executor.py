@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Callable, Sequence
 
-from ..base.errors import Busy, DriverError, GpuError, Invalid
+from ..base.errors import Busy, Details, DriverError, GpuError, Invalid
 from ..base.holder import process_holder
 from ..base.waiting import attempts
 from ..holders.rule import BusyRule
@@ -44,11 +44,13 @@ def _refuse_late_job(switch: Switch, made: Sequence[Switch], cards: Sequence[Car
     except Busy as error:
         modes = {card.pci_address: card.compute for card in cards if card.partitionable}
         error.details.update(
-            changed=bool(made),
-            actions=[one.action() for one in made],
-            busy_gpus=[switch.card.index],
-            previous_layout=as_layout(modes),
-            reached_layout=as_layout({**modes, **{one.card.pci_address: one.mode for one in made}}),
+            Details(
+                changed=bool(made),
+                actions=[one.action() for one in made],
+                busy_gpus=[switch.card.index],
+                previous_layout=as_layout(modes),
+                reached_layout=as_layout({**modes, **{one.card.pci_address: one.mode for one in made}}),
+            )
         )
         raise
 
@@ -56,7 +58,13 @@ def _refuse_late_job(switch: Switch, made: Sequence[Switch], cards: Sequence[Car
 def _undone(error: GpuError, left: Sequence[tuple[Switch, str]]) -> GpuError:
     problems = [problem for _switch, problem in left]
     actions = [switch.action() for switch, _problem in left]
-    details = {**error.details, "changed": bool(left), "undone": not left, "left": problems, "actions": actions}
+    details: Details = {
+        **error.details,
+        "changed": bool(left),
+        "undone": not left,
+        "left": problems,
+        "actions": actions,
+    }
     if left:
         return DriverError(f"{error} Undoing the change failed too. {' '.join(problems)}", **details)
     return type(error)(f"{error} Every GPU is as it was.", **details)

@@ -6,6 +6,7 @@ import re
 from pathlib import Path
 from typing import Any
 
+from ..gpus.listing import Links
 from . import attributes
 from .driver import VENDOR_ID
 
@@ -39,7 +40,7 @@ def readings(directory: Path) -> dict[str, Any]:
     }
 
 
-def links(directory: Path) -> dict[str, Any]:
+def links(directory: Path) -> Links:
     port = _port_in_slot(directory)
     speed = None if is_asleep(directory) else attributes.text(port / "current_link_speed")
     rate = re.match(r"\d+(\.\d+)?", speed or "")

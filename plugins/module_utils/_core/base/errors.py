@@ -2,9 +2,37 @@
 
 from __future__ import annotations
 
-from typing import Any, Iterable
+from typing import TYPE_CHECKING, Any, Iterable, Mapping, Sequence, TypedDict
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
 
 MOST_PROBLEMS_TOLD = 10
+
+
+class Details(TypedDict, total=False):
+    """What an error adds to the task's result."""
+
+    changed: bool
+    actions: list[dict[str, Any]]  # The writes that were made.
+    undone: bool  # The host is as it was found.
+    left: Sequence[str]  # What undoing could not do.
+    previous_layout: Any
+    reached_layout: Any
+    reboot_required: bool
+    reboot_gpus: Sequence[Any]
+    warnings: list[str]
+    problems: Sequence[str]  # Every one, where the message has only the first.
+    mistyped: list[str]  # The entries of `protect` that nearly name a device.
+    busy_gpus: list[int]
+    holders: list[str]
+    waitable: bool  # It is busy only until jobs end.
+    is_unseen: bool  # The driver refused for a client that it does not list.
+    in_the_way: Sequence[Mapping[str, Any]]  # The pods whose end would free it.
+    overtaken: bool  # Another run is changing the host.
+    report: Mapping[str, Any]  # Of a selftest.
+    short: Any  # The slices that a fleet lacks, beside those that it `fits`.
+    fits: Any
 
 
 class GpuError(Exception):
@@ -15,7 +43,7 @@ class GpuError(Exception):
 
     reason = "driver"
 
-    def __init__(self, cause: str, aftermath: str = "", **details: Any) -> None:
+    def __init__(self, cause: str, aftermath: str = "", **details: Unpack[Details]) -> None:
         super().__init__(f"{cause} {aftermath}" if aftermath else cause)
         self.cause, self.details = cause, details
 
@@ -61,7 +89,7 @@ def undoing_failed(left: Iterable[str]) -> str:
 
 
 def problems_of(error: GpuError) -> list[str]:
-    return error.details.get("problems") or [str(error)]
+    return list(error.details.get("problems") or [str(error)])
 
 
 def host_fault(error: GpuError | OSError) -> GpuError:

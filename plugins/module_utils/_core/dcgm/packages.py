@@ -10,7 +10,6 @@ from typing import Any, Mapping, Sequence
 from ..base.errors import Invalid
 from ..base.host import host_path, read_text
 from ..gpus.exclusion import Exclusion
-from ..inventory.nvidia import nvidia_facts
 from ..nvidia.driver import read_gpus
 from ..nvidia.model import Gpu
 from ..nvidia.nvml import session
@@ -32,7 +31,7 @@ def install_info(options: Mapping[str, Any]) -> dict[str, Any]:
         return {"changed": False, "has_gpus": False}
     for request in requests:
         request.members(gpus)
-    packages = package_names(version, exporter_kind, nvidia_facts(excluded)[0]["cuda_version"], _generations(gpus))
+    packages = package_names(version, exporter_kind, *_cuda_and_generations(gpus))
     has_dcgm = shutil.which("dcgmi") is not None
     if has_dcgm:
         _refuse_other_major(version, dcgmi.version())
@@ -95,11 +94,11 @@ def repository(mirror: str, release: Mapping[str, str], machine: str) -> dict[st
     return {"repository_url": url, "key_url": f"{url}/{key}.pub"}
 
 
-def _generations(gpus: Sequence[Gpu]) -> list[int]:
+def _cuda_and_generations(gpus: Sequence[Gpu]) -> tuple[str | None, list[int]]:
     with session() as nvml:
         handles = [nvml.reading("DeviceGetHandleByIndex", gpu.index) for gpu in gpus]
         found = [nvml.reading("DeviceGetArchitecture", handle) for handle in handles if handle]
-    return [generation for generation in found if generation is not None]
+        return nvml.cuda_version(), [generation for generation in found if generation is not None]
 
 
 def _refuse_other_major(wanted: int, found: str) -> None:

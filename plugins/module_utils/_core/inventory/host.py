@@ -5,14 +5,14 @@ from __future__ import annotations
 from dataclasses import asdict
 from typing import Any, Callable, Mapping
 
-from ..amd.inventory import amd_facts, amd_listing
+from ..amd.inventory import amd_listing
 from ..base.errors import Busy, DriverError
 from ..base.holder import described
 from ..gpus.exclusion import Exclusion
 from ..gpus.listing import Listing
 from ..holders.rule import BusyRule
 from ..run import history
-from .nvidia import nvidia_facts, nvidia_listing
+from .nvidia import nvidia_listing
 
 
 def facts_result(options: Mapping[str, Any]) -> dict[str, Any]:
@@ -48,7 +48,7 @@ def require_idle(options: Mapping[str, Any]) -> dict[str, Any]:
     """Raise unless every device on the host is known to be idle."""
     excluded, rule = Exclusion.of(options), BusyRule(options["protect"], options["services"])
     try:
-        gpus = [*nvidia_facts(excluded, rule), *amd_facts(excluded, rule)]
+        gpus = [*nvidia_listing(excluded, rule).complete(), *amd_listing(excluded, rule).complete()]
     except DriverError as error:
         raise DriverError(f"Cannot tell whether the GPUs are idle. {error}") from None
     busy = []

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Callable, Mapping, Sequence
 
-from ..base.errors import GpuError, RebootRequired, host_fault
+from ..base.errors import Details, GpuError, RebootRequired, host_fault
 from ..base.values import MAX_SECONDS, whole_number
 from ..gpus.exclusion import Exclusion
 from ..holders.nvidia import Watch, mark
@@ -53,9 +53,9 @@ def apply_layout(options: Mapping[str, Any], check_mode: bool) -> dict[str, Any]
         remarks=partial(passed_over, entries, excluded=excluded),
     )
     timeout = whole_number(options["timeout"], "`timeout`", MAX_SECONDS)
-    begun: dict[str, Any] = {}  # What earlier attempts did before a GPU became busy.
+    begun: Details = {}  # What earlier attempts did before a GPU became busy.
 
-    def with_begun(result: Mapping[str, Any]) -> dict[str, Any]:
+    def with_begun(result: Mapping[str, Any]) -> Any:
         return {**result, **begun, "actions": begun["actions"] + result.get("actions", [])} if begun else {**result}
 
     def attempt() -> dict[str, Any]:
@@ -64,7 +64,13 @@ def apply_layout(options: Mapping[str, Any], check_mode: bool) -> dict[str, Any]
         except GpuError as error:
             error.details = with_begun(error.details)
             if error.details.get("changed") and "busy_gpus" in error.details:
-                begun.update({key: error.details[key] for key in ("changed", "actions", "previous_layout")})
+                begun.update(
+                    {
+                        "changed": True,
+                        "actions": error.details["actions"],
+                        "previous_layout": error.details["previous_layout"],
+                    }
+                )
             raise
 
     seconds = timeout if options["on_busy"] == "wait" and not check_mode else 0
@@ -208,7 +214,7 @@ class _Change:
                     raise cause
         except (GpuError, OSError) as error:
             fault = host_fault(error)
-            fault.details.update(changed=True, actions=[step.as_dict() for step in steps])
+            fault.details.update({"changed": True, "actions": [step.as_dict() for step in steps]})
             raise fault from None
         idle = {plan.before.index for plan in host.plans if _only_asks_again(plan)}.intersection(pending)
         done = sorted((step for step in steps if step.gpu.index not in idle), key=lambda step: step.gpu.index)

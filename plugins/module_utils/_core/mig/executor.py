@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import Callable, Sequence
 
-from ..base.errors import Busy, DriverError, GpuError, Invalid, RebootRequired, undoing_failed
+from ..base.errors import Busy, Details, DriverError, GpuError, Invalid, RebootRequired, undoing_failed
 from ..base.holder import named, unique
 from ..holders.nvidia import Watch
 from ..nvidia.driver import Driver
@@ -203,10 +203,16 @@ class Execution:
             outcome = undoing_failed(left)
         kind = DriverError if left or isinstance(error, NvmlError) else type(error)
         changed = bool(left or cancelled or has_new_uuids)
-        details = {**error.details, "changed": changed, "undone": not left, "left": left}
+        details: Details = {
+            **error.details,
+            "actions": [step.as_dict() for step in self.done],
+            "changed": changed,
+            "undone": not left,
+            "left": left,
+        }
         if left and isinstance(error, RebootRequired):
             details["reboot_required"] = False
-        return kind(str(error), outcome, actions=[step.as_dict() for step in self.done], **details)
+        return kind(str(error), outcome, **details)
 
     def _restore(self, before: Gpu) -> tuple[Gpu, list[str]]:
         """Walk back from what the driver reports now, since a failed write may have taken effect."""

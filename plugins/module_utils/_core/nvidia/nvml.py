@@ -78,6 +78,10 @@ class Nvml:
             return self.call(name, *arguments)
         return None
 
+    def cuda_version(self) -> str | None:
+        number = self.reading("SystemGetCudaDriverVersion")
+        return f"{number // 1000}.{number % 1000 // 10}" if number else None
+
     def require(self, *symbols: str) -> None:
         """Find out before the first write that the driver has the calls for the last one."""
         missing = [symbol for symbol in symbols if not hasattr(self.binding.nvmlLib, symbol)]

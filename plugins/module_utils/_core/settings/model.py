@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Dict
 
 from ..nvidia.model import Gpu
 
 PERSISTENCE, POWER_LIMIT, COMPUTE_MODE, ECC = KEYS = ("persistence", "power_limit_w", "compute_mode", "ecc")
 DEFAULT = "default"
 COMPUTE_MODES = {DEFAULT: 0, "prohibited": 2, "exclusive_process": 3}  # With NVML's numbers.
+
+Values = Dict[str, Any]  # By key.
 
 
 @dataclass(frozen=True)

@@ -6,8 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Iterator, Mapping, Sequence
 
 from ..base.errors import refuse
-from .model import COMPUTE_MODE, DEFAULT, ECC, KEYS, PERSISTENCE, POWER_LIMIT, Settings, Write, in_words
-from .request import Values
+from .model import COMPUTE_MODE, DEFAULT, ECC, KEYS, PERSISTENCE, POWER_LIMIT, Settings, Values, Write, in_words
 
 # The driver forgets these at a reboot, and may at a reset.
 VOLATILE = (POWER_LIMIT, COMPUTE_MODE)

@@ -3,18 +3,17 @@
 from __future__ import annotations
 
 import re
-from typing import Any, Dict, Mapping, NamedTuple, Sequence
+from typing import Any, Mapping, NamedTuple, Sequence
 
 from ..base.errors import Invalid
 from ..base.values import as_list, boolean, check_keys, folded, shown
 from ..gpus.exclusion import Exclusion
 from ..nvidia.gpu_filter import FILTER_KEYS, GpuFilter
 from ..nvidia.model import Gpu
-from .model import COMPUTE_MODE, COMPUTE_MODES, DEFAULT, KEYS, POWER_LIMIT, watts
+from .model import COMPUTE_MODE, COMPUTE_MODES, DEFAULT, KEYS, POWER_LIMIT, Values, watts
 
 MAX_ENTRIES = 512
 
-Values = Dict[str, Any]
 
 _SWITCHES = {"enabled": True, "disabled": False}  # As nvidia-smi spells them.
 

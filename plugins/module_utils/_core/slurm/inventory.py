@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from typing import Any
-
-from ..amd.inventory import amd_facts
+from ..amd.listing import amd_gpus
 from ..gpus.exclusion import Exclusion
-from ..inventory.nvidia import nvidia_facts
+from ..gpus.listing import GpuFacts
+from ..nvidia.listing import nvidia_gpus
 
 
-def live_gpus(excluded: Exclusion) -> list[dict[str, Any]]:
+def live_gpus(excluded: Exclusion) -> list[GpuFacts]:
     """Unlike the facts, this fails if any driver does: a GPU that is missed would vanish from the cluster."""
-    return [*nvidia_facts(excluded), *amd_facts(excluded)]
+    return [*nvidia_gpus(excluded), *amd_gpus(excluded)]
