@@ -1,31 +1,17 @@
 ---
+# The other playbooks of the roll-out import this one with their own `_gpu_policy`.
 # docs/architecture.md follows one host through these plays.
 - name: Plan on every host
-  # Teardown has no default. Its own refusal is a task, which --start-at-task would pass over.
-  hosts: &fleet >-
-    {{ hostvars.localhost._gpu_pass.hosts | default('!all', true) if _gpu_rebalance is defined
-       else groups._gpu_going_back | default('!all', true) if _gpu_rollback is defined
-       else hostvars.localhost._gpu_selftest_hosts | default('!all', true) if _gpu_selftest is defined
-       else gpu_hosts if gpu_hosts | default('', true) | string | trim else '!all' if _gpu_teardown is defined else 'all' }}
+  hosts: &fleet "{{ query('slicewise.gpu.rollout', 'hosts') }}"
   gather_facts: false
   ignore_unreachable: true
   tasks:
-    # Imported, since an include costs as much as planning a host.
-    - name: Plan the participant that every host has  # noqa: ignore-errors
+    - name: Plan every participant
       ansible.builtin.import_role:
-        name: "{{ lookup('slicewise.gpu.rollout', 'first_role') }}"
-        tasks_from: plan
-      ignore_errors: true
-
-    # Skipping a task costs a process for each host, and this costs none.
-    - name: End here on the hosts that have no other
-      ansible.builtin.meta: end_host
-      when: not lookup('slicewise.gpu.rollout', 'has_company')
-
-    - name: Plan the other participants
-      ansible.builtin.include_role:
         name: slicewise.gpu.rollout
-        tasks_from: survey
+        tasks_from: plan_all
+      vars:
+        _rollout_ends_play: true
 
 - name: Decide
   hosts: *fleet
@@ -33,7 +19,7 @@
   tasks:
     - name: Choose the hosts and the batches  # noqa: run-once[task]
       ansible.builtin.set_fact:
-        _gpu_rollout: "{{ lookup('slicewise.gpu.rollout', 'triage') }}"
+        _gpu_rollout: "{{ lookup('slicewise.gpu.rollout', 'decision') }}"
       run_once: true
       # An inventory may list the controller under another name, as 127.0.0.1.
       delegate_to: "{{ hostvars.localhost.inventory_hostname }}"
@@ -57,11 +43,11 @@
   tasks:
     - name: Sum up, even when every host has failed
       block:
-        - name: Tie up loose ends
+        - name: Take the final steps
           ansible.builtin.include_role:
             name: slicewise.gpu.rollout
             tasks_from: sum_up
-          when: lookup('slicewise.gpu.rollout', 'has_loose_ends')
+          when: lookup('slicewise.gpu.rollout', 'needs_final_steps')
       always:
         - name: Summary  # noqa: run-once[task]
           slicewise.gpu.rollout_summary:

@@ -2,7 +2,7 @@
 - name: Show what apply would do
   ansible.builtin.import_playbook: apply.yml
   vars:
-    _gpu_plan_only: true
+    _gpu_policy: plan
 
 - name: Fail a drift check that has matched no host
   hosts: "{{ '!all' if hostvars.localhost._gpu_rollout is defined else 'all,localhost' }}"

@@ -38,4 +38,4 @@
 - name: Reshape
   ansible.builtin.import_playbook: apply.yml
   vars:
-    _gpu_rebalance: true
+    _gpu_policy: rebalance

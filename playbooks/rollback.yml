@@ -32,7 +32,7 @@
 
     - name: Leave alone what the earlier run did not change
       ansible.builtin.set_fact:
-        _gpu_ways_back: "{{ _gpu_way_back.layouts[inventory_hostname] | default({}) | list }}"
+        _gpu_overrides: "{{ _gpu_way_back.layouts[inventory_hostname] | default({}) | list }}"
         _gpu_rollback_refusal: "{{ _gpu_way_back.refusals[inventory_hostname] | default('') }}"
         _gpu_unstored: "{{ _gpu_way_back.unstored[inventory_hostname] | default({}) }}"
 
@@ -41,13 +41,14 @@
         gpu_exclude: "{{ [gpu_exclude | default([], true)] | flatten + _gpu_way_back.dead[inventory_hostname] }}"
       when: _gpu_way_back.dead[inventory_hostname] | default([]) | length > 0
 
-    - name: Leave out every other host
-      ansible.builtin.group_by:
-        key: _gpu_going_back
-      changed_when: false
-      when: inventory_hostname in _gpu_way_back.layouts
+    - name: Leave out every other host  # noqa: run-once[task]
+      ansible.builtin.set_fact:
+        _gpu_rollback: {hosts: "{{ ansible_play_hosts_all | select('in', _gpu_way_back.layouts) | list }}"}
+      run_once: true
+      delegate_to: "{{ hostvars.localhost.inventory_hostname }}"
+      delegate_facts: true
 
 - name: Go back
   ansible.builtin.import_playbook: apply.yml
   vars:
-    _gpu_rollback: true
+    _gpu_policy: rollback

@@ -15,8 +15,7 @@
   gather_facts: false
   any_errors_fatal: true
   vars:
-    _gpu_selftest: true
-    _gpu_selftest_look: true
+    _gpu_policy: before selftest
   tasks:
     - name: Refuse more than one host  # noqa: run-once[task]
       ansible.builtin.fail:
@@ -24,28 +23,23 @@
       run_once: true
       when: ansible_play_hosts_all | length > 1
 
-    - name: Plan the participant that every host has
+    - name: Plan every participant
       ansible.builtin.import_role:
-        name: "{{ lookup('slicewise.gpu.rollout', 'first_role') }}"
-        tasks_from: plan
-
-    - name: Plan the other participants
-      ansible.builtin.include_role:
         name: slicewise.gpu.rollout
-        tasks_from: survey
+        tasks_from: plan_all
 
-    - name: Admit the host, or in check mode write what was observed
+    - name: Refuse a host that cannot be tested, or in check mode write what was observed
       slicewise.gpu.gpu_selftest_report:
-        step: admit
+        step: check
         path: "{{ gpu_selftest_file | default(omit) }}"
 
     - name: Hand the host to the roll-out
       ansible.builtin.set_fact:
-        _gpu_selftest_hosts: "{{ [] if ansible_check_mode else [inventory_hostname] }}"
+        _gpu_selftest: {hosts: "{{ [] if ansible_check_mode else [inventory_hostname] }}"}
       delegate_to: "{{ hostvars.localhost.inventory_hostname }}"
       delegate_facts: true
 
 - name: Test the GPU
   ansible.builtin.import_playbook: apply.yml
   vars:
-    _gpu_selftest: true
+    _gpu_policy: selftest

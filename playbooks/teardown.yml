@@ -13,4 +13,4 @@
 - name: Return the hosts to whole GPUs
   ansible.builtin.import_playbook: apply.yml
   vars:
-    _gpu_teardown: true
+    _gpu_policy: teardown

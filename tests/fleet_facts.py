@@ -156,3 +156,9 @@ def report_of(results):
 def amd_facts():
     """The AMD entries of the host that the test has entered."""
     return amd_listing(Exclusion(), amd_rule()).complete()
+
+
+def add_settings_plan(results, plan):
+    """As the planning of a host with `gpu_settings` leaves it."""
+    results["_gpu_plan_mig"]["has_others"] = True
+    results.update(_gpu_progress={"participants": ["mig", "settings"]}, _gpu_plan_settings=plan)

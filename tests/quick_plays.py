@@ -8,9 +8,11 @@ import copy
 import importlib
 import json
 import shutil
+import tempfile
 from collections import ChainMap
 from contextlib import ExitStack, suppress
 from functools import lru_cache
+from pathlib import Path
 from types import SimpleNamespace
 from unittest import mock
 
@@ -18,8 +20,6 @@ import jinja2
 import yaml
 from ansible.plugins.action import ActionBase
 from ansible_collections.slicewise.gpu.plugins.module_utils._core.run.runs import new_id
-from ansible_collections.slicewise.gpu.plugins.plugin_utils import _host_action
-from ansible_collections.slicewise.gpu.plugins.plugin_utils._rollout import origin, summary
 from ansible_collections.slicewise.gpu.plugins.plugin_utils._rollout.questions import QUESTIONS
 from ansible_collections.slicewise.gpu.plugins.plugin_utils._variables import Variables
 from gpusim.twin import gate
@@ -129,8 +129,9 @@ class Run:
         self.extra = extra
         with ExitStack() as patches:
             patches.enter_context(mock.patch.object(ActionBase, "run", return_value={}))
-            for module in (origin, summary, _host_action):
-                patches.enter_context(mock.patch.object(module, "RUN", self.id))
+            folder = patches.enter_context(tempfile.TemporaryDirectory())
+            Path(folder, "slicewise-run").symlink_to(self.id)
+            patches.enter_context(mock.patch("ansible.constants.DEFAULT_LOCAL_TMP", folder))
             try:
                 self._plays(load(PROJECT / f"playbooks/{plays}.yml") if isinstance(plays, str) else plays, {})
             except Killed:
@@ -229,8 +230,6 @@ class Run:
             self._tasks(*self._role(arguments, scope))
         elif verb == "set_fact":
             (self.controller if task.get("delegate_facts") else self.facts).update(arguments)
-        elif verb == "group_by":
-            self.groups[arguments["key"]] = [NAME]
         elif verb == "reboot":
             reboot(self.host)
             self.after_module({"rebooted": True})

@@ -6,6 +6,7 @@ from typing import Any, Mapping
 
 from ..plugin_utils._boot_program import BootProgram
 from ..plugin_utils._plan_action import PlanAction
+from ..plugin_utils._rollout.policy import Policy
 from ..plugin_utils._variables import Variables, check_precedence
 
 
@@ -15,7 +16,7 @@ class ActionModule(PlanAction):
 
     def arguments(self, task_vars: Mapping[str, Any]) -> dict[str, Any]:
         check_precedence(Variables(task_vars))
-        return super().arguments(task_vars)
+        return {"describe": Policy.of(Variables(task_vars, self._templar)).describes, **super().arguments(task_vars)}
 
     def shipped(self) -> dict[str, str]:
         """Leave pynvml behind."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..plugin_utils._rollout.turn import Turn
+from ..plugin_utils._rollout.progress import HostProgress
 from ..plugin_utils._shipping import NvmlAction
 
 
@@ -12,5 +12,5 @@ class ActionModule(NvmlAction):
     filled_in = ("exclude", "turn")
 
     def run(self, tmp: None = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
-        """A host may take several turns in one play, so the result says which it is of."""
-        return {**super().run(tmp, task_vars), "turn_id": Turn.read(task_vars or {}).id}
+        """A play may change a host several times, so the result says which it is of."""
+        return {**super().run(tmp, task_vars), "change_id": HostProgress.read(task_vars or {}).id}

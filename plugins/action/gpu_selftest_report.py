@@ -9,8 +9,8 @@ from typing import Any, Mapping
 
 from ..module_utils._core.base.errors import Invalid
 from ..plugin_utils._controller_action import ControllerAction
-from ..plugin_utils._rollout.turn import surveyed
-from ..plugin_utils._selftest import admit, in_lines, result_file
+from ..plugin_utils._rollout.progress import HostProgress, first_plans
+from ..plugin_utils._selftest import check_host, in_lines, result_file
 
 
 class ActionModule(ControllerAction):
@@ -19,11 +19,11 @@ class ActionModule(ControllerAction):
     def work(self, variables: Mapping[str, Any]) -> dict[str, Any]:
         path = self.path(default="gpu-selftest.json")
         if self._task.args["step"] == "write":
-            plan = variables["_gpu_turn"]["first_plans"]["selftest"]
+            plan = HostProgress.read(variables).first_plans["selftest"]
             return self._write(path, result_file(plan, variables["_gpu_selftest_tried"]))
         _require_writable(path)
         plan = variables.get("_gpu_plan_selftest", {})
-        for obstacle in admit(surveyed(variables), bool(plan.get("interrupted")), self._task.check_mode):
+        for obstacle in check_host(first_plans(variables), bool(plan.get("interrupted")), self._task.check_mode):
             self._display.warning(obstacle)
         return self._write(path, result_file(plan, None)) if self._task.check_mode else {}
 

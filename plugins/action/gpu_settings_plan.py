@@ -5,6 +5,9 @@ from __future__ import annotations
 from typing import Any, Mapping
 
 from ..plugin_utils._plan_action import PlanAction
+from ..plugin_utils._rollout.progress import HostProgress
+from ..plugin_utils._rollout.registry import FIRST
+from ..plugin_utils._rollout.steps import Action
 from ..plugin_utils._settings_variables import PROGRAM, plan_options
 from ..plugin_utils._variables import Variables
 
@@ -19,8 +22,8 @@ class ActionModule(PlanAction):
     def run(self, tmp: None = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
         """The MIG plan of the same round has read the settings too, which saves a converged host a module run."""
         given = task_vars or {}
-        is_in_a_turn = "_gpu_step" in given
-        follows_mig = not is_in_a_turn or "mig" in given["_gpu_turn"]["members"]
-        is_a_round = not is_in_a_turn or " plan " in Variables(given, self._templar)["_gpu_step"]["name"]
-        carried = given.get("_gpu_plan_mig", {}).get("settings_plan") if follows_mig and is_a_round else None
-        return self.judged(carried, Variables(given, self._templar)) if carried else super().run(tmp, task_vars)
+        variables = Variables(given, self._templar)
+        follows_mig = FIRST.name in HostProgress.read(given).participants
+        is_round = variables["_gpu_step"]["action"] in (Action.PLAN, Action.VERIFY)
+        carried = given.get(FIRST.plan_variable, {}).get("settings_plan") if follows_mig and is_round else None
+        return self.completed(carried, variables) if carried else super().run(tmp, task_vars)

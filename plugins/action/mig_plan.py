@@ -9,16 +9,15 @@ import yaml
 from ansible.errors import AnsibleError
 
 from ..module_utils._core.base.errors import Invalid
-from ..module_utils._core.base.values import boolean, folded, shown
-from ..module_utils._core.run.plans import Status
+from ..module_utils._core.base.values import folded, shown
 from ..plugin_utils._boot_program import BootProgram
 from ..plugin_utils._layout_text import stated_layout
 from ..plugin_utils._plan_action import PlanAction
 from ..plugin_utils._rebalance.orders import pinned_layout
 from ..plugin_utils._rollout.omissions import misspelt_wishes
-from ..plugin_utils._rollout.participant import REBALANCE, ROLLBACK, SELFTEST, TEARDOWN
-from ..plugin_utils._rollout.registry import BY_NAME, FIRST, has_company
-from ..plugin_utils._rollout.turn import IN_SITE_TASKS
+from ..plugin_utils._rollout.policy import Layouts, Policy
+from ..plugin_utils._rollout.registry import BY_NAME, FIRST
+from ..plugin_utils._rollout.selection import goes_back, is_switched_on, switched_on
 from ..plugin_utils._settings_variables import plan_options
 from ..plugin_utils._variables import Variables, change_timeout
 
@@ -27,30 +26,26 @@ _ON_BUSY = ("fail", "wait", "skip")
 
 
 class ActionModule(PlanAction):
-    """Settle on the controller what is wanted."""
+    """Work out on the controller what is wanted, unless the task gives a layout."""
 
     program = BootProgram("mig")
     applied = "_mig_applied"
 
     def arguments(self, task_vars: Mapping[str, Any]) -> dict[str, Any]:
         arguments = super().arguments(task_vars)
-        if boolean(arguments.pop("from_variables", False), "`from_variables`"):
-            variables = Variables(task_vars, self._templar)
-            change_timeout(variables)  # A wrong one must show before any host changes.
-            self._chains, self._misspelt = has_company(variables), misspelt_wishes(variables)
-            describe = self._chains and not boolean(arguments.get("brief", False), "`brief`")
-            arguments = {"describe": describe, **arguments, **self._from_variables(variables)}
-            if BY_NAME["settings"].is_switched_on(variables):
-                arguments["settings"] = plan_options(variables)
-        return arguments
+        if "layout" in arguments:
+            return arguments
+        variables = Variables(task_vars, self._templar)
+        change_timeout(variables)  # A wrong one must show before any host changes.
+        self._has_others, self._misspelt = switched_on(variables) != [FIRST], misspelt_wishes(variables)
+        settings = {"settings": plan_options(variables)} if is_switched_on(BY_NAME["settings"], variables) else {}
+        return {"describe": Policy.of(variables).describes, **arguments, **self._from_variables(variables), **settings}
 
     def run(self, tmp: None = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
-        if SELFTEST in (task_vars or {}) and IN_SITE_TASKS not in (task_vars or {}):
-            # A selftest applies nothing of the inventory, so there is no need to ask the host.
-            return {"status": Status.CONVERGED.value, "summary": "no drift", "chains": True}
-        self._chains, self._misspelt = False, []
-        result = super().run(tmp, task_vars)
-        return {**result, "chains": self._chains and not result.get("unreachable"), "misspelt": self._misspelt}
+        if not is_switched_on(FIRST, Variables(task_vars or {}, self._templar)):
+            return {"has_others": True}
+        self._has_others, self._misspelt = False, []
+        return {**super().run(tmp, task_vars), "has_others": self._has_others, "misspelt": self._misspelt}
 
     def _from_variables(self, variables: Variables) -> dict[str, Any]:
         """Read the mig role's variables."""
@@ -59,16 +54,19 @@ class ActionModule(PlanAction):
             options["on_busy"] = folded(variables["mig_on_busy"])
             if options["on_busy"] not in _ON_BUSY:
                 raise Invalid(f"`mig_on_busy` must be one of {', '.join(_ON_BUSY)}, not {shown(options['on_busy'])}.")
-        if variables.get(TEARDOWN):
+        policy = Policy.of(variables)
+        if not policy.may_wait:
+            options["on_busy"] = "fail"
+        waits = options.get("on_busy") == "wait"
+        if policy.layouts is Layouts.WHOLE:
             # Skipping would leave the busy GPU's slices without their boot unit.
-            on_busy = "wait" if options.get("on_busy") == "wait" else "fail"
-            return {**options, "layout": "all-disabled", "persist": False, "on_busy": on_busy}
-        if variables.get(REBALANCE):
-            return {**options, "layout": pinned_layout(variables), "on_busy": "fail"}
-        if ROLLBACK in variables and options.get("on_busy") != "wait":
-            options["on_busy"] = "skip"  # A GPU that cannot go back must not strand the others.
-        if FIRST.stays_out_of_rollback(variables):
-            return options
+            return {**options, "layout": "all-disabled", "persist": False, "on_busy": "wait" if waits else "fail"}
+        if policy.layouts is Layouts.PASS:
+            return {**options, "layout": pinned_layout(variables)}
+        if policy.layouts is Layouts.HISTORY:
+            options["on_busy"] = "wait" if waits else "skip"  # A GPU that cannot go back must not strand the others.
+            if not goes_back(FIRST, variables):
+                return options
         layout = stated_layout(variables)
         if layout is not None:
             return {**options, "layout": layout}

@@ -11,7 +11,7 @@ from ..module_utils._core.slurm.drains import PASS_REASON
 from ..module_utils._core.slurm.settings import CLUSTER_KEYS, DEVICE_KEYS
 from ..plugin_utils._boot_program import BootAction, BootProgram
 from ..plugin_utils._layout_text import stated_layout
-from ..plugin_utils._rollout.participant import REBALANCE, TEARDOWN
+from ..plugin_utils._rollout.policy import Layouts
 from ..plugin_utils._variables import Variables, parameters_in_play
 
 _PACING = ("gpu_max_unavailable", "gpu_slurm_timeout", "gpu_slurm_keep_drained", "slurm_gres_register_timeout")
@@ -33,15 +33,15 @@ class ActionModule(BootAction):
         if not boolean(arguments.pop("from_variables", False), "`from_variables`"):
             return arguments
         step = Variables(task_vars, self._templar)["_gpu_step"]
-        parameters = parameters_in_play(self._task, "slurm_gres") if step["is_guest"] else {}
+        parameters = parameters_in_play(self._task, "slurm_gres") if step["is_implied"] else {}
         variables = Variables(ChainMap(parameters, dict(task_vars)), self._templar)
-        is_pass = bool(variables.get(REBALANCE))
+        is_pass = step["unattended"]
         self._for_tasks = {
-            "step": step["name"],
+            "step": step["key"],
             "config_tasks": variables.text("slurm_gres_config_tasks"),
             "clients": ",".join(map(clean, as_list(variables["slurm_gres_clients"] or []))),
             "shared_config": variables["slurm_gres_shared_config"],
-            "only_idle": is_pass,
+            "only_idle": not step["may_wait"],
             "drain_reason": PASS_REASON if is_pass else None,
         }
         # A node goes back with the settings that it last ran with.
@@ -62,7 +62,7 @@ class ActionModule(BootAction):
 
 def _layout(variables: Variables) -> Any:
     """Only `on_demand` matters here, which neither a teardown nor a mig-parted file has."""
-    if variables.get(TEARDOWN):
+    if variables["_gpu_step"]["layouts"] == Layouts.WHOLE:
         return "all-disabled"
     try:
         layout = stated_layout(variables)

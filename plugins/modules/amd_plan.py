@@ -25,11 +25,10 @@ options:
       - A GPU whose memory mode does not allow SPX is left as it is, with a warning.
     type: bool
     default: false
-  brief:
-    description: Leave out RV(planned_gpus).
+  describe:
+    description: Also return the writes, and the GPUs as they will be.
     type: bool
     default: false
-    version_added: 1.1.0
 extends_documentation_fragment:
   - slicewise.gpu.audience.roles
   - slicewise.gpu.amd
@@ -49,51 +48,10 @@ EXAMPLES = r"""
 
 RETURN = r"""
 status:
-  description: The finding. V(broken) covers the driver, missing GPUs or devices, and unreadable records.
+  description: The finding. The other keys are those of a state's plan, which C(docs/architecture.md) describes.
   returned: always
   type: str
   choices: [converged, differs, busy, invalid, broken]
-summary:
-  description: The finding in one line.
-  returned: always
-  type: str
-drift:
-  description: Which of V(layout), V(boot) and V(services) differ, and V(interrupted) after a run that was.
-  returned: success
-  type: list
-  elements: str
-disruptive:
-  description: Whether a GPU has to be switched.
-  returned: success
-  type: bool
-waitable:
-  description: Whether a busy host can be switched once its jobs have ended.
-  returned: success
-  type: bool
-actions:
-  description: As RV(slicewise.gpu.amd_partition#module:actions). On a busy host, the plan for when it is free.
-  returned: success
-  type: list
-  elements: dict
-entries:
-  description: The wanted modes by PCI address, as a layout. Empty if the layout covers no GPU.
-  returned: success
-  type: list
-  elements: dict
-boot_state:
-  description: The O(slicewise.gpu.amd_boot#module:state) that is wanted.
-  returned: when the host was planned
-  type: str
-planned_gpus:
-  description: The C(pci_address), C(mig) and C(devices) of each GPU that changes, as the facts will show them.
-  returned: when the host was planned
-  type: list
-  elements: dict
-previous_layout:
-  description: As RV(slicewise.gpu.amd_partition#module:previous_layout).
-  returned: when the host was planned
-  type: list
-  elements: dict
 """
 
 from ..module_utils._ansible import BUSY, SHIPPED, TURN, run_module
@@ -106,7 +64,7 @@ ARGUMENTS = {
     "layout": {"type": "raw"},
     "persist": {"type": "bool", "default": True},
     "teardown": {"type": "bool", "default": False},
-    "brief": {"type": "bool", "default": False},
+    "describe": {"type": "bool", "default": False},
 }
 
 

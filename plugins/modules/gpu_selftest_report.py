@@ -14,10 +14,10 @@ description:
 options:
   step:
     description:
-      - V(admit) refuses a host on which the selftest would change anything else. In check mode it writes the file.
+      - V(check) refuses a host on which the selftest would change anything else. In check mode it writes the file.
       - V(write) writes the file after the trials.
     type: str
-    choices: [admit, write]
+    choices: [check, write]
     required: true
   path:
     description: The file to write. Blank is C(gpu-selftest.json) in the working directory.

@@ -5,7 +5,8 @@ from __future__ import annotations
 from typing import Any, Mapping, NamedTuple, Sequence
 
 from ._fleet_facts import Entry
-from ._rollout.finding import Finding
+from ._rollout.host_plans import HostPlans
+from ._rollout.progress import first_plans
 
 
 class Reading(NamedTuple):
@@ -18,7 +19,7 @@ class Reading(NamedTuple):
     settings_plan: Mapping[str, Any]
     dead_gpus: Sequence[Entry] = ()
     last_change: Mapping[str, Any] | None = None
-    finding: Finding | None = None  # None if the host was not read.
+    host_plans: HostPlans | None = None  # None if the host was not read.
 
     @property
     def plans(self) -> tuple[Mapping[str, Any], ...]:
@@ -45,7 +46,7 @@ def reading(host: str, variables: Mapping[str, Any]) -> Reading:
         return Reading(host, status, " ".join(str(message).split()), [], {}, {}, {}, dead, last_change)
     gpus, errors = result["ansible_facts"]["gpus"], result["ansible_facts"]["gpu_errors"]
     plans = {part: variables.get(f"_gpu_plan_{part}") or {} for part in ("mig", "amd", "settings")}
-    found = Finding.read([part for part, plan in plans.items() if plan or part == "mig"], variables)
+    found = first_plans(variables)
     status, summary = found.status.value, found.summary
     if errors:
         status, summary = "broken", " ".join(error["message"] for error in errors)

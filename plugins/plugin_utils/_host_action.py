@@ -5,15 +5,17 @@ from __future__ import annotations
 import re
 from typing import Any, ClassVar, Mapping
 
+from ansible.errors import AnsibleConnectionFailure
 from ansible.plugins.action import ActionBase
 from ansible.utils.vars import merge_hash
 
 from ..module_utils._core.base.errors import GpuError, failure
 from ..module_utils._core.base.values import folded, name_list
 from ._layout_text import layout_from_text
+from ._rebalance.orders import PASS_MARK
 from ._rollout.omissions import slice_names
-from ._rollout.origin import RUN, origin, undo_line
-from ._rollout.participant import PASS_MARK, REBALANCE, ROLLBACK
+from ._rollout.origin import origin, run_id, undo_line
+from ._rollout.policy import Layouts, Policy
 from ._variables import Variables, change_timeout
 
 # What Python 2, 3.6 and 3.7 make of Ansible's wrapper or of the collection's first lines.
@@ -48,6 +50,16 @@ class HostAction(ActionBase):
         return arguments
 
     def run(self, tmp: None = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
+        try:
+            return self._run_module(tmp, task_vars)
+        except AnsibleConnectionFailure as error:
+            variables = Variables(task_vars or {}, self._templar)
+            if not variables.get("_gpu_step", {}).get("change_id"):
+                raise
+            # Ansible would drop the host before it has gone back, or go on as if the task had run.
+            return {"failed": True, "msg": f"Lost the connection: {error}"}
+
+    def _run_module(self, tmp: None, task_vars: dict[str, Any] | None) -> dict[str, Any]:
         result = super().run(tmp, task_vars)
         wrap_async = self._task.async_val and not self._connection.has_native_async
         try:
@@ -76,6 +88,7 @@ class HostAction(ActionBase):
 def _turn(variables: Variables, module: str) -> dict[str, Any]:
     """Tell the host which run this is, and within a participant's step also where the run stands."""
     turn = variables["_gpu_step"].get("turn") if "_gpu_step" in variables else None
-    stamp = {**turn, "run": f"{PASS_MARK if variables.get(REBALANCE) else ''}{RUN}"} if turn else {}
-    unstored = variables.get("_gpu_unstored") if ROLLBACK in variables else None
+    policy = Policy.of(variables)
+    stamp = {**turn, "run": f"{PASS_MARK if policy.unattended else ''}{run_id()}"} if turn else {}
+    unstored = variables.get("_gpu_unstored") if policy.layouts is Layouts.HISTORY else None
     return {**stamp, "origin": origin(variables, module), "unstored": unstored}

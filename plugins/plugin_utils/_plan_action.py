@@ -5,9 +5,10 @@ from __future__ import annotations
 from typing import Any, ClassVar, Mapping
 
 from ..module_utils._core.base.errors import DriverError, Invalid
-from ..module_utils._core.run.plans import Status, refusal
+from ..module_utils._core.run.plans import Status, error_result
 from ._boot_program import BootPlanAction
 from ._rollout.omissions import with_refusal
+from ._rollout.steps import Action
 from ._variables import Variables
 
 
@@ -25,20 +26,14 @@ class PlanAction(BootPlanAction):
         return arguments
 
     def run(self, tmp: None = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
-        result = super().run(tmp, task_vars)
-        if result.get("overtaken"):
-            return {**result, "failed": True}
-        if result.get("failed"):
-            return as_refusal(result)
-        return self.judged(result, Variables(task_vars or {}, self._templar))
+        return self.completed(super().run(tmp, task_vars), Variables(task_vars or {}, self._templar))
 
-    def judged(self, result: Mapping[str, Any], variables: Variables) -> dict[str, Any]:
-        """Add what only the controller knows."""
-        return {**with_refusal(result, variables), **self._put_off(result, variables)}
+    def completed(self, result: Mapping[str, Any], variables: Variables) -> dict[str, Any]:
+        return {**as_plan(result, variables), **self._deferral(result, variables)}
 
-    def _put_off(self, result: Mapping[str, Any], variables: Variables) -> dict[str, Any]:
+    def _deferral(self, result: Mapping[str, Any], variables: Variables) -> dict[str, Any]:
         """A job that kept the change from a GPU may have ended since. The host is then short, but has not failed."""
-        is_second = "_gpu_step" in variables and variables["_gpu_step"]["name"].startswith("forward plan ")
+        is_second = variables.get("_gpu_step", {}).get("action") == Action.VERIFY
         applied = variables.as_given.get(self.applied, {}) if is_second else {}
         gpus = applied.get("busy_gpus") or applied.get("skipped_gpus")
         if not gpus or result.get("status") != Status.DIFFERS:
@@ -47,7 +42,11 @@ class PlanAction(BootPlanAction):
         return {"status": Status.BUSY.value, "summary": summary}
 
 
-def as_refusal(result: Mapping[str, Any]) -> dict[str, Any]:
-    """Make a plan of a module's failure."""
+def as_plan(result: Mapping[str, Any], variables: Variables) -> dict[str, Any]:
+    """Add to a state's plan what only the controller knows. A module's failure becomes a status."""
+    if result.get("overtaken"):
+        return {**result, "failed": True}
+    if not result.get("failed"):
+        return with_refusal(result, variables)
     kind = Invalid if result.get("reason") == Invalid.reason else DriverError
-    return refusal(kind(" ".join(str(result.get(key) or "") for key in ("msg", "module_stderr")).strip()))
+    return error_result(kind(" ".join(str(result.get(key) or "") for key in ("msg", "module_stderr")).strip()))

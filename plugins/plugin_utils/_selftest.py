@@ -8,13 +8,11 @@ from typing import Any, Mapping
 from ..module_utils._core.base.errors import DriverError, Invalid
 from ..module_utils._core.run.plans import Status
 from ..module_utils._core.selftest.results import Outcome, shareable
-from ._rollout.finding import Finding
-from ._rollout.participant import Kind
-from ._rollout.registry import BY_NAME
+from ._rollout.host_plans import HostPlans
 
 
-def admit(found: Finding, is_interrupted: bool, check_mode: bool) -> list[str]:
-    """Refuse the host, judging by its plans as they are without a test. Check mode gets the obstacles as warnings."""
+def check_host(found: HostPlans, is_interrupted: bool, check_mode: bool) -> list[str]:
+    """Refuse the host, by its plans as they are without a test. Check mode gets the obstacles as warnings."""
     own = found.plans.get("selftest")
     if own is None or own.status not in (Status.DIFFERS, Status.BUSY):
         raise (Invalid if found.status is Status.INVALID else DriverError)(own.summary if own else found.summary)
@@ -23,7 +21,7 @@ def admit(found: Finding, is_interrupted: bool, check_mode: bool) -> list[str]:
     drift = [
         f"{name}: {plan.summary}"
         for name, plan in found.plans.items()
-        if BY_NAME[name].kind is not Kind.STATE and plan.status not in accepted
+        if name not in found.states and plan.status not in accepted
     ]
     obstacles = [f"Run `apply` first, or the selftest would change more than its GPU. {'; '.join(drift)}"][: len(drift)]
     obstacles[:0] = filter(None, [found.refusal])

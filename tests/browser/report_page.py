@@ -1,7 +1,7 @@
 """A small fleet with every kind of mark, and the steps that an operator takes on its page."""
 
 from brute_force import Existing, Part
-from fleet_facts import gpu, host_results, last_change, named, sliced
+from fleet_facts import add_settings_plan, gpu, host_results, last_change, named, sliced
 from selenium.webdriver import ActionChains
 from selenium.webdriver.common.by import By
 
@@ -41,12 +41,13 @@ def serving_host():
     results = host_results([serving, following, {**gpu("h200", 2, serial=2), "excluded": True}])
     results["_gpu_plan_mig"].update(on_demand={following["pci_address"]: ["1g.18gb", "7g.141gb"]})
     results["_fleet_facts"].update(dead_gpus=[DEAD], last_change=last_change())
-    results["_gpu_plan_settings"] = {
+    settings = {
         "status": "differs",
         "summary": "GPU 0: power_limit_w 700",
         "actions": [{"gpu": 0, "setting": "power_limit_w", "before": 500, "after": 700}],
         "wanted": {serving["pci_address"]: {"power_limit_w": "default"}},
     }
+    add_settings_plan(results, settings)
     return results
 
 

@@ -32,7 +32,7 @@ def test_the_planned_layout_brings_back_what_a_reboot_takes(make_host, run_modul
     host = make_host("a100-80gb", "a100-80gb")
     host.seed(0, "3g@0", "3g@4:2c,1c")
     found = host.layout(0)
-    plan = run_module(host, "mig_plan", layout=[{"mig": True}], persist=False)
+    plan = run_module(host, "mig_plan", layout=[{"mig": True}], persist=False, describe=True)
     host.reboot()
     succeeds(run_module(host, "mig_layout", layout=plan["planned_layout"]))
     assert host.layouts() == [found, []]

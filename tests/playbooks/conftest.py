@@ -1,4 +1,5 @@
 import pytest
+from gpusim import files
 
 
 @pytest.fixture
@@ -10,3 +11,10 @@ def add(fleet, make_host):
         return fleet.add(name, make_host(model), **{**defaults, **variables})
 
     return add_host
+
+
+@pytest.fixture
+def unreachable(tmp_path):
+    """The variables of a host whose ssh fails as a real one does, without any network."""
+    files.write_script(tmp_path / "ssh", "#!/bin/sh\necho 'No route to host' >&2\nexit 255\n")
+    return {"ansible_connection": "ssh", "ansible_ssh_executable": str(tmp_path / "ssh")}

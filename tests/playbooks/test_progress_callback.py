@@ -2,17 +2,7 @@
 
 import re
 
-import pytest
-from gpusim import files
-
 PROGRESS = {"ANSIBLE_STDOUT_CALLBACK": "slicewise.gpu.progress", "PYTHONWARNINGS": "ignore"}
-
-
-@pytest.fixture
-def unreachable(tmp_path):
-    """The variables of a host whose ssh fails as a real one does, without any network."""
-    files.write_script(tmp_path / "ssh", "#!/bin/sh\necho 'No route to host' >&2\nexit 255\n")
-    return {"ansible_connection": "ssh", "ansible_ssh_executable": str(tmp_path / "ssh")}
 
 
 def lines_of(run):

@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from ansible_collections.slicewise.gpu.plugins.plugin_utils._rollout.registry import switched_on
+from ansible_collections.slicewise.gpu.plugins.plugin_utils._rollout.selection import switched_on
 
 SELFTEST = "slicewise.gpu.selftest"
 DRIFT = {"mig_layout": "all-balanced", "mig_persist": True, "gpu_settings": {"persistence": True, "power_limit_w": 99}}
@@ -82,5 +82,5 @@ def test_the_selftest_and_the_other_states_never_run_together():
     def names(**variables):
         return [participant.name for participant in switched_on({"gpu_settings": {}, "gpu_slurm": True, **variables})]
 
-    assert names(_gpu_selftest=True, amd_partition_layout="spx") == ["mig", "selftest", "slurm"]
-    assert names(_gpu_teardown=True) == ["mig", "settings", "amd", "slurm"]
+    assert names(_gpu_policy="selftest", amd_partition_layout="spx") == ["selftest", "slurm"]
+    assert names(_gpu_policy="teardown") == ["mig", "settings", "amd", "slurm"]

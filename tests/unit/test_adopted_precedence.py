@@ -90,4 +90,4 @@ def test_what_wins_agrees_or_is_blank_goes_ahead(load, files, layout):
 
 
 def test_a_rollback_is_not_held_up(load):
-    assert stated_layout(load({"hosts.yml": group(**MINE)}, _gpu_rollback=True)) == "all-disabled"
+    assert stated_layout(load({"hosts.yml": group(**MINE)}, _gpu_policy="rollback")) == "all-disabled"

@@ -10,7 +10,7 @@ from ansible_collections.slicewise.gpu.plugins.plugin_utils._rebalance import lo
 from ansible_collections.slicewise.gpu.plugins.plugin_utils._rebalance.reading import reading
 from ansible_collections.slicewise.gpu.plugins.plugin_utils._rebalance.scope import Scope
 from ansible_collections.slicewise.gpu.plugins.plugin_utils._rebalance.waiting import Job, Node, Queue
-from ansible_collections.slicewise.gpu.plugins.plugin_utils._rollout.triage import triage
+from ansible_collections.slicewise.gpu.plugins.plugin_utils._rollout.batches import decide
 from ansible_collections.slicewise.gpu.plugins.plugin_utils._variables import Variables
 
 ANY_MIX = {"on_demand": ["1g", "3g"]}
@@ -27,8 +27,11 @@ def planned(make_host, run_module):
     found = run_module(host, "mig_plan", layout=layout, persist=False, describe=True, exclude="2")
 
     def variables(mig=None, **others):
-        plans = {"mig": {**found, "chains": True, **(mig or {})}, **others}
-        return {"_gpu_turn": {"members": list(plans)}, **{f"_gpu_plan_{name}": plan for name, plan in plans.items()}}
+        plans = {"mig": {**found, "has_others": True, **(mig or {})}, **others}
+        return {
+            "_gpu_progress": {"participants": list(plans)},
+            **{f"_gpu_plan_{name}": plan for name, plan in plans.items()},
+        }
 
     return variables
 
@@ -39,7 +42,7 @@ def planned(make_host, run_module):
         ({}, True),
         ({"mig": {**DIFFERS, "drift": ["boot"]}, "slurm": {**DIFFERS, "drift": ["copy"]}}, True),
         ({"mig": {**DIFFERS, "changing_gpus": [0]}}, False),
-        ({"mig": {**DIFFERS, "changing_gpus": [1], "mode_changes": {"enabled": ["x"]}}}, False),
+        ({"mig": {**DIFFERS, "changing_gpus": [1], "changes_mode": True}}, False),
         ({"mig": {**DIFFERS, "busy_gpus": [0]}}, False),
         ({"containers": DIFFERS}, False),
         ({"amd": {**DIFFERS, "drift": ["layout"]}}, False),
@@ -117,14 +120,14 @@ def test_a_scheduler_s_plan_tells_how_it_would_give_out_new_slices(planned):
         ({"mig": DIFFERS}, ["a"]),
         ({"mig": {"status": "busy", "waitable": True}, "slurm": DIFFERS}, []),
         ({"mig": {**DIFFERS, "stamp": "process 7 #1"}}, []),
-        ({"mig": {**DIFFERS, "mode_changes": {"enabled": ["x"]}}}, []),
+        ({"mig": {**DIFFERS, "changes_mode": True}}, []),
         ({"mig": DIFFERS, "containers": {**DIFFERS, "disruptive": True}}, []),
     ],
 )
 def test_a_host_that_has_changed_since_it_was_read_gets_no_turn(planned, plans, queue):
     hostvars = {"a": planned(**plans), "localhost": {"_gpu_pass": {"orders": {"a": {"stamp": ""}}}}}
-    given = {"hostvars": hostvars, "ansible_play_hosts_all": ["a"], "_gpu_rebalance": True, "gpu_serial": "100%"}
-    decided = triage(Variables({**given, "gpu_wave": 3}))
+    given = {"hostvars": hostvars, "ansible_play_hosts_all": ["a"], "_gpu_policy": "rebalance", "gpu_serial": "100%"}
+    decided = decide(Variables({**given, "gpu_wave": 3}))
     assert (decided["queue"], decided["batches"]) == (queue, [3])
 
 

@@ -8,7 +8,7 @@ import random
 import pytest
 from ansible_collections.slicewise.gpu.plugins.plugin_utils._report.bars import present_bar, wanted_bar
 from brute_force import Existing, Part
-from fleet_facts import gpu, host_results, last_change, named, random_contents, report_of, sliced
+from fleet_facts import add_settings_plan, gpu, host_results, last_change, named, random_contents, report_of, sliced
 from gpusim import MIG_MODELS, MODELS
 
 A100 = "a100-80gb"
@@ -206,7 +206,7 @@ def test_a_host_of_which_nothing_is_wanted_is_unmanaged(records):
     results["_gpu_plan_mig"].update(entries=[], records=records)
     found = reported(results)
     assert (found["status"], found["obstacle"], len(found["warnings"])) == ("unmanaged", None, len(records))
-    results["_gpu_plan_settings"] = {"status": "converged", "summary": "no drift", "entries": [{"persistence": True}]}
+    add_settings_plan(results, {"status": "converged", "summary": "no drift", "entries": [{"persistence": True}]})
     assert reported(results)["status"] == "converged"
 
 

@@ -1,6 +1,6 @@
 import pytest
 from ansible_collections.slicewise.gpu.plugins.module_utils._core.base.errors import Invalid
-from ansible_collections.slicewise.gpu.plugins.plugin_utils._rollout.triage import batch_sizes
+from ansible_collections.slicewise.gpu.plugins.plugin_utils._rollout.batches import batch_sizes
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ import textwrap
 import pytest
 import yaml
 from ansible_collections.slicewise.gpu.plugins.module_utils._core.base.errors import Invalid
-from ansible_collections.slicewise.gpu.plugins.plugin_utils._rollout.way_back import previous_layouts
+from ansible_collections.slicewise.gpu.plugins.plugin_utils._rollout.previous_layouts import previous_layouts
 
 LAYOUTS = {"gpu01": {"mig_layout_override": [{"gpus": ["0000:07:00.0"], "mig": False}]}}
 ARTIFACTS = {"gpu_summary": {"changed": ["gpu01"]}, "gpu_previous_layouts": LAYOUTS}

@@ -8,8 +8,8 @@ from typing import Any, Collection, Iterable, Mapping
 from ...module_utils._core.base.hostlists import compress, in_order
 from ...module_utils._core.run.plans import Plan, Status
 from .._rollout.participant import Kind
+from .._rollout.progress import first_plans
 from .._rollout.registry import BY_NAME
-from .._rollout.turn import surveyed
 from .clusters import Cluster, Readings
 
 _REMEDIES = {
@@ -50,7 +50,7 @@ def findings(
         _add(fleet.obstacles, host, reading["obstacles"])
         _add(fleet.notes, host, reading["notes"])
         variables = hostvars[host]
-        for name, plan in surveyed(variables).plans.items():
+        for name, plan in first_plans(variables).plans.items():
             problems = (variables.get(BY_NAME[name].plan_variable) or {}).get("problems")
             if plan.disruptive and reading["is_kept"] and not problems:
                 _add(fleet.notes, host, [f"{_KEPT} apply would change it ({plan.summary}). {_ANEW}"])

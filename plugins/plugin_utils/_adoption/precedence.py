@@ -17,14 +17,14 @@ from ansible.inventory.helpers import sort_groups
 from ...module_utils._core.base.errors import Invalid
 from ...module_utils._core.base.values import folded
 from .._inventory_file import read_text
-from .._rollout.participant import ROLLBACK
+from .._rollout.policy import Layouts, Policy
 from .sources import GROUP, PER_HOST, PREFIXES, is_adopted, parsed_file, variable_files
 
 Layer = tuple[str, Mapping[str, Any]]  # A place in words, and its variables.
 
 
 def refuse_hidden_variables(task_vars: Mapping[str, Any]) -> None:
-    if ROLLBACK in task_vars:
+    if Policy.of(task_vars).layouts is Layouts.HISTORY:
         return  # It applies nothing of the inventory.
     hostvars, sources = task_vars["hostvars"], task_vars["ansible_inventory_sources"]
     # Ansible has no public way to a group's own variables.

@@ -6,7 +6,7 @@ from fnmatch import fnmatchcase
 from typing import Any, Iterator, Mapping, Sequence
 
 from ...module_utils._core.base.errors import Busy, DriverError, GpuError, Invalid
-from ...module_utils._core.run.plans import drift_status, refusal
+from ...module_utils._core.run.plans import SchedulerPlan, Status, drift_status
 from .api import Api, ApiError
 from .daemons import EXPORTER_LABEL, unpaused_exporters
 from .eviction import refuse_unmovable
@@ -17,15 +17,15 @@ from .pod import Pod, listed
 from .snapshot import Snapshot
 
 
-def plan(api: Api, snapshot: Snapshot, brief: Mapping[str, Any]) -> dict[str, Any]:
+def plan(api: Api, snapshot: Snapshot, context: Mapping[str, Any]) -> dict[str, Any]:
     node, settings = snapshot.node, snapshot.settings
     is_stale = snapshot.plugin is not None and snapshot.offer.is_stale
     stranded = snapshot.stranded_pods
-    is_disruptive = brief["devices_will_change"] or is_stale or bool(stranded and settings.evicts)
-    in_the_way = {holder["id"] for holder in brief["in_the_way"]}
+    is_disruptive = context["devices_will_change"] or is_stale or bool(stranded and settings.evicts)
+    in_the_way = {holder["id"] for holder in context["in_the_way"]}
     staying = in_the_way - {pod.uid for pod in snapshot.pods if pod.is_paused_by(settings.pause_labels)}
     evicted = [pod for pod in snapshot.pods if (pod.uid in staying or pod in stranded) and settings.evicts]
-    gpus = _after_the_change(snapshot, brief["coming_gpus"])
+    gpus = _after_the_change(snapshot, context["coming_gpus"])
     obstacles = [*obstacles_to_a_change(snapshot), *_misnaming(snapshot, gpus)]
     layout_problem = _layout_problem(snapshot, gpus)
     try:
@@ -39,30 +39,30 @@ def plan(api: Api, snapshot: Snapshot, brief: Mapping[str, Any]) -> dict[str, An
             raise Busy(f"{_stranded(stranded)}. Delete such pods, or set `kubernetes_node_evict: true`.")
     except GpuError as error:
         held = [f"is still held by an earlier run; see the annotation {HOLD}"] if node.is_held else []
-        return {**refusal(error), "notes": held}
+        return SchedulerPlan(Status.BROKEN, "", notes=held).as_result(error)
     reasons = {
-        "the device plugin restarts": brief["devices_will_change"],
+        "the device plugin restarts": context["devices_will_change"],
         "the device plugin's list of devices is out of date": is_stale,
         _stranded(stranded): stranded and settings.evicts,
         "the node is still held by an earlier run": node.is_held,
     }
-    return {
-        "status": drift_status(any(reasons.values())),
-        "summary": "; ".join(reason for reason, applies in reasons.items() if applies) or "no drift",
-        "node": node.name,
-        "disruptive": is_disruptive,
-        "held": node.is_held,
-        "awaits_release": not is_disruptive,
-        "most_drained": settings.most_unavailable,
-        "spares_jobs": True,
-        "evicts": settings.evicts or bool(in_the_way and not staying),
-        "notes": list(_notes(snapshot, [layout_problem, *obstacles], evicted)),
+    return SchedulerPlan(
+        drift_status(any(reasons.values())),
+        "; ".join(reason for reason, applies in reasons.items() if applies) or "no drift",
+        disruptive=is_disruptive,
+        held=node.is_held,
+        awaits_release=not is_disruptive,
+        most_drained=settings.most_unavailable,
+        evicts=settings.evicts or bool(in_the_way and not staying),
+        notes=list(_notes(snapshot, [layout_problem, *obstacles], evicted)),
+    ).as_result(
+        node=node.name,
         # For a pass, which would otherwise choose this node each time.
-        "unchangeable": obstacles[0] if obstacles and not node.is_held else None,
-        "withheld": snapshot.plugin_state.withheld,
-        "replicas": {**(snapshot.plugin.time_sliced() if snapshot.plugin else {}), **snapshot.offer.replicas},
-        "refused_profiles": _refused_profiles(snapshot),
-    }
+        unchangeable=obstacles[0] if obstacles and not node.is_held else None,
+        withheld=snapshot.plugin_state.withheld,
+        replicas={**(snapshot.plugin.time_sliced() if snapshot.plugin else {}), **snapshot.offer.replicas},
+        refused_profiles=_refused_profiles(snapshot),
+    )
 
 
 def _stranded(pods: Sequence[Pod]) -> str:

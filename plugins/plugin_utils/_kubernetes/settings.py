@@ -15,7 +15,6 @@ from ...module_utils._core.base.values import (
     number,
     switch,
 )
-from .._rollout.participant import REBALANCE
 
 # The GPU Operator's components that hold GPUs or a list of them. Each runs only where its label is "true".
 OPERATOR_LABELS = tuple(
@@ -42,14 +41,14 @@ class Settings:
             return "" if variables.get(name) is None else clean(variables[name])
 
         on_busy = folded(text("mig_on_busy"))
-        is_pass = switch(variables, REBALANCE)
+        step = variables.get("_gpu_step", {})
         return cls(
             name=text("kubernetes_node_name").lower(),
             kubeconfig=text("kubernetes_node_kubeconfig"),
             context=text("kubernetes_node_context"),
             pause_labels=(*OPERATOR_LABELS, *name_list(variables.get("kubernetes_node_pause_labels"))),
-            evicts=switch(variables, "kubernetes_node_evict") and on_busy != "skip" and not is_pass,
-            is_pass=is_pass,
+            evicts=switch(variables, "kubernetes_node_evict") and on_busy != "skip" and step.get("may_evict", True),
+            is_pass=step.get("unattended", False),
             timeout=number(variables, "kubernetes_node_timeout", cls.timeout, MAX_SECONDS),
             most_unavailable=number(variables, "gpu_max_unavailable", cls.most_unavailable, MOST_NODES),
             vacating_seconds=number(variables, "mig_busy_timeout", 0, MAX_SECONDS, least=0) if on_busy == "wait" else 0,

@@ -8,6 +8,8 @@ from typing import Any, Mapping, TypedDict
 from .._variables import Variables
 
 VARIABLE = "_gpu_pass"
+# The stamp that a pass leaves on a host begins with this.
+PASS_MARK = "rebalance, "
 
 
 class Order(TypedDict):

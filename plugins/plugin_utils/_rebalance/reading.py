@@ -13,8 +13,8 @@ from ...module_utils._core.run.plans import Status
 from .._capacity.planning import read_gpus
 from .._rollout.omissions import with_refusal
 from .._rollout.participant import Kind
+from .._rollout.progress import first_plans
 from .._rollout.registry import FIRST, PARTICIPANTS
-from .._rollout.turn import surveyed
 from .._variables import Variables
 from .backoff import backoff
 from .orders import Order
@@ -36,7 +36,7 @@ class Reading(NamedTuple):
 
 
 def reading(name: str, node: Node, variables: Mapping[str, Any]) -> Reading:
-    found, mig = surveyed(variables), variables.get(FIRST.plan_variable) or {}
+    found, mig = first_plans(variables), variables.get(FIRST.plan_variable) or {}
     if found.status is Status.INVALID:
         raise Invalid(f"{name}: {found.summary}")
     is_unfinished = node.unfinished or was_interrupted(found)

@@ -13,7 +13,8 @@ from ...module_utils._core.mig.layout import Entry, parse_layout
 from ...module_utils._core.nvidia.names import ProfileName
 from .._layout_text import stated_layout
 from .._rollout.participant import Kind, Participant
-from .._rollout.registry import BY_NAME, switched_on
+from .._rollout.registry import BY_NAME
+from .._rollout.selection import switched_on
 from .._variables import Variables
 from .planning import plan_pass
 from .queues import stated
@@ -46,7 +47,7 @@ class Scope:
                 self.profiles[name] = _allowed_profiles(json.dumps(stated_layout(variables), default=str))
                 for one in (one for one in switched_on(variables) if one.kind is Kind.SCHEDULER):
                     key = (one.name, _reader(one).cluster_of(variables))
-                    clusters.setdefault(key, Cluster(name=one.name, role=one.role, hosts=[]))["hosts"].append(name)
+                    clusters.setdefault(key, Cluster(name=one.name, role=one.full_role, hosts=[]))["hosts"].append(name)
             except Invalid as error:
                 raise Invalid(f"{name}: {error}") from None
         self.following = [name for name, allowed in self.profiles.items() if allowed.on_demand]

@@ -15,7 +15,7 @@ from ...module_utils._core.nvidia.facts import from_facts, gpu_entry
 from .._device_rows import state_of
 from .._fleet_facts import Entry
 from .._fleet_reading import Reading
-from .._rollout.triage import signs_of_omission
+from .._rollout.batches import signs_of_omission
 from .changes import host_changes, layout_changes, name_changes, partition_changes, setting_changes
 from .last_change import change_entry
 
@@ -93,22 +93,22 @@ def _host(found: Reading) -> dict[str, Any]:
 
 def _standing(found: Reading) -> tuple[str, str, str | None]:
     """Give the host's status and summary, and what stands in the way of `apply`."""
-    refusal = found.finding.refusal if found.finding else None
+    refusal = found.host_plans.refusal if found.host_plans else None
     if found.status not in ("converged", "differs"):
         return found.status, found.summary, " ".join(filter(None, (found.summary, refusal)))
     if refusal:
         return "invalid", refusal, refusal
-    if found.finding and found.finding.is_unmanaged:
+    if found.host_plans and found.host_plans.is_unmanaged:
         return UNMANAGED, "the inventory wants nothing of it", None
     return found.status, found.summary, None
 
 
 def _warnings(found: Reading) -> list[str]:
-    if not found.finding or found.status in ("broken", "invalid"):
+    if not found.host_plans or found.status in ("broken", "invalid"):
         return []  # Its plans are incomplete, and one whose GPUs are all dead would pass for a host without cards.
     warnings = [" ".join(str(warning).split()) for plan in found.plans for warning in plan.get("warnings", ())]
-    warnings += [f"{sign[0].upper()}{sign[1:]}." for sign in signs_of_omission(found.finding)]
-    return [warning for warning in dict.fromkeys(warnings) if warning != found.finding.refusal]
+    warnings += [f"{sign[0].upper()}{sign[1:]}." for sign in signs_of_omission(found.host_plans)]
+    return [warning for warning in dict.fromkeys(warnings) if warning != found.host_plans.refusal]
 
 
 def _is_blocked(gpu: Entry, found: Reading, has_changes: bool) -> bool:

@@ -9,9 +9,8 @@ from typing import Any, Mapping
 from ...module_utils._core.base.errors import Invalid
 from ...module_utils._core.base.values import shown, switch
 from ...module_utils._core.run.plans import Status
-from .finding import Finding
-from .participant import PLAN_ONLY, REBALANCE, SELFTEST, TEARDOWN, Kind
-from .registry import PARTICIPANTS
+from .host_plans import HostPlans
+from .policy import Policy
 
 ARTIFACT = "gpu_plan_digests"
 
@@ -24,13 +23,12 @@ class Approval:
 
     def __init__(self, variables: Mapping[str, Any]) -> None:
         is_required = switch(variables, "gpu_require_plan")
-        is_apply = not any(map(variables.get, (PLAN_ONLY, TEARDOWN, REBALANCE, SELFTEST)))
-        self._binds = is_apply and (is_required or ARTIFACT in variables)
+        self._binds = Policy.of(variables).needs_approval and (is_required or ARTIFACT in variables)
         self._digests = variables.get(ARTIFACT, {})
         if self._binds and not isinstance(self._digests, Mapping):
             raise Invalid(f"`{ARTIFACT}` must be the mapping that plan published, not {shown(self._digests)}.")
 
-    def refusal(self, name: str, found: Finding) -> str | None:
+    def refusal(self, name: str, found: HostPlans) -> str | None:
         """Say why a host may not be changed, if the approval does not cover it."""
         if not self._binds or found.status not in _PLANNED:
             return None
@@ -41,17 +39,12 @@ class Approval:
         return None
 
 
-def plan_digests(findings: Mapping[str, Finding]) -> dict[str, Any]:
+def plan_digests(hosts: Mapping[str, HostPlans]) -> dict[str, Any]:
     """Return what plan publishes for a later apply."""
-    return {ARTIFACT: {name: _digest(found) for name, found in findings.items() if found.status in _PLANNED}}
+    return {ARTIFACT: {name: _digest(found) for name, found in hosts.items() if found.status in _PLANNED}}
 
 
-def _digest(found: Finding) -> str:
-    # Without settings, a host has the digest that earlier releases gave it.
-    states = (
-        one.name
-        for one in PARTICIPANTS
-        if one.kind is Kind.STATE and (one.name in found.plans or not (one.is_volatile or one.is_alone))
-    )
-    wanted = {name: list(found.plans[name].entries) if name in found.plans else [] for name in states}
+def _digest(found: HostPlans) -> str:
+    # The digest does not depend on whether AMD's role takes part.
+    wanted = {"amd": [], **{name: list(plan.entries) for name, plan in found.states.items()}}
     return hashlib.sha256(json.dumps(wanted, sort_keys=True).encode()).hexdigest()

@@ -1,4 +1,4 @@
-"""What an operator may have left out or misspelt, judged by what the host knows of itself."""
+"""What an operator may have left out or misspelt, as seen from what the host knows of itself."""
 
 from __future__ import annotations
 
@@ -9,8 +9,8 @@ from ...module_utils._core.base.errors import Invalid
 from ...module_utils._core.base.values import clean, folded, nearly
 from .._layout_text import layout_from_text
 from .._variables import Variables
-from .cast import DOOR, invited
 from .registry import BY_NAME, FIRST
+from .selection import ENTRY, to_plan
 
 _SCHEDULERS = {"slurm": "Slurm", "kubernetes": "Kubernetes"}
 _WISHES = ("mig_layout", "mig_parted_file", "gpu_settings", "amd_partition_layout")
@@ -41,12 +41,12 @@ def slice_names(variables: Variables) -> set[str]:
 def _causes(plan: Mapping[str, Any], variables: Variables) -> Iterator[str]:
     for name in plan.get("schedulers") or ():
         switch = str(BY_NAME[name].variable)
-        if (variables.get(switch) is None or not clean(variables[switch])) and name not in invited(variables):
+        if (variables.get(switch) is None or not clean(variables[switch])) and name not in to_plan(variables):
             yield (
                 f"{_SCHEDULERS[name]} hands out this host's GPUs, and `{switch}` is not set, so a job could lose its "
                 f"device. Add `{switch}: true` to the host's variables, or `{switch}: false` if you drain it yourself."
             )
-    if plan.get("lost") and variables.get(DOOR) not in (None, FIRST.name):
+    if plan.get("lost") and variables.get(ENTRY) not in (None, FIRST.name):
         yield f"An earlier run has lost the {plan['lost']}. Run `apply` or the role mig, which put that back."
     if plan.get("disruptive"):
         yield from (f"{miss}, so it guards nothing. Correct that name." for miss in _near_misses(variables, _GUARDS))

@@ -7,27 +7,33 @@ import os
 import shlex
 import socket
 from contextlib import suppress
+from pathlib import Path
 from typing import Any, Mapping, Sequence
+
+from ansible import constants
 
 from ...module_utils._core.base.values import clean
 from ...module_utils._core.run.runs import new_id
-from .cast import DOOR
-from .participant import REBALANCE, ROLLBACK, SELFTEST, TEARDOWN
+from .policy import VARIABLE, Layouts, Policy
 from .registry import BY_NAME
+from .selection import ENTRY
 
-# Made on import, which Ansible does once, before it forks a worker for each host.
-RUN = new_id()
 MOST_HOSTS_NAMED = 20
 
-_PLAYBOOKS = {REBALANCE: "rebalance", ROLLBACK: "rollback", SELFTEST: "selftest", TEARDOWN: "teardown"}
+
+def run_id() -> str:
+    """The same in every worker of one ansible-playbook, since they share its temporary folder."""
+    link = Path(constants.DEFAULT_LOCAL_TMP, "slicewise-run")
+    with suppress(FileExistsError):
+        link.symlink_to(new_id())
+    return os.readlink(link)
 
 
 def origin(variables: Mapping[str, Any], module: str) -> dict[str, Any]:
+    is_alone = "_gpu_step" not in variables and VARIABLE not in variables
     return {
-        "run": RUN,
-        "playbook": _playbook(variables)
-        if any(flag in variables for flag in ("_gpu_step", *_PLAYBOOKS))
-        else f"module {module.rpartition('.')[2]}",
+        "run": run_id(),
+        "playbook": f"module {module.rpartition('.')[2]}" if is_alone else _playbook(variables),
         "user": variables.get("awx_user_name") or _user(),
         "controller": socket.gethostname(),
     }
@@ -35,18 +41,19 @@ def origin(variables: Mapping[str, Any], module: str) -> dict[str, Any]:
 
 def undo_line(variables: Mapping[str, Any], hosts: Sequence[str]) -> str:
     if not hosts:
-        return f"Run {RUN} has nothing to undo."
+        return f"Run {run_id()} has nothing to undo."
     pattern = clean(variables.get("gpu_hosts") or "all") if hosts[MOST_HOSTS_NAMED:] else ",".join(hosts)
     sources = [word for source in variables.get("ansible_inventory_sources", ()) for word in ("-i", str(source))]
-    options = ["-e", f"gpu_hosts={pattern.replace(' ', '')}", "-e", f"gpu_rollback_run={RUN}"]
+    options = ["-e", f"gpu_hosts={pattern.replace(' ', '')}", "-e", f"gpu_rollback_run={run_id()}"]
     command = shlex.join(["ansible-playbook", *sources, "--become", "slicewise.gpu.rollback", *options])
-    return f"Run {RUN}. To undo it: {command}"
+    return f"Run {run_id()}. To undo it: {command}"
 
 
 def _playbook(variables: Mapping[str, Any]) -> str:
-    if DOOR in variables:
-        return f"role {BY_NAME[variables[DOOR]].role.rpartition('.')[2]}{'_teardown' if TEARDOWN in variables else ''}"
-    return next((name for flag, name in _PLAYBOOKS.items() if flag in variables), "apply")
+    policy = Policy.of(variables)
+    if ENTRY in variables:
+        return f"role {BY_NAME[variables[ENTRY]].role}{'_teardown' if policy.layouts is Layouts.WHOLE else ''}"
+    return policy.name
 
 
 def _user() -> str | None:

@@ -6,87 +6,97 @@ import zlib
 from typing import Any, Callable
 
 from .._variables import Variables
-from .cast import DOOR
-from .course import Brief, Course
-from .participant import REBALANCE
+from .batches import decide, follows_failure, stored_decision
+from .change import HostChange
+from .context import context_for
+from .policy import Policy
+from .progress import HostProgress, first_plans, has_other_participants
 from .registry import FIRST
-from .steps import Action, Phase, Step
+from .scheduler import StepScheduler
+from .selection import ENTRY
+from .steps import SECTIONS, Action, Phase, Step
 from .summary import Summary
-from .triage import follows_failure, stored_triage, triage
-from .turn import Turn, surveyed
-
-# The others wait for jobs, or are the site's.
-_TIMED = (
-    Action.PLAN,
-    Action.REVIEW,
-    Action.REPLAN,
-    Action.PREPARE,
-    Action.CHANGE,
-    Action.SYNC,
-    Action.REVERT,
-    Action.SETTLE,
-)
-_TASK_FILES = {Action.BEFORE: "site_tasks", Action.AFTER: "site_tasks", Action.REVIEW: "plan", Action.REPLAN: "plan"}
 
 
-def _route(variables: Variables, phase: str) -> list[dict[str, Any]]:
-    if Phase(phase) is Phase.CLOSING and not _may_change(variables):
+def _hosts(variables: Variables) -> list[str]:
+    # Ansible asks before the run too, as for `--list-hosts`.
+    localhost = variables.as_given.get("hostvars", {}).get("localhost", {})
+    hosts = Policy.of(variables).hosts({"localhost": localhost, "gpu_hosts": variables.get("gpu_hosts")}) or "!all"
+    return list(hosts) if isinstance(hosts, (list, tuple)) else [str(hosts)]
+
+
+def _steps(variables: Variables, section: str) -> list[dict[str, Any]]:
+    if SECTIONS[section][0] is Phase.CLOSING and not _may_change(variables):
         return []
-    route = Course(variables.as_given).route(Phase(phase))
+    change = HostChange(variables)
+    steps = StepScheduler(change).steps_for(section)
     # Ansible merges the equal items of different hosts, and would then lose the order of one of them.
-    mark = zlib.crc32(",".join(step.name for step in route).encode())
-    return [{"name": step.name, "route": mark, "is_timed": step.action in _TIMED, **_task_file(step)} for step in route]
+    mark = zlib.crc32(",".join(step.key for step in steps).encode())
+    return [
+        {
+            "key": step.key,
+            "title": step.title,
+            "role": step.participant.full_role if step.participant else "slicewise.gpu.rollout",
+            "file": _task_file(change, step),
+            "is_timed": step.rule.is_timed,
+            "is_read_back": step.rule.is_read_back and step.phase is not Phase.BACK,
+            "mark": mark,
+        }
+        for step in steps
+    ]
 
 
-def _task_file(step: Step) -> dict[str, str]:
-    role = step.participant.role if step.participant else "slicewise.gpu.rollout"
-    return {"role": role, "file": _TASK_FILES.get(step.action, step.action.value)}
-
-
-def _brief(variables: Variables, step: str) -> Brief:
-    return Course(variables.as_given).brief(Step.named(step))
+def _task_file(change: HostChange, step: Step) -> str:
+    has_file = step.participant is not None and step.action.value in step.participant.task_files
+    if step.action is not Action.RESUME:
+        return step.action.value if has_file else step.rule.file or step.action.value
+    request = change.reboot(step.phase)
+    if has_file and request and step.participant and request["by"] == step.participant.name:
+        return step.action.value
+    return (Action.REVERT if step.phase is Phase.BACK else Action.CHANGE).value
 
 
 def _may_change(variables: Variables) -> bool:
-    return DOOR in variables or stored_triage(variables)["may_change"]
+    return ENTRY in variables or stored_decision(variables)["may_change"]
 
 
-def _owes_services(variables: Variables) -> bool:
-    found = surveyed(variables.as_given, DOOR in variables)
-    return _may_change(variables) and found.owes_services
+def _left_services_stopped(variables: Variables) -> bool:
+    plans = first_plans(variables.as_given, ENTRY in variables).states.values()
+    return _may_change(variables) and any(plan.left_services_stopped for plan in plans)
 
 
 def _closing_hosts(variables: Variables) -> list[str]:
-    # Ansible asks before the run too, as for `--list-hosts`.
     is_decided = "_gpu_rollout" in variables.as_given.get("hostvars", {}).get("localhost", {})
     return (Summary(variables).closing_hosts() if is_decided else []) or ["!all"]
 
 
-def _rollback(variables: Variables) -> list[dict[str, Any]]:
+def _rollback_file(variables: Variables) -> list[dict[str, Any]]:
     # A pass of rebalance must not replace the way back from the last apply.
-    is_wanted = variables.text("gpu_rollback_file") and not variables.get(REBALANCE)
+    is_wanted = variables.text("gpu_rollback_file") and not Policy.of(variables).unattended
     layouts = Summary(variables).previous_layouts() if is_wanted else {}
     return [{"all": {"hosts": layouts}}] if layouts else []
 
 
-def _has_loose_ends(variables: Variables) -> bool:
+def _needs_final_steps(variables: Variables) -> bool:
     summary, name = Summary(variables), variables.as_given["inventory_hostname"]
-    is_due = summary.is_short(name) or name in summary.triage["sharing"]
-    return is_due or bool(summary.setback(name) or _rollback(variables))
+    is_due = summary.is_short(name) or name in summary.decision["sharing"]
+    return is_due or bool(summary.setback(name) or _rollback_file(variables))
 
 
 QUESTIONS: dict[str, Callable[..., list[Any]]] = {
-    "first_role": lambda variables: [FIRST.role],
-    "has_company": lambda variables: [bool(variables.as_given.get(FIRST.plan_variable, {}).get("chains"))],
-    "triage": lambda variables: [triage(variables)],
+    "hosts": _hosts,
+    "first_role": lambda variables: [FIRST.full_role],
+    "has_other_participants": lambda variables: [has_other_participants(variables.as_given)],
+    "decision": lambda variables: [decide(variables)],
     "follows_failure": lambda variables: [follows_failure(variables)],
-    "needs_turn": lambda variables: [Turn.read(variables.as_given).found.needs_turn],
-    "route": _route,
-    "is_due": lambda variables, step: [Course(variables.as_given).is_due(Step.named(step))],
-    "brief": lambda variables, step: [_brief(variables, step)],
+    "needs_steps": lambda variables: [HostProgress.read(variables.as_given).found.needs_steps(Policy.of(variables))],
+    "steps": _steps,
+    "is_due": lambda variables, step: [StepScheduler(HostChange(variables)).is_due(Step.of(step))],
+    "context": lambda variables, step: [context_for(HostChange(variables), Step.of(step))],
+    "has_failed": lambda variables: [HostChange(variables).cause is not None],
     "closing_hosts": _closing_hosts,
-    "rollback": _rollback,
+    "rollback_file": _rollback_file,
     "setback": lambda variables: list(filter(None, [Summary(variables).setback(variables["inventory_hostname"])])),
-    "has_loose_ends": lambda variables: [_has_loose_ends(variables)],
-    "owes_services": lambda variables: [_owes_services(variables)],
+    "needs_final_steps": lambda variables: [_needs_final_steps(variables)],
+    "left_services_stopped": lambda variables: [_left_services_stopped(variables)],
 }

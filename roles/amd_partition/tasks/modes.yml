@@ -25,7 +25,7 @@
         state: "{{ _amd_partition_goal.boot_state }}"
         layout: "{{ _amd_partition_applied.reached_layout | default(_amd_partition_goal.layout) or amd_partition_layout | default(omit) }}"
       register: _amd_partition_stored
-      when: _amd_partition_goal.boot_state in ['present', 'absent'] and _amd_partition_applied is reachable
+      when: _amd_partition_goal.boot_state in ['present', 'absent']
   always:
     - name: Restore AMD's exporter
       slicewise.gpu.dcgm_service:

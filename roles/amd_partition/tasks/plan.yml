@@ -6,8 +6,7 @@
       {{ amd_partition_override if amd_partition_override | string | trim
          else amd_partition_layout if query('ansible.builtin.varnames', '^amd_partition_layout$') else omit }}
     persist: "{{ amd_partition_persist }}"
-    teardown: "{{ _gpu_teardown | default(false) }}"
+    teardown: "{{ _gpu_step.layouts == 'whole' }}"
     protect: "{{ amd_partition_protect }}"
     services: "{{ amd_partition_services }}"
-    brief: "{{ not _amd_partition_describe | default(false) }}"
   register: _gpu_plan_amd

@@ -19,4 +19,4 @@
     - name: Say that the host is not as it was
       ansible.builtin.fail:
         msg: "The previous modes could not be put back: {{ _amd_partition_applied.msg }}"
-      when: _amd_partition_applied is unreachable or _amd_partition_applied.skipped_gpus is defined
+      when: _amd_partition_applied.skipped_gpus is defined

@@ -36,18 +36,10 @@
         - not _fleet_found.is_kept
         - "'slurm_gres_controller' not in _fleet_found.given"
 
-    - name: Plan the MIG layout  # noqa: var-naming[no-role-prefix]
-      slicewise.gpu.mig_plan:
-        from_variables: true
-        brief: true
-      register: _gpu_plan_mig
-      timeout: 600
-
-    - name: Plan the other participants
+    - name: Plan every participant
       ansible.builtin.include_role:
         name: slicewise.gpu.rollout
-        tasks_from: survey
-      when: lookup('slicewise.gpu.rollout', 'has_company')
+        tasks_from: plan_all
   rescue:
     - name: Keep the failure, and go on with the other hosts
       ansible.builtin.set_fact:

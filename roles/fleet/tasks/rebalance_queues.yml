@@ -1,7 +1,7 @@
 ---
 - name: Read the queue of each cluster that this host speaks for
   ansible.builtin.include_role:
-    name: "{{ _gpu_step.role }}"
+    name: "{{ _fleet_cluster.role }}"
     tasks_from: queue
     apply:
       # The next step says which queue is missing.
@@ -9,8 +9,8 @@
       timeout: 600
   loop: "{{ hostvars.localhost._gpu_pass.clusters[inventory_hostname] | default([]) }}"
   loop_control:
-    loop_var: _gpu_step
-    label: "{{ _gpu_step.name }}"
+    loop_var: _fleet_cluster
+    label: "{{ _fleet_cluster.name }}"
 
 - name: Choose the hosts to read
   ansible.builtin.import_tasks: rebalance_step.yml

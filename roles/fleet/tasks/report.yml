@@ -2,7 +2,7 @@
 - name: Read every host
   ansible.builtin.import_tasks: read.yml
   vars:
-    _fleet_draws: true
+    _fleet_policy: report
 
 - name: Write the report  # noqa: run-once[task]
   slicewise.gpu.fleet_report:

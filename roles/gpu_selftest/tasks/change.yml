@@ -5,7 +5,7 @@
       block:
         - name: Stop the services that hold the GPUs
           ansible.builtin.import_role:
-            name: slicewise.gpu.mig
+            name: slicewise.gpu.rollout
             tasks_from: stop_services
 
         - name: Run the trials
@@ -13,11 +13,6 @@
             state: tested
           register: _gpu_selftest_tried
           timeout: 0  # The module keeps gpu_change_timeout itself.
-
-        - name: Count a lost connection as a failure
-          ansible.builtin.fail:
-            msg: "Lost the connection during the selftest. `apply` puts the GPU back: {{ _gpu_selftest_tried.msg }}"
-          when: _gpu_selftest_tried is unreachable
       always:
         - name: Restore the services
           slicewise.gpu.dcgm_service:

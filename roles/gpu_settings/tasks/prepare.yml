@@ -1,5 +1,6 @@
 ---
-- name: Request ECC now, so that a reboot for a MIG mode brings it about too
+- name: Request the previous ECC, so that one reboot takes everything back
   slicewise.gpu.gpu_settings:
-    settings: "{{ _gpu_step.plan.ecc_entries }}"
+    settings: "{{ _gpu_step.plan.previous_ecc_entries }}"
   timeout: 0  # The module keeps gpu_change_timeout itself.
+  when: _gpu_step.going_back and _gpu_step.plan.previous_ecc_entries | length > 0

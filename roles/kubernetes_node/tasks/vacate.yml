@@ -1,5 +1,4 @@
 ---
-# A state runs this before it reboots the host, so its variables are in scope.
 - name: Make sure that a reboot would end no pod
   slicewise.gpu.kubernetes_node:
     step: vacate

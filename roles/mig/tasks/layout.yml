@@ -5,7 +5,9 @@
       when: _mig_goal.disruptive or _mig_goal.renames
       block:
         - name: Stop the services
-          ansible.builtin.import_tasks: stop_services.yml
+          ansible.builtin.import_role:
+            name: slicewise.gpu.rollout
+            tasks_from: stop_services
           when: _mig_goal.disruptive
 
         - name: Apply the layout
@@ -19,13 +21,13 @@
           timeout: 0  # The module keeps gpu_change_timeout itself.
           failed_when:
             - _mig_applied is failed
-            - not (_mig_applied.reboot_required | default(false) and _mig_goal.through_reboot)
+            - not _mig_applied.reboot_required | default(false)
             # After a late job, what was reached is stored, and the second plan defers the host.
             - not (_mig_applied is changed and _mig_applied.busy_gpus is defined)
 
     - name: Store the layout
       ansible.builtin.import_tasks: persist.yml
-      when: _mig_applied is reachable and not _mig_applied.reboot_required | default(false)
+      when: not _mig_applied.reboot_required | default(false)
   always:
     - name: Restore the services
       slicewise.gpu.dcgm_service:

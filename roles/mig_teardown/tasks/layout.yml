@@ -1,10 +1,16 @@
 ---
-# The mig role's `change` runs this in place of its own layout.yml, and reboots afterwards if the mode needs that.
+# The mig role's `change` runs this in place of its own layout.yml, and asks for a reboot if the mode needs one.
+- name: Plan afresh, since the small modules do not check the whole host first
+  slicewise.gpu.mig_plan:
+  register: _mig_teardown_plan
+  failed_when: _mig_teardown_plan.status | default('') not in ['converged', 'differs']
+  when: not ansible_check_mode
+
 - name: Note that the host is between two layouts  # noqa: var-naming[no-role-prefix]
   ansible.builtin.set_fact:
     _mig_goal: "{{ _mig_goal | combine({'persist': false}) }}"
     _mig_applied:
-      previous_layout: "{{ _mig_admitted.previous_layout | default(none) }}"
+      previous_layout: "{{ _mig_teardown_plan.previous_layout | default(none) }}"
 
 - name: Tear down with the services out of the way
   module_defaults:
@@ -19,11 +25,11 @@
     - name: Remove the instances, then the mode
       when: _mig_goal.disruptive and _mig_teardown_gpus | length > 0
       vars:
-        _mig_teardown_gpus: "{{ _mig_admitted.changing_gpus | default(_gpu_step.plan.changing_gpus) }}"
+        _mig_teardown_gpus: "{{ _mig_teardown_plan.changing_gpus | default(_gpu_step.plan.changing_gpus) }}"
       block:
         - name: Stop the services
           ansible.builtin.import_role:
-            name: slicewise.gpu.mig
+            name: slicewise.gpu.rollout
             tasks_from: stop_services
 
         - name: Remove the compute instances
@@ -45,7 +51,7 @@
             force: "{{ ansible_check_mode }}"
           register: _mig_teardown_mode
 
-        - name: Ask for the reboot, if the mode needs one  # noqa: var-naming[no-role-prefix]
+        - name: Note whether the mode needs a reboot  # noqa: var-naming[no-role-prefix]
           ansible.builtin.set_fact:
             _mig_applied: "{{ _mig_applied | combine(_mig_teardown_mode) }}"
   always:

@@ -2,7 +2,7 @@
 - name: Take the host through the steps of a roll-out  # noqa: var-naming[no-role-prefix]
   ansible.builtin.include_role:
     name: slicewise.gpu.rollout
-    tasks_from: door
+    tasks_from: entry
   vars:
-    _gpu_door: mig
-    _gpu_teardown: true
+    _gpu_entry: mig
+    _gpu_policy: teardown

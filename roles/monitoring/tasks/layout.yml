@@ -2,7 +2,6 @@
 # The slices to expect are those of the layout, also on a host that has not reached it.
 - name: Work out the layout
   slicewise.gpu.mig_plan:
-    from_variables: true
     describe: true
   vars:
     mig_on_busy: fail

@@ -3,10 +3,10 @@
   ansible.builtin.meta: end_play
   when: lookup('slicewise.gpu.rollout', 'follows_failure')
 
-- name: Open the host's turn  # noqa: var-naming[no-role-prefix]
-  slicewise.gpu.rollout_turn:
+- name: Open the host's change  # noqa: var-naming[no-role-prefix]
+  slicewise.gpu.rollout_progress:
     event: open
-  register: _gpu_turn
+  register: _gpu_progress
 
-- name: Take the turn
-  ansible.builtin.import_tasks: turn.yml
+- name: Change the host
+  ansible.builtin.import_tasks: change.yml

@@ -1,16 +1,16 @@
 ---
 - name: Let the schedulers share the final state
   ansible.builtin.include_tasks: step.yml
-  loop: "{{ query('slicewise.gpu.rollout', 'route', 'closing') }}"
+  loop: "{{ query('slicewise.gpu.rollout', 'steps', 'share') }}"
   loop_control:
     loop_var: _rollout_step
-    label: "{{ _rollout_step.name }}"
+    label: "{{ _rollout_step.title }}"
 
-- name: Restore the services that a killed run left stopped on a host that got no turn
+- name: Restore the services that a killed run left stopped on a host that was not changed
   slicewise.gpu.dcgm_service:
     state: restored
-  when: lookup('slicewise.gpu.rollout', 'owes_services')
+  when: lookup('slicewise.gpu.rollout', 'left_services_stopped')
 
 - name: Fail a host that is short of its layout
-  slicewise.gpu.rollout_turn:
-    event: judge
+  slicewise.gpu.rollout_progress:
+    event: fail_if_unconverged

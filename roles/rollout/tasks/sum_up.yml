@@ -5,7 +5,7 @@
     dest: "{{ gpu_rollback_file | trim | expanduser | realpath }}"
     mode: "0644"
     backup: true
-  loop: "{{ query('slicewise.gpu.rollout', 'rollback') }}"
+  loop: "{{ query('slicewise.gpu.rollout', 'rollback_file') }}"
   loop_control:
     label: "{{ gpu_rollback_file }}"
   run_once: true

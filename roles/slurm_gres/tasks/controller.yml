@@ -15,7 +15,7 @@
   vars:
     _slurm_gres_reports: >-
       {{ ansible_play_batch | map('extract', hostvars, '_slurm_gres_described') | select('defined')
-         | selectattr('report', 'defined') | selectattr('step', 'eq', _gpu_step.name) | map(attribute='report') | list }}
+         | selectattr('report', 'defined') | selectattr('step', 'eq', _gpu_step.key) | map(attribute='report') | list }}
   delegate_to: >-
     {{ _slurm_gres_reports | selectattr('has_gpus') | map(attribute='cluster.controller')
        | first | default(inventory_hostname) }}

@@ -24,13 +24,7 @@
     max_unavailable: "{{ _gpu_step.plan.most_drained }}"
     timeout: "{{ _slurm_gres_own.pacing.gpu_slurm_timeout }}"
   delegate_to: "{{ _slurm_gres_own.cluster.controller }}"
-  register: _slurm_gres_emptied
   when: _gpu_step.plan.known
-
-- name: Go no further without word that the node is empty
-  ansible.builtin.fail:
-    msg: "Lost the connection while draining: {{ _slurm_gres_emptied.msg }}"
-  when: _slurm_gres_emptied is unreachable
 
 - name: Stop slurmd
   ansible.builtin.import_tasks: revert.yml

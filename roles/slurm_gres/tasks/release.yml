@@ -19,14 +19,8 @@
     gres: "{{ omit if _gpu_step.failed_in == 'drain' else _slurm_gres_own.gres }}"
     timeout: "{{ _slurm_gres_own.pacing.slurm_gres_register_timeout }}"
   delegate_to: "{{ _gpu_step.plan.controller }}"
-  register: _slurm_gres_released
   when:
     - _gpu_step.stuck is none
-    - _gpu_step.failed_in != 'drain' or (_gpu_step.plan.known and not _slurm_gres_own.pacing.gpu_slurm_keep_drained)
+    - _gpu_step.failed_in != 'drain' or (_gpu_step.is_deferred and _gpu_step.plan.known and not _slurm_gres_own.pacing.gpu_slurm_keep_drained)
     # A drain that is there all the same is another run's.
     - not (_slurm_gres_described.only_idle and _slurm_gres_drained | default({}) is failed)
-
-- name: Count a lost connection as a failure
-  ansible.builtin.fail:
-    msg: "Lost the connection while giving the node back: {{ _slurm_gres_released.msg }}"
-  when: _slurm_gres_released is unreachable

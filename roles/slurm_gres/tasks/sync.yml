@@ -41,14 +41,8 @@
     started_after: "{{ _slurm_gres_started.started | default(omit, true) }}"
     timeout: "{{ _slurm_gres_own.pacing.slurm_gres_register_timeout }}"
   delegate_to: "{{ _slurm_gres_own.cluster.controller }}"
-  register: _slurm_gres_confirmed
   timeout: 0
-  when: (_gpu_step.plan.disruptive or _gpu_step.plan.held) and _slurm_gres_started is reachable
-
-- name: Count a lost connection as a failure
-  ansible.builtin.fail:
-    msg: "Lost the connection: {{ _slurm_gres_confirmed.msg | default(_slurm_gres_started.msg) }}"
-  when: _slurm_gres_started is unreachable or _slurm_gres_confirmed is unreachable
+  when: _gpu_step.plan.disruptive or _gpu_step.plan.held
 
 - name: Update the node's copy
   ansible.builtin.include_tasks: copy.yml

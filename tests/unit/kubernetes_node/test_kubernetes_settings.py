@@ -70,7 +70,7 @@ def test_variables_as_people_type_them():
     assert found.pause_labels[-2:] == ("a/b", "c")
 
 
-@pytest.mark.parametrize("other", [{"mig_on_busy": "Skip"}, {"_gpu_rebalance": True}])
+@pytest.mark.parametrize("other", [{"mig_on_busy": "Skip"}])
 def test_what_never_evicts(other):
     assert not Settings.read({"kubernetes_node_evict": True, **other}).evicts
 

@@ -1,20 +1,26 @@
 from types import SimpleNamespace
 
-from ansible_collections.slicewise.gpu.plugins.plugin_utils._rollout.triage import triage
+from ansible_collections.slicewise.gpu.plugins.plugin_utils._rollout.batches import decide
 from ansible_collections.slicewise.gpu.plugins.plugin_utils._variables import Variables
 
 
 def slurm_node(held=False, disruptive=True, mig="differs"):
     return {
-        "_gpu_turn": {"members": ["mig", "slurm"]},
-        "_gpu_plan_mig": {"status": mig, "waitable": True, "chains": True},
-        "_gpu_plan_slurm": {"status": "differs", "disruptive": disruptive, "held": held, "most_drained": 3},
+        "_gpu_progress": {"participants": ["mig", "slurm"]},
+        "_gpu_plan_mig": {"status": mig, "waitable": True, "has_others": True},
+        "_gpu_plan_slurm": {
+            "status": "differs",
+            "disruptive": disruptive,
+            "held": held,
+            "most_drained": 3,
+            "waits": True,
+        },
     }
 
 
 def choose(hosts):
     templar = SimpleNamespace(template=lambda value: value)
-    return triage(Variables({"hostvars": hosts, "ansible_play_hosts_all": list(hosts)}, templar))
+    return decide(Variables({"hostvars": hosts, "ansible_play_hosts_all": list(hosts)}, templar))
 
 
 def test_no_batch_drains_more_than_gpu_max_unavailable():

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from typing import Any, Mapping
+from dataclasses import replace
+from typing import Any, Mapping, Sequence
 
 from ..base.errors import GpuError
 from ..gpus.exclusion import Exclusion
 from ..holders.rule import BusyRule, schedulers_if
 from ..run.history import History
 from ..run.parts import AMD
-from ..run.plans import boot_records, drift_status, refusal
+from ..run.plans import StatePlan, Status, boot_records, drift_status
 from ..run.runs import Run
 from ..run.services import left_stopped
 from . import driver
@@ -24,20 +25,20 @@ from .report import report
 def plan_role(options: Mapping[str, Any]) -> dict[str, Any]:
     """Return the result of `amd_plan`. What is wrong with the host is a status, not a failure."""
     run, excluded = Run.of(options), Exclusion.of(options)
-    result: dict[str, Any] = {"disruptive": False, "waitable": False, "drift": [], "actions": [], "entries": []}
+    found = StatePlan(Status.CONVERGED, "")
     try:
         rule = amd_rule(options["protect"], options["services"], is_reverting=run.is_reverting)
-        result.update(stamp=run.last_stamp())
         # First, so that a host that is refused gets its exporter back too.
-        result["drift"] = ["services"] if set(left_stopped()).intersection(rule.units) else []
-        plan = _compare(options, rule, result, run, excluded)
+        is_stopped = set(left_stopped()).intersection(rule.units)
+        found = replace(found, stamp=run.last_stamp(), drift=["services"] if is_stopped else [])
+        return _compare(options, rule, found, run, excluded)
     except GpuError as error:
-        return {**result, **error.details, **refusal(error)}
-    return {**result, "status": drift_status(result["drift"]), "summary": _summary(plan, result)}
+        return found.as_result(error)
 
 
-def _compare(options: Mapping[str, Any], rule: BusyRule, result: dict[str, Any], run: Run, excluded: Exclusion) -> Plan:
-    """Make the plan, and put into `result` what differs."""
+def _compare(
+    options: Mapping[str, Any], rule: BusyRule, begun: StatePlan, run: Run, excluded: Exclusion
+) -> dict[str, Any]:
     teardown, has_layout = options["teardown"], options["layout"] is not None and not options["teardown"]
     entries = parse_layout(options["layout"]) if has_layout else []
     cards = driver.snapshot() if teardown or has_layout else []
@@ -55,39 +56,49 @@ def _compare(options: Mapping[str, Any], rule: BusyRule, result: dict[str, Any],
     else:
         boot = []
     interrupted = History(run).interrupted_layout("amd")
-    drift = {"layout": plan.switches, "boot": boot, "services": result["drift"], "interrupted": interrupted}
+    differences = {"layout": plan.switches, "boot": boot, "services": begun.drift, "interrupted": interrupted}
+    drift = [name for name, differs in differences.items() if differs]
     planned = planned_entries(plan.outcome([switch.card for switch in plan.switches]))
-    result.update(
-        report(plan, cards),
-        changed=False,
-        drift=[name for name, differences in drift.items() if differences],
+    reported = report(plan, cards)
+    found = replace(
+        begun,
+        status=drift_status(drift),
+        summary=_summary(plan, drift),
+        drift=drift,
         disruptive=bool(plan.switches),
-        schedulers=schedulers_if(plan.switches),
-        covers={address: [AMD] for address in plan.modes},
-        previous_layout=as_layout({one.card.pci_address: one.card.compute for one in plan.switches}),
-        boot_state="present" if wants_unit else "absent",
+        writes=bool(plan.switches),
         entries=as_layout(plan.modes),
+        covers={address: [AMD] for address in plan.modes},
+        diff=reported["diff"],
+        provisional=plan.provisional,
+        coming_gpus=[{**gpu, "devices": [{"profile": one["profile"]} for one in gpu["devices"]]} for gpu in planned],
+        previous_layout=as_layout({one.card.pci_address: one.card.compute for one in plan.switches}),
         records=boot_records(),
+        schedulers=schedulers_if(plan.switches),
         interrupted_layout=interrupted,
         **excluded.plan_fields(cards, stored, rule.matches(all_devices(cards), "amd_partition_protect")),
-        coming_gpus=[{**gpu, "devices": [{"profile": one["profile"]} for one in gpu["devices"]]} for gpu in planned],
-        **({} if options["brief"] else {"planned_gpus": planned}),
     )
-    refuse_if_busy(plan.switches, cards, rule)
-    return plan
+    own = {"boot_state": "present" if wants_unit else "absent", "warnings": reported["warnings"]}
+    if options["describe"]:
+        own.update(actions=reported["actions"], planned_gpus=planned)
+    try:
+        refuse_if_busy(plan.switches, cards, rule)
+    except GpuError as error:
+        return found.as_result(error, **own)
+    return found.as_result(**own)
 
 
-def _summary(plan: Plan, result: Mapping[str, Any]) -> str:
+def _summary(plan: Plan, drift: Sequence[str]) -> str:
     gpus_by_change: dict[str, list[str]] = {}
     for switch in plan.switches:
         gpus_by_change.setdefault(f"{switch.card.compute} to {switch.mode}", []).append(str(switch.card.index))
     parts = [f"AMD GPU {', '.join(gpus)}: {change}" for change, gpus in gpus_by_change.items()]
     if plan.provisional:
         parts[-1] += " (provisional)"
-    if "boot" in result["drift"]:
+    if "boot" in drift:
         parts.append("AMD boot unit")
-    if "services" in result["drift"]:
+    if "services" in drift:
         parts.append("AMD exporter left stopped")
-    if "interrupted" in result["drift"]:
+    if "interrupted" in drift:
         parts.append("an earlier run was interrupted")
     return "; ".join(parts) or "no drift"

@@ -20,7 +20,7 @@ from ..nvidia.devices import Device, live_devices, parents
 from ..nvidia.driver import read_gpus
 from ..packages.sources import respell
 from ..run import followers
-from ..run.plans import rehearsed
+from ..run.plans import follower_plan
 from .boot import UNIT
 from .cdi import CdiChange, plan_cdi
 from .docker import HOOK, DockerChange, note_hookless_daemon, plan_docker
@@ -33,7 +33,7 @@ RESPELL = "give the toolkit's apt source an address that clashes with no other"
 
 
 def plan(options: Mapping[str, Any]) -> dict[str, Any]:
-    return {**rehearsed(lambda: converge(options, check_mode=True)), "absent": toolkit_is_missing()}
+    return follower_plan(lambda: converge(options, check_mode=True), absent=toolkit_is_missing())
 
 
 def converge(options: Mapping[str, Any], check_mode: bool) -> dict[str, Any]:

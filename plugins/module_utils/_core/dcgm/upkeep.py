@@ -14,7 +14,7 @@ from ..base.systemd import is_stopped
 from ..gpus.exclusion import Exclusion
 from ..nvidia.driver import read_gpus
 from ..run import followers
-from ..run.plans import rehearsed
+from ..run.plans import follower_plan
 from ..run.services import left_stopped
 from . import exporter
 from .boot import UNIT as BOOT_UNIT
@@ -84,7 +84,7 @@ def set_up(options: Mapping[str, Any], check_mode: bool) -> dict[str, Any]:
 
 
 def plan(excluded: Exclusion) -> dict[str, Any]:
-    return {**rehearsed(lambda: refresh(0, excluded, check_mode=True)), "absent": not BOOT_UNIT.record.path.exists()}
+    return follower_plan(lambda: refresh(0, excluded, check_mode=True), absent=not BOOT_UNIT.record.path.exists())
 
 
 def refresh(timeout: int, excluded: Exclusion, check_mode: bool) -> dict[str, Any]:

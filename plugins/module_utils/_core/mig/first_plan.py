@@ -9,7 +9,7 @@ from ..gpus.exclusion import Exclusion
 from ..nvidia.driver import Driver
 from ..nvidia.nvml import optional_session
 from ..run import interrupted
-from ..run.plans import refusal
+from ..run.plans import error_result
 from ..run.runs import Run
 from .losses import find_losses
 from .role_plan import plan_role
@@ -37,5 +37,5 @@ def plan_settings(
         with optional_session() as nvml:
             lost = find_losses(nvml, Driver(nvml).snapshot(excluded) if nvml else [], run, excluded)
     except GpuError as error:
-        return {**error.details, **refusal(error)}
+        return error_result(error)
     return {**result, "lost": lost.in_words()}

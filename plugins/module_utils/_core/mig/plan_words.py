@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from typing import Any, Mapping, Sequence
+from typing import Sequence
 
 from ..base.holder import named, unique
 from ..nvidia.model import Gpu
+from ..run.plans import StatePlan
 from .losses import Losses
 from .planner import Plan
-from .steps import CREATE_COMPUTE, CREATE_INSTANCE, DESTROY_COMPUTE, DESTROY_INSTANCE
+from .steps import CREATE_COMPUTE, CREATE_INSTANCE, DESTROY_COMPUTE, DESTROY_INSTANCE, DISABLE, ENABLE
 
 MIG_MANAGER_UNIT = "nvidia-mig-manager.service"
 
@@ -26,9 +27,15 @@ def names_that_go(plans: Sequence[Plan], verb: str) -> list[str]:
     return [f"{verb} the named {'slices' if words[1:] else 'slice'} {', '.join(words)}"] if words else []
 
 
-def summary(
-    result: Mapping[str, Any], gpus: Sequence[Gpu], plans: Sequence[Plan], losses: Losses, behind: Sequence[str]
-) -> str:
+def mode_changes(plans: Sequence[Plan]) -> dict[str, list[str]]:
+    """The addresses of the GPUs on which MIG is to be enabled, and disabled."""
+    return {
+        state: [plan.before.pci_address for plan in plans if any(step.action == action for step in plan.steps)]
+        for state, action in (("enabled", ENABLE), ("disabled", DISABLE))
+    }
+
+
+def summary(found: StatePlan, gpus: Sequence[Gpu], plans: Sequence[Plan], losses: Losses, behind: Sequence[str]) -> str:
     steps = [step for plan in plans for step in plan.steps]
     parts = []
     if steps:
@@ -37,7 +44,7 @@ def summary(
             sum(step.action == kind for step in steps) for kind in (DESTROY_INSTANCE, CREATE_INSTANCE)
         )
         modes = "".join(
-            f"MIG {state} on {len(addresses)}, " for state, addresses in result["mode_changes"].items() if addresses
+            f"MIG {state} on {len(addresses)}, " for state, addresses in mode_changes(plans).items() if addresses
         )
         noun = "instance" if destroyed == 1 else "instances"
         # Those of the GPU instances that stay.
@@ -48,9 +55,9 @@ def summary(
         )
         parts.append(f"GPU {indexes}: {modes}{destroyed} {noun} destroyed, {created} created{compute if inner else ''}")
     parts += names_that_go(plans, "removes")
-    if result["busy_gpus"]:
-        held = unique(holder for gpu in gpus if gpu.index in result["busy_gpus"] for holder in gpu.all_holders)
-        parts.append(f"GPU {', '.join(map(str, result['busy_gpus']))} skipped as busy: {named(held)}")
+    if found.busy_gpus:
+        held = unique(holder for gpu in gpus if gpu.index in found.busy_gpus for holder in gpu.all_holders)
+        parts.append(f"GPU {', '.join(map(str, found.busy_gpus))} skipped as busy: {named(held)}")
     words = {
         "lost": f"puts back the {losses.in_words()}",
         "names": "names of slices",
@@ -59,8 +66,8 @@ def summary(
         "services": "services left stopped",
         "interrupted": "an earlier run was interrupted",
     }
-    parts += [text for drift, text in words.items() if drift in result["drift"]]
-    return "; ".join([*parts, *(behind if "interrupted" in result["drift"] else ())]) or "no drift"
+    parts += [text for drift, text in words.items() if drift in found.drift]
+    return "; ".join([*parts, *(behind if "interrupted" in found.drift else ())]) or "no drift"
 
 
 def _places(gpu: Gpu) -> set[tuple[int, int]]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from contextlib import nullcontext, suppress
+from dataclasses import replace
 from functools import partial
 from typing import Any, Mapping
 
@@ -21,7 +22,7 @@ from ..run import followers, interrupted
 from ..run.boot_records import mig_addresses
 from ..run.history import History
 from ..run.parts import MIG
-from ..run.plans import boot_records, drift_status, refusal
+from ..run.plans import StatePlan, Status, boot_records, drift_status
 from ..run.runs import Run
 from ..run.services import left_stopped
 from .boot import UNIT, boot_content
@@ -30,38 +31,31 @@ from .goals import layout_goals, passed_over
 from .host_plan import HostPlan, predicted, retry_while_busy
 from .layout import describe_layout, layout_entries, parse_layout
 from .losses import find_losses
-from .plan_words import MIG_MANAGER_UNIT, names_that_go, summary
-from .steps import DISABLE, ENABLE
+from .plan_words import MIG_MANAGER_UNIT, mode_changes, names_that_go, summary
 
 _MIG_MANAGER_ENABLED = (
     f"{MIG_MANAGER_UNIT} is enabled, and would undo this layout at boot. Run `systemctl disable {MIG_MANAGER_UNIT}`."
 )
-_DETAILS = ("actions", "planned_layout")
 
 
 def plan_role(options: Mapping[str, Any]) -> dict[str, Any]:
     """Return the result of `mig_plan`. What is wrong with the host is a status, not a failure."""
     run, excluded = Run.of(options), Exclusion.of(options)
-    stopped: list[str] = []
-    waits = options["on_busy"] == "wait"
-    stance: dict[str, Any] = {"waits": waits, "skips": options["on_busy"] == "skip", "persists": options["persist"]}
-    stance["on_busy"] = options["on_busy"]
+    on_busy = options["on_busy"]
+    plan = StatePlan(Status.CONVERGED, "", waits=on_busy == "wait", skips=on_busy == "skip")
     try:
-        stance["stamp"] = run.last_stamp()
-        stopped = ["services"] if left_stopped() else []
+        plan = replace(plan, stamp=run.last_stamp(), drift=["services"] if left_stopped() else [])
         timeout = whole_number(options["timeout"], "`timeout`", MAX_SECONDS)
-        result = retry_while_busy(partial(_plan_role, options, run, excluded), timeout if waits else 0)
+        return retry_while_busy(partial(_plan_role, options, run, excluded, plan), timeout if plan.waits else 0)
     except GpuError as error:
-        blank = {"disruptive": False, "waitable": False, "drift": stopped, "actions": []}
-        result = {**blank, **error.details, **refusal(error)}
-    return {**{key: result[key] for key in result if not (options["brief"] and key in _DETAILS)}, **stance}
+        return plan.as_result(error)
 
 
 def mig_manager_warnings() -> list[str]:
     return [_MIG_MANAGER_ENABLED] if systemd.is_enabled(MIG_MANAGER_UNIT) else []
 
 
-def _plan_role(options: Mapping[str, Any], run: Run, excluded: Exclusion) -> dict[str, Any]:
+def _plan_role(options: Mapping[str, Any], run: Run, excluded: Exclusion, begun: StatePlan) -> dict[str, Any]:
     rule = BusyRule.of(options, run)
     has_layout, has_record = options["layout"] is not None, bool(interrupted.gpus())
     entries = parse_layout(options["layout"]) if has_layout else []
@@ -105,58 +99,64 @@ def _plan_role(options: Mapping[str, Any], run: Run, excluded: Exclusion) -> dic
     prediction = predicted(gpus, shown)
     disruptive = drift["layout"] or losses.changes_devices
     selection = excluded.plan_fields(gpus, stored, rule.matches(devices_of(gpus), "mig_protect") if has_layout else {})
-    result = {
-        **{key: prediction[key] for key in ("actions", "diff", "provisional")},
-        "status": drift_status(any(drift.values())),
-        "records": [*boot_records(), *(["history"] if past.shows_management() else [])],
-        "coming_gpus": [_coming(plan.after) for plan in (*plans, *losses.plans)],
-        "drift": [name for name, differs in drift.items() if differs],
-        "disruptive": disruptive,
-        "schedulers": schedulers_if(disruptive),
-        "refusal": _MIG_MANAGER_ENABLED if drift["rival"] else None,
-        "renames": drift["names"],
-        "restores": drift["lost"],
-        "waitable": later is not None or (bool(losses.busy) and not host.busy),
+    found = replace(
+        begun,
+        status=drift_status(any(drift.values())),
+        drift=[name for name, differs in drift.items() if differs],
+        disruptive=disruptive,
+        writes=disruptive or drift["names"] or drift["lost"],
+        waitable=later is not None or (bool(losses.busy) and not host.busy),
+        refusal=_MIG_MANAGER_ENABLED if drift["rival"] else None,
+        notes=[*selection["notes"], *losses.notes, *(f"is not all partitioned: {one}" for one in hidden)],
+        selectors=selection["selectors"],
+        entries=layout_entries(options["layout"]) if has_layout else [],
+        covers={address: [MIG] for address in decided(host)},
+        matches_nothing=has_layout and _matches_nothing(host, excluded),
+        diff=prediction["diff"],
+        provisional=prediction["provisional"],
+        coming_gpus=[_coming(plan.after) for plan in (*plans, *losses.plans)],
+        changes_mode=any(mode_changes(plans).values()),
+        renames=drift["names"],
+        restores=drift["lost"],
+        previous_layout=describe_layout(differing(host)) if differing(host) else None,
+        outdates=_outdated(host),
+        busy_gpus=[*host.busy, *losses.busy],
+        records=[*boot_records(), *(["history"] if past.shows_management() else [])],
+        schedulers=schedulers_if(disruptive),
+        setbacks=past.recent_failures(),
+        interrupted_layout=past.interrupted_layout("mig"),
+    )
+    own = {
+        "on_busy": options["on_busy"],
+        "persists": options["persist"],
         "changing_gpus": [plan.before.index for plan in plans],
-        "busy_gpus": [*host.busy, *losses.busy],
-        "entries": layout_entries(options["layout"]) if has_layout else [],
-        "matches_nothing": has_layout and _matches_nothing(host, excluded),
-        "covers": {address: [MIG] for address in decided(host)},
         "stored_gpus": mig_addresses(_stored_on_disk(stored)),
-        "previous_layout": describe_layout(differing(host)) if differing(host) else None,
-        "interrupted_layout": past.interrupted_layout("mig"),
         "on_demand": _on_demand(host),
-        "outdates": _outdated(host),
-        **selection,
-        "notes": [*selection["notes"], *losses.notes, *(f"is not all partitioned: {one}" for one in hidden)],
-        "planned_layout": _planned_layout(host, options["layout"]) if drift["layout"] else None,
-        "mode_changes": {
-            state: [plan.before.pci_address for plan in plans if any(step.action == action for step in plan.steps)]
-            for state, action in (("enabled", ENABLE), ("disabled", DISABLE))
-        },
+        "warnings": [
+            *(_warnings(host, excluded) if has_layout else ()),
+            *([_MIG_MANAGER_ENABLED] if has_mig_manager else ()),
+        ],
     }
-    result["warnings"] = [
-        *(_warnings(host, excluded) if has_layout else ()),
-        *([_MIG_MANAGER_ENABLED] if has_mig_manager else ()),
-    ]
-    result["setbacks"] = past.recent_failures()
     if options["describe"]:
-        result["schedulers_here"] = schedulers_if(result["on_demand"])  # Whom a pass would disturb.
+        own.update(actions=prediction["actions"], mode_changes=mode_changes(plans))
+        own["planned_layout"] = _planned_layout(host, options["layout"]) if drift["layout"] else None
+        own["schedulers_here"] = schedulers_if(own["on_demand"])  # Whom a pass would disturb.
     if options["describe"] and has_layout:
         after = {plan.after.index: plan.after for plan in shown}
-        result["gpus"] = list(map(gpu_entry, gpus))
-        result["planned_gpus"] = [gpu_entry(after.get(gpu.index, gpu)) for gpu in gpus]
-        result["excluded_gpus"] = [gpu.index for gpu in gpus if gpu in excluded]
+        own["gpus"] = list(map(gpu_entry, gpus))
+        own["planned_gpus"] = [gpu_entry(after.get(gpu.index, gpu)) for gpu in gpus]
+        own["excluded_gpus"] = [gpu.index for gpu in gpus if gpu in excluded]
     if is_blocked:
         from .in_the_way import pods_in_the_way  # Not for a converged host.
 
-        pods = [] if losses.busy else pods_in_the_way(host)
+        pods = [] if losses.busy else [pod.as_dict() for pod in pods_in_the_way(host)]
         causes = [
             *map(str, {**host.busy, **losses.busy}.values()),
             *(f"{one}." for one in names_that_go(plans, "The layout removes")),
         ]
-        raise Busy(" ".join(causes), **result, in_the_way=[pod.as_dict() for pod in pods])
-    return {**result, "summary": summary(result, gpus, [*plans, *host.renamings], losses, behind)}
+        raise Busy(" ".join(causes), **replace(found, in_the_way=pods).as_result(**own))
+    words = summary(found, gpus, [*plans, *host.renamings], losses, behind)
+    return replace(found, summary=words).as_result(**own)
 
 
 def _stored_on_disk(stored: Mapping[str, Any] | None) -> Mapping[str, Any] | None:

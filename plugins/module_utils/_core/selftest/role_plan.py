@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any, Mapping, Sequence
 
 from ..base.errors import GpuError, Invalid
@@ -19,7 +20,7 @@ from ..nvidia.nvml import Nvml, session, text
 from ..run import interrupted
 from ..run.history import History
 from ..run.parts import MIG, Parts
-from ..run.plans import Status, boot_records, refusal
+from ..run.plans import StatePlan, Status, boot_records
 from ..run.runs import Run
 from ..run.services import left_stopped
 from ..settings.driver import read_settings
@@ -39,26 +40,33 @@ _NOT_IN_R470 = (
 def plan_role(options: Mapping[str, Any]) -> dict[str, Any]:
     """Return the plan. What is wrong with the host is a status, not a failure."""
     run, excluded = Run.of(options), Exclusion.of(options)
-    result: dict[str, Any] = {}
+    plan = StatePlan(Status.DIFFERS, "", records=boot_records())
+    own: dict[str, Any] = {}
     try:
-        result.update(stamp=run.last_stamp(), records=boot_records(), drift=["services"] if left_stopped() else [])
+        plan = replace(plan, stamp=run.last_stamp(), drift=["services"] if left_stopped() else [])
         rule = BusyRule.of(options, run)
         with session() as nvml:
             gpu = chosen(options["gpu"], mark(Driver(nvml).snapshot(excluded), rule), excluded)
             parts, is_interrupted = state_to_return_to(nvml, gpu, rule, run, excluded)
-            result["interrupted"] = is_interrupted or History(run).is_interrupted()
+            own["interrupted"] = is_interrupted or History(run).is_interrupted()
             results = observations(nvml)
             if not gpu.enabled:
                 results.note("profiles_while_off", profile_list_in_words(gpu))
             results.skip_rest("It takes a write to the driver.")
-            result["report"] = report(gpu, driver_version(nvml), results, {})
-        waitable = is_waitable(gpu.all_holders)
-        result.update(disruptive=True, waitable=waitable, coming_gpus=[coming(gpu, parts)])
-        result["schedulers"] = schedulers_if(True)
+            own["report"] = report(gpu, driver_version(nvml), results, {})
+        plan = replace(
+            plan,
+            summary=f"selftest of {gpu.label}",
+            disruptive=True,
+            writes=True,
+            waitable=is_waitable(gpu.all_holders),
+            coming_gpus=[coming(gpu, parts)],
+            schedulers=schedulers_if(True),
+        )
         require_idle(gpu)
     except GpuError as error:
-        return {**result, **error.details, **refusal(error)}
-    return {**result, "status": Status.DIFFERS.value, "summary": f"selftest of {gpu.label}"}
+        return plan.as_result(error, **own)
+    return plan.as_result(**own)
 
 
 def chosen(value: Any, gpus: Sequence[Gpu], excluded: Exclusion) -> Gpu:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any, Mapping, Sequence
 
 from ..base.errors import Busy, GpuError
@@ -15,7 +16,7 @@ from ..nvidia.model import Gpu
 from ..nvidia.nvml import Nvml, optional_session
 from ..run.history import History
 from ..run.parts import GpuState, layouts
-from ..run.plans import boot_records, drift_status, refusal
+from ..run.plans import StatePlan, boot_records, drift_status, error_result
 from ..run.runs import Run
 from .boot import UNIT, boot_content
 from .driver import read_settings
@@ -76,9 +77,9 @@ def holders_in_the_way(gpus: Sequence[Gpu], plan: SettingsPlan, rule: BusyRule, 
     return unique(holder for gpu in marked if gpu.index in concerned for holder in gpu.all_holders)
 
 
-def busy_error(plan: SettingsPlan, holders: Sequence[Holder], reboots: bool, **details: Any) -> Busy:
+def busy_error(plan: SettingsPlan, holders: Sequence[Holder], reboots: bool) -> Busy:
     what = "ECC needs a reboot" if reboots else f"It would disturb a job to {plan.harmful[0]}"
-    return Busy(f"{what}, and the host is busy: {named(holders)}. Run again once that has ended.", **details)
+    return Busy(f"{what}, and the host is busy: {named(holders)}. Run again once that has ended.")
 
 
 def plan_role(
@@ -90,7 +91,7 @@ def plan_role(
             options, {gpu["pci_address"]: gpu["mig"]["enabled"] for gpu in coming_gpus if "mig" in gpu}, run, excluded
         )
     except GpuError as error:
-        return {**error.details, **refusal(error)}
+        return error_result(error)
 
 
 def _plan_role(
@@ -118,39 +119,45 @@ def _plan_role(
         if key == ECC and not now.ecc == now.ecc_pending == value
     ]
     before = {address: state["parts"] for address, state in states_before(plan).items()}
-    result = {
-        "status": drift_status(any(drift.values())),
-        "summary": _summary(plan, drift),
-        "drift": [name for name, differs in drift.items() if differs],
-        "disruptive": reboots or bool(plan.harmful),
-        "schedulers": schedulers_if(reboots or plan.harmful),
-        "covers": covers(plan),
-        "matches_nothing": bool(gpus) and not plan.wanted,
-        "absent": stored is None,
+    earlier_ecc = [{"gpus": [address], ECC: parts[ECC]} for address, parts in before.items() if ECC in parts]
+    entries, disruptive = settings_entries(options["settings"]), reboots or bool(plan.harmful)
+    found = StatePlan(
+        drift_status(any(drift.values())),
+        _summary(plan, drift),
+        drift=[name for name, differs in drift.items() if differs],
+        disruptive=disruptive,
+        # A change of slices may reset the GPUs, and the settings with them.
+        writes=bool(drift["settings"] or (has_mig and entries)),
+        absent=stored is None,
+        notes=["has no GPU that gpu_settings matches"] if gpus and not plan.wanted else [],
+        stamp=stamp,
+        entries=entries,
+        covers=covers(plan),
+        matches_nothing=bool(gpus) and not plan.wanted,
+        diff=plan.diff(),
+        needs_reboot=reboots,
+        previous_layout=layouts(before).get("settings"),
+        records=boot_records(),
+        schedulers=schedulers_if(disruptive),
+        interrupted_layout=earlier,
+    )
+    own: dict[str, Any] = {
         "persists": options["persist"],
-        "prepares": bool(ecc),
-        "needs_reboot": reboots,
         "found": {"mig_modes": has_mig, "stored": stored, "is_override": is_override, "settings": plan.previous()},
         "ecc_entries": ecc,
-        "entries": settings_entries(options["settings"]),
+        "previous_ecc_entries": earlier_ecc,
         "actions": [write.as_dict() for write in plan.writes],
-        "diff": plan.diff(),
-        "previous_layout": layouts(before).get("settings"),
-        "interrupted_layout": earlier,
-        "records": boot_records(),
-        "stamp": stamp,
-        "notes": ["has no GPU that gpu_settings matches"] if gpus and not plan.wanted else [],
         "wanted": {now.gpu.pci_address: plan.wanted[now.gpu.index] for now in plan.found},
     }
     if reboots and not options["allow_reboot"]:
-        raise Busy(f"{result['summary']}. Set `mig_allow_reboot: true` to let the role reboot this host.", **result)
+        advice = "Set `mig_allow_reboot: true` to let the role reboot this host."
+        return found.as_result(Busy(f"{found.summary}. {advice}"), **own)
     if holders := holders_in_the_way(gpus, plan, rule, reboots):
         from ..holders.pods import only_pods  # Not for a converged host.
 
-        waitable = is_waitable(holders)
-        pods = [pod.as_dict() for pod in only_pods(holders)]
-        raise busy_error(plan, holders, reboots, **result, waitable=waitable, in_the_way=pods)
-    return result
+        found = replace(found, waitable=is_waitable(holders), in_the_way=[pod.as_dict() for pod in only_pods(holders)])
+        return found.as_result(busy_error(plan, holders, reboots), **own)
+    return found.as_result(**own)
 
 
 def _summary(plan: SettingsPlan, drift: Mapping[str, Any]) -> str:

@@ -11,7 +11,7 @@ from typing import Any, Mapping, Sequence
 from ..base import slurm_conf as conf
 from ..base.errors import Busy, DriverError, GpuError, Invalid, problems_of, refuse
 from ..base.records import host_lock
-from ..run.plans import refusal
+from ..run.plans import error_result
 from . import candidate, edits, gres, include, problems, qos, restart
 from .cluster import RESTART_PENDING, Cluster, Report, read_cluster
 from .config import Config
@@ -170,7 +170,7 @@ def _diff(cluster: Cluster, change: Change) -> list[dict[str, str]]:
 
 
 def _refusal(error: GpuError) -> dict[str, Any]:
-    return _unplanned({"status": refusal(error)["status"], "summary": str(error), "problems": problems_of(error)})
+    return _unplanned({"status": error_result(error)["status"], "summary": str(error), "problems": problems_of(error)})
 
 
 def _unplanned(finding: Mapping[str, Any]) -> dict[str, Any]:

@@ -20,7 +20,7 @@ from ..base.values import clean
 from ..base.waiting import wait_until
 from ..gpus.exclusion import Exclusion
 from ..holders.slurm_jobs import running_steps
-from ..run.plans import refusal
+from ..run.plans import error_result
 from ..run.runs import Run
 from . import commands, copies, devices, edits, forecast, gres, gres_changes, include, settings, takeover
 from .boot import UNIT
@@ -137,7 +137,7 @@ def plan(request: Mapping[str, Any], check_mode: bool) -> dict[str, Any]:
         report["absent"] = not RECORD.path.exists() and not _runs_slurmd()
         report.update(_describe(request))
     except GpuError as error:
-        report["problem"] = {key: refusal(error)[key] for key in ("status", "summary")}
+        report["problem"] = {key: error_result(error)[key] for key in ("status", "summary")}
     diff = report.pop("diff", [])
     return {"changed": check_mode and bool(diff), "diff": diff, "report": report}
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any, Sequence
 
 from ..base import slurm_conf as conf
-from ..run.plans import drift_status
+from ..run.plans import SchedulerPlan, drift_status
 from . import commands, copies, drains, gres, placeholder
 from .cluster import Cluster, Report
 from .node_lines import harms_jobs
@@ -55,21 +55,23 @@ def verdict(cluster: Cluster, report: Report) -> dict[str, Any]:
     if not disruptive and not is_taken_over:
         harmless.update(_small_differences(cluster, report))
     differences = [*disruptive, *(what for what, differs in harmless.items() if differs)]
-    return {
-        "status": drift_status(differences),
-        "summary": f"Slurm: {', '.join(differences) or report['gres'] or 'no devices'}",
-        "notes": [*_lost_keys(cluster, report), *placeholder.notes(report), *([drain_note] if drain_note else [])],
-        "drift": sorted({_DRIFT_KINDS.get(what, "settings") for what in differences}),
-        "disruptive": bool(disruptive),
-        "known": node is not None,
-        "held": held or is_stale,
-        "awaits_release": bool(differences) and {_DRAIN, _REASON}.issuperset(differences),
-        "node": name,
+    return SchedulerPlan(
+        drift_status(differences),
+        f"Slurm: {', '.join(differences) or report['gres'] or 'no devices'}",
+        notes=[*_lost_keys(cluster, report), *placeholder.notes(report), *([drain_note] if drain_note else [])],
+        drift=sorted({_DRIFT_KINDS.get(what, "settings") for what in differences}),
+        disruptive=bool(disruptive),
+        waits=True,
+        held=held or is_stale,
+        awaits_release=bool(differences) and {_DRAIN, _REASON}.issuperset(differences),
+        shares=cluster.managed,
+        most_drained=report["pacing"]["gpu_max_unavailable"],
+    ).as_result(
+        known=node is not None,
+        node=name,
+        previous_settings=report["previous_settings"],
         **{key: report["cluster"][key] for key in ("controller", "config_dir", "bin_dir")},
-        "shares": cluster.managed,
-        "most_drained": report["pacing"]["gpu_max_unavailable"],
-        "previous_settings": report["previous_settings"],
-    }
+    )
 
 
 def lost_type_notes(cluster: Cluster, reports: Sequence[Report]) -> dict[str, list[str]]:

@@ -14,12 +14,12 @@ ARTIFACT = "gpu_previous_layouts"
 LAST = "last"
 MOST_LETTERS = 50_000_000  # 10,000 hosts of eight GPUs, with seven slices each, have about 40 million.
 
-_VARIABLES = [participant.way_back for participant in PARTICIPANTS if participant.way_back]
+_VARIABLES = [participant.override for participant in PARTICIPANTS if participant.override]
 
 
 def as_variables(layouts: Mapping[str, Any]) -> dict[str, Any]:
     """From each state's entries to the variables that take them."""
-    return {str(BY_NAME[name].way_back): entries for name, entries in layouts.items()}
+    return {str(BY_NAME[name].override): entries for name, entries in layouts.items()}
 
 
 def from_history(run: str, answers: Mapping[str, Mapping[str, Any]]) -> dict[str, Any]:

@@ -4,7 +4,7 @@
 from __future__ import annotations
 
 DOCUMENTATION = r"""
-module: rollout_turn
+module: rollout_progress
 short_description: Serves the roles. Keep the record of one host's way through a roll-out
 version_added: 1.1.0
 author: The slicewise.gpu contributors (!UNKNOWN)
@@ -15,16 +15,27 @@ options:
     description:
       - V(begin) chooses the participants to plan.
       - V(open) keeps their plans as the change begins.
-      - V(admit) fails a host that is still busy after its drain.
+      - V(require_idle) fails a host that is still busy after its drain.
+      - V(reboot) takes a state's request for a reboot, or refuses it.
       - V(fail) notes the failure of O(step).
       - V(close) decides what became of the host.
-      - V(judge) fails a host that is short of its layout.
+      - V(fail_if_unconverged) fails a host that is short of its layout.
     type: str
-    choices: [begin, open, admit, fail, close, judge]
+    choices: [begin, open, require_idle, reboot, fail, close, fail_if_unconverged]
     required: true
   step:
-    description: The name of the step that failed.
+    description: The step that failed.
     type: str
+  cause:
+    description: Why a reboot is needed, for the message of a refusal.
+    type: str
+  needed:
+    description: Whether the reboot itself is needed. The steps around it are taken either way.
+    type: bool
+  decided:
+    description: The PCI addresses of the GPUs whose slices are not to be put back after the reboot.
+    type: list
+    elements: str
 extends_documentation_fragment:
   - slicewise.gpu.audience.roles
   - slicewise.gpu.mig.reads
@@ -32,15 +43,15 @@ extends_documentation_fragment:
 
 EXAMPLES = r"""
 - name: Choose the participants
-  slicewise.gpu.rollout_turn:
+  slicewise.gpu.rollout_progress:
     event: begin
-  register: _gpu_turn
+  register: _gpu_progress
 """
 
 RETURN = r"""
-members:
+participants:
   description: The names of the host's participants.
-  returned: unless O(event=judge)
+  returned: with the events that change the progress
   type: list
   elements: str
 """

@@ -1,0 +1,4 @@
+---
+- name: Restore the services
+  slicewise.gpu.dcgm_service:
+    state: restored
