@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from typing import Any, Mapping
 
+from ..plugin_utils._actions.nvml import NvmlAction
 from ..plugin_utils._adoption.earlier import kept_variables
 from ..plugin_utils._adoption.precedence import is_blank, is_same
 from ..plugin_utils._adoption.sources import PREFIXES
 from ..plugin_utils._inventory_file import resolved
-from ..plugin_utils._shipping import NvmlAction
 from ..plugin_utils._variables import Variables
 
 _PREFIXES = (

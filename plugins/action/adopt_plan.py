@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import Any, Mapping
 
 from ..module_utils._core.base.hostlists import compress, in_order
+from ..plugin_utils._actions.controller import ControllerAction
 from ..plugin_utils._adoption.clusters import clusters
 from ..plugin_utils._adoption.earlier import read_earlier
 from ..plugin_utils._adoption.findings import Fleet, findings, in_words
 from ..plugin_utils._adoption.update import update
-from ..plugin_utils._controller_action import ControllerAction
 from ..plugin_utils._inventory_file import refuse_to_overwrite, replace_file
 
 _MOST_LINES = 50

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ..plugin_utils._boot_program import BootAction, BootProgram
+from ..plugin_utils._actions.boot import BootAction, BootProgram
 
 
 class ActionModule(BootAction):

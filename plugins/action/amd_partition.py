@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ..plugin_utils._host_action import HostAction
+from ..plugin_utils._actions.host import HostAction
 
 
 class ActionModule(HostAction):

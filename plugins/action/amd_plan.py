@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import Any, Mapping
 
-from ..plugin_utils._boot_program import BootProgram
-from ..plugin_utils._plan_action import PlanAction
+from ..plugin_utils._actions.boot import BootProgram
+from ..plugin_utils._actions.plan import PlanAction
 from ..plugin_utils._rollout.policy import Policy
 from ..plugin_utils._variables import Variables, check_precedence
 

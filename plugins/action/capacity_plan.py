@@ -6,10 +6,10 @@ from typing import Any, Mapping
 
 from ..module_utils._core.base.errors import Invalid
 from ..module_utils._core.base.values import name_list
+from ..plugin_utils._actions.controller import ControllerAction
 from ..plugin_utils._capacity.planning import plan_fleet
 from ..plugin_utils._capacity.request import shared_demand
 from ..plugin_utils._capacity.review import absence, caveats, inventory_text, summary
-from ..plugin_utils._controller_action import ControllerAction
 from ..plugin_utils._fleet_reading import read_fleet
 from ..plugin_utils._inventory_file import refuse_to_overwrite, replace_file
 from ..plugin_utils._variables import Variables

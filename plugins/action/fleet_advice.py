@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, Mapping
 
 from ..module_utils._core.base.errors import Invalid
+from ..plugin_utils._actions.controller import ControllerAction
 from ..plugin_utils._advice.advice import advise
 from ..plugin_utils._advice.document import advice_dict
 from ..plugin_utils._advice.evidence import Evidence, gather
@@ -19,7 +20,6 @@ from ..plugin_utils._advice.sources import choose_sources
 from ..plugin_utils._advice.summary import document, notes_of, summary_lines
 from ..plugin_utils._advice.wording import answer_lines
 from ..plugin_utils._capacity.review import absence
-from ..plugin_utils._controller_action import ControllerAction
 from ..plugin_utils._fleet_reading import read_fleet
 from ..plugin_utils._inventory_file import refuse_to_overwrite, replace_file
 from ..plugin_utils._variables import Variables

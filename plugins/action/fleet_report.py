@@ -5,7 +5,7 @@ from __future__ import annotations
 from datetime import datetime, timezone
 from typing import Any, Mapping
 
-from ..plugin_utils._controller_action import ControllerAction
+from ..plugin_utils._actions.controller import ControllerAction
 from ..plugin_utils._fleet_reading import read_fleet
 from ..plugin_utils._report.data import fleet_report
 from ..plugin_utils._report.files import PAGE, headline, report_files

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
+from ..plugin_utils._actions.nvml import NvmlAction
 from ..plugin_utils._rollout.progress import HostProgress
-from ..plugin_utils._shipping import NvmlAction
 
 
 class ActionModule(NvmlAction):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ..plugin_utils._shipping import NvmlAction
+from ..plugin_utils._actions.nvml import NvmlAction
 
 
 class ActionModule(NvmlAction):

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import Any, Mapping
 
-from ..plugin_utils._plan_action import as_plan
-from ..plugin_utils._shipping import NvmlAction
+from ..plugin_utils._actions.nvml import NvmlAction
+from ..plugin_utils._actions.plan import as_plan
 from ..plugin_utils._variables import Variables
 
 _VARIABLES = {"gpu": "gpu_selftest_gpu", "protect": "mig_protect", "services": "mig_services"}

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, Mapping
 
 from ..module_utils._core.base.errors import Invalid
-from ..plugin_utils._controller_action import ControllerAction
+from ..plugin_utils._actions.controller import ControllerAction
 from ..plugin_utils._rollout.progress import HostProgress, first_plans
 from ..plugin_utils._selftest import check_host, in_lines, result_file
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any, Mapping
 
-from ..plugin_utils._boot_program import BootAction
+from ..plugin_utils._actions.boot import BootAction
 from ..plugin_utils._layout_text import layout_from_text
 from ..plugin_utils._settings_variables import PROGRAM
 

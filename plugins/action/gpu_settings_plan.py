@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any, Mapping
 
-from ..plugin_utils._plan_action import PlanAction
+from ..plugin_utils._actions.plan import PlanAction
 from ..plugin_utils._rollout.progress import HostProgress
 from ..plugin_utils._rollout.registry import FIRST
 from ..plugin_utils._rollout.steps import Action

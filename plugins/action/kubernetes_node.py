@@ -10,13 +10,13 @@ from ansible import constants
 
 from ..module_utils._core.base.errors import Busy, DriverError, GpuError, failure
 from ..module_utils._core.run.plans import SchedulerPlan, Status, error_result
+from ..plugin_utils._actions.nvml import NvmlAction
 from ..plugin_utils._kubernetes.api import Api
 from ..plugin_utils._kubernetes.library import preload
 from ..plugin_utils._kubernetes.planning import plan
 from ..plugin_utils._kubernetes.settings import Settings
 from ..plugin_utils._kubernetes.snapshot import Snapshot, find_node
 from ..plugin_utils._kubernetes.steps import NodeSteps
-from ..plugin_utils._shipping import NvmlAction
 from ..plugin_utils._variables import Variables, parameters_in_play
 
 preload()

@@ -6,7 +6,7 @@ from typing import Any, Mapping
 
 from ansible import constants
 
-from ..plugin_utils._controller_action import ControllerAction
+from ..plugin_utils._actions.controller import ControllerAction
 from ..plugin_utils._kubernetes.api import Api
 from ..plugin_utils._kubernetes.pending import read_queue
 from ..plugin_utils._kubernetes.settings import Settings

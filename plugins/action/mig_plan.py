@@ -10,9 +10,9 @@ from ansible.errors import AnsibleError
 
 from ..module_utils._core.base.errors import Invalid
 from ..module_utils._core.base.values import folded, shown
-from ..plugin_utils._boot_program import BootProgram
+from ..plugin_utils._actions.boot import BootProgram
+from ..plugin_utils._actions.plan import PlanAction
 from ..plugin_utils._layout_text import stated_layout
-from ..plugin_utils._plan_action import PlanAction
 from ..plugin_utils._rebalance.orders import pinned_layout
 from ..plugin_utils._rollout.omissions import misspelt_wishes
 from ..plugin_utils._rollout.policy import Layouts, Policy

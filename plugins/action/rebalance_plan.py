@@ -8,8 +8,8 @@ from typing import Any, Mapping
 
 from ansible import constants
 
+from ..plugin_utils._actions.controller import ControllerAction
 from ..plugin_utils._capacity.planning import without_cycle_collection
-from ..plugin_utils._controller_action import ControllerAction
 from ..plugin_utils._rebalance import lock, orders
 from ..plugin_utils._rebalance.planning import plan_pass
 from ..plugin_utils._rebalance.queues import stated

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any, Mapping
 
 from ..module_utils._core.base.errors import Invalid
-from ..plugin_utils._controller_action import ControllerAction
+from ..plugin_utils._actions.controller import ControllerAction
 from ..plugin_utils._rollout.previous_layouts import LAST, from_history, previous_layouts
 from ..plugin_utils._variables import Variables
 

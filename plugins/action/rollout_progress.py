@@ -8,7 +8,7 @@ from typing import Any, Callable, Mapping
 from ..module_utils._core.base.errors import Busy, DriverError, Invalid, RebootRequired, failure
 from ..module_utils._core.base.values import boolean
 from ..module_utils._core.run.plans import Status
-from ..plugin_utils._controller_action import ControllerAction
+from ..plugin_utils._actions.controller import ControllerAction
 from ..plugin_utils._rollout import reboot
 from ..plugin_utils._rollout.batches import stored_decision
 from ..plugin_utils._rollout.change import HostChange

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any, Mapping
 
-from ..plugin_utils._controller_action import ControllerAction
+from ..plugin_utils._actions.controller import ControllerAction
 from ..plugin_utils._rollout.summary import Summary
 from ..plugin_utils._variables import Variables
 

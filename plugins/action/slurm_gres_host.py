@@ -9,7 +9,7 @@ from ..module_utils._core.base.errors import Invalid
 from ..module_utils._core.base.values import as_list, boolean, clean
 from ..module_utils._core.slurm.drains import PASS_REASON
 from ..module_utils._core.slurm.settings import CLUSTER_KEYS, DEVICE_KEYS
-from ..plugin_utils._boot_program import BootAction, BootProgram
+from ..plugin_utils._actions.boot import BootAction, BootProgram
 from ..plugin_utils._layout_text import stated_layout
 from ..plugin_utils._rollout.policy import Layouts
 from ..plugin_utils._variables import Variables, parameters_in_play

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from ..module_utils._core.base.values import switch
-from ._boot_program import BootProgram
+from ._actions.boot import BootProgram
 from ._layout_text import layout_from_text, refuse_oversized
 from ._variables import Variables, check_precedence
 

@@ -3,7 +3,7 @@
 import subprocess
 
 import pytest
-from ansible_collections.slicewise.gpu.plugins.plugin_utils._boot_program import BootProgram
+from ansible_collections.slicewise.gpu.plugins.plugin_utils._actions.boot import BootProgram
 from gpusim.workloads import add_container
 from mig_checks import succeeds
 

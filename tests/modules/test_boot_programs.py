@@ -9,7 +9,7 @@ import zipfile
 import pytest
 from amdsim import AmdHost, mi300x
 from ansible_collections.slicewise.gpu.plugins.plugin_utils import _core_imports
-from ansible_collections.slicewise.gpu.plugins.plugin_utils._boot_program import BootProgram
+from ansible_collections.slicewise.gpu.plugins.plugin_utils._actions.boot import BootProgram
 from dcgmsim.engine import Engine
 from gpusim import files
 from gpusim.workloads import add_container

@@ -14,7 +14,7 @@ from ansible_collections.slicewise.gpu.plugins.module_utils._core.mig.followers 
 from ansible_collections.slicewise.gpu.plugins.module_utils._core.nvidia.driver import read_gpus
 from ansible_collections.slicewise.gpu.plugins.module_utils._core.run import followers
 from ansible_collections.slicewise.gpu.plugins.module_utils._core.run.runs import Run
-from ansible_collections.slicewise.gpu.plugins.plugin_utils._boot_program import BootProgram
+from ansible_collections.slicewise.gpu.plugins.plugin_utils._actions.boot import BootProgram
 from cdi_checks import (
     NAMED,
     assert_every_device_has_its_names,

@@ -9,7 +9,7 @@ from ansible_collections.slicewise.gpu.plugins.module_utils._core.gpus.exclusion
 from ansible_collections.slicewise.gpu.plugins.module_utils._core.mig.followers import renewals
 from ansible_collections.slicewise.gpu.plugins.module_utils._core.run import followers
 from ansible_collections.slicewise.gpu.plugins.module_utils._core.run.boot_job import run_job
-from ansible_collections.slicewise.gpu.plugins.plugin_utils._boot_program import BootProgram
+from ansible_collections.slicewise.gpu.plugins.plugin_utils._actions.boot import BootProgram
 from dcgmsim.engine import Engine
 
 SHIPPED = {"digest": "digest-1", "program": "ZGlnZXN0LTE="}

@@ -10,7 +10,7 @@ import sys
 import threading
 
 import pytest
-from ansible_collections.slicewise.gpu.plugins.plugin_utils._boot_program import BootProgram
+from ansible_collections.slicewise.gpu.plugins.plugin_utils._actions.boot import BootProgram
 from gpusim import files
 from gpusim.driver_pod import UID, DriverPod
 from gpusim.workloads import add_pod, nodes_of

@@ -6,7 +6,7 @@ import subprocess
 import threading
 
 import pytest
-from ansible_collections.slicewise.gpu.plugins.plugin_utils._boot_program import BootProgram
+from ansible_collections.slicewise.gpu.plugins.plugin_utils._actions.boot import BootProgram
 from mig_checks import before_write, converges, refused, succeeds
 
 SHIPPED = {"digest": "d1gest", "program": "ZDFnZXN0"}

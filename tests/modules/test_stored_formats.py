@@ -4,7 +4,7 @@ import json
 import subprocess
 
 import pytest
-from ansible_collections.slicewise.gpu.plugins.plugin_utils._boot_program import BootProgram
+from ansible_collections.slicewise.gpu.plugins.plugin_utils._actions.boot import BootProgram
 
 SERVICES_1 = '{"version": 1, "stopped": ["nvsm.service", "nvidia-dcgm.service"]}'
 BOOT_1 = """{

@@ -4,7 +4,7 @@ import base64
 import subprocess
 
 import pytest
-from ansible_collections.slicewise.gpu.plugins.plugin_utils._boot_program import BootProgram
+from ansible_collections.slicewise.gpu.plugins.plugin_utils._actions.boot import BootProgram
 from cdi_checks import put
 from gpusim import files
 from mig_checks import refused, succeeds

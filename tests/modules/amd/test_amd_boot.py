@@ -8,7 +8,7 @@ from types import SimpleNamespace
 
 import pytest
 from amdsim import mi300x, vega
-from ansible_collections.slicewise.gpu.plugins.plugin_utils._boot_program import BootProgram
+from ansible_collections.slicewise.gpu.plugins.plugin_utils._actions.boot import BootProgram
 
 SHIPPED = {"digest": "d1gest", "program": "ZDFnZXN0"}
 

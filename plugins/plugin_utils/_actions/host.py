@@ -9,14 +9,14 @@ from ansible.errors import AnsibleConnectionFailure
 from ansible.plugins.action import ActionBase
 from ansible.utils.vars import merge_hash
 
-from ..module_utils._core.base.errors import GpuError, failure
-from ..module_utils._core.base.values import folded, name_list
-from ._layout_text import layout_from_text
-from ._rebalance.orders import PASS_MARK
-from ._rollout.omissions import slice_names
-from ._rollout.origin import origin, run_id, undo_line
-from ._rollout.policy import Layouts, Policy
-from ._variables import Variables, change_timeout
+from ...module_utils._core.base.errors import GpuError, failure
+from ...module_utils._core.base.values import folded, name_list
+from .._layout_text import layout_from_text
+from .._rebalance.orders import PASS_MARK
+from .._rollout.omissions import slice_names
+from .._rollout.origin import origin, run_id, undo_line
+from .._rollout.policy import Layouts, Policy
+from .._variables import Variables, change_timeout
 
 # What Python 2, 3.6 and 3.7 make of Ansible's wrapper or of the collection's first lines.
 _OLD_PYTHON = re.compile(r"SyntaxError: (future feature annotations|invalid syntax)|cannot import name 'Protocol'")

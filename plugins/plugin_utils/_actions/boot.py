@@ -8,8 +8,8 @@ import io
 import zipfile
 from typing import ClassVar
 
-from ._core_imports import imported_sources
-from ._shipping import NvmlAction, pynvml_source
+from .._core_imports import imported_sources
+from .nvml import NvmlAction, pynvml_source
 
 _MAIN = """\
 import sys

@@ -8,7 +8,7 @@ import zlib
 from pathlib import Path
 from typing import Any, ClassVar, Mapping
 
-from ._host_action import HostAction
+from .host import HostAction
 
 
 def pynvml_source() -> bytes | None:

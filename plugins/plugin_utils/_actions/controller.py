@@ -8,10 +8,10 @@ from typing import Any, Mapping, Sequence
 from ansible import constants
 from ansible.plugins.action import ActionBase
 
-from ..module_utils._core.base.errors import GpuError, Invalid, failure
-from ..module_utils._core.base.host import write_atomically
-from ._inventory_file import resolved
-from ._output.notice import CALLBACK, KEY, Notice, printable
+from ...module_utils._core.base.errors import GpuError, Invalid, failure
+from ...module_utils._core.base.host import write_atomically
+from .._inventory_file import resolved
+from .._output.notice import CALLBACK, KEY, Notice, printable
 
 
 class ControllerAction(ActionBase):

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from typing import Any, ClassVar, Mapping
 
-from ..module_utils._core.base.errors import DriverError, Invalid
-from ..module_utils._core.run.plans import Status, error_result
-from ._boot_program import BootPlanAction
-from ._rollout.omissions import with_refusal
-from ._rollout.steps import Action
-from ._variables import Variables
+from ...module_utils._core.base.errors import DriverError, Invalid
+from ...module_utils._core.run.plans import Status, error_result
+from .._rollout.omissions import with_refusal
+from .._rollout.steps import Action
+from .._variables import Variables
+from .boot import BootPlanAction
 
 
 class PlanAction(BootPlanAction):
