@@ -5,11 +5,17 @@ It shares no code with the collection.
 """
 
 import itertools
+import json
 import math
 import re
+import shutil
+import socketserver
 import subprocess
+import sys
+import threading
 import time
 import types
+from contextlib import contextmanager
 from pathlib import Path
 
 SITE = "ClusterName=test\nSlurmctldHost=head\nInclude slicewise.conf\n"
@@ -19,6 +25,15 @@ WAITING = {"State": "PENDING", "Reason": "Resources", "SubmitTime": "1000", "Eli
 WAITING.update(Dependency="(null)", ReqNodes="", ExcNodes="", NodeList="", Feature="(null)", Reservation="(null)")
 WAITING.update(NumNodes="1", NumTasks="1", NumCPUs="1", MinMemory="1M", OverSubscribe="OK", UserName="ml", Name="wrap")
 REPEATS = {"HOURLY": 3600, "DAILY": 86400, "WEEKLY": 7 * 86400}
+CLIENT = """#!{python} -S
+import json, socket, sys
+with socket.create_connection(("127.0.0.1", {port})) as server:
+    server.sendall(json.dumps(["{program}", *sys.argv[1:]]).encode() + b"\\n")
+    status, output, errors = json.load(server.makefile())
+print(output, end="")
+print(errors, end="", file=sys.stderr)
+sys.exit(status)
+"""
 
 
 class Killed(BaseException):
@@ -57,6 +72,28 @@ class Slurm:
         clock.sleep = lambda seconds: setattr(clock, "now", clock.now + seconds)
         monkeypatch.setattr(waiting, "time", clock)
         monkeypatch.setattr(commands, "_ENVIRONMENT", {})
+
+    @contextmanager
+    def installed(self, folder):
+        """Put the programs in a folder, for modules that run in processes of their own."""
+        run = self._run
+
+        class Call(socketserver.StreamRequestHandler):
+            def handle(self):
+                answer = run(json.loads(self.rfile.readline()))
+                self.wfile.write(json.dumps([answer.returncode, answer.stdout, answer.stderr]).encode())
+
+        with socketserver.TCPServer(("127.0.0.1", 0), Call) as server:
+            for program in ("scontrol", "squeue", "slurmd", "systemctl", "journalctl"):
+                script = CLIENT.format(python=sys.executable, port=server.server_address[1], program=program)
+                (folder / program).write_text(script)
+                (folder / program).chmod(0o755)
+            (folder / "env").symlink_to(shutil.which("env"))
+            threading.Thread(target=server.serve_forever).start()
+            try:
+                yield self
+            finally:
+                server.shutdown()
 
     def put(self, path, text):
         file = self.root / path

@@ -6,16 +6,14 @@ from collections import ChainMap
 from typing import Any, Mapping
 
 from ..module_utils._core.base.errors import Invalid
-from ..module_utils._core.base.values import as_list, boolean, clean
-from ..module_utils._core.slurm.drains import PASS_REASON
+from ..module_utils._core.base.values import as_list, clean, switch
 from ..module_utils._core.slurm.settings import CLUSTER_KEYS, DEVICE_KEYS
 from ..plugin_utils._actions.boot import BootAction, BootProgram
 from ..plugin_utils._layout_text import stated_layout
 from ..plugin_utils._rollout.policy import Layouts
 from ..plugin_utils._variables import Variables, parameters_in_play
 
-_PACING = ("gpu_max_unavailable", "gpu_slurm_timeout", "gpu_slurm_keep_drained", "slurm_gres_register_timeout")
-_PACING_OF_PASS = {"gpu_slurm_keep_drained": False}
+_ROLLOUT = ("gpu_max_unavailable", "gpu_slurm_timeout", "gpu_slurm_keep_drained", "slurm_gres_register_timeout")
 
 
 class ActionModule(BootAction):
@@ -25,39 +23,39 @@ class ActionModule(BootAction):
     filled_in = ("exclude", "turn")
 
     def run(self, tmp: None = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
-        self._for_tasks: dict[str, Any] = {}
+        step = self._step = Variables(task_vars or {}, self._templar)["_gpu_step"]
+        self._for_tasks = {"step": step["key"], "change_id": step["change_id"]}
+        started = (task_vars or {}).get("_slurm_gres_started", {})
+        if step["action"] == "verify" and started.get("change_id") == step["change_id"]:
+            # The sync that comes right before has described the node.
+            kept = {key: started[key] for key in ("report", "config_tasks", "clients")}
+            return {"changed": False, **kept, **self._for_tasks}
         return {**super().run(tmp, task_vars), **self._for_tasks}
 
     def arguments(self, task_vars: Mapping[str, Any]) -> dict[str, Any]:
-        arguments = super().arguments(task_vars)
-        if not boolean(arguments.pop("from_variables", False), "`from_variables`"):
-            return arguments
-        step = Variables(task_vars, self._templar)["_gpu_step"]
+        step = self._step
         parameters = parameters_in_play(self._task, "slurm_gres") if step["is_implied"] else {}
         variables = Variables(ChainMap(parameters, dict(task_vars)), self._templar)
-        is_pass = step["unattended"]
-        self._for_tasks = {
-            "step": step["key"],
-            "config_tasks": variables.text("slurm_gres_config_tasks"),
-            "clients": ",".join(map(clean, as_list(variables["slurm_gres_clients"] or []))),
-            "shared_config": variables["slurm_gres_shared_config"],
-            "only_idle": not step["may_wait"],
-            "drain_reason": PASS_REASON if is_pass else None,
-        }
+        self._for_tasks.update(
+            config_tasks=variables.text("slurm_gres_config_tasks"),
+            clients=",".join(map(clean, as_list(variables["slurm_gres_clients"] or []))),
+        )
         # A node goes back with the settings that it last ran with.
         earlier = step["plan"].get("previous_settings") if step["going_back"] else None
-        return {
+        node = {
             "name": variables["slurm_gres_node_name"],
             "host": variables["inventory_hostname"],
             "groups": variables["group_names"],
             "settings": earlier or {key: variables[f"slurm_gres_{key}"] for key in DEVICE_KEYS},
             "cluster": {key: variables[f"slurm_gres_{key}"] for key in CLUSTER_KEYS},
-            "pacing": {**{name: variables.get(name) for name in _PACING}, **(_PACING_OF_PASS if is_pass else {})},
+            "rollout": {**{name: variables.get(name) for name in _ROLLOUT}, "may_wait": step["may_wait"]},
             "layout": _layout(variables),
-            "shared_config": variables["slurm_gres_shared_config"],
+            "shared_config": switch(variables, "slurm_gres_shared_config"),
             "partitions": variables["slurm_gres_partitions"],
-            **arguments,
+            "changing": step["devices_will_change"],
+            "planned_gpus": step["coming_gpus"],
         }
+        return {**super().arguments(task_vars), "node": node}
 
 
 def _layout(variables: Variables) -> Any:

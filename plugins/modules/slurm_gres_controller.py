@@ -8,16 +8,17 @@ module: slurm_gres_controller
 short_description: Serves the roles. The steps of the slurm_gres role on Slurm's controller
 description:
   - A part of the role C(slicewise.gpu.slurm_gres).
-  - It does not fail for what it finds. Each host gets a verdict in RV(hosts), and must act on that.
+  - It does not fail for what it finds. Each host gets a plan in RV(hosts), and must act on that.
 version_added: 1.0.0
 author: The slicewise.gpu contributors (!UNKNOWN)
 options:
   state:
     description:
-      - V(planned) changes nothing and says how each node differs.
+      - V(planned) changes nothing and says how each node differs. It first waits for a slurmd that has just been
+        started to register.
       - V(published) writes the nodes' entries and the policy, and restarts slurmctld once if it has to. It refuses
         to change the GPUs of a node that is not drained and empty. If slurmctld does not start, it gets its earlier
-        files back.
+        files back. A node whose slurmd is stopped is drained afterwards.
       - V(restored) does the same after a failure, but only if a node needs it.
     type: str
     choices: [planned, published, restored]
@@ -49,8 +50,13 @@ hosts:
   type: dict
   returned: always
 include_text:
-  description: The text of C(slicewise.conf) with these nodes in it, or null where the site keeps its own lines.
+  description: The text of C(slicewise.conf) once published, or null where the site keeps its own lines.
   type: str
+  returned: always
+digests:
+  description: The distinct digests of C(slicewise.conf) on the controller and on these nodes.
+  type: list
+  elements: str
   returned: always
 """
 

@@ -45,7 +45,7 @@ def slurm_plan(bench):
         slurm.put("etc/slurm/gres.conf", f"NodeName=n[0-{HOSTS - 1}] Name=gpu Type=a100 File=/dev/nvidia[0-7]\n")
         slurm.load()
         request = {"name": "n0", "host": "n0", "settings": {}, "cluster": {"controller": "head", "take_over": True}}
-        request.update(changing=False, planned_gpus=None, pacing={}, partitions=None, groups=[], shared_config=True)
+        request.update(changing=False, planned_gpus=None, rollout={}, partitions=None, groups=[], shared_config=True)
         first = node.plan({**request, "shipped": {"digest": ""}}, False)["report"]
         names = (f"n{number}" for number in range(HOSTS))
         reports = [

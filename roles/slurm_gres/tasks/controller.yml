@@ -2,9 +2,6 @@
 - name: Describe the node
   slicewise.gpu.slurm_gres_host:
     state: planned
-    from_variables: true
-    changing: "{{ _gpu_step.devices_will_change }}"
-    planned_gpus: "{{ _gpu_step.coming_gpus }}"
   register: _slurm_gres_described
 
 # One call for the hosts that take this step. It must not fail, or it would fail hosts that have no part in it.
@@ -21,5 +18,6 @@
        | first | default(inventory_hostname) }}
   run_once: true
   register: _slurm_gres_answer
+  timeout: 0 # It may wait for nodes to register.
   failed_when: false
   ignore_unreachable: true

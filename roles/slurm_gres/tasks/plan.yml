@@ -4,6 +4,6 @@
   vars:
     _slurm_gres_state: planned
 
-- name: Take the controller's verdict as the plan # noqa: var-naming[no-role-prefix]
+- name: Keep the node's plan # noqa: var-naming[no-role-prefix]
   ansible.builtin.set_fact:
-    _gpu_plan_slurm: "{{ _slurm_gres_verdict }}"
+    _gpu_plan_slurm: "{{ _slurm_gres_plan }}"

@@ -17,10 +17,10 @@
     bin_dir: "{{ _gpu_step.plan.bin_dir }}"
     state: undrained
     gres: "{{ omit if _gpu_step.failed_in == 'drain' else _slurm_gres_own.gres }}"
-    timeout: "{{ _slurm_gres_own.pacing.slurm_gres_register_timeout }}"
+    timeout: "{{ _slurm_gres_rollout.register_timeout }}"
   delegate_to: "{{ _gpu_step.plan.controller }}"
   when:
     - _gpu_step.stuck is none
-    - _gpu_step.failed_in != 'drain' or (_gpu_step.is_deferred and _gpu_step.plan.known and not _slurm_gres_own.pacing.gpu_slurm_keep_drained)
+    - _gpu_step.failed_in != 'drain' or (_gpu_step.is_deferred and _gpu_step.plan.known and not _slurm_gres_rollout.keep_drained)
     # A drain that is there all the same is another run's.
-    - not (_slurm_gres_described.only_idle and _slurm_gres_drained | default({}) is failed)
+    - not (_slurm_gres_rollout.only_idle and _slurm_gres_drained | default({}) is failed)

@@ -3,4 +3,3 @@
 - name: Stop slurmd
   slicewise.gpu.slurm_gres_host:
     state: stopped
-    from_variables: true

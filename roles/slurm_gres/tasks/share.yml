@@ -1,13 +1,31 @@
 ---
-- name: Update the node's copy
-  ansible.builtin.import_tasks: copy.yml
+- name: Read the controller's file, unless every copy is known to equal it # noqa: run-once[task]
+  ansible.builtin.slurp:
+    src: "{{ _slurm_gres_own.cluster.config_dir }}/slicewise.conf"
+  vars:
+    _slurm_gres_digests: >-
+      {{ ansible_play_hosts_all | map('extract', hostvars) | selectattr('_slurm_gres_answer.digests', 'defined')
+         | map(attribute='_slurm_gres_answer.digests') | flatten | unique | list }}
+  delegate_to: "{{ _slurm_gres_own.cluster.controller }}"
+  run_once: true
+  register: _slurm_gres_file
+  failed_when: false # A cluster's first run may have been a check, or have failed.
+  ignore_unreachable: true
+  when: _slurm_gres_described.clients | length > 0 or _slurm_gres_digests | length != 1
 
-- name: Update the copies of the clients and of earlier batches # noqa: run-once[task]
-  slicewise.gpu.slurm_gres_copy:
+# A node that the role has not reached may have lost its own gres.conf lines already, so it must not reload.
+- name: Give the node the other nodes' lines
+  slicewise.gpu.slurm_gres_copy: &copy
     content: "{{ _slurm_gres_file.content | b64decode }}"
     config_dir: "{{ _slurm_gres_own.cluster.config_dir }}"
     take_over: "{{ _slurm_gres_own.cluster.take_over }}"
-    shared_config: "{{ _slurm_gres_described.shared_config }}"
+    shared_config: "{{ _slurm_gres_own.shared_config }}"
+  when:
+    - _slurm_gres_file.content | default('') | length > 0
+    - _slurm_gres_own.previous_settings is mapping or _slurm_gres_started.report is defined
+
+- name: Update the copies of the clients and of earlier batches # noqa: run-once[task]
+  slicewise.gpu.slurm_gres_copy: *copy
   vars:
     _slurm_gres_clients: >-
       {{ query('ansible.builtin.inventory_hostnames', _slurm_gres_described.clients) if _slurm_gres_described.clients else [] }}

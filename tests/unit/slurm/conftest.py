@@ -1,7 +1,7 @@
 """The steps of the slurm_gres role, on one simulated host that is both node and controller."""
 
 import pytest
-from ansible_collections.slicewise.gpu.plugins.module_utils._core.slurm import controller, copies, drains, node
+from ansible_collections.slicewise.gpu.plugins.module_utils._core.slurm import controller, drains, node
 from slurmsim import SITE, Slurm
 
 SHIPPED = {"digest": "", "program": ""}
@@ -30,7 +30,7 @@ class Site:
         self.slurm.put("etc/slurm/cgroup.conf", f"ConstrainDevices={answer}\n")
 
     def request(self, name="n1", **options):
-        merged = {"changing": False, "planned_gpus": None, "pacing": {}, **self.options, **options}
+        merged = {"changing": False, "planned_gpus": None, "rollout": {}, **self.options, **options}
         cluster = {"controller": "head", **merged["cluster"]}
         return {**merged, "cluster": cluster, "name": name, "host": name, "shipped": SHIPPED}
 
@@ -62,9 +62,6 @@ class Site:
         assert result["hosts"][name]["status"] in ("differs", "converged"), result
         node.start(self.request(name, include_text=result["include_text"], **options), False)
         drains.release(name, None, None, 0, False)
-        if result["include_text"]:
-            take_over = self.request(name, **options)["cluster"].get("take_over", False)
-            copies.converge(result["include_text"], self.slurm.folder, False, take_over, False)
         assert self.plan(name, **options)["status"] == "converged"
         return plan
 

@@ -3,6 +3,7 @@
 import pytest
 from ansible_collections.slicewise.gpu.plugins.module_utils._core.base.errors import Busy
 from ansible_collections.slicewise.gpu.plugins.module_utils._core.slurm import drains, queue
+from ansible_collections.slicewise.gpu.plugins.module_utils._core.slurm.settings import PASS_REASON
 from ansible_collections.slicewise.gpu.plugins.plugin_utils._rebalance.queues import slurm as source
 from ansible_collections.slicewise.gpu.plugins.plugin_utils._variables import Variables
 from slurmsim import Slurm
@@ -140,7 +141,7 @@ def test_a_topology_plugin_s_words_for_a_lack_of_resources_count(slurm, reason):
         ("IDLE+COMPLETING", "", [], (True, False, False)),
         ("IDLE+DRAIN", "slicewise: changing GPUs", [], (False, True, False)),
         ("IDLE+RESERVED", "", [], (False, True, False)),
-        ("IDLE+DRAIN", drains.PASS_REASON, [], (False, True, False)),
+        ("IDLE+DRAIN", PASS_REASON, [], (False, True, False)),
     ],
 )
 def test_only_an_empty_node_in_service_may_be_reshaped(slurm, state, reason, jobs, seen):
@@ -151,7 +152,7 @@ def test_only_an_empty_node_in_service_may_be_reshaped(slurm, state, reason, job
 
 def test_a_node_that_a_pass_left_drained_is_unfinished(slurm):
     slurm.add("n1").fields = HARDWARE
-    drains.drain_idle("n1", drains.PASS_REASON, None, False)
+    drains.drain_idle("n1", PASS_REASON, None, False)
     node = read(slurm).nodes["n1"]
     assert (node.closed, node.unfinished) == (None, True)
 
@@ -162,14 +163,14 @@ def test_a_node_that_a_pass_left_drained_is_unfinished(slurm):
 def test_a_node_that_is_not_idle_is_not_drained(slurm, found):
     slurm.add("n1", **found)
     with pytest.raises(Busy):
-        drains.drain_idle("n1", drains.PASS_REASON, None, False)
+        drains.drain_idle("n1", PASS_REASON, None, False)
     assert slurm.changes == []
 
 
 def test_a_job_that_slips_in_undoes_the_drain(slurm):
     slurm.before_call = lambda argv: "State=DRAIN" in argv and slurm.nodes["n1"].jobs.append("7")
     with pytest.raises(Busy, match="A job arrived first on n1: 7"):
-        drains.drain_idle("n1", drains.PASS_REASON, None, False)
+        drains.drain_idle("n1", PASS_REASON, None, False)
     assert (slurm.state("n1"), drains.holds()) == (("IDLE", ""), {})
 
 

@@ -1,6 +1,7 @@
 import pytest
 from ansible_collections.slicewise.gpu.plugins.module_utils._core.base.errors import Busy, DriverError, Invalid
 from ansible_collections.slicewise.gpu.plugins.module_utils._core.slurm import drains
+from ansible_collections.slicewise.gpu.plugins.module_utils._core.slurm.settings import PASS_REASON
 from slurmsim import Killed, Slurm
 
 SHORT = "gres/gpu count reported lower than configured (3 < 4)"
@@ -209,12 +210,12 @@ def test_a_node_that_an_administrator_sets_to_fail_under_our_reason_is_not_relea
 
 @pytest.mark.parametrize("state", ["IDLE+DRAIN", "DOWN+DRAIN", "DOWN"])
 def test_our_words_do_not_make_a_drain_ours(slurm, state):
-    slurm.add("n1", state, drains.PASS_REASON)
+    slurm.add("n1", state, PASS_REASON)
     with pytest.raises(Busy):
-        node("drained", reason=drains.PASS_REASON, only_idle=True)
-    assert not node("drained", reason=drains.PASS_REASON)["ours"]
+        node("drained", reason=PASS_REASON, only_idle=True)
+    assert not node("drained", reason=PASS_REASON)["ours"]
     assert "health check" in node("undrained")["warnings"][0]
-    assert slurm.state("n1") == (state, drains.PASS_REASON)
+    assert slurm.state("n1") == (state, PASS_REASON)
 
 
 @pytest.mark.parametrize("is_down", [False, True])

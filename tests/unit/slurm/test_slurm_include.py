@@ -1,5 +1,7 @@
 """slicewise.conf, and how it fits with the site's own files."""
 
+import re
+
 import pytest
 from slurmsim import DATABASE
 
@@ -15,7 +17,8 @@ def test_a_new_node_gets_its_lines_with_one_restart(site):
         r"Features=a,b\#1 Gres=gpu:a100:1,gpu:1g.10gb:1,gpu:3g.40gb:1,shard:8",
     ]
     assert site.lines("gres.conf") == ["NodeName=n1 AutoDetect=nvml # slicewise.gpu 1"]
-    assert site.slurm.changes == ["stop slurmd", "restart slurmctld", "restart slurmd"]
+    steps = [re.sub(r"update .*State=(\w+).*", r"\1", change) for change in site.slurm.changes]
+    assert steps == ["stop slurmd", "restart slurmctld", "DRAIN", "restart slurmd", "UNDRAIN"]
 
 
 def test_without_slurmdbd_no_gpu_is_tracked(site):

@@ -36,7 +36,15 @@ def test_a_qos_exists_before_the_restart_and_has_its_limits_after_it(site):
     site.configure(DATABASE)
     site.options["partitions"] = [{"name": "p", "qos": "Fair"}]
     site.apply(cluster={"qos": {"Fair": {"max_per_user": {"gpu": 4, "gres/gpu:7g.80gb": "1"}, "deny": "yes"}}})
-    assert [change.split()[0] for change in site.slurm.changes] == ["stop", "add", "restart", "modify", "restart"]
+    assert [change.split()[0] for change in site.slurm.changes] == [
+        "stop",
+        "add",
+        "restart",
+        "modify",
+        "update",
+        "restart",
+        "update",
+    ]
     assert "gres/gpu:7g.80gb" in site.lines()[1]
     assert site.slurm.qos["fair"] == {"limits": {"gres/gpu": "4", "gres/gpu:7g.80gb": "1"}, "flags": "DenyOnLimit"}
 
@@ -61,7 +69,7 @@ def test_a_qos_exists_before_the_restart_and_has_its_limits_after_it(site):
         ({"settings": {"mode": "nvml"}}, "auto, autodetect, static"),
         ({"settings": {"node_options": {"Features": "a\nNodeName=x"}}}, "one line"),
         ({"settings": {"node_options": {"Gres": "gpu:2"}}}, "adds the GPUs itself"),
-        ({"pacing": {"gpu_max_unavailable": 0}}, "gpu_max_unavailable"),
+        ({"rollout": {"gpu_max_unavailable": 0}}, "gpu_max_unavailable"),
         ({"name": "n[1-2]"}, "one name"),
     ],
 )

@@ -52,7 +52,6 @@ class Cluster:
 
 def read_cluster(request: Mapping[str, Any]) -> Cluster:
     """`request` is the result of `settings.cluster_settings`."""
-    commands.locate(request["config_dir"], request["bin_dir"])
     folder, managed = host_path(request["config_dir"]), request["manage_include"]
     if not (folder / "slurm.conf").exists():
         raise Invalid(f"The controller has no {folder / 'slurm.conf'}. Check slurm_gres_controller and its config_dir.")

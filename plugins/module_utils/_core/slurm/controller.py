@@ -4,22 +4,25 @@ from __future__ import annotations
 
 from collections import Counter
 from contextlib import nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Mapping, Sequence
+from typing import Any, Dict, Mapping, Sequence
 
 from ..base import slurm_conf as conf
 from ..base.errors import Busy, DriverError, GpuError, Invalid, problems_of, refuse
 from ..base.records import host_lock
-from ..run.plans import error_result
-from . import candidate, edits, gres, include, problems, qos, restart
+from ..base.waiting import wait_until
+from ..run.plans import Status, error_result
+from . import candidate, commands, copies, drains, edits, gres, include, problems, qos, restart
 from .cluster import RESTART_PENDING, Cluster, Report, read_cluster
 from .config import Config
+from .node_plans import NodePlan, disruptions, is_registered, lost_type_notes, node_plan
 from .restart_check import RestartCheck
-from .verdicts import disruptions, is_registered, lost_type_notes, verdict
 
-_NO_GPUS = {"status": "converged", "summary": "Slurm: no GPUs"}
-_ACCEPTED = ("converged", "differs")
+_NO_GPUS = {"status": Status.CONVERGED, "summary": "Slurm: no GPUs"}
+_UNKNOWN = "unknown"
+
+Plans = Dict[str, NodePlan]  # By inventory name.
 
 
 @dataclass(frozen=True)
@@ -34,55 +37,75 @@ class Change:
 
 
 def converge(reports: Sequence[Report], state: str, check_mode: bool) -> dict[str, Any]:
-    """Give every host a verdict. A fault is a verdict too, since each host must deal with it for itself."""
-    result = _converge(reports, state, check_mode)
-    for report in reports:
-        result["hosts"][report["host"]].update(absent=report.get("absent", False), selectors=report.get("selectors"))
-    return result
-
-
-def _converge(reports: Sequence[Report], state: str, check_mode: bool) -> dict[str, Any]:
-    verdicts = {report["host"]: _unplanned(report.get("problem", _NO_GPUS)) for report in reports}
-    result: dict[str, Any] = {"changed": False, "hosts": verdicts, "include_text": None}
+    """Give every host a plan. A fault is a plan too, since each host must deal with it for itself."""
+    found = {report["host"]: report.get("problem", _NO_GPUS) for report in reports}
+    plans = {host: NodePlan(Status(one["status"]), one["summary"]) for host, one in found.items()}
     nodes = [report for report in reports if report["has_gpus"]]
-    if not nodes:
-        return result
-    request, publish = nodes[0]["cluster"], state != "planned"
-    writes = publish and not check_mode
+    result: dict[str, Any] = {"changed": False, "include_text": None, "digests": [_UNKNOWN]}
     try:
-        with host_lock() if writes else nullcontext():
-            cluster = read_cluster(request)
-            shared_problems = list(problems.of_cluster(cluster))
-            verdicts.update(_check_nodes(cluster, request, reports, state, shared_problems))
-            accepted = [report for report in nodes if verdicts[report["host"]]["status"] in _ACCEPTED]
-            if not accepted and not publish:
-                # So that the next run does not meet a new obstacle.
-                RestartCheck(cluster, cluster.config, nodes, False).check({report["name"] for report in nodes})
-            if state == "restored" and not any(_has_change(cluster, report) for report in accepted):
-                # The controller never took the change, and trying its other parts again could only fail again.
-                result["include_text"] = cluster.text if cluster.managed else None
-            elif accepted:
-                change = _plan_change(cluster, request, accepted, publish)
-                _mention_shared_changes(cluster, change, [verdicts[report["host"]] for report in accepted])
-                for host, notes in ({} if publish else lost_type_notes(cluster, accepted)).items():
-                    verdicts[host]["notes"] += notes
-                differs = bool(change.restart_check or qos.differing(cluster.policies, change.found_policies))
-                result.update(changed=differs and (publish or check_mode), diff=_diff(cluster, change))
-                if writes:
-                    _publish(cluster, change)
-                result["include_text"] = change.ours.text() if cluster.managed else None
+        if nodes:
+            result.update(_converge(reports, nodes, plans, state, check_mode))
     except GpuError as error:
         for host in (report["host"] for report in nodes):
-            earlier = verdicts[host]
-            found = [*earlier.get("problems", ()), *problems_of(error)]
-            verdicts[host] = {**(earlier if "problems" in earlier else _refusal(error)), "problems": found}
-    return result
+            first = plans[host] if plans[host].problems else _refusal(error)
+            plans[host] = replace(first, problems=[*plans[host].problems, *problems_of(error)])
+    for report in reports:
+        own = {"absent": report.get("absent", False), "selectors": report.get("selectors", {})}
+        plans[report["host"]] = replace(plans[report["host"]], **own)
+    return {**result, "hosts": {host: plan.as_result() for host, plan in plans.items()}}
 
 
-def _check_nodes(
-    cluster: Cluster, request: Mapping[str, Any], reports: Sequence[Report], state: str, shared_problems: list[str]
+def _converge(
+    reports: Sequence[Report], nodes: Sequence[Report], plans: Plans, state: str, check_mode: bool
 ) -> dict[str, Any]:
-    verdicts, publish = {}, state != "planned"
+    """`nodes` are the reports with GPUs. `plans` is filled in on the way, so that a later fault adds to them."""
+    request, publish = nodes[0]["cluster"], state != "planned"
+    writes, result = publish and not check_mode, {}
+    commands.locate(request["config_dir"], request["bin_dir"])
+    _await_registrations([report for report in nodes if report["started"]])
+    with host_lock() if writes else nullcontext():
+        cluster = read_cluster(request)
+        plans.update(_check_nodes(cluster, request, reports, state))
+        accepted = [one for one in nodes if plans[one["host"]].status in (Status.CONVERGED, Status.DIFFERS)]
+        if not accepted and not publish:
+            # So that the next run does not meet a new obstacle.
+            RestartCheck(cluster, cluster.config, nodes, False).check({report["name"] for report in nodes})
+        text = cluster.text
+        # Where the controller never took a change, trying its other parts again could only fail again.
+        if any(state != "restored" or _has_change(cluster, report) for report in accepted):
+            change = _plan_change(cluster, request, accepted, publish)
+            _mention_shared_changes(cluster, change, plans, [report["host"] for report in accepted])
+            for host, notes in ({} if publish else lost_type_notes(cluster, accepted)).items():
+                _add_notes(plans, host, notes)
+            differs = bool(change.restart_check or qos.differing(cluster.policies, change.found_policies))
+            result = {"changed": differs and (publish or check_mode), "diff": _diff(cluster, change)}
+            if writes:
+                _publish(cluster, change)
+                text = change.ours.text()
+    if writes:
+        _keep_drained([report for report in accepted if report["is_stopped"]], plans)
+    digests = {copies.digest(text), *(report["loaded"] or _UNKNOWN for report in nodes)}
+    return {**result, "digests": sorted(digests), "include_text": text if publish and cluster.managed else None}
+
+
+def _await_registrations(reports: Sequence[Report]) -> None:
+    def have_registered() -> bool:
+        return all(drains.has_registered(commands.show_node(report["name"]), report["started"]) for report in reports)
+
+    wait_until(have_registered, max((report["rollout"]["register_timeout"] for report in reports), default=0))
+
+
+def _keep_drained(reports: Sequence[Report], plans: Plans) -> None:
+    """A new node can be drained only now. For the others this notes a reason that was set meanwhile."""
+    for report in reports:
+        try:
+            drains.drain(report["name"], report["rollout"]["reason"], None, False)
+        except GpuError as error:
+            plans[report["host"]] = _refusal(error)
+
+
+def _check_nodes(cluster: Cluster, request: Mapping[str, Any], reports: Sequence[Report], state: str) -> Plans:
+    plans, publish, shared_problems = {}, state != "planned", list(problems.of_cluster(cluster))
     uses = Counter(report["name"] for report in reports if report["has_gpus"])
     for report in reports:
         name = report["name"]
@@ -91,6 +114,9 @@ def _check_nodes(
                 if "problem" not in report and cluster.ours.defines(name) and not uses[name]:
                     raise DriverError(f"{conf.INCLUDE_NAME} lists {name}, but the host shows no GPU.")
                 continue
+            if started := report["started"]:
+                waited = report["rollout"]["register_timeout"]
+                drains.check_registration(cluster.nodes[name], report["gres"], started, waited)
             found = [
                 f"slurm_gres_{key} differs between the hosts of this run. Set it once for a cluster, "
                 "and give each cluster a run of its own."
@@ -105,10 +131,10 @@ def _check_nodes(
             refuse([*found, *shared_problems, *problems.of_node(cluster, report, can_template)])
             if publish and disruptions(cluster, report) and not cluster.is_empty(name):
                 raise Busy(f"A restart of slurmctld would change the GPUs of {name}, which is not drained and empty.")
-            verdicts[report["host"]] = verdict(cluster, report)
+            plans[report["host"]] = node_plan(cluster, report)
         except GpuError as error:
-            verdicts[report["host"]] = _refusal(error)
-    return verdicts
+            plans[report["host"]] = _refusal(error)
+    return plans
 
 
 def _has_change(cluster: Cluster, report: Report) -> bool:
@@ -148,19 +174,23 @@ def _publish(cluster: Cluster, change: Change) -> None:
         qos.set_limits(cluster.policies)
 
 
-def _mention_shared_changes(cluster: Cluster, change: Change, verdicts: Sequence[dict[str, Any]]) -> None:
+def _mention_shared_changes(cluster: Cluster, change: Change, plans: Plans, hosts: Sequence[str]) -> None:
     """What belongs to no node needs one host that differs, whose batch then carries it out."""
-    verdicts[0]["notes"] += change.notes
+    _add_notes(plans, hosts[0], change.notes)
     shared = [f"QoS {name}" for name in qos.differing(cluster.policies, change.found_policies)]
-    differing = [found for found in verdicts if found["status"] == "differs"]
-    if change.restart_check and not any("settings" in found["drift"] for found in differing):
+    differing = [host for host in hosts if plans[host].status is Status.DIFFERS]
+    if change.restart_check and not any("settings" in plans[host].drift for host in differing):
         shared.append("settings of the controller")
     if shared:
-        for found in verdicts:
-            found["drift"] = sorted({*found["drift"], "settings"})  # Any node's turn would carry them out.
-        first = (differing or verdicts)[0]
-        earlier = f"{first['summary']}, " if differing else "Slurm: "
-        first.update(status="differs", awaits_release=False, summary=earlier + ", ".join(shared))
+        for host in hosts:  # A change of any node would carry them out.
+            plans[host] = replace(plans[host], drift=sorted({*plans[host].drift, "settings"}))
+        first = (differing or hosts)[0]
+        summary = (f"{plans[first].summary}, " if differing else "Slurm: ") + ", ".join(shared)
+        plans[first] = replace(plans[first], status=Status.DIFFERS, awaits_release=False, summary=summary)
+
+
+def _add_notes(plans: Plans, host: str, notes: Sequence[str]) -> None:
+    plans[host] = replace(plans[host], notes=[*plans[host].notes, *notes])
 
 
 def _diff(cluster: Cluster, change: Change) -> list[dict[str, str]]:
@@ -169,9 +199,5 @@ def _diff(cluster: Cluster, change: Change) -> list[dict[str, str]]:
     return edits.as_diff({**change.files, Path("QoS"): limits})
 
 
-def _refusal(error: GpuError) -> dict[str, Any]:
-    return _unplanned({"status": error_result(error)["status"], "summary": str(error), "problems": problems_of(error)})
-
-
-def _unplanned(finding: Mapping[str, Any]) -> dict[str, Any]:
-    return {**finding, "disruptive": False, "known": False, "held": False}
+def _refusal(error: GpuError) -> NodePlan:
+    return NodePlan(Status(error_result(error)["status"]), str(error), problems=problems_of(error))

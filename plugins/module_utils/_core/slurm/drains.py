@@ -20,14 +20,11 @@ from ..base.values import clean, shown, whole_number
 from ..base.waiting import wait_until
 from . import commands, gres, reservations
 from .commands import Job, Node
-from .settings import MOST_WAIT_SECONDS, folder, plain_name
+from .settings import MOST_WAIT_SECONDS, OUR_MARK, folder, plain_name
 
 # Version 2 adds `reason_time`, which may be missing.
 RECORD = Record("slurm-drains", version=2, migrations={1: dict})
 MOST_REASON_LENGTH = 1000
-OUR_MARK = "slicewise: "
-# By this reason a pass of rebalance knows the drains of an earlier one.
-PASS_REASON = f"{OUR_MARK}reshaping for waiting jobs"
 WITH_JOBS = ("ALLOCATED", "MIXED", "COMPLETING")
 
 # Slurm ignores an empty reason. This is what sinfo prints for one, and so what health checks take for one.
@@ -265,18 +262,22 @@ def _predicted(node: Node, steps: list[tuple[str | None, str | None]]) -> Node:
     return node if node.out_of_service else replace(node, reason="")
 
 
-def _await_registration(name: str, expected: str, started: int | None, timeout: int) -> None:
-    def has_registered() -> bool:
-        node = commands.show_node(name)
-        return (node.slurmd_started or 0) >= (started or 1) and not node.has("NOT_RESPONDING")
+def has_registered(node: Node, started: int | None) -> bool:
+    return (node.slurmd_started or 0) >= (started or 1) and not node.has("NOT_RESPONDING")
 
-    if not wait_until(has_registered, timeout):
-        raise DriverError(f"{name} did not register within {timeout} seconds. See `journalctl -u slurmd` on it.")
-    node = commands.show_node(name)
+
+def check_registration(node: Node, expected: str, started: int | None, waited: int) -> None:
+    if not has_registered(node, started):
+        raise DriverError(f"{node.name} did not register within {waited} seconds. See `journalctl -u slurmd` on it.")
     if node.has("INVALID_REG"):
-        raise DriverError(f"Slurm refuses the registration of {name}: {node.reason}")
+        raise DriverError(f"Slurm refuses the registration of {node.name}: {node.reason}")
     if gres.gpu_counts(node.gres) != gres.gpu_counts(expected):
-        raise DriverError(f"{name} registered with Gres={node.gres}, but its devices are {expected or 'none'}.")
+        raise DriverError(f"{node.name} registered with Gres={node.gres}, but its devices are {expected or 'none'}.")
+
+
+def _await_registration(name: str, expected: str, started: int | None, timeout: int) -> None:
+    wait_until(lambda: has_registered(commands.show_node(name), started), timeout)
+    check_registration(commands.show_node(name), expected, started, timeout)
 
 
 def _refuse_drain(node: Node, recorded: Mapping[str, Hold], most: int | None) -> None:

@@ -160,7 +160,7 @@ def stop(request: Mapping[str, Any], check_mode: bool) -> dict[str, Any]:
 
 
 def start(request: Mapping[str, Any], check_mode: bool) -> dict[str, Any]:
-    """Write the node's files, and start slurmd if `stop` has stopped it."""
+    """Write the node's files, start slurmd if `stop` has stopped it, and describe the node again."""
     _locate(request)
     node = GpuNode(request, live_gpus(Exclusion.of(request)))
     text = request["include_text"] or None
@@ -171,7 +171,7 @@ def start(request: Mapping[str, Any], check_mode: bool) -> dict[str, Any]:
     result = UNIT.converge(node.boot_content(), request["shipped"], node.excluded.names, check_mode)
     gres_edits = node.gres_edits()
     changed = result["changed"] or stopped or bool(gres_edits) or not record
-    result = {"changed": changed, "started": None, "warnings": result.get("warnings", [])}
+    result, started = {"changed": changed, "warnings": result.get("warnings", [])}, None
     if check_mode:
         return result
     with Run.of(request).changing_host():
@@ -181,12 +181,15 @@ def start(request: Mapping[str, Any], check_mode: bool) -> dict[str, Any]:
         if stopped:
             if text is not None:
                 copies.place(text, node.folder, request["shared_config"], node.cluster["take_over"])
-            result["started"] = int(time.time())
+            started = int(time.time())
             commands.control("restart", "slurmd")  # A reboot may have started it meanwhile.
             if text is not None:
                 copies.mark_loaded(text)
         RECORD.write({"stopped": False, "settings": node.settings, "slurmd": _invocation(), "devices": node.identity()})
-    return result
+        if text is not None and not stopped:
+            copied = copies.converge(text, node.folder, request["shared_config"], node.cluster["take_over"], False)
+            result["changed"] |= copied["changed"]
+    return {**result, "report": {**plan(request, False)["report"], "started": started}}
 
 
 def _describe(request: Mapping[str, Any]) -> dict[str, Any]:
@@ -204,7 +207,7 @@ def _describe(request: Mapping[str, Any]) -> dict[str, Any]:
     return {
         "has_gpus": True,
         "cluster": node.cluster,
-        "pacing": settings.pacing(request["pacing"]),
+        "rollout": settings.rollout_settings(request["rollout"]),
         "gres": gres.gres_value(node.devices),
         "selectors": gres.matched_renames([*found, *gpus], node.settings["types"]),
         **placeholder_report(request.get("layout"), found, gpus, node.settings["types"], node.excluded),
@@ -215,6 +218,7 @@ def _describe(request: Mapping[str, Any]) -> dict[str, Any]:
             request["partitions"], [device.gpu for device in node.devices], request["groups"]
         ),
         "configless": node.configless,
+        "shared_config": request["shared_config"],
         "needs_confinement": node.needs_confinement(),
         "confined": node.config.confines_devices,
         # Only the controller's own gres.conf needs all of it.
@@ -223,6 +227,8 @@ def _describe(request: Mapping[str, Any]) -> dict[str, Any]:
         "needs_restart": changing or _needs_restart(node),
         "boot_unit_differs": bool(UNIT.drift(node.boot_content(), request["shipped"], node.excluded.names)),
         "loaded": copies.loaded(node.folder),
+        "is_stopped": (RECORD.read() or {}).get("stopped", False),
+        "started": None,  # When `start` has just started slurmd.
         "previous_settings": (RECORD.read() or {}).get("settings"),
         **_own_files(node, listing),
     }

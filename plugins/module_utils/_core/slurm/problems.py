@@ -8,8 +8,8 @@ from ..base import slurm_conf as conf
 from ..base.hostlists import expand
 from . import gres, gres_changes, takeover
 from .cluster import Cluster, Report
+from .node_plans import is_registered
 from .takeover import ADVICE
-from .verdicts import is_registered
 
 _MOVE = f"Either {ADVICE}, or move that line to {conf.INCLUDE_NAME}."
 _KEEP_ONE = f"Either {ADVICE}, or delete the site's line."

@@ -12,7 +12,7 @@ from ..base.errors import DriverError
 from ..base.hostlists import expand
 from . import commands, drains, gres
 from .commands import Node
-from .settings import folder
+from .settings import PASS_REASON, folder
 
 _COLUMNS = (
     *("JobID", "ArrayJobID", "ArrayTaskID", "State", "Reason", "SubmitTime", "EligibleTime", "Dependency"),
@@ -145,7 +145,7 @@ def _array_tasks(text: str, started: int) -> tuple[int, int]:
 def _node(node: Node, is_occupied: bool, open_partitions: set[str], holds: Mapping[str, drains.Hold]) -> dict[str, Any]:
     fields = node.fields
     hold = drains.hold_on(node, holds)
-    is_unfinished = hold is not None and hold.ours and hold.reason == drains.PASS_REASON
+    is_unfinished = hold is not None and hold.ours and hold.reason == PASS_REASON
     has_jobs = is_occupied or node.has(*drains.WITH_JOBS)
     return {
         "state": "+".join(node.state),

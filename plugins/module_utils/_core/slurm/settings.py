@@ -26,6 +26,9 @@ MODES = ("auto", "autodetect", "static")
 DEFAULT_CONFIG_DIR = "/etc/slurm"
 MOST_GPUS = 1_000_000
 MOST_WAIT_SECONDS = 366 * 24 * 3600
+OUR_MARK = "slicewise: "
+# By this reason a pass of rebalance knows the drains of an earlier one.
+PASS_REASON = f"{OUR_MARK}reshaping for waiting jobs"
 
 DEVICE_KEYS = ("mode", "types", "cores", "links", "allow_unconfined", "node_options")
 CLUSTER_KEYS = (
@@ -84,20 +87,21 @@ def folder(value: Any, what: str) -> str:
     return path
 
 
-def pacing(given: Mapping[str, Any]) -> dict[str, Any]:
-    """Read the variables that pace a roll-out. A blank one has its default."""
+def rollout_settings(given: Mapping[str, Any]) -> dict[str, Any]:
+    """How a node is taken out of service, by the run's permissions and the variables. A blank one has its default."""
+    stated = {key: value for key, value in given.items() if value is not None and clean(value)}
+    may_wait = stated.get("may_wait", True)
 
-    def value(key: str, default: Any) -> Any:
-        return default if given.get(key) is None or not clean(given[key]) else given[key]
-
-    def number(key: str, default: int, most: int, least: int) -> dict[str, int]:
-        return {key: whole_number(value(key, default), key, most, least)}
+    def number(key: str, default: int, most: int, least: int) -> int:
+        return whole_number(stated.get(key, default), key, most, least)
 
     return {
-        **number("gpu_max_unavailable", DEFAULT_MAX_UNAVAILABLE, MOST_NODES, least=1),
-        **number("gpu_slurm_timeout", 3600, MOST_WAIT_SECONDS, least=0),
-        **number("slurm_gres_register_timeout", 120, MOST_WAIT_SECONDS, least=1),
-        "gpu_slurm_keep_drained": boolean(value("gpu_slurm_keep_drained", False), "gpu_slurm_keep_drained"),
+        "max_unavailable": number("gpu_max_unavailable", DEFAULT_MAX_UNAVAILABLE, MOST_NODES, least=1),
+        "timeout": number("gpu_slurm_timeout", 3600, MOST_WAIT_SECONDS, least=0),
+        "register_timeout": number("slurm_gres_register_timeout", 120, MOST_WAIT_SECONDS, least=1),
+        "keep_drained": boolean(stated.get("gpu_slurm_keep_drained", False), "gpu_slurm_keep_drained") and may_wait,
+        "only_idle": not may_wait,
+        "reason": f"{OUR_MARK}changing GPUs" if may_wait else PASS_REASON,
     }
 
 

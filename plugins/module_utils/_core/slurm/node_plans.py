@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from typing import Any, Sequence
+from dataclasses import dataclass
+from typing import Any, Mapping, Sequence
 
 from ..base import slurm_conf as conf
 from ..run.plans import SchedulerPlan, drift_status
@@ -14,6 +15,19 @@ _MOST_JOBS_NAMED = 10
 _COPY = f"copy of {conf.INCLUDE_NAME}"
 _DRAIN, _REASON = "drain of an earlier run", "reason of an earlier drain"
 _DRIFT_KINDS = {"boot unit": "boot", _COPY: "copy", _REASON: "reason"}
+
+
+@dataclass(frozen=True)
+class NodePlan(SchedulerPlan):
+    """It also has what the role's later steps need, since those may run when the node cannot be described."""
+
+    known: bool = False  # slurmctld has the node.
+    node: str = ""
+    controller: str = ""
+    config_dir: str = ""
+    bin_dir: str = ""
+    previous_settings: Mapping[str, Any] | None = None
+    problems: Sequence[str] = ()
 
 
 def is_registered(cluster: Cluster, report: Report) -> bool:
@@ -37,7 +51,7 @@ def disruptions(cluster: Cluster, report: Report) -> list[str]:
     return found
 
 
-def verdict(cluster: Cluster, report: Report) -> dict[str, Any]:
+def node_plan(cluster: Cluster, report: Report) -> NodePlan:
     name = report["name"]
     node = cluster.nodes.get(name)
     held = name in cluster.holds
@@ -55,7 +69,7 @@ def verdict(cluster: Cluster, report: Report) -> dict[str, Any]:
     if not disruptive and not is_taken_over:
         harmless.update(_small_differences(cluster, report))
     differences = [*disruptive, *(what for what, differs in harmless.items() if differs)]
-    return SchedulerPlan(
+    return NodePlan(
         drift_status(differences),
         f"Slurm: {', '.join(differences) or report['gres'] or 'no devices'}",
         notes=[*_lost_keys(cluster, report), *placeholder.notes(report), *([drain_note] if drain_note else [])],
@@ -65,8 +79,7 @@ def verdict(cluster: Cluster, report: Report) -> dict[str, Any]:
         held=held or is_stale,
         awaits_release=bool(differences) and {_DRAIN, _REASON}.issuperset(differences),
         shares=cluster.managed,
-        most_drained=report["pacing"]["gpu_max_unavailable"],
-    ).as_result(
+        most_drained=report["rollout"]["max_unavailable"],
         known=node is not None,
         node=name,
         previous_settings=report["previous_settings"],
