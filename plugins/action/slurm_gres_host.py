@@ -13,7 +13,10 @@ from ..plugin_utils._layout_text import stated_layout
 from ..plugin_utils._rollout.policy import Layouts
 from ..plugin_utils._variables import Variables, parameters_in_play
 
-_ROLLOUT = ("gpu_max_unavailable", "gpu_slurm_timeout", "gpu_slurm_keep_drained", "slurm_gres_register_timeout")
+_ROLLOUT = (
+    *("gpu_max_unavailable", "gpu_slurm_timeout", "gpu_slurm_keep_drained", "gpu_slurm_reserve"),
+    "slurm_gres_register_timeout",
+)
 
 
 class ActionModule(BootAction):
@@ -42,13 +45,14 @@ class ActionModule(BootAction):
         )
         # A node goes back with the settings that it last ran with.
         earlier = step["plan"].get("previous_settings") if step["going_back"] else None
+        permissions = {key: step[key] for key in ("may_wait", "may_change", "reservation")}
         node = {
             "name": variables["slurm_gres_node_name"],
             "host": variables["inventory_hostname"],
             "groups": variables["group_names"],
             "settings": earlier or {key: variables[f"slurm_gres_{key}"] for key in DEVICE_KEYS},
             "cluster": {key: variables[f"slurm_gres_{key}"] for key in CLUSTER_KEYS},
-            "rollout": {**{name: variables.get(name) for name in _ROLLOUT}, "may_wait": step["may_wait"]},
+            "rollout": {**{name: variables.get(name) for name in _ROLLOUT}, **permissions},
             "layout": _layout(variables),
             "shared_config": switch(variables, "slurm_gres_shared_config"),
             "partitions": variables["slurm_gres_partitions"],

@@ -34,12 +34,17 @@ def modules(run):
     return re.findall(r"^Using module file .*/(\w+)\.py$", run.output, re.MULTILINE)
 
 
-def test_slurm_takes_twelve_module_runs_of_a_pass(fleet, host, slurm):
+def test_slurm_takes_twelve_module_runs_of_a_pass_and_only_apply_removes_its_reservation(fleet, slurm):
     slurm.nodes["n1"].fields.update(IN_SERVICE)
     slurm.queue = [{"JobID": "1", "tres-per-node": "gres/gpu:3g.40gb"}]
+    slurm.reserve("slicewise-apply-n1", "n1", 4_000_000_000, 4_000_090_000)
 
-    changing = modules(fleet.play("slicewise.gpu.rebalance", "-vvv"))
+    ran = modules(fleet.play("slicewise.gpu.rebalance", "-vvv"))
 
     assert "gpu:3g.40gb:1" in slurm.nodes["n1"].gres
     assert slurm.state("n1") == ("IDLE", "")
-    assert sum(name.startswith("slur") for name in changing) == 12, changing
+    assert sum(name.startswith("slur") for name in ran) == 12, ran
+
+    slurm.changes.clear()
+    run = fleet.play(APPLY)
+    assert (run.returncode, slurm.changes) == (0, ["delete ReservationName=slicewise-apply-n1"]), run.output

@@ -53,6 +53,9 @@ argument_specs:
       gpu_slurm_keep_drained:
         description: Whether a deferred Slurm node keeps draining for a later run.
         type: raw
+      gpu_slurm_reserve:
+        description: Whether a busy Slurm node is reserved for when its jobs' limits end, in place of a drain.
+        type: raw
       gpu_dcgm:
         description: Whether stale DCGM groups or a stale exporter count as drift.
         type: bool

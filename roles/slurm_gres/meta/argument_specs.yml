@@ -5,7 +5,7 @@ argument_specs:
     description:
       - Writes the node's lines in C(gres.conf) and in C(slicewise.conf), a file that the site's C(slurm.conf) includes.
       - A node whose GRES changes is drained first, and given back once it has registered with its devices.
-        C(gpu_max_unavailable), C(gpu_slurm_timeout) and C(gpu_slurm_keep_drained) pace that.
+        C(gpu_max_unavailable), C(gpu_slurm_timeout), C(gpu_slurm_keep_drained) and C(gpu_slurm_reserve) govern that.
     options:
       slurm_gres_controller:
         description: The inventory name of the host that runs slurmctld. Every host with GPUs needs it.

@@ -8,6 +8,7 @@
     state: drained
     reason: "{{ _slurm_gres_rollout.reason }}"
     only_idle: "{{ _slurm_gres_rollout.only_idle }}"
+    reserve_as: "{{ _slurm_gres_rollout.reserve_as | default(omit, true) }}"
     max_unavailable: "{{ _slurm_gres_rollout.max_unavailable }}"
   delegate_to: "{{ _gpu_step.plan.controller }}"
   register: _slurm_gres_drained

@@ -16,7 +16,9 @@
     config_dir: "{{ _gpu_step.plan.config_dir }}"
     bin_dir: "{{ _gpu_step.plan.bin_dir }}"
     state: undrained
-    gres: "{{ omit if _gpu_step.failed_in == 'drain' else _slurm_gres_own.gres }}"
+    gres: "{{ _slurm_gres_own.gres if _gpu_step.plan.confirms and _gpu_step.failed_in != 'drain' else omit }}"
+    # A deferred node keeps its reservation.
+    reserve_as: "{{ _gpu_step.reservation if _gpu_step.reservation and _gpu_step.failed_in != 'drain' else omit }}"
     timeout: "{{ _slurm_gres_rollout.register_timeout }}"
   delegate_to: "{{ _gpu_step.plan.controller }}"
   when:

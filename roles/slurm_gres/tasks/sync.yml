@@ -31,4 +31,4 @@
     timeout: "{{ _slurm_gres_rollout.register_timeout }}"
   delegate_to: "{{ _slurm_gres_own.cluster.controller }}"
   timeout: 0
-  when: _gpu_step.going_back and (_gpu_step.plan.disruptive or _gpu_step.plan.held)
+  when: _gpu_step.going_back and _gpu_step.plan.confirms

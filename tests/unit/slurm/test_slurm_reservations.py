@@ -4,7 +4,7 @@ import time
 
 import pytest
 from ansible_collections.slicewise.gpu.plugins.module_utils._core.base.errors import Busy, Invalid
-from ansible_collections.slicewise.gpu.plugins.module_utils._core.slurm import drains
+from ansible_collections.slicewise.gpu.plugins.module_utils._core.slurm import controller, drains
 from slurmsim import Killed, Slurm
 
 HOUR, DAY = 3600, 86400
@@ -212,3 +212,37 @@ def test_the_run_after_a_killed_one_leaves_nothing_behind(slurm, calls):
 def test_a_label_is_one_word(slurm, label):
     with pytest.raises(Invalid, match="one word"):
         node("drained", reserve_as=label)
+
+
+def test_a_plan_knows_the_reservations_of_its_own_kind_as_drift(site):
+    site.apply()
+    site.slurm.reserve(OURS, "n1", 4_000_000_000, 4_000_090_000)
+
+    withdrawn = site.plan(rollout={"reservation": "apply"})
+    assert (withdrawn["status"], withdrawn["held"], withdrawn["awaits_release"]) == ("differs", True, True)
+    assert not (withdrawn["disruptive"] or withdrawn["confirms"])
+    for label in ("maintain", None):
+        other = site.plan(rollout={"reservation": label})
+        assert (other["status"], other["held"]) == ("converged", False)
+        assert other["notes"] == [f"is reserved from 2096-10-02T07:06:40Z to 2096-10-03T08:06:40Z ({OURS})"]
+
+
+def test_check_mode_and_plan_give_the_date_and_keep_to_the_cap(site):
+    for name in ("n1", "n2", "n3"):
+        site.apply(name)
+    site.slurm.ends["7"], site.slurm.changes = 4_000_000_000, []
+    site.slurm.nodes["n1"].jobs = site.slurm.nodes["n2"].jobs = ["7"]
+
+    def plans(check_mode, **more):
+        rollout = {"reservation": "apply", "gpu_slurm_reserve": " Yes", "gpu_max_unavailable": 1, **more}
+        reports = [site.report(name, changing=True, rollout=rollout) for name in ("n1", "n2", "n3")]
+        return controller.converge(reports, "planned", check_mode)["hosts"]
+
+    checked = plans(True)
+    assert [plan["status"] for plan in checked.values()] == ["busy", "busy", "differs"]
+    assert "would be reserved from 2096-10-02T07:06:40Z" in checked["n1"]["summary"]
+    assert "we hold n1" in checked["n2"]["summary"]
+    assert plans(False, may_change=False)["n1"]["notes"] == [f"would be deferred: {checked['n1']['summary']}"]
+    for off in ({"gpu_slurm_reserve": ""}, {"reservation": None}):
+        assert plans(True, **off)["n1"]["status"] == "differs"
+    assert site.slurm.changes == []

@@ -1,4 +1,4 @@
-"""What the controller knows: its files, its nodes and partitions, and our drains."""
+"""What the controller knows: its files, its nodes and partitions, its reservations, and our drains."""
 
 from __future__ import annotations
 
@@ -10,11 +10,12 @@ from ..base import slurm_conf as conf
 from ..base.errors import DriverError, Invalid
 from ..base.host import host_path
 from ..base.records import Record
-from . import commands, drains, include, placeholder
+from . import commands, drains, include, placeholder, reservations
 from .commands import Node
 from .config import Config
 from .gres_file import GresFile
 from .node_lines import Keys, NodeLine, wanted_line
+from .reservations import Reservation
 
 # Exists from before a write until slurmctld has started with it.
 RESTART_PENDING = Record("slurm-restart", version=1)
@@ -34,6 +35,7 @@ class Cluster:
     running: bool
     nodes: dict[str, Node]
     holds: dict[str, drains.Hold]
+    reservations: list[Reservation]
     policies: dict[str, dict[str, Any]]
 
     def line_of(self, report: Report) -> NodeLine:
@@ -77,5 +79,6 @@ def read_cluster(request: Mapping[str, Any]) -> Cluster:
         running=running,
         nodes=commands.all_nodes() if running else {},
         holds=drains.holds(),
+        reservations=reservations.read() if running else [],
         policies=request["qos"],
     )

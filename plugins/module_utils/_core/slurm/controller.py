@@ -16,7 +16,7 @@ from ..run.plans import Status, error_result
 from . import candidate, commands, copies, drains, edits, gres, include, problems, qos, restart
 from .cluster import RESTART_PENDING, Cluster, Report, read_cluster
 from .config import Config
-from .node_plans import NodePlan, disruptions, is_registered, lost_type_notes, node_plan
+from .node_plans import NodePlan, deferrals, disruptions, is_registered, lost_type_notes, node_plan
 from .restart_check import RestartCheck
 
 _NO_GPUS = {"status": Status.CONVERGED, "summary": "Slurm: no GPUs"}
@@ -84,6 +84,12 @@ def _converge(
                 text = change.ours.text()
     if writes:
         _keep_drained([report for report in accepted if report["is_stopped"]], plans)
+    elif not publish and (check_mode or not nodes[0]["rollout"]["may_change"]):
+        for host, reason in deferrals(cluster, [one for one in accepted if plans[one["host"]].disruptive]).items():
+            if check_mode:
+                plans[host] = replace(plans[host], status=Status.BUSY, summary=reason)
+            else:
+                _add_notes(plans, host, [f"would be deferred: {reason}"])
     digests = {copies.digest(text), *(report["loaded"] or _UNKNOWN for report in nodes)}
     return {**result, "digests": sorted(digests), "include_text": text if publish and cluster.managed else None}
 

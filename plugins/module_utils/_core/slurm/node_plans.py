@@ -6,14 +6,16 @@ from dataclasses import dataclass
 from typing import Any, Mapping, Sequence
 
 from ..base import slurm_conf as conf
+from ..base.errors import Busy
 from ..run.plans import SchedulerPlan, drift_status
-from . import commands, copies, drains, gres, placeholder
+from . import commands, copies, drains, gres, placeholder, reservations
 from .cluster import Cluster, Report
 from .node_lines import harms_jobs
 
 _MOST_JOBS_NAMED = 10
 _COPY = f"copy of {conf.INCLUDE_NAME}"
 _DRAIN, _REASON = "drain of an earlier run", "reason of an earlier drain"
+_RESERVATION = "reservation of an earlier run"
 _DRIFT_KINDS = {"boot unit": "boot", _COPY: "copy", _REASON: "reason"}
 
 
@@ -22,6 +24,7 @@ class NodePlan(SchedulerPlan):
     """It also has what the role's later steps need, since those may run when the node cannot be described."""
 
     known: bool = False  # slurmctld has the node.
+    confirms: bool = False  # It is given back only once it has registered. A reservation alone needs no slurmd.
     node: str = ""
     controller: str = ""
     config_dir: str = ""
@@ -55,8 +58,10 @@ def node_plan(cluster: Cluster, report: Report) -> NodePlan:
     name = report["name"]
     node = cluster.nodes.get(name)
     held = name in cluster.holds
+    reservation = reservations.ours(cluster.reservations).get(name)
+    is_reserved = reservation is not None and reservation.label == report["rollout"]["label"]
     is_stale = node is not None and drains.has_stale_reason(node) and not node.has("NOT_RESPONDING")
-    drain_note = node and drains.unrecorded_drain_note(node, cluster.holds)
+    drain_note = drains.unrecorded_drain_note(node, cluster.holds) if node else None
     disruptive = disruptions(cluster, report)
     if report["needs_restart"] and not disruptive:
         disruptive.append("devices of slurmd")
@@ -66,25 +71,42 @@ def node_plan(cluster: Cluster, report: Report) -> NodePlan:
             disruptive.append("registration")
     is_taken_over = _has_site_lines(cluster, report)
     harmless = {"take-over of the site's lines": is_taken_over, _DRAIN: held, _REASON: is_stale}
+    harmless[_RESERVATION] = is_reserved and not disruptive
     if not disruptive and not is_taken_over:
         harmless.update(_small_differences(cluster, report))
     differences = [*disruptive, *(what for what, differs in harmless.items() if differs)]
+    notes = [drain_note, f"is reserved {reservation}" if reservation and not is_reserved else None]
     return NodePlan(
         drift_status(differences),
         f"Slurm: {', '.join(differences) or report['gres'] or 'no devices'}",
-        notes=[*_lost_keys(cluster, report), *placeholder.notes(report), *([drain_note] if drain_note else [])],
+        notes=[*_lost_keys(cluster, report), *placeholder.notes(report), *filter(None, notes)],
         drift=sorted({_DRIFT_KINDS.get(what, "settings") for what in differences}),
         disruptive=bool(disruptive),
         waits=True,
-        held=held or is_stale,
-        awaits_release=bool(differences) and {_DRAIN, _REASON}.issuperset(differences),
+        held=held or is_stale or is_reserved,
+        awaits_release=bool(differences) and {_DRAIN, _REASON, _RESERVATION}.issuperset(differences),
         shares=cluster.managed,
         most_drained=report["rollout"]["max_unavailable"],
         known=node is not None,
+        confirms=bool(disruptive) or held or is_stale,
         node=name,
         previous_settings=report["previous_settings"],
         **{key: report["cluster"][key] for key in ("controller", "config_dir", "bin_dir")},
     )
+
+
+def deferrals(cluster: Cluster, reports: Sequence[Report]) -> dict[str, str]:
+    """What a run would tell the hosts that it reserves in place of a drain."""
+    found, drained, texts = [*cluster.reservations], drains.drained_by_us(cluster.nodes, cluster.holds), {}
+    for report in reports:
+        name, label, most = report["name"], report["rollout"]["reserve_as"], report["rollout"]["max_unavailable"]
+        if label and name in cluster.nodes and (jobs := commands.jobs_on(name)):
+            try:
+                found.append(reservations.plan(name, label, jobs, found, drained, most))
+                texts[report["host"]] = f"{name} has jobs, and would be reserved {found[-1]}."
+            except Busy as error:
+                texts[report["host"]] = str(error)
+    return texts
 
 
 def lost_type_notes(cluster: Cluster, reports: Sequence[Report]) -> dict[str, list[str]]:

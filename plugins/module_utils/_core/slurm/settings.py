@@ -90,7 +90,7 @@ def folder(value: Any, what: str) -> str:
 def rollout_settings(given: Mapping[str, Any]) -> dict[str, Any]:
     """How a node is taken out of service, by the run's permissions and the variables. A blank one has its default."""
     stated = {key: value for key, value in given.items() if value is not None and clean(value)}
-    may_wait = stated.get("may_wait", True)
+    may_wait, label = stated.get("may_wait", True), stated.get("reservation")
 
     def number(key: str, default: int, most: int, least: int) -> int:
         return whole_number(stated.get(key, default), key, most, least)
@@ -101,6 +101,10 @@ def rollout_settings(given: Mapping[str, Any]) -> dict[str, Any]:
         "register_timeout": number("slurm_gres_register_timeout", 120, MOST_WAIT_SECONDS, least=1),
         "keep_drained": boolean(stated.get("gpu_slurm_keep_drained", False), "gpu_slurm_keep_drained") and may_wait,
         "only_idle": not may_wait,
+        "may_change": stated.get("may_change", True),
+        # A run removes the reservations of its kind even with the switch off.
+        "label": label,
+        "reserve_as": label if boolean(stated.get("gpu_slurm_reserve", False), "gpu_slurm_reserve") else None,
         "reason": f"{OUR_MARK}changing GPUs" if may_wait else PASS_REASON,
     }
 
