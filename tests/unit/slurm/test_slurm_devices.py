@@ -227,7 +227,7 @@ def test_the_amd_partitions_to_come_are_judged_before_any_change(make_site, run_
     with_amd(site, mi300x(), mi300x())
     site.apply()
     site.slurm.changes.clear()
-    found = run_module(site.host, "amd_plan", layout=[{"gpus": [1], "compute": "CPX"}], persist=False)
+    found = run_module(site.host, "amd_plan", layout=[{"gpus": [1], "compute": "CPX"}], persist=False, describe=True)
     coming = {"changing": True, "planned_gpus": found["planned_gpus"]}
     assert "ConstrainDevices" in site.refusal(**coming)
     plan = site.plan(settings={"allow_unconfined": True}, shared_config=True, **coming)
