@@ -2,8 +2,13 @@
 
 from __future__ import annotations
 
+from ..plugin_utils._actions.boot import BootAction, BootProgram
 from ..plugin_utils._actions.nvml import NvmlAction
 
 
-class ActionModule(NvmlAction):
+class ActionModule(BootAction):
+    program = BootProgram("mig")
     filled_in = ("exclude", "change_timeout", "turn")
+
+    def shipped(self) -> dict[str, str]:
+        return super().shipped() if self._task.args.get("persist") else NvmlAction.shipped(self)

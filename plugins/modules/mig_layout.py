@@ -38,6 +38,11 @@ options:
     description: Seconds to wait with O(on_busy=wait).
     type: int
     default: 600
+  persist:
+    description: Whether to store the result for the next boot, as M(slicewise.gpu.mig_boot) does.
+    type: bool
+    default: false
+    version_added: 1.4.0
 extends_documentation_fragment:
   - slicewise.gpu.audience
   - slicewise.gpu.mig
@@ -126,7 +131,7 @@ left:
 """
 
 from ..module_utils._ansible import BUSY, SHIPPED, WRITES, run_module
-from ..module_utils._core.mig.converge import apply_layout
+from ..module_utils._core.mig.persist import apply_and_persist
 
 ARGUMENTS = {
     **BUSY,
@@ -135,11 +140,12 @@ ARGUMENTS = {
     "layout": {"type": "raw", "required": True},
     "on_busy": {"type": "str", "choices": ["fail", "wait", "skip"], "default": "fail"},
     "timeout": {"type": "int", "default": 600},
+    "persist": {"type": "bool", "default": False},
 }
 
 
 def main() -> None:
-    run_module(ARGUMENTS, lambda module: apply_layout(module.params, module.check_mode))
+    run_module(ARGUMENTS, lambda module: apply_and_persist(module.params, module.check_mode))
 
 
 if __name__ == "__main__":

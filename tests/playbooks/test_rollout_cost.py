@@ -20,7 +20,7 @@ def printed(run):
     return [line for line in run.output.splitlines() if line.strip()]
 
 
-def test_a_change_takes_seven_module_runs_and_seventy_lines_and_a_converged_host_one_run(fleet, host, install_systemd):
+def test_a_change_takes_six_module_runs_and_seventy_lines_and_a_converged_host_one_run(fleet, host, install_systemd):
     fleet.add("node", host, mig_layout="all-3g")
     systemd = install_systemd(host)
     systemd.add("nvidia-dcgm")
@@ -32,7 +32,7 @@ def test_a_change_takes_seven_module_runs_and_seventy_lines_and_a_converged_host
 
     assert host.layout(0) == ["3g.40gb@0", "3g.40gb@4"]
     assert systemd.changes() == ["stop nvidia-dcgm.service", "daemon-reload", "start nvidia-dcgm.service"]
-    assert changed <= 7
+    assert changed <= 6
     assert runs() - changed == 1
     assert len(printed(run)) <= 70
 

@@ -15,6 +15,7 @@
             layout: "{{ _mig_goal.layout }}"
             on_busy: "{{ _mig_goal.on_busy }}"
             timeout: "{{ mig_busy_timeout }}"
+            persist: "{{ _mig_goal.persist and not _gpu_step.going_back }}"
             protect: "{{ mig_protect }}"
             services: "{{ mig_services | default(omit) }}"
           register: _mig_applied
@@ -25,12 +26,12 @@
             # After a late job, what was reached is stored, and the second plan defers the host.
             - not (_mig_applied is changed and _mig_applied.busy_gpus is defined)
 
-    - name: Store the layout
+    - name: Store the layout, unless that is done
       ansible.builtin.import_tasks: persist.yml
-      when: not _mig_applied.reboot_required | default(false)
+      when: _mig_applied.persisted is undefined and not _mig_applied.reboot_required | default(false)
   always:
     - name: Restore the services
       slicewise.gpu.dcgm_service:
         state: restored
       # A layout that cannot be stored goes back. The disk may have no room to record a second stop.
-      when: not (_mig_stored is failed and _mig_applied is changed and not _gpu_step.going_back)
+      when: not ((_mig_stored is failed or _mig_applied.is_unstored is defined) and _mig_applied is changed and not _gpu_step.going_back)

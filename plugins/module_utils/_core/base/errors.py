@@ -19,6 +19,7 @@ class Details(TypedDict, total=False):
     left: Sequence[str]  # What undoing could not do.
     previous_layout: Any
     reached_layout: Any
+    is_unstored: bool  # The layout is reached, and its boot unit could not be written.
     reboot_required: bool
     reboot_gpus: Sequence[Any]
     warnings: list[str]

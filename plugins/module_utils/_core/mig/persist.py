@@ -4,14 +4,31 @@ from __future__ import annotations
 
 from typing import Any, Mapping
 
+from ..base.errors import GpuError, host_fault
 from ..gpus.exclusion import Exclusion
 from ..nvidia.driver import read_gpus
 from ..run import interrupted
 from ..run.parts import MIG
 from ..run.runs import Run
 from .boot import UNIT, boot_content
+from .converge import apply_layout
 from .goals import deciding_entries
 from .layout import parse_layout
+
+
+def apply_and_persist(options: Mapping[str, Any], check_mode: bool) -> dict[str, Any]:
+    """Return the result of `mig_layout`."""
+    result = apply_layout(options, check_mode)
+    if not options["persist"]:
+        return result
+    try:
+        stored = persist({**options, "state": "present"}, check_mode)
+    except (GpuError, OSError) as error:
+        fault = host_fault(error)
+        fault.details.update(changed=result["changed"], previous_layout=result["previous_layout"], is_unstored=True)
+        raise fault from None
+    warnings = [*result["warnings"], *stored.get("warnings", ())]
+    return {**result, "changed": result["changed"] or stored["changed"], "warnings": warnings, "persisted": True}
 
 
 def persist(options: Mapping[str, Any], check_mode: bool) -> dict[str, Any]:
