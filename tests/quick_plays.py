@@ -18,6 +18,7 @@ from unittest import mock
 
 import jinja2
 import yaml
+from ansible.parsing.dataloader import DataLoader
 from ansible.plugins.action import ActionBase
 from ansible_collections.slicewise.gpu.plugins.module_utils._core.run.runs import new_id
 from ansible_collections.slicewise.gpu.plugins.plugin_utils._rollout.questions import QUESTIONS
@@ -30,6 +31,8 @@ NAME, OMIT = "node", object()
 JINJA = jinja2.Environment(undefined=jinja2.ChainableUndefined)
 JINJA.filters.update(
     bool=lambda value: str(value).lower() in ("true", "yes", "1"),
+    expanduser=str,
+    realpath=str,
     combine=lambda first, second: {**first, **second},
     dict2items=lambda mapping: [{"key": key, "value": value} for key, value in mapping.items()],
     flatten=lambda lists: [item for items in lists for item in (items if isinstance(items, list) else [items])],
@@ -115,6 +118,7 @@ class Run:
         self.inventory, self.facts, self.extra = copy.deepcopy(inventory), {}, {}
         self.controller = {"inventory_hostname": "localhost"}
         self.groups = {"all": [NAME]}
+        self.commands = {}  # By its text, what stands for each `command` task of the site's.
 
     @property
     def succeeded(self):
@@ -224,7 +228,12 @@ class Run:
         arguments = templar.template(task[action]) or {}
         if action.startswith("slicewise."):
             return self._plugin(verb, arguments, templar, task.get("check_mode", False))
-        if verb == "include_tasks":
+        if verb == "include_tasks" and isinstance(arguments, dict):
+            given = {**scope["given"], **arguments["apply"]["vars"]}
+            self._tasks(yaml.safe_load(Path(arguments["file"]).read_text()), {**scope, "given": given})
+        elif verb == "command":
+            self.commands[arguments]()
+        elif verb == "include_tasks":
             self._tasks(load(scope["role"] / "tasks" / arguments), scope)
         elif verb == "include_role":
             self._tasks(*self._role(arguments, scope))
@@ -253,6 +262,7 @@ class Run:
         vars(plugin).update(
             _task=SimpleNamespace(args=arguments, async_val=0, check_mode=check, action=name),
             _templar=templar,
+            _loader=DataLoader(),
             _display=SimpleNamespace(display=self.lines.append, warning=self.lines.append),
             _connection=mock.Mock(),
             _remove_tmp_path=lambda _path: None,

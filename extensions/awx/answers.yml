@@ -14,6 +14,9 @@
       gpu_survey_fail_on_drift: gpu_fail_on_drift
       gpu_survey_run: gpu_rollback_run
       gpu_survey_artifacts: gpu_previous_layouts
+      gpu_survey_maintenance: gpu_maintenance
+      gpu_survey_maintenance_tasks: gpu_maintenance_tasks
+      gpu_survey_maintenance_reboot: gpu_maintenance_reboot
       gpu_survey_demand: mig_demand
       gpu_survey_days: gpu_advise_days
       gpu_survey_samples: gpu_metrics_samples

@@ -111,13 +111,44 @@ job_templates:
         name: GPU teardown
         description: Every idle slice on the named hosts is destroyed.
         spec:
-          - variable: gpu_hosts
+          - &named_hosts
+            variable: gpu_hosts
             question_name: Hosts
             question_description: A host pattern. Write all to mean every host.
             type: text
             required: true
             min: 1
           - *allow_reboot
+          - *serial
+
+  - name: GPU maintain
+    description: Close each host, run your tasks on it, bring its GPUs back, and open it.
+    natural_key: {type: job_template, name: GPU maintain, organization: *organization}
+    playbook: extensions/awx/maintain.yml
+    <<: *common
+    related:
+      credentials: *credentials
+      survey_spec:
+        name: GPU maintain
+        description: A host that has had the maintenance of this name is passed over.
+        spec:
+          - *named_hosts
+          - variable: gpu_survey_maintenance
+            question_name: Name
+            question_description: Such as driver-580.
+            type: text
+            required: true
+            min: 1
+          - variable: gpu_survey_maintenance_tasks
+            question_name: Task file
+            question_description: A path in the project. Blank takes gpu_maintenance_tasks from the inventory.
+            type: text
+            required: false
+            default: ""
+          - variable: gpu_survey_maintenance_reboot
+            question_name: Reboot after the tasks
+            <<: *choice
+            choices: *switch
           - *serial
 
   - name: GPU report

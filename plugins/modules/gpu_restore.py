@@ -14,7 +14,7 @@ description:
 options:
   state:
     description:
-      - V(stored) comes just before a reboot.
+      - V(stored) comes just before a reboot, and fails unless every GPU is idle.
       - V(awaited) comes just after it. It waits for a driver that comes in a container, and for the boot units.
       - V(restored) puts back what a reboot, a selftest or a killed run has lost.
     type: str

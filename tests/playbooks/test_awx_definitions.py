@@ -41,7 +41,7 @@ def test_awx_import_sends_every_field_survey_and_credential(api):
 
     imported = {item["name"]: item for kind in TEMPLATE_KINDS for item in api.all(kind)}
     jobs = ("plan", "apply", "teardown", "report", "monitoring", "rebalance", "rollout")
-    jobs += ("rollback", "adopt", "capacity", "advise", "metrics", "selftest")
+    jobs += ("rollback", "adopt", "capacity", "advise", "metrics", "selftest", "maintain")
     assert set(imported) == {f"GPU {job}" for job in jobs}
     for name, template in TEMPLATES.items():
         for field in template.keys() - {"natural_key", "related"}:

@@ -10,7 +10,6 @@ import yaml
 from ansible_collections.slicewise.gpu.plugins.plugin_utils._rebalance import backoff
 from cdi_checks import given, install_toolkit, put
 from gpusim import files
-from gpusim.twin import gate
 from quick_plays import Run, reboot
 
 APPLY, ROLLBACK = "slicewise.gpu.apply", "slicewise.gpu.rollback"
@@ -78,14 +77,10 @@ def test_a_gpu_that_has_changed_since_or_cannot_go_back_strands_no_other(fleet, 
 
 
 @pytest.fixture
-def rebooting(fleet, node):
-    """A connection on which the role's reboot resets the simulated GPUs."""
-    path = f"import runpy, sys; sys.path.insert(0, {str(files.PACKAGE.parent)!r})"
-    script = f"{path}; runpy.run_path({gate.__file__!r}, run_name='__main__')"
-    command = shlex.join([str(node.python), "-c", script, str(node.folder)])
-    files.write_script(node.folder / "ssh", f'#!/bin/sh\nexec {command} "$@"\n')
-    connection = {"ansible_connection": "ssh", "ansible_ssh_executable": str(node.folder / "ssh")}
-    fleet.variables["node"].update(connection, mig_allow_reboot=True, mig_persist=False, gpu_settings_persist=False)
+def rebooting(fleet, node, rebootable):
+    fleet.variables["node"].update(
+        rebootable(node), mig_allow_reboot=True, mig_persist=False, gpu_settings_persist=False
+    )
     node.seed(2, *SITES)
     node.configure_gpu(2, power_cap_mw=150_000)
     return node

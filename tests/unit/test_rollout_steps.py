@@ -298,3 +298,23 @@ def test_a_gpu_whose_selftest_failed_is_put_back_before_its_node_is_released():
 
     _forward, back, _progress = take_steps({"forward change selftest": BROKE, "back recover": BROKE}, **SELFTEST)
     assert back[-2] == "hold slurm"
+
+
+# A maintenance.
+
+MAINTAIN = {"plans": {"maintenance": STATE, "slurm": SLURM}, "asks": ["forward change maintenance"]}
+MAINTAIN.update(_gpu_policy="maintain", gpu_maintenance_reboot=True)
+
+
+@pytest.mark.parametrize("step", ["prepare maintenance", "reboot", "resume maintenance", "sync slurm"])
+@pytest.mark.parametrize("failed", [BROKE, BUSY])
+def test_a_host_stays_closed_once_its_maintenance_has_begun_and_failed(step, failed):
+    _forward, back, progress = take_steps({f"forward {step}": failed}, **MAINTAIN)
+    assert (back, progress.outcome) == (["hold slurm", "record"], "failed")
+    assert progress.summary.endswith("(The node stays out of service.)")
+
+
+def test_a_job_that_comes_before_the_tasks_defers_the_maintenance():
+    forward, back, progress = take_steps({"forward quiesce": BUSY}, **MAINTAIN)
+    assert "prepare maintenance" not in forward
+    assert ("release slurm" in back, progress.outcome) == (True, "deferred")

@@ -88,6 +88,15 @@ POLICIES = {
     "plan": replace(_APPLY, may_change=False, needs_approval=False),
     "teardown": Policy("teardown", _named_hosts, Layouts.WHOLE, reservation="teardown"),
     "rollback": Policy("rollback", _chosen_hosts("_gpu_rollback"), Layouts.HISTORY, needs_approval=True),
+    "maintain": Policy(
+        "maintain",
+        _named_hosts,
+        Layouts.NONE,
+        "maintenance",
+        reboot_switch="gpu_maintenance_reboot",
+        reservation="maintain",
+        goes_back=False,
+    ),
     "rebalance": _REBALANCE,
     "selftest": _SELFTEST,
     # These only read: a host before a pass or a selftest, and the fleet for `capacity` and `report`.

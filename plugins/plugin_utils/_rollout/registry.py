@@ -11,6 +11,7 @@ PARTICIPANTS = (
     Participant("settings", Kind.STATE, "gpu_settings", "the settings", "gpu_settings", "gpu_settings_override"),
     Participant("amd", Kind.STATE, "amd_partition", "the AMD modes", "amd_partition_layout", "amd_partition_override"),
     Participant("selftest", Kind.STATE, "gpu_selftest", "the GPU under test"),
+    Participant("maintenance", Kind.STATE, "gpu_maintenance", "the host under maintenance"),
     Participant("containers", Kind.FOLLOWER, "container_runtime", "Docker and CDI", "gpu_containers"),
     Participant("dcgm", Kind.FOLLOWER, "dcgm", "DCGM", "gpu_dcgm"),
     Participant("slurm", Kind.SCHEDULER, "slurm_gres", "the Slurm node", "gpu_slurm"),

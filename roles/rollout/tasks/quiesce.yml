@@ -3,4 +3,7 @@
   ansible.builtin.import_tasks: stop_services.yml
 
 - name: Look for jobs before anything is destroyed
-  ansible.builtin.import_tasks: require_no_jobs.yml
+  slicewise.gpu.gpu_idle_info:
+    protect: "{{ mig_protect | default(omit) }}"
+    # They are stopped by now, so whatever lives on in them is a job.
+    services: []

@@ -1,10 +1,9 @@
 ---
-- name: Look for jobs at the last moment
-  ansible.builtin.import_tasks: require_no_jobs.yml
-
-- name: Store what every GPU has, since the reboot empties them all
+- name: Look for jobs at the last moment, and store what every GPU has, since the reboot empties them all
   slicewise.gpu.gpu_restore:
     state: stored
+    protect: "{{ mig_protect | default(omit) }}"
+    services: []
 
 - name: Reboot the host
   ansible.builtin.reboot:

@@ -7,9 +7,10 @@ from typing import Any, Callable, Mapping
 
 from ..amd.inventory import amd_listing
 from ..base.errors import Busy, DriverError
-from ..base.holder import described
+from ..base.holder import Holder, Kind, described, is_waitable
 from ..gpus.exclusion import Exclusion
 from ..gpus.listing import Listing
+from ..holders.pods import only_pods
 from ..holders.rule import BusyRule
 from ..run import history
 from .nvidia import nvidia_listing
@@ -51,11 +52,16 @@ def require_idle(options: Mapping[str, Any]) -> dict[str, Any]:
         gpus = [*nvidia_listing(excluded, rule).complete(), *amd_listing(excluded, rule).complete()]
     except DriverError as error:
         raise DriverError(f"Cannot tell whether the GPUs are idle. {error}") from None
-    busy = []
+    busy, holders = [], []
     for gpu in gpus:
         if any(part["busy"] is not False for part in (*(gpu["devices"] or ()), *(gpu["mig"]["instances"] or ()))):
-            holders = described(holder for device in gpu["devices"] or () for holder in device["holders"])
-            busy.append(f"GPU {gpu['index']} ({gpu['name']}) is held by {holders or 'a process'}")
+            own = [holder for device in gpu["devices"] or () for holder in device["holders"]]
+            holders += [Holder(Kind(holder["kind"]), holder["id"]) for holder in own]
+            busy.append(f"GPU {gpu['index']} ({gpu['name']}) is held by {described(own) or 'a process'}")
     if busy:
-        raise Busy(f"The host is not idle: {'; '.join(busy)}. Run again once that has ended.")
+        raise Busy(
+            f"The host is not idle: {'; '.join(busy)}. Run again once that has ended.",
+            waitable=is_waitable(holders),
+            in_the_way=[pod.as_dict() for pod in only_pods(holders)],
+        )
     return {"changed": False}

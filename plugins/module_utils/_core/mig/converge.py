@@ -123,9 +123,10 @@ class _Change:
             else:
                 self.run.note_holders("mig", rule.known)
                 changing = [gpu for gpu in differing(host) if gpu.index not in host.busy]
+                persists = bool(self.options.get("persist"))
                 try:
                     with writing(
-                        nvml, changing, [*plans, *host.renamings], announce, self.run, self.excluded
+                        nvml, changing, [*plans, *host.renamings], announce, self.run, self.excluded, persists
                     ) as warnings:
                         store_names(host.gpus)  # A name whose slice is gone must not fall to a new one in its place.
                         result = self._execute(driver, watch, host, rule, announce, stuck)

@@ -25,7 +25,8 @@ def apply_and_persist(options: Mapping[str, Any], check_mode: bool) -> dict[str,
         stored = persist({**options, "state": "present"}, check_mode)
     except (GpuError, OSError) as error:
         fault = host_fault(error)
-        fault.details.update(changed=result["changed"], previous_layout=result["previous_layout"], is_unstored=True)
+        fault.details.update({"changed": result["changed"], "previous_layout": result["previous_layout"]})
+        fault.details["is_unstored"] = True
         raise fault from None
     warnings = [*result["warnings"], *stored.get("warnings", ())]
     return {**result, "changed": result["changed"] or stored["changed"], "warnings": warnings, "persisted": True}

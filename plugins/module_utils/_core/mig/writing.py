@@ -30,6 +30,7 @@ def writing(
     announce: Callable[[str], None],
     run: Run,
     excluded: Exclusion,
+    persists: bool,
 ) -> Iterator[list[str]]:
     """`gpus` may change, if only in their names, and `plans` say how. The list gets warnings."""
     from .followers import following  # Not for a converged host.
@@ -41,7 +42,7 @@ def writing(
     for gpu in (plan.before for plan in plans):
         settings = original.readable_settings(nvml, gpu) if gpu in switching or gpu.pci_address in earlier else None
         entries[gpu.pci_address] = original.entry_for(run, gpu, settings, VOLATILE if gpu in switching else ())
-    warnings = [] if run.is_rollout else _boot_warnings(gpus)
+    warnings = [] if run.is_rollout or persists else _boot_warnings(gpus)
     before = mig_states(_as_it_was(run, gpu, earlier.get(gpu.pci_address)) for gpu in gpus)
     with history.recording(run, before, lambda: nvidia_states(nvml, before)):
         interrupted.store(run, entries)
@@ -87,5 +88,5 @@ def _drop_what_is_back(run: Run, nvml: Nvml, gpus: Sequence[Gpu]) -> None:
 def _boot_warnings(gpus: Sequence[Gpu]) -> list[str]:
     addresses = boot_records.mig_addresses(boot_records.MIG.read())
     labels = ", ".join(gpu.label for gpu in gpus if gpu.pci_address in addresses)
-    advice = "Run the module mig_boot afterwards, or use the role mig."
+    advice = "Give mig_layout `persist: true`, run the module mig_boot afterwards, or use the role mig."
     return [f"The next boot undoes this on {labels}, since the boot unit has other slices. {advice}"] if labels else []

@@ -9,11 +9,13 @@ from ..amd import cdi as amd_cdi
 from ..amd import driver as amd_driver
 from ..amd.states import amd_states
 from ..base.errors import Busy, DriverError, DriverNotReady, GpuError
-from ..base.holder import named
+from ..base.holder import named, process_holder
+from ..base.processes import pids_with_open
 from ..base.waiting import attempts
 from ..gpus.exclusion import Exclusion
 from ..holders.nvidia import Watch
 from ..holders.rule import BusyRule
+from ..inventory.host import require_idle
 from ..mig import original
 from ..mig.executor import Execution
 from ..mig.followers import following
@@ -32,6 +34,9 @@ from ..settings.driver import read_settings
 from ..settings.executor import write_checked
 from ..settings.model import COMPUTE_MODE, PERSISTENCE, Write
 
+# What a job or a display opens, and no monitor does.
+_JOBS_NODES = ("/dev/nvidia-uvm", "/dev/nvidia-modeset", "/dev/kfd")
+
 
 def store_or_restore(options: Mapping[str, Any], check_mode: bool) -> dict[str, Any]:
     """Return the result of `gpu_restore`."""
@@ -39,7 +44,7 @@ def store_or_restore(options: Mapping[str, Any], check_mode: bool) -> dict[str, 
     if options["state"] == "stored":
         with run.changing_host(check_mode):
             if not check_mode:
-                _store_for_reboot(run, excluded)
+                _store_for_reboot(options, run, excluded)
         return {"changed": True}
     if options["state"] == "awaited":
         if not check_mode:
@@ -107,21 +112,37 @@ def _await_driver(seconds: int) -> None:
     run_watched_units()
 
 
-def _store_for_reboot(run: Run, excluded: Exclusion) -> None:
+def _store_for_reboot(options: Mapping[str, Any], run: Run, excluded: Exclusion) -> None:
+    """Refuse unless the host is idle."""
+    try:
+        require_idle(options)
+        store(run, excluded, for_reboot=True)
+    except DriverError:
+        # A maintenance has stored the GPUs before its tasks, whose new driver may answer only after the reboot.
+        if not any(entry["run"] == run.id and entry.get("for_maintenance") for entry in interrupted.gpus().values()):
+            raise
+        if holders := [process_holder(pid) for pid in sorted(pids_with_open(*_JOBS_NODES))]:
+            raise Busy(f"The host is not rebooted, since its GPUs are open in {named(holders)}.") from None
+
+
+def store(run: Run, excluded: Exclusion, for_reboot: bool) -> None:
+    """Put on record what every GPU has. What is only `for_reboot` counts once the host has been rebooted."""
     entries: dict[str, dict[str, Any]] = {}
+    earlier = {address: entry for address, entry in interrupted.gpus().items() if not original.is_void(entry)}
     with optional_session() as nvml:
         gpus = Driver(nvml).snapshot(excluded) if nvml else []
         with following(gpus, run, excluded):
             pass  # It notes which slice each name of the site's stands for, while that can still be told.
         for gpu in gpus:
             if nvml and gpu not in excluded:
-                entry = original.entry_for(run, gpu, original.readable_settings(nvml, gpu))
-                earlier = interrupted.gpus().get(gpu.pci_address)
-                entries[gpu.pci_address] = {**entry, "for_reboot": not earlier or original.is_void(earlier)}
+                entries[gpu.pci_address] = original.entry_for(run, gpu, original.readable_settings(nvml, gpu))
     for address, state in amd_states(card for card in amd_driver.snapshot() if card not in excluded).items():
-        entries[address] = {"model": state["model"], "run": run.id, "parts": state["parts"]}
-        entries[address].update(written=None, for_reboot=True)
-    original.REBOOT.write({})
+        parts = earlier.get(address, state)["parts"]
+        entries[address] = {"model": state["model"], "run": run.id, "parts": parts, "written": None}
+    for address, entry in entries.items():
+        entry.update({"for_reboot": address not in earlier} if for_reboot else {"for_maintenance": True})
+    if for_reboot:
+        original.REBOOT.write({})
     interrupted.store(run, entries)
 
 

@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+import sys
 from contextlib import suppress
 from typing import Any, Mapping
 
 from ..base.errors import GpuError
-from ..base.records import Record
+from ..base.host import host_path, run
+from ..base.records import STATE_FOLDER, Record
 from . import parts
+
+_PROGRAM_SECONDS = 600
 
 
 def _without_models(content: dict[str, Any]) -> dict[str, Any]:
@@ -41,3 +45,10 @@ def stored_parts() -> set[tuple[str, str]]:
         settings = (SETTINGS.read() or {}).get("settings", {})
         found.update((address, key) for address, values in settings.items() for key in values)
     return found
+
+
+def run_boot_program(name: str) -> str | None:
+    """Do now what that boot unit does, if the host has it. Returns the complaint of a program that fails."""
+    program = host_path(f"{STATE_FOLDER}/boot/{name}.pyz")
+    answer = run([sys.executable, "-I", str(program), name], _PROGRAM_SECONDS) if program.exists() else None
+    return answer.stderr.strip() or "It failed." if answer and answer.returncode else None

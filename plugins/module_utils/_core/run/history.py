@@ -91,6 +91,10 @@ class History:
             with suppress(OSError):
                 _write(self._past)
 
+    def note_maintenance(self, name: str) -> None:
+        self._open({})["maintenance"] = name
+        _write(self._past)
+
     def addresses_to_close(self) -> set[str]:
         return {*self._before_interruption({}), *(self._own() or {}).get("gpus", ())}
 
@@ -189,8 +193,10 @@ def _read_back(change: Change, states: States) -> None:
 
 def _write(past: list[Change]) -> None:
     for change in past[-2:]:
-        change["summary"] = in_words(change["gpus"]) or "no GPU changed"
+        maintenance = f"maintenance {change['maintenance']}" if "maintenance" in change else ""
+        change["summary"] = "; ".join(filter(None, (maintenance, in_words(change["gpus"])))) or "no GPU changed"
     passes = [one for one in past if one["playbook"] == PASS][-MOST_PASSES:]
     others = [one for one in past if one["playbook"] != PASS][-MOST_CHANGES:]
-    kept = set(map(id, (*passes, *others)))
+    maintenances = [one for one in past if "maintenance" in one][-MOST_CHANGES:]  # Or a timer would repeat one.
+    kept = set(map(id, (*passes, *others, *maintenances)))
     RECORD.write({"changes": [one for one in past if id(one) in kept]})

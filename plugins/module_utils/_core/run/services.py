@@ -3,15 +3,14 @@
 from __future__ import annotations
 
 import shutil
-import sys
 from typing import Any, Sequence
 
 from ..base import host, systemd
 from ..base.errors import DriverError, Invalid
-from ..base.host import host_path
-from ..base.records import STATE_FOLDER, Record, host_lock
+from ..base.records import Record, host_lock
 from ..base.units import unit_names
 from . import followers
+from .boot_records import run_boot_program
 from .runs import Run
 
 RECORD = Record("services", version=1)
@@ -72,12 +71,8 @@ def postpone_fallback(run: Run, seconds: int) -> None:
 
 def _restore_dcgm_groups(started: list[str]) -> list[str]:
     """A new host engine has no groups, as at a boot, so the boot's program gives them back. It takes the lock."""
-    program = host_path(f"{STATE_FOLDER}/boot/dcgm.pyz")
-    if not program.exists():
-        return []
-    answer = host.run([sys.executable, "-I", str(program), "dcgm"], _JOB_SECONDS)
-    if answer.returncode != 0:
-        return [f"DCGM's groups are not back. Run the module dcgm_refresh. {answer.stderr.strip()}"]
+    if complaint := run_boot_program("dcgm"):
+        return [f"DCGM's groups are not back. Run the module dcgm_refresh. {complaint}"]
     if not any(_is_running(shown) and unit not in started for unit, shown in _show([_DCGM_EXPORTER]).items()):
         with host_lock():
             followers.mark_current(followers.DCGM)
