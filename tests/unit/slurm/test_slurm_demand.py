@@ -195,7 +195,7 @@ def test_the_placeholder_offers_every_type_whatever_the_mix_and_goes_with_on_dem
 
 def test_a_node_of_more_than_two_gpus_gets_a_warning(make_site):
     (note,) = make_site(*["a100-80gb"] * 3).plan(layout=LAYOUT)["notes"]
-    assert "a fixed layout is likely to give shorter waits" in note
+    assert "a fixed layout is likely to give shorter waits. The playbook `advise`" in note
 
 
 def test_a_stale_copy_is_told_from_an_edit_that_only_apply_may_make(site):

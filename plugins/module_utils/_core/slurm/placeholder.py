@@ -56,7 +56,7 @@ def notes(report: Mapping[str, Any]) -> list[str]:
         return []
     return [
         f"has `on_demand` and {report['gpu_count']} GPUs. Slurm lets only an empty node be reshaped, so with more than "
-        f"{MOST_GPUS} a fixed layout is likely to give shorter waits"
+        f"{MOST_GPUS} a fixed layout is likely to give shorter waits. The playbook `advise` finds one"
     ]
 
 
