@@ -25,6 +25,7 @@ build_ignore:
   - gpu-capacity.yml*
   - gpu-metrics.csv
   - gpu-report
+  - gpu-advice
   - gpu-selftest.json
   - inventory.yml
   - tests

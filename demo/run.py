@@ -13,6 +13,7 @@ sys.path.insert(0, str(HERE.parent / "tests" / "simulator"))
 
 from gpusim import Host  # noqa: E402
 from gpusim.fleet import LIBRARIES, Fleet  # noqa: E402
+from seeded_month import write_jobs  # noqa: E402
 
 CARDS = {
     "teach01": ["a100-80gb", "a100-80gb"],
@@ -20,6 +21,7 @@ CARDS = {
     "infer01": ["a30", "l40s", "rtx-pro-6000"],
 }
 REPORT = HERE.parent / "gpu-report"
+ADVICE = HERE.parent / "gpu-advice"
 QUIET = {"ANSIBLE_DISPLAY_SKIPPED_HOSTS": "false", "ANSIBLE_DISPLAY_OK_HOSTS": "false", "PYTHONWARNINGS": "ignore"}
 
 
@@ -76,6 +78,16 @@ def report(fleet: Fleet) -> None:
     say(f"--> Two hosts drift from demo/layouts.yml. Open {(REPORT / 'index.html').as_uri()}")
 
 
+def advise(fleet: Fleet, folder: Path) -> None:
+    say("\nA fourth host, lab01, has eight whole A100s and a queue. Its month of jobs is made up.")
+    fleet.add("lab01", Host.create(folder / "lab01", *["a100-80gb"] * 8, library=LIBRARIES))
+    jobs = write_jobs(folder / "jobs.csv", gpus=8)
+    variables = json.dumps({"gpu_hosts": "lab01", "gpu_advise_jobs": str(jobs), "gpu_advise_dir": str(ADVICE)})
+    expect(play(fleet, "6. Ask which layout to have", "slicewise.gpu.advise", "-e", variables) == 0, "advise wrote")
+    expect(json.loads((ADVICE / "advice.json").read_text())["advice"]["choice"] == "mix", "no mix was advised")
+    say(f"--> Open {(ADVICE / 'index.html').as_uri()}")
+
+
 def main() -> None:
     with tempfile.TemporaryDirectory(prefix="slicewise-demo-") as folder:
         fleet = Fleet(Path(folder))
@@ -85,6 +97,7 @@ def main() -> None:
             print(f"  {name}: {', '.join(gpu['name'] for gpu in host.gpus())}")
         show(fleet)
         report(fleet)
+        advise(fleet, Path(folder))
 
 
 if __name__ == "__main__":
