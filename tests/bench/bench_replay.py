@@ -6,7 +6,7 @@ import random
 from dataclasses import replace
 
 from ansible_collections.slicewise.gpu.plugins.plugin_utils._advice.demand import tasks_of
-from ansible_collections.slicewise.gpu.plugins.plugin_utils._advice.fitting import Fitter, whole_gpus
+from ansible_collections.slicewise.gpu.plugins.plugin_utils._advice.fitting import Fitter
 from ansible_collections.slicewise.gpu.plugins.plugin_utils._advice.fleet import Fleet
 from ansible_collections.slicewise.gpu.plugins.plugin_utils._advice.judging import Outcome
 from ansible_collections.slicewise.gpu.plugins.plugin_utils._advice.replay import Setup, replay
@@ -44,10 +44,14 @@ def on_demand(jobs, scheduler="Kubernetes", size=1, gpus=16, period=60):
 
 
 def fixed(jobs, gpus):
-    """The mean waits on whole GPUs and on the mix that advise fits to these very jobs."""
-    fleet = Fleet(hosts(gpus, 1))
-    tasks = tasks_of(history(jobs).jobs, fleet)
-    return [mean(replay(tasks, fleet, setup)) for setup in (whole_gpus(fleet), Fitter(fleet, tasks).fixed_mix(tasks))]
+    """The mean waits on whole GPUs, on the best of all mixes of 3g and whole, and on the mix fitted to these jobs."""
+    waits = []
+    for split in reversed(range(gpus)):
+        halves = hosts(split, 1, sliced(A100, "3g.40gb@0", "3g.40gb@4"))
+        fleet = Fleet({**hosts(gpus, 1), **halves})
+        tasks = tasks_of(history(jobs).jobs, fleet)
+        waits.append(mean(replay(tasks, fleet, Setup(fleet.today, {}))))
+    return waits[-1], min(waits), mean(replay(tasks, fleet, Fitter(fleet, tasks).fixed_mix(tasks)))
 
 
 def mean(result):
@@ -77,5 +81,5 @@ def measure_trace(bench, path):
     cases = [(str(gpus), gpus, jobs) for gpus in (12, 14, 16, 20, 24)]
     for case, gpus, own in (*cases, ("4, at the trace's real speed", 4, trace(path, speed=1))):
         waits = (*fixed(own, gpus), mean(on_demand(own, gpus=gpus)))
-        for column, wait in zip(("Whole GPUs", "The best fixed mix", "Kubernetes, 1"), waits):
+        for column, wait in zip(("Whole GPUs", "The best mix of 3g and whole", "Advise's mix", "Kubernetes, 1"), waits):
             bench.check(case, wait, column=column)

@@ -7,7 +7,6 @@ every figure that is shown. The layout that is then advised is fitted to all of 
 from __future__ import annotations
 
 import math
-from collections import Counter
 from dataclasses import dataclass
 from enum import Enum
 from typing import Any, Mapping, Sequence
@@ -74,7 +73,7 @@ def advise(history: History, hosts: Mapping[str, Host]) -> Advice:
     trial = _Trial(fleet, tasks)
     fitter = Fitter(fleet, tasks)
     samples = (*(tasks[half] for half in reversed(trial.halves)), tasks)
-    setups = {TODAY: [Setup(fleet.today, {})] * 3, WHOLE: [whole_gpus(fleet)] * 3}
+    setups = {TODAY: [Setup(fleet.today, {})] * 3, WHOLE: [whole_gpus(fleet, tasks)] * 3}
     setups[MIX] = list(map(fitter.fixed_mix, samples))
     if any(can_follow_demand(fleet, card) for card in fleet.today):
         setups[ON_DEMAND] = list(map(fitter.on_demand, samples, setups[MIX]))
@@ -138,15 +137,16 @@ class _Trial:
 
 def _runnable(tasks: Sequence[Task], fleet: Fleet) -> tuple[list[Task], str]:
     """The jobs that the baseline can run, and which that is."""
-    counts = Counter(task.need for task in tasks)
     samples = list({task.need: task._replace(submit=0) for task in tasks}.values())
 
     def stranded(setup: Setup) -> set[object]:
         return {task.need for task, wait in zip(samples, replay(samples, fleet, setup).waits) if wait == math.inf}
 
-    today, whole = stranded(Setup(fleet.today, {})), stranded(whole_gpus(fleet))
-    must_change = sum(count for need, count in counts.items() if need in today - whole) > _MOST_STRANDED * len(tasks)
-    must_change &= len(tasks) >= FEWEST_JOBS
+    today, whole = stranded(Setup(fleet.today, {})), stranded(whole_gpus(fleet, tasks))
+    # A job of which nothing is known may well have run on a slice.
+    misfits = [task.job for task in tasks if task.need in today and task.need not in whole]
+    proven = sum(bool(job.type or job.gpus > 1 or is_known(job)) for job in misfits)
+    must_change = len(tasks) >= FEWEST_JOBS and proven > _MOST_STRANDED * len(tasks)
     lost = whole if must_change else today
     return [task for task in tasks if task.need not in lost], WHOLE if must_change else TODAY
 
@@ -161,4 +161,4 @@ def _reason(fleet: Fleet, tasks: Sequence[Task], options: Mapping[str, Option], 
     hindsight = options[TODAY].overall.mean_time * (1 - LEAST_GAIN)
     if any(option.gain.high >= LEAST_GAIN or option.overall.mean_time < hindsight for option in options.values()):
         return Reason.IN_DOUBT
-    return Reason.NO_GAIN if any(is_known(task.job) for task in tasks) else Reason.USE_UNKNOWN
+    return Reason.NO_GAIN if any(is_known(task.job) or task.job.profile for task in tasks) else Reason.USE_UNKNOWN

@@ -150,4 +150,6 @@ class _Needs:
             largest = job.gpus if kind.profile else self._largest_node[kind.model]
             nodes = min(job.gpus, max(job.nodes, math.ceil(job.gpus / largest)))
             choices.append(Need(tuple(dict.fromkeys([kind, *had])), math.ceil(job.gpus / nodes), nodes, memory, busy))
-        return choices
+        # A job on several GPUs is counted for a model that has enough of them, on as few nodes as can be.
+        roomy = [need for need in choices if self._gpus[need.had[0].model] >= job.gpus] or choices
+        return [need for need in roomy if need.nodes == min(other.nodes for other in roomy)]

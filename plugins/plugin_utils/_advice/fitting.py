@@ -23,8 +23,10 @@ _Changes = Mapping[int, Card]  # By place in the layout.
 _SAMPLE = 15_000  # So many jobs are enough to choose between two placements.
 
 
-def whole_gpus(fleet: Fleet) -> Setup:
-    return Setup(tuple(map(fleet.as_whole, fleet.today)), {})
+def whole_gpus(fleet: Fleet, tasks: Sequence[Task]) -> Setup:
+    """A model that no job had is left as it is, since the history says nothing of it."""
+    used = {kind.model for need in {task.need for task in tasks} for kind in need.had}
+    return Setup(tuple(fleet.as_whole(card) if card.model in used else card for card in fleet.today), {})
 
 
 def can_follow_demand(fleet: Fleet, card: Card) -> bool:

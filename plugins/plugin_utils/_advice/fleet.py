@@ -13,7 +13,7 @@ from ...module_utils._core.nvidia.names import parse_profile
 from ...module_utils._core.slurm.gres import typed_devices
 from .._fleet_facts import Entry, reading_facts_of
 
-KEPT = "that hold a named or protected slice, or are protected"
+KEPT = "with a device that is named, protected or kept from jobs"
 UNLISTED = "whose driver lists no profiles while MIG is off (turn it on for one of each model)"
 UNSPLITTABLE = "without MIG"
 

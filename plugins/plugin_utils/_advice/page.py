@@ -14,7 +14,7 @@ from .chart import charts
 from .demand import MOST_SLOWDOWN, Task
 from .fleet import Kind
 from .jobs import History
-from .layouts import GROUP
+from .layouts import GROUP, changed_cards
 from .requests import requests
 from .usage import HOUR, Usage
 
@@ -40,6 +40,7 @@ def page_text(advice: Advice | None, usage: Usage, history: History | None, note
         change=wording.change,
         who_asks=wording.who_asks,
         contents=wording.contents,
+        spread=wording.spread,
         day=lambda seconds: time.strftime("%Y-%m-%d", time.gmtime(seconds)),
         minute=lambda seconds: time.strftime("%Y-%m-%d %H:%M UTC", time.gmtime(seconds)),
         number=lambda value: f"{value:,.1f}" if isinstance(value, float) and value < 100 else f"{value:,.0f}",
@@ -75,7 +76,7 @@ def _of_advice(advice: Advice) -> dict[str, Any]:
     for task, kind in advice.oversized:
         by_user.setdefault(task.job.user, []).append((task, kind))
         by_kind.setdefault(kind, []).append((task, kind))
-    chosen = advice.option(advice.chosen)
+    chosen, others, today = advice.option(advice.chosen), advice.options[1:], advice.fleet.today
     return {
         "answer": wording.answer(advice),
         "evidence": wording.evidence(advice),
@@ -85,6 +86,9 @@ def _of_advice(advice: Advice) -> dict[str, Any]:
         "group": GROUP,
         "requests": requests(advice.fleet, chosen.setup, advice.tasks),
         "longest": max(option.held_out.mean_time for option in advice.options) or 1,
+        "as_today": [
+            one.key for one in others if not one.setup.rules and not any(changed_cards(today, one.setup.layout))
+        ],
         "charts": charts(advice),
         "most_slowdown": MOST_SLOWDOWN,
         "by_user": {user: _oversized(jobs) for user, jobs in by_user.items()},

@@ -25,6 +25,7 @@ SLOWDOWNS = (1.25, 1.5, MOST_SLOWDOWN)
 _PRICE_OF_A_SIZE, _PRICE_OF_A_CHANGE = 0.02, 0.05
 # How many jobs may pass through queues while the likeliest rules are refined. A count gives the same result everywhere.
 _EFFORT = 4_000_000
+_SLACK = 1.1  # Waits are worked out for more load than there was, or a queue would be fitted to the brim.
 _UNSERVED = 1e30
 
 
@@ -52,6 +53,7 @@ class _Queue:
             sum(task.cpus * task.need.nodes * seconds for task, seconds in zip(own, self._seconds)) / (self.work or 1),
             sum(task.memory_mib * task.need.nodes * took for task, took in zip(own, self._seconds)) / (self.work or 1),
         ]
+        self._seconds = array("d", [seconds * _SLACK for seconds in self._seconds])
         self._waits: dict[int, float] = {}
         self._enough = math.inf
 

@@ -69,7 +69,7 @@ def evidence(advice: Advice) -> list[str]:
             "so they keep the device that they had."
         )
     if advice.left_out:
-        lines.append(f"Left out of the replay, for want of their devices: {counted(advice.left_out, 'job')}.")
+        lines.append(f"Jobs left out of the replay, since the fleet has no devices for them: {advice.left_out:,}.")
     return lines
 
 
@@ -101,10 +101,12 @@ def assumptions(advice: Advice) -> list[str]:
         "so their jobs may need less than they show.",
         "On a slice, the busy part of a job's time grows as its compute shrinks. That is the worst case. "
         "No device is taken to make a job faster.",
-        "Jobs on several GPUs keep whole ones, and a job whose use is not known keeps the device that it had.",
+        "A job whose use is not known keeps the device that it had.",
         "Jobs start oldest first, on exactly the type that they ask for. Priorities, fair share, partitions, limits "
         "and backfill among equal requests are left out. Users are taken to submit the same jobs at the same times.",
     ]
+    if (most := max((task.job.gpus for task in tasks if not task.job.profile), default=0)) > 1:
+        lines.append(f"Jobs on several GPUs need whole ones, so enough stay whole for the largest, which had {most}.")
     is_limited = any(host.cpus for host in fleet.hosts.values()) and any(task.cpus for task in tasks)
     lines.append(
         "A job also needs the cores and host memory that it had."
