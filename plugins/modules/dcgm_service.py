@@ -46,7 +46,14 @@ requirements:
 """
 
 EXAMPLES = r"""
+- name: Find out whether the layout differs
+  slicewise.gpu.mig_layout:
+    layout: all-balanced
+  check_mode: true
+  register: rehearsal
+
 - name: Change the layout with the monitors out of the way
+  when: rehearsal is changed
   block:
     - name: Stop the monitors
       slicewise.gpu.dcgm_service:

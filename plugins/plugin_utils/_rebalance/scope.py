@@ -23,7 +23,7 @@ from .waiting import MOST_JOBS, Job, Node, Queue
 
 
 class Cluster(TypedDict):
-    """What a scheduler's `queue.yml` finds in `_gpu_step`. It runs for the first of the hosts."""
+    """The hosts of one scheduler. Its `queue.yml` runs for the first of them."""
 
     name: str
     role: str

@@ -1,0 +1,9 @@
+---
+minor_changes:
+  - The playbook maintain runs a site's tasks on hosts that are closed and idle, reboots them if asked, and brings their
+    slices, settings and followers back. It has an AWX template.
+  - mig_layout - the option persist stores the result for the next boot in the same module run.
+  - A MIG mode and ECC now share one reboot on the way back too.
+bugfixes:
+  - A connection that is lost in any step of a change now fails the host, whichever participant takes that step.
+  - A Kubernetes node that its scheduler's plan found busy could have its slices changed without a drain.
