@@ -14,7 +14,6 @@ plugin_routing:
     # These read through NVML.
     dcgm_group: {action_plugin: slicewise.gpu.gpu_facts}
     dcgm_info: {action_plugin: slicewise.gpu.gpu_facts}
-    dcgm_install_info: {action_plugin: slicewise.gpu.gpu_facts}
     dcgm_metrics_info: {action_plugin: slicewise.gpu.gpu_facts}
     dcgm_refresh: {action_plugin: slicewise.gpu.gpu_facts}
     # These write through NVML.

@@ -10,7 +10,7 @@ from ..module_utils._core.base.hostlists import compress, in_order
 from ..plugin_utils._actions.controller import ControllerAction
 from ..plugin_utils._adoption.clusters import clusters
 from ..plugin_utils._adoption.earlier import read_earlier
-from ..plugin_utils._adoption.findings import Fleet, findings, in_words
+from ..plugin_utils._adoption.fleet import Fleet, combine, in_words
 from ..plugin_utils._adoption.update import update
 from ..plugin_utils._inventory_file import refuse_to_overwrite, replace_file
 
@@ -31,7 +31,7 @@ class ActionModule(ControllerAction):
                 "controllers": {name: cluster.controller for name, cluster in found.items() if cluster.controller},
                 "folder": next((cluster.folder for cluster in found.values()), ""),
             }
-        fleet = findings(readings, found, hostvars, {*earlier.kept.groups, *earlier.open.groups})
+        fleet = combine(readings, found, hostvars, {*earlier.kept.groups, *earlier.open.groups})
         text, groups = update(fleet, earlier, readings, variables["groups"])
         backup = None if self._task.check_mode else replace_file(path, text)
         lines = [f"Hosts adopted: {len(fleet.variables)}. Groups: {len(groups)}."]

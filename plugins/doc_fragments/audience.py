@@ -13,6 +13,6 @@ notes:
     ROLES = r"""
 options: {}
 notes:
-  - This module serves the collection's roles, which call it in an order that is safe. Use the role or the playbook.
-    Its released options and results keep working all the same.
+  - This module serves the collection's roles, which call it in an order that is safe. Any release may change it,
+    so use the role or the playbook.
 """

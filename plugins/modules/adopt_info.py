@@ -46,16 +46,12 @@ obstacles:
 
 from ..module_utils._ansible import SHIPPED, run_module
 from ..module_utils._core.adoption.host import read_host
-from ..module_utils._core.gpus.exclusion import Exclusion
 
 ARGUMENTS = {"given": {"type": "dict", "default": {}}, "slurm_folder": {"type": "str", "default": ""}, **SHIPPED}
 
 
 def main() -> None:
-    run_module(
-        ARGUMENTS,
-        lambda module: read_host(module.params["given"], module.params["slurm_folder"], Exclusion.of(module.params)),
-    )
+    run_module(ARGUMENTS, lambda module: read_host(module.params))
 
 
 if __name__ == "__main__":

@@ -5,11 +5,12 @@ from __future__ import annotations
 
 DOCUMENTATION = r"""
 module: dcgm_setup
-short_description: Serves the roles. Set DCGM's groups and health watches, and verify the exporter
+short_description: Serves the roles. Choose DCGM's packages, or set its groups and verify the exporter
 version_added: 1.0.0
 description:
-  - The last step of the role C(dcgm). It sets the groups and health watches, restarts the exporter if its files are
-    new or its scrape does not match the host's devices, and fails with the exporter's log if that does not help.
+  - With O(state=checked) it chooses the packages, and refuses what cannot work before anything is installed.
+  - With O(state=configured) it sets the groups and health watches, restarts the exporter if its files are new
+    or its scrape does not match the host's devices, and fails with the exporter's log if that does not help.
   - It records the settings on the host, for M(slicewise.gpu.dcgm_refresh) and for the unit C(slicewise-dcgm.service),
     which restores groups and watches at boot. A group that was recorded and is no longer listed is deleted.
 author: The slicewise.gpu contributors (!UNKNOWN)
@@ -19,6 +20,25 @@ extends_documentation_fragment:
   - slicewise.gpu.shipped
   - slicewise.gpu.run.exclude
 options:
+  state:
+    description: The role's first step or its last.
+    type: str
+    choices: [checked, configured]
+    default: configured
+  version:
+    description: The major version of DCGM.
+    type: int
+    choices: [3, 4]
+    default: 4
+  exporter:
+    description: How dcgm-exporter is to run.
+    type: str
+    choices: [package, container, none]
+    default: package
+  repository:
+    description: The folder that holds C(DISTRIBUTION/ARCHITECTURE). Empty means the host's own repositories.
+    type: str
+    default: ""
   groups:
     description: Groups, each with the options C(name), C(gpus) and C(devices) of M(slicewise.gpu.dcgm_group).
     type: list
@@ -52,17 +72,24 @@ EXAMPLES = r"""
 RETURN = r"""
 actions:
   description: What was done, or would be.
-  returned: success
+  returned: with O(state=configured)
   type: list
   elements: str
-  sample: [set the health watches]
+has_gpus:
+  description: Whether the host has an NVIDIA GPU. If so, there are also C(packages), C(repository_url) and C(key_url).
+  returned: with O(state=checked)
+  type: bool
 """
 
 
 from ..module_utils._ansible import SHIPPED, run_module
-from ..module_utils._core.dcgm.upkeep import set_up
+from ..module_utils._core.dcgm.setup import set_state
 
 ARGUMENTS = {
+    "state": {"type": "str", "choices": ["checked", "configured"], "default": "configured"},
+    "version": {"type": "int", "choices": [3, 4], "default": 4},
+    "exporter": {"type": "str", "choices": ["package", "container", "none"], "default": "package"},
+    "repository": {"type": "str", "default": ""},
     "groups": {"type": "list", "elements": "dict", "default": []},
     "exporter_port": {"type": "int"},
     "exporter_address": {"type": "str", "default": ""},
@@ -73,7 +100,7 @@ ARGUMENTS = {
 
 
 def main() -> None:
-    run_module(ARGUMENTS, lambda module: set_up(module.params, module.check_mode))
+    run_module(ARGUMENTS, lambda module: set_state(module.params, module.check_mode))
 
 
 if __name__ == "__main__":

@@ -93,10 +93,6 @@ targets:
   sample: [{host: node1, gpu_vendor: nvidia, address: "192.0.2.1:9400"}]
 """
 
-from pathlib import Path
-from typing import Any
-
-from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils._ansible import run_module
 from ..module_utils._core.monitoring.files import update
@@ -123,13 +119,8 @@ ARGUMENTS = {
 }
 
 
-def operation(module: AnsibleModule) -> dict[str, Any]:
-    options = module.params
-    return update(Path(options["path"]), options["hosts"], options["keep"], module.check_mode)
-
-
 def main() -> None:
-    run_module(ARGUMENTS, operation)
+    run_module(ARGUMENTS, lambda module: update(module.params, module.check_mode))
 
 
 if __name__ == "__main__":

@@ -87,30 +87,30 @@ def test_the_boot_job_restores_groups_and_watches(host, engine, enter_host):
 )
 def test_the_role_refuses_before_it_installs(host, run_module, options, message):
     Engine.install(host)
-    result = run_module(host, "dcgm_install_info", repository="", **options)
+    result = run_module(host, "dcgm_setup", state="checked", **options)
     assert result["reason"] == "invalid"
     assert message in result["msg"]
 
 
 def test_an_exporter_of_the_site_is_spared(host, systemd, run_module):
-    def survey(port):
-        return run_module(host, "dcgm_install_info", repository="", exporter_address="127.0.0.1", exporter_port=port)
+    def checked(port):
+        return run_module(host, "dcgm_setup", state="checked", exporter_address="127.0.0.1", exporter_port=port)
 
     with socket.create_server(("127.0.0.1", 0)) as listener:
         port = listener.getsockname()[1]
-        assert f"Another program listens on port {port}" in survey(port)["msg"]
+        assert f"Another program listens on port {port}" in checked(port)["msg"]
         systemd.add("nvidia-dcgm-exporter")
-        assert not survey(port)["failed"]
-    assert "Correct `dcgm_exporter_address` or `dcgm_exporter_port`" in survey(94000)["msg"]
+        assert not checked(port)["failed"]
+    assert "Correct `dcgm_exporter_address` or `dcgm_exporter_port`" in checked(94000)["msg"]
     unit = host.root / exporter.UNIT_FILE.lstrip("/")
     unit.parent.mkdir(parents=True, exist_ok=True)
     unit.write_text("[Service]\nExecStart=/usr/bin/dcgm-exporter --web-config-file /etc/tls.yml\n")
-    assert "is not from this collection" in survey(port)["msg"]
+    assert "is not from this collection" in checked(port)["msg"]
 
 
 def test_a_host_without_nvidia_gpus_is_passed_over(host, run_module):
     host.set_driver("absent")
-    assert run_module(host, "dcgm_install_info", repository="")["has_gpus"] is False
+    assert run_module(host, "dcgm_setup", state="checked")["has_gpus"] is False
 
 
 def test_an_install_is_put_off_while_a_daemon_reload_would_rob_containers(host, enter_host, monkeypatch):
@@ -140,7 +140,7 @@ def test_health_watches_are_read_back(host, systemd, run_module):
 
 def test_a_v100_under_driver_r580_gets_the_build_for_cuda_12(host, run_module):
     host.configure_gpu(0, architecture=5)
-    found = run_module(host, "dcgm_install_info", repository="", exporter="none")
+    found = run_module(host, "dcgm_setup", state="checked", exporter="none")
     assert found["packages"] == ["datacenter-gpu-manager-4-cuda12", "datacenter-gpu-manager-4-proprietary"]
 
 

@@ -44,3 +44,10 @@ def test_a_host_with_neither_card_nor_driver_is_passed_over(make_host, run_modul
     plan = run_module(host, "mig_plan", layout=[{"gpus": [7], "mig": False}], persist=False)
     assert plan["status"] == "converged"
     assert "passed over" in plan["warnings"][0]
+
+
+def test_a_host_whose_only_gpu_is_dead_and_excluded_is_not_said_to_have_no_card(make_host, run_module):
+    host = make_host("a100-80gb")
+    host.configure_gpu(0, lost=True)
+    plan = succeeds(run_module(host, "mig_plan", layout="all-7g", persist=False, exclude=[0]))
+    assert (plan["status"], plan["warnings"], plan["notes"]) == ("converged", [], ["excludes GPU 0"])

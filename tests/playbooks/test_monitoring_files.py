@@ -48,7 +48,7 @@ def test_a_refresh_expects_the_slices_of_the_layout_and_not_those_found(fleet, h
     install_systemd(host).add("nvidia-dcgm")
     Engine.install(host)
     folder = tmp_path / "files"
-    update(folder, [{"name": "short", "slices": {"0": 2}}], ["short"], check_mode=False)
+    update({"path": folder, "hosts": [{"name": "short", "slices": {"0": 2}}], "keep": ["short"]}, check_mode=False)
     tasks = [{"slicewise.gpu.dcgm_setup": None}, role("dcgm", tasks_from="sync")]
 
     run = fleet.play(tasks, monitoring_group="all", monitoring_stack=False, monitoring_dir=str(folder))

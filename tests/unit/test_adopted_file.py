@@ -10,7 +10,7 @@ from ansible.parsing.dataloader import DataLoader
 from ansible_collections.slicewise.gpu.plugins.module_utils._core.base.errors import Invalid
 from ansible_collections.slicewise.gpu.plugins.plugin_utils._adoption.clusters import clusters
 from ansible_collections.slicewise.gpu.plugins.plugin_utils._adoption.earlier import read_earlier
-from ansible_collections.slicewise.gpu.plugins.plugin_utils._adoption.findings import findings
+from ansible_collections.slicewise.gpu.plugins.plugin_utils._adoption.fleet import combine
 from ansible_collections.slicewise.gpu.plugins.plugin_utils._adoption.sources import parsed_file, variables_in
 from ansible_collections.slicewise.gpu.plugins.plugin_utils._adoption.update import update
 from ansible_collections.slicewise.gpu.plugins.plugin_utils._inventory_file import refuse_to_overwrite, replace_file
@@ -67,7 +67,7 @@ def adopt(path, readings, groups=()):
     readings = {host: {**reading, "is_kept": earlier.keeps(host)} for host, reading in readings.items()}
     listed = {*earlier.kept.groups, *earlier.open.groups}
     plans = {host: {"_gpu_plan_mig": {"status": "converged", "summary": "no drift"}} for host in readings}
-    fleet = findings(readings, clusters(readings, inventory["all"]), plans, listed)
+    fleet = combine(readings, clusters(readings, inventory["all"]), plans, listed)
     replace_file(path, update(fleet, earlier, readings, inventory)[0])
     result = parsed_file(path, DataLoader())
     return {host: variables_in(result, host) for host in result.hosts}

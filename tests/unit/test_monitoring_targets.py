@@ -2,7 +2,11 @@ import json
 
 import pytest
 from ansible_collections.slicewise.gpu.plugins.module_utils._core.base.errors import DriverError, Invalid
-from ansible_collections.slicewise.gpu.plugins.module_utils._core.monitoring.files import update
+from ansible_collections.slicewise.gpu.plugins.module_utils._core.monitoring import files
+
+
+def update(folder, hosts, keep, check_mode):
+    return files.update({"path": folder, "hosts": hosts, "keep": keep}, check_mode)
 
 
 def host(name, **found):

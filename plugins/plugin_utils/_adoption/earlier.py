@@ -20,7 +20,7 @@ from .sources import is_adopted, parsed_text, variable_files, variables_in
 
 _HEADER = "# Add it to your own inventory with a second -i. It leaves out the variables that you set there.\n"
 _SEAL = "# adopt writes the groups below anew, until this file is edited (format 2, {}).\n"
-_FINDINGS = "# The last run of adopt found this ({}).\n"
+_REMARKS = "# The last run of adopt found this ({}).\n"
 _OTHER_FILE = "set `gpu_adopt_file` to another path and give adopt this file with -i"
 
 
@@ -43,7 +43,7 @@ class Earlier:
     def keeps(self, host: str) -> bool:
         return host in self.kept.hosts and any(map(is_adopted, self.kept.hosts[host].get_groups()))
 
-    def with_groups(self, groups: Sequence[str], findings: Sequence[str]) -> str:
+    def with_groups(self, groups: Sequence[str], remarks: Sequence[str]) -> str:
         """The new text of the file."""
         ending = "\r\n" if "\r\n" in self.text else "\n"
         text = self.text
@@ -55,11 +55,11 @@ class Earlier:
             below = "".join(f"{first[1] if first else ''}{line}\n" for line in groups)
             text += (_SEAL.format(_checksum(text + below)) + below).replace("\n", ending)
             self._check(text)
-        if findings:
-            lines = "".join(f"{line}\n" for line in findings)
+        if remarks:
+            lines = "".join(f"{line}\n" for line in remarks)
             top = re.match(rf"\ufeff?({re.escape(mark('adopt'))}.*\n(# Add it to .*\n)?)?", text)
             at = top.end() if top else 0
-            text = text[:at] + (_FINDINGS.format(_checksum(lines)) + lines).replace("\n", ending) + text[at:]
+            text = text[:at] + (_REMARKS.format(_checksum(lines)) + lines).replace("\n", ending) + text[at:]
         return text
 
     def _check(self, text: str) -> None:
@@ -81,7 +81,7 @@ class Earlier:
 def read_earlier(path: Path, task_vars: Mapping[str, Any], loader: Any) -> Earlier:
     try:
         text = read_text(path) if path.exists() else f"{mark('adopt')}\n{_HEADER}---\n"
-        above, below = _split(_without_findings(text))
+        above, below = _split(_without_remarks(text))
         groups = parsed_text(below, loader)
         if any(_is_in_use(group, task_vars, loader) for group in groups.groups.values()):
             above, groups = above + below, parsed_text("", loader)
@@ -99,9 +99,9 @@ def kept_variables(path: Path, task_vars: Mapping[str, Any], loader: Any) -> tup
     return earlier.keeps(host), variables_in(earlier.kept, host, task_vars["group_names"])
 
 
-def _without_findings(text: str) -> str:
-    """A list that somebody has written in stays."""
-    pattern = _pattern(_FINDINGS) + r"((?:# (?:In the way:|Notes:|- ).*\n)*)"
+def _without_remarks(text: str) -> str:
+    """The text without the last run's remarks. A list that somebody has written in stays."""
+    pattern = _pattern(_REMARKS) + r"((?:# (?:In the way:|Notes:|- ).*\n)*)"
     return re.sub(pattern, lambda found: "" if _checksum(found[2]) == found[1] else found[0], text)
 
 
@@ -113,7 +113,7 @@ def _split(text: str) -> tuple[str, str]:
 
 
 def _is_in_use(group: Any, task_vars: Mapping[str, Any], loader: Any) -> bool:
-    """A group that the operator's inventory refers to must keep its hosts."""
+    """Whether the operator's inventory refers to the group, which must then keep its hosts."""
     if not is_adopted(group):
         return False
     return group.name in task_vars["groups"] or bool(

@@ -58,7 +58,7 @@ def is_blank(value: Any) -> bool:
 
 
 def is_same(one: Any, other: Any) -> bool:
-    """An INI file has only text."""
+    """Whether two values are equal, also where one comes from an INI file as text."""
     return bool(one == other) or folded(str(one)) == folded(str(other))
 
 
@@ -88,7 +88,7 @@ def _host_layers(host: Any, sources: Sequence[str], loader: Any) -> tuple[list[L
 
 
 def _is_set_for_a_group(host: Any, names: Sequence[str], sources: Sequence[str], loader: Any) -> bool:
-    """Parsing the files again for every host is worth it only then."""
+    """Whether a group of the host sets one of the names. Only then is it worth parsing the files again."""
     groups = host.get_groups() if names else ()
     return any({*group.vars, *variable_files(group, sources, loader)}.intersection(names) for group in groups)
 

@@ -8,7 +8,7 @@ from typing import Any, Collection, Iterable, Mapping, Sequence
 
 from ...module_utils._core.base.hostlists import in_order, runs
 from .._inventory_file import comment, flow
-from .findings import Fleet, in_words
+from .fleet import Fleet, in_words
 from .sources import GROUP, PER_HOST
 
 _LONGEST_FLOW = 70
@@ -17,7 +17,7 @@ Variables = Mapping[str, Any]
 
 
 def groups(fleet: Fleet, taken: Collection[str]) -> dict[str, list[str]]:
-    """Named for their GPUs, the largest first."""
+    """The groups of like hosts, named for their GPUs, the largest first."""
     alike: dict[str, list[str]] = {}
     for host in in_order(fleet.variables):
         shared = {name: value for name, value in fleet.variables[host].items() if name not in PER_HOST}
@@ -28,7 +28,7 @@ def groups(fleet: Fleet, taken: Collection[str]) -> dict[str, list[str]]:
     return named
 
 
-def finding_lines(fleet: Fleet) -> list[str]:
+def remark_lines(fleet: Fleet) -> list[str]:
     lines = []
     for title, texts in (("In the way", fleet.obstacles), ("Notes", fleet.notes)):
         lines += [f"# {title}:", *(comment(f"- {line}") for line in in_words(texts))] if texts else []
@@ -36,7 +36,7 @@ def finding_lines(fleet: Fleet) -> list[str]:
 
 
 def group_lines(fleet: Fleet, taken: Collection[str]) -> list[str]:
-    """No variable goes to a group in `taken`, where it would reach other hosts."""
+    """The groups as YAML. No variable goes to a group in `taken`, where it would reach other hosts."""
     top, everywhere = _free(GROUP, "_", taken), _common(list(fleet.variables.values()))
     lines = [f"{top}:", *_section("vars", everywhere, 1), "  children:" + ("" if fleet.variables else " {}")]
     for name, hosts in groups(fleet, taken).items():

@@ -7,9 +7,9 @@ from typing import Collection, Mapping
 
 from .clusters import Readings
 from .earlier import Earlier
-from .findings import Fleet
+from .fleet import Fleet
 from .sources import is_adopted, is_top_group, variables_in
-from .text import finding_lines, group_lines, groups
+from .text import group_lines, groups, remark_lines
 
 
 def update(
@@ -40,4 +40,4 @@ def update(
     taken = {*inventory, *earlier.kept.groups}
     is_needed = fleet.variables or any(fleet.groups.values()) or not earlier.kept.hosts
     lines = group_lines(fleet, taken) if is_needed else []
-    return earlier.with_groups(lines, finding_lines(fleet)), groups(fleet, taken)
+    return earlier.with_groups(lines, remark_lines(fleet)), groups(fleet, taken)

@@ -146,7 +146,7 @@ class Search:
         if not sizes or gpu is None:
             return []
         board = Board(gpu, [parse_profile(kind.profile) for kind in sizes])
-        empty = board.clearings(replace(gpu, instances=()))[0]
+        empty = board.removals(replace(gpu, instances=()))[0]
         return [dict(zip(sizes, counts)) for counts in board.room_after(empty)]
 
     def _queues_under(self, offered: set[Kind], rule: Rule) -> _Queues:

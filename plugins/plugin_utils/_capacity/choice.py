@@ -14,7 +14,7 @@ Offer = Tuple[Effect, ...]
 
 
 class Choice:
-    """GPUs with the same offer are interchangeable, and so are hosts of such GPUs: the program only counts them."""
+    """The integer program. It only counts GPUs with the same offer, and hosts of such GPUs, since they are alike."""
 
     def __init__(
         self, hosts: Sequence[Sequence[Offer]], supply: Mapping[Kind, int], demand: Sequence[int], seconds: float

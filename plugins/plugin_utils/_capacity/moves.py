@@ -26,13 +26,13 @@ class Effect(NamedTuple):
     gains: tuple[tuple[Kind, int], ...]
 
 
-class Recipe(NamedTuple):
+class Move(NamedTuple):
     destroy: tuple[int, ...]  # The starts of instances.
     refill: tuple[int, ...]  # The starts of instances that get one full-size compute instance.
     create: Counts  # For each of the board's wanted profiles.
 
 
-class Clearing(NamedTuple):
+class Removal(NamedTuple):
     """What becomes of a GPU's instances, before any is created."""
 
     harm: tuple[int, int]  # As the first two fields of an effect.
@@ -44,12 +44,12 @@ class Clearing(NamedTuple):
 
 
 def is_one_device(instance: Instance) -> bool:
-    """Only an instance that one compute instance fills counts as a slice of its profile."""
+    """Whether one compute instance fills the instance. Only then does it count as a slice of its profile."""
     return len(instance.compute) == 1 and instance.compute[0].slices == instance.profile.slices
 
 
 def state_of(gpu: Gpu) -> tuple[object, ...]:
-    """GPUs of one board that agree in this have the same moves."""
+    """A key that is equal for the GPUs of one board that have the same moves."""
     contents = [(part.place, bool(part.all_holders), len(part.compute), is_one_device(part)) for part in gpu.instances]
     return gpu.enabled, *contents
 
@@ -69,36 +69,36 @@ class Board:
         self._by_id = {profile.id: profile for profile in gpu.profiles}
         self._fits: dict[tuple[int, ...], bool] = {}
         self._room: dict[tuple[int, tuple[int, ...]], list[Counts]] = {}
-        self._moves: dict[object, dict[Effect, Recipe]] = {}
+        self._moves: dict[object, dict[Effect, Move]] = {}
 
     def supply(self, instances: Iterable[Instance]) -> list[int]:
         """Count the slices of each wanted profile."""
         return self._count(filter(is_one_device, instances))
 
-    def moves(self, gpu: Gpu) -> dict[Effect, Recipe]:
+    def moves(self, gpu: Gpu) -> dict[Effect, Move]:
         """List the changes that spare what is busy, less those that another matches for no more harm."""
         state = state_of(gpu)
         if state not in self._moves:
             self._moves[state] = self._best_moves(gpu)
         return self._moves[state]
 
-    def clearings(self, gpu: Gpu) -> list[Clearing]:
+    def removals(self, gpu: Gpu) -> list[Removal]:
         """List the ways to make room on a GPU that spare what is busy, least harm first."""
-        return sorted(self._clearings(gpu))
+        return sorted(self._removals(gpu))
 
-    def room_after(self, clearing: Clearing) -> list[Counts]:
-        return self._room_beside(clearing.taken, clearing.present)
+    def room_after(self, removal: Removal) -> list[Counts]:
+        return self._room_beside(removal.taken, removal.present)
 
-    def plan(self, gpu: Gpu, recipe: Recipe) -> Plan:
+    def plan(self, gpu: Gpu, move: Move) -> Plan:
         """Have the planner place the new instances, which it does so as to leave the most room."""
         wants = [
             whole_slice(part.profile, part.start)
-            if part.start in recipe.refill
+            if part.start in move.refill
             else Want(part.profile, part.start, keep_compute=True)
             for part in gpu.instances
-            if part.start not in recipe.destroy
+            if part.start not in move.destroy
         ]
-        for profile, count in zip(self.wanted, recipe.create):
+        for profile, count in zip(self.wanted, move.create):
             wants += [whole_slice(profile)] * count
         goal = Goal("its share of the demand", enabled=True, choices=(tuple(wants),))
         return plan_gpu(gpu, goal)
@@ -110,25 +110,25 @@ class Board:
                 counts[self._position[instance.profile.id]] += 1
         return counts
 
-    def _best_moves(self, gpu: Gpu) -> dict[Effect, Recipe]:
-        cheapest: dict[Counts, tuple[Clearing, Counts]] = {}
-        for clearing in self.clearings(gpu):
-            for create in self.room_after(clearing):
-                cheapest.setdefault(tuple(map(add, clearing.balance, create)), (clearing, create))
+    def _best_moves(self, gpu: Gpu) -> dict[Effect, Move]:
+        cheapest: dict[Counts, tuple[Removal, Counts]] = {}
+        for removal in self.removals(gpu):
+            for create in self.room_after(removal):
+                cheapest.setdefault(tuple(map(add, removal.balance, create)), (removal, create))
 
         moves, offered = {}, [(0,) * len(self.wanted)]
         for gains in sorted(cheapest, key=lambda gains: (cheapest[gains][0].harm, -sum(gains))):
             if not _is_covered(gains, offered):
                 offered.append(gains)
-                clearing, create = cheapest[gains]
+                removal, create = cheapest[gains]
                 by_kind = tuple(sorted((kind, gain) for kind, gain in zip(self.kinds, gains) if gain))
-                effect = Effect(*clearing.harm, int(not gpu.enabled), by_kind)
-                moves[effect] = Recipe(clearing.destroy, clearing.refill, create)
+                effect = Effect(*removal.harm, int(not gpu.enabled), by_kind)
+                moves[effect] = Move(removal.destroy, removal.refill, create)
         return moves
 
-    def _clearings(self, gpu: Gpu) -> list[Clearing]:
+    def _removals(self, gpu: Gpu) -> list[Removal]:
         """Keep, destroy or refill each instance, in every combination."""
-        clearings = [Clearing((0, 0), 0, (), (0,) * len(self.wanted), (), ())]
+        removals = [Removal((0, 0), 0, (), (0,) * len(self.wanted), (), ())]
         for instance in sorted(gpu.instances, key=lambda instance: instance.profile.id):
             start, covered, is_idle = (
                 instance.start,
@@ -136,17 +136,17 @@ class Board:
                 not instance.all_holders,
             )
             own, lost = self._count([instance]), self.supply([instance])
-            earlier, clearings = clearings, []
+            earlier, removals = removals, []
             for harm, taken, present, balance, destroy, refill in earlier:
                 staying = taken | covered, (*present, instance.profile.id)
-                clearings.append(Clearing(harm, *staying, balance, destroy, refill))
+                removals.append(Removal(harm, *staying, balance, destroy, refill))
                 if is_idle:
                     less = tuple(map(sub, balance, lost))
-                    clearings.append(Clearing((harm[0] + 1, harm[1]), taken, present, less, (*destroy, start), refill))
+                    removals.append(Removal((harm[0] + 1, harm[1]), taken, present, less, (*destroy, start), refill))
                 if is_idle and own != lost:
                     emptied, more = harm[1] + len(instance.compute), tuple(map(add, balance, own))
-                    clearings.append(Clearing((harm[0], emptied), *staying, more, destroy, (*refill, start)))
-        return clearings
+                    removals.append(Removal((harm[0], emptied), *staying, more, destroy, (*refill, start)))
+        return removals
 
     def _room_beside(self, taken: int, present: tuple[int, ...]) -> list[Counts]:
         """List the largest mixes of wanted profiles that fit beside instances with these profile ids."""

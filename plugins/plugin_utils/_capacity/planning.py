@@ -20,7 +20,7 @@ from ...module_utils._core.nvidia.model import Gpu, Profile
 from ...module_utils._core.nvidia.names import ProfileName
 from .._fleet_facts import Entry, Fleet, gpus_by_host, reading_facts_of
 from .choice import Choice, fewest_new
-from .moves import Board, Effect, Kind, Recipe
+from .moves import Board, Effect, Kind, Move
 from .protection import Protection
 from .request import parse_demand, parse_splitting
 
@@ -53,12 +53,12 @@ class Candidate(NamedTuple):
     gpu: Gpu
     board: Board
     obstacle: str | None  # Why the GPU must stay as it is.
-    moves: Mapping[Effect, Recipe]
+    moves: Mapping[Effect, Move]
 
 
 @contextmanager
 def without_cycle_collection() -> Iterator[None]:
-    """Planning makes no cycles, and searching a large fleet's facts for some would add a third to its time."""
+    """Pause the garbage collector. Planning makes no cycles, and a search for them adds a third to its time."""
     was_enabled = gc.isenabled()
     gc.disable()
     try:
@@ -145,7 +145,7 @@ def _obstacle(gpu: Gpu, splittable: Selection) -> str | None:
 def _plans(
     chosen: Sequence[tuple[str, Candidate, Effect]], supply: Mapping[Kind, int], demand: Sequence[int]
 ) -> Iterator[tuple[str, Plan]]:
-    """Each move fills its GPU to the brim. Create only what the demand needs, and leave the rest of the room free."""
+    """Plan each chosen move. It could fill its GPU, but creates only what the demand needs."""
     surviving = Counter(supply)
     possible: Counter[Kind] = Counter()
     for _host, candidate, effect in chosen:

@@ -15,7 +15,7 @@ _KEY_DIGITS = 4
 
 
 class Protection:
-    """Looks entries up by their first digits, since a fleet may have thousands of them and of devices."""
+    """The `protect` entries, indexed by their first digits, since a fleet may have thousands."""
 
     def __init__(self, claims: Sequence[Claim]) -> None:
         self._by_start: dict[str, list[Claim]] = {}

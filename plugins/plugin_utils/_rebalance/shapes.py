@@ -10,7 +10,7 @@ from ...module_utils._core.mig.planner import Plan
 from ...module_utils._core.mig.steps import steps_between
 from ...module_utils._core.nvidia.model import Gpu
 from ...module_utils._core.nvidia.names import parse_profile
-from .._capacity.moves import Board, Clearing, Counts, Recipe, is_one_device, state_of
+from .._capacity.moves import Board, Counts, Move, Removal, is_one_device, state_of
 
 
 class Step(NamedTuple):
@@ -44,8 +44,8 @@ class Shape:
         self.family = family
         self._gpu = gpu
         self.idle: Counts = tuple(family.board.supply(part for part in gpu.instances if not part.all_holders))
-        self._clearings: list[Clearing] = []
-        self._cheapest: dict[Counts, Clearing | None] = {}
+        self._removals: list[Removal] = []
+        self._cheapest: dict[Counts, Removal | None] = {}
         self._steps: dict[tuple[Counts, int], Step | None] = {}
         self._reshaped: dict[tuple[Counts, int], Shape] = {}
 
@@ -65,10 +65,10 @@ class Shape:
     def reshaped(self, counts: Counts, first: int) -> Shape:
         """Make those slices, and fill the rest: with the profile at `first`, then with the largest that fit."""
         if (counts, first) not in self._reshaped:
-            clearing = self._cheapest_for(counts) or self._clearings[-1]
+            removal = self._cheapest_for(counts) or self._removals[-1]
             order = [first, *self.family.largest_first]
-            create = max(self._mixes(clearing, counts), key=lambda create: [create[at] for at in order])
-            plan = self.family.board.plan(self._gpu, Recipe(clearing.destroy, clearing.refill, create))
+            create = max(self._mixes(removal, counts), key=lambda create: [create[at] for at in order])
+            plan = self.family.board.plan(self._gpu, Move(removal.destroy, removal.refill, create))
             self._reshaped[counts, first] = self.family.shape(plan.after)
         return self._reshaped[counts, first]
 
@@ -79,17 +79,17 @@ class Shape:
         after = replace(gpu, instances=instances)
         return Plan(gpu, after, steps_between(gpu, after))
 
-    def _cheapest_for(self, counts: Counts, least: Clearing | None = None) -> Clearing | None:
+    def _cheapest_for(self, counts: Counts, least: Removal | None = None) -> Removal | None:
         """The least harmful way to have these slices idle. `least` is that for some of them, so none before it does."""
         if counts not in self._cheapest:
-            clearings = self._clearings = self._clearings or self.family.board.clearings(self._gpu)
+            removals = self._removals = self._removals or self.family.board.removals(self._gpu)
             # The last destroys all that is idle, so what does not fit then never does.
-            first = clearings.index(least) if least else 0
-            candidates = clearings[first:] if self._mixes(clearings[-1], counts) else ()
+            first = removals.index(least) if least else 0
+            candidates = removals[first:] if self._mixes(removals[-1], counts) else ()
             self._cheapest[counts] = next((one for one in candidates if self._mixes(one, counts)), None)
         return self._cheapest[counts]
 
-    def _mixes(self, clearing: Clearing, counts: Counts) -> list[Counts]:
+    def _mixes(self, removal: Removal, counts: Counts) -> list[Counts]:
         """The ways to fill the GPU after a clearing that leave these slices idle."""
-        needed = tuple(map(sub, map(sub, counts, self.idle), clearing.balance))
-        return [create for create in self.family.board.room_after(clearing) if all(map(ge, create, needed))]
+        needed = tuple(map(sub, map(sub, counts, self.idle), removal.balance))
+        return [create for create in self.family.board.room_after(removal) if all(map(ge, create, needed))]

@@ -1,6 +1,7 @@
 ---
 - name: Choose the packages and check the request
-  slicewise.gpu.dcgm_install_info:
+  slicewise.gpu.dcgm_setup:
+    state: checked
     version: "{{ dcgm_version }}"
     exporter: "{{ dcgm_exporter }}"
     exporter_port: "{{ omit if dcgm_exporter == 'none' else dcgm_exporter_port }}"

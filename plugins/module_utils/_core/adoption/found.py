@@ -20,8 +20,8 @@ class Found:
         self.variables.update({name: value for name, value in variables.items() if name not in self.given})
 
     @contextmanager
-    def going_on(self) -> Iterator[None]:
-        """One fault must not hide the next."""
+    def noting_faults(self) -> Iterator[None]:
+        """Note an error as an obstacle and go on, so that one fault does not hide the next."""
         try:
             yield
         except (GpuError, OSError) as error:

@@ -25,23 +25,24 @@ from .found import Found
 from .settings import settings_in_force
 from .slurm_site import Installation
 
-_UNBORN = ("FUTURE", "CLOUD")
+_NOT_YET_THERE = ("FUTURE", "CLOUD")
 _LAYOUT_VARIABLES = ("mig_layout", "mig_parted_file", "mig_layout_override")
 
 
-def read_host(given: Mapping[str, Any], slurm_folder: str, excluded: Exclusion) -> dict[str, Any]:
+def read_host(options: Mapping[str, Any]) -> dict[str, Any]:
+    given, excluded = options["given"], Exclusion.of(options)
     found = Found(given)
     gpus: Sequence[gres.Facts] = ()
     slurm: dict[str, Any] = {}
-    with found.going_on():
+    with found.noting_faults():
         _nvidia(found, excluded)
-    with found.going_on():
+    with found.noting_faults():
         layout = layouts.amd_layout(amd_driver.snapshot(), excluded)
         found.propose(**({"amd_partition_layout": layout} if layout else {}))
     with suppress(GpuError):  # Told above.
         gpus = live_gpus(excluded)
-    with found.going_on():
-        _slurm(found, Installation(found, slurm_folder), slurm, gpus)
+    with found.noting_faults():
+        _slurm(found, Installation(found, options["slurm_folder"]), slurm, gpus)
     return {
         "variables": found.variables,
         "obstacles": list(dict.fromkeys(found.obstacles)),
@@ -85,26 +86,26 @@ def _containers(found: Found) -> None:
         found.notes.append(f"container_runtime_docker is false, to leave Docker alone: {cause}.")
 
 
-def _slurm(found: Found, site: Installation, told: dict[str, Any], gpus: Sequence[gres.Facts]) -> None:
-    """Fill in `told`, from which the controller and the clients of each cluster are worked out."""
-    told.update(runs_slurmctld=site.slurmctld is not None, folder=site.config_dir)
+def _slurm(found: Found, site: Installation, described: dict[str, Any], gpus: Sequence[gres.Facts]) -> None:
+    """Fill in `described`, from which the controller and the clients of each cluster are worked out."""
+    described.update(runs_slurmctld=site.slurmctld is not None, folder=site.config_dir)
     is_wanted = bool(gpus) and ("gpu_slurm" not in found.given or switch(found.given, "gpu_slurm"))
     settings = site.ask_controller() if site.slurmd else {}
     config = Config(site.files)
-    told.update(cluster=config.setting("ClusterName").lower(), runs_slurmd=site.slurmd is not None)
-    told.update(node=site.node_name(), has_files=site.files == site.folder and bool(config.lines))
+    described.update(cluster=config.setting("ClusterName").lower(), runs_slurmd=site.slurmd is not None)
+    described.update(node=site.node_name(), has_files=site.files == site.folder and bool(config.lines))
     if is_wanted and site.slurmd is None and config.lines and commands.is_enabled("slurmd"):
         found.obstacles.append("slurmd is enabled and does not run. Start it, or set gpu_slurm: false for this host.")
     if is_wanted and site.slurmd is not None:
-        name = found.given.get("slurm_gres_node_name") or told["node"] or found.given["inventory_hostname_short"]
-        told.update(
+        name = found.given.get("slurm_gres_node_name") or described["node"] or found.given["inventory_hostname_short"]
+        described.update(
             node=name,
             folder=site.config_dir,
             controller=settings.get("SlurmctldHost[0]", "").partition("(")[0],
             nodes=compress(
-                name for name in config.nodes if (config.node_key(name, "State") or "").upper() not in _UNBORN
+                name for name in config.nodes if (config.node_key(name, "State") or "").upper() not in _NOT_YET_THERE
             ),
         )
-        told["is_gpu_node"] = slurm_node.propose(found, site, config, gpus, name, settings.get("SLURM_CONF", ""))
-    if told["has_files"] and not told.get("is_gpu_node"):
-        told["problems"] = list(takeover.include_problems(config, may_take_over=True))
+        described["is_gpu_node"] = slurm_node.propose(found, site, config, gpus, name, settings.get("SLURM_CONF", ""))
+    if described["has_files"] and not described.get("is_gpu_node"):
+        described["problems"] = list(takeover.include_problems(config, may_take_over=True))

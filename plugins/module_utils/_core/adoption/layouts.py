@@ -21,7 +21,7 @@ Entry = Mapping[str, Any]
 
 
 def mig_layout(gpus: Sequence[Gpu], excluded: Exclusion) -> Any:
-    """None for a host without MIG."""
+    """The shortest layout that keeps the GPUs as they are. None for a host without MIG."""
     gpus = [replace(gpu, pending=gpu.enabled) for gpu in gpus]
     capable = [gpu for gpu in gpus if gpu.supported and gpu not in excluded]
     entries = _entries({gpu.index: _mig_entry(gpu) for gpu in capable})

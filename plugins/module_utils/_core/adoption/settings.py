@@ -15,7 +15,7 @@ from .layouts import selection
 
 
 def settings_in_force(excluded: Exclusion) -> Any:
-    """One map if all GPUs are alike. Empty if they have only what they boot with."""
+    """The value for `gpu_settings`: one map if all GPUs are alike, and empty if they have only their defaults."""
     with optional_session() as nvml:
         gpus = Driver(nvml).snapshot(excluded) if nvml else []
         made = {gpu.index: _made(read_settings(nvml, gpu)) for gpu in gpus if nvml and gpu not in excluded}

@@ -78,7 +78,7 @@ def _settings(
     present = gres.typed_devices(gpus, {}, autodetect=False)
     types = _listed_types(present, lines, registered) if mode == "static" else gres.detected_types(present, registered)
     settings: dict[str, Any] = {"mode": mode, "node_options": _node_options(config, name)}
-    with found.going_on():
+    with found.noting_faults():
         settings["types"] = _renames(present, types)
 
     request = {"name": name, "cluster": {"controller": "any", "config_dir": site.config_dir}, "shared_config": False}
@@ -89,7 +89,7 @@ def _settings(
             settings[key] = True
         except Invalid:
             found.notes.append(f"Its lines in gres.conf keep {key.title()} only until its devices change.")
-    with found.going_on():
+    with found.noting_faults():
         if GpuNode({**request, "settings": settings}, gpus).needs_confinement() and not config.confines_devices:
             settings["allow_unconfined"] = True
             found.notes.append(
@@ -114,7 +114,7 @@ def _listed_types(
 
 
 def _renames(present: Sequence[gres.Device], types: Sequence[str | None]) -> dict[str, Any]:
-    """By type where that is enough, and else by full name."""
+    """The renames that give the site's types: by type where that is enough, and else by full name."""
     chosen = [False if name is None else name or gres.NO_TYPE for name in types]
     renames = {}
     for device, choice in zip(present, chosen):

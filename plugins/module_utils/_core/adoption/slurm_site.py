@@ -37,7 +37,7 @@ class Daemon:
 
 
 class Installation:
-    """It also points Slurm's commands at this installation."""
+    """The host's Slurm daemons and files. Making one points Slurm's commands at them."""
 
     def __init__(self, found: Found, usual_folder: str) -> None:
         running = {process.name: pid for pid, process in reversed(list(process_table().items()))}
@@ -55,9 +55,9 @@ class Installation:
 
     def ask_controller(self) -> dict[str, str]:
         """slurmctld's settings, which also tell its folder to a node that has none of its own."""
-        told = dict(re.findall(r"^(\S+) += (.*)$", commands.ask("scontrol", "show", "config"), re.MULTILINE))
-        self.config_dir = self.config_dir or str(PurePosixPath(told["SLURM_CONF"]).parent)
-        return told
+        described = dict(re.findall(r"^(\S+) += (.*)$", commands.ask("scontrol", "show", "config"), re.MULTILINE))
+        self.config_dir = self.config_dir or str(PurePosixPath(described["SLURM_CONF"]).parent)
+        return described
 
     @property
     def folder(self) -> Path:

@@ -106,6 +106,6 @@ def _read_card(index: int, directory: Path, devices: list[Device]) -> Card:
 
 
 def _count_render_nodes(first: Device) -> int:
-    """They are made when the driver loads, one after another, until the kernel has none left."""
+    """Count a GPU's render nodes. The driver makes them in a row as it loads, until the kernel has none left."""
     nodes = (Device(number, first.render_minor + number).render_node for number in range(MAX_PARTITIONS))
     return sum(host_path(node).exists() for node in nodes)

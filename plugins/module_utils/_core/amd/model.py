@@ -59,7 +59,7 @@ class Card:
 
     @property
     def other_uuids(self) -> tuple[str, ...]:
-        """Those that select it too."""
+        """The further UUIDs that select this GPU."""
         return (self.rocm_uuid,) if self.rocm_uuid else ()
 
     @property

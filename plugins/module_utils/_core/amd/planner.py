@@ -27,7 +27,7 @@ class Switch:
 
     @property
     def lacks_render_nodes(self) -> bool:
-        """Only a doubt: a kernel with more DRM minors need not number a GPU's nodes in a row."""
+        """Whether the mode seems to need more nodes than there are. Some kernels do not number them in a row."""
         return 0 < self.card.render_nodes < (self.card.partitions_in(self.mode) or 0)
 
     @property

@@ -76,7 +76,7 @@ def _compare(
         records=boot_records(),
         schedulers=schedulers_if(plan.switches),
         interrupted_layout=interrupted,
-        **excluded.plan_fields(cards, stored, rule.matches(all_devices(cards), "amd_partition_protect")),
+        **excluded.plan_fields(cards, stored, rule.matches(all_devices(cards), "amd_partition_protect"), bool(cards)),
     )
     own = {"boot_state": "present" if wants_unit else "absent", "warnings": reported["warnings"]}
     if options["describe"]:

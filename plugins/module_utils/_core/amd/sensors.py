@@ -52,7 +52,7 @@ def links(directory: Path) -> Links:
 
 
 def _port_in_slot(directory: Path) -> Path:
-    """From Vega on, a GPU sits behind a switch on its own card. That inner link is at full speed in any slot."""
+    """The PCI port that faces the slot. From Vega on, the GPU's own link ends at a switch on its card."""
     port = directory.resolve()
     while attributes.number(port.parent / "vendor", 16) == VENDOR_ID:
         port = port.parent

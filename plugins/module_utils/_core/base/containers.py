@@ -63,13 +63,13 @@ class Container:
 
     @property
     def holder(self) -> Holder:
-        """Without an engine's id, its cgroup stands for it: `ctr` puts the container `x` in /default/x."""
+        """The container as a holder. Without an engine's id it goes by its cgroup, such as `ctr`'s /default/NAME."""
         name = self.name or (None if self.engine_id else self.cgroup.rpartition("/")[2] or self.program)
         found_by = self.engine_id or self.cgroup or f"pid {self.pid}"
         return Holder(Kind.CONTAINER, found_by, name, process_user(self.pid), process_start(self.pid))
 
     def runs_job(self, stopped_units: Sequence[str]) -> bool:
-        """It has a GPU, and is no monitor and none of the units, by its name or by running inside one."""
+        """Whether it has a GPU, and is neither a monitor nor one of the units, by name or by running inside one."""
         pod = pod_holder(self.pod).name if self.pod and self.nodes else ""
         is_monitor = self.serves_kubelet or _MONITOR.search(
             f"{self.name} {self.image} {self.program} {self.cgroup} {pod}"
@@ -103,7 +103,7 @@ def running_containers(table: Mapping[int, Process], known_names: dict[str, tupl
 
 
 def legacy_gpu_containers() -> list[str]:
-    """Name the containers that `systemctl daemon-reload` would rob of their GPUs."""
+    """Name the containers that would lose their GPUs at a `systemctl daemon-reload`."""
     containers = running_containers(process_table(), {})
     return [str(one.holder) for one in containers if one.loses_gpus_on_reload and one.runs_job(())]
 

@@ -37,12 +37,12 @@ class DriverRoot(NamedTuple):
 
     @property
     def nvidia_smi(self) -> str | None:
-        """As a path within the root."""
+        """The path of nvidia-smi within the root."""
         return _find(self.path, _PROGRAM_FOLDERS, "nvidia-smi")
 
 
 def find() -> DriverRoot | None:
-    """None if the driver is the host's own, or has not come."""
+    """The root of a driver container. None if the driver is the host's own, or is not there yet."""
     named = re.search(r"^NVIDIA_DRIVER_ROOT=(/.*)$", read_text(host_path(VALIDATED)) or "", re.MULTILINE)
     path = named[1].rstrip("/") if named else USUAL_ROOT
     library = _find(path, _LIBRARY_FOLDERS, "libnvidia-ml.so.1") if path else None

@@ -25,7 +25,7 @@ class Kind(str, Enum):
 
 @dataclass(frozen=True)
 class Holder:
-    """Its kind and id identify it. One without an id stands for evidence that could not be read."""
+    """A user of a device, identified by kind and id. One without an id stands for unreadable evidence."""
 
     kind: Kind
     id: str | None = None
@@ -69,7 +69,7 @@ def unique(holders: Iterable[Holder]) -> tuple[Holder, ...]:
 
 
 def is_busy(holders: Sequence[Holder]) -> bool | None:
-    """None stands for unknown, which is never idle."""
+    """Whether a device with these holders is busy. None means unknown, which is never idle."""
     return any(holder.id is not None for holder in holders) or (None if holders else False)
 
 
@@ -79,7 +79,7 @@ def usage(holders: Sequence[Holder]) -> dict[str, Any]:
 
 
 def named(holders: Sequence[Holder]) -> str:
-    """Those that a scheduler or an engine knows come first, since they say more than a process id."""
+    """List holders for a message. Jobs, pods and containers come first, since they say more than a process id."""
     ordered = sorted(holders, key=lambda holder: holder.kind is Kind.PROCESS)
     return some(ordered, MOST_NAMED)
 

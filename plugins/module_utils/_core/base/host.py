@@ -65,7 +65,7 @@ def _replace(path: Path, content: bytes, mode: int) -> None:
 
 
 def run(argv: Sequence[str], timeout: float = 120) -> subprocess.CompletedProcess[str]:
-    """Run a program found on PATH. The caller judges its exit status."""
+    """Run a program found on PATH. The caller checks its exit status."""
     try:
         # Not the module's run_command, since this also runs at boot, without Ansible.
         return subprocess.run(  # pylint: disable=ansible-bad-function

@@ -24,7 +24,7 @@ class Process(NamedTuple):
 
 
 def process_table() -> dict[int, Process]:
-    """Two small reads for each process, neither of which can hang on a process that does."""
+    """Every process, by pid. It takes two small reads for each, which cannot hang on a process that does."""
     proc = str(host_path("/proc"))
     table = {}
     for pid in sorted(int(entry) for entry in os.listdir(proc) if entry.isdigit()):
@@ -35,7 +35,7 @@ def process_table() -> dict[int, Process]:
 
 
 def own_mount_namespaces() -> set[str | None]:
-    """The host's, and ours, which a login may have made another."""
+    """The mount namespaces of the host and of this login, which may differ."""
     return {_target(host_path(f"/proc/{pid}/ns/mnt")) for pid in ("1", "self")} - {None}
 
 
@@ -44,7 +44,7 @@ def process_name(pid: int) -> str | None:
 
 
 def process_program(pid: int) -> PurePosixPath | None:
-    """The kernel marks a program that an upgrade has replaced."""
+    """The program that the process runs, even if an upgrade has replaced it."""
     target = _target(host_path(f"/proc/{pid}/exe"))
     return PurePosixPath(re.sub(r" \(deleted\)$", "", target)) if target else None
 
@@ -59,13 +59,13 @@ def process_unit(pid: int) -> str | None:
 
 
 def process_cgroup(pid: int) -> str:
-    """Under cgroup v1 there are several, and the longest says the most."""
+    """The process's cgroup. Under cgroup v1 there are several, and the longest says the most."""
     lines = (read_text(host_path(f"/proc/{pid}/cgroup")) or "").splitlines()
     return max((line.split(":", 2)[-1] for line in lines), key=len, default="")
 
 
 def process_user(pid: int) -> str | None:
-    """The owner of a user's own manager counts, since a rootless container runs under ids that nobody knows."""
+    """The process's user. A rootless container counts as its owner's, since it runs under ids that nobody knows."""
     status = read_text(host_path(f"/proc/{pid}/status")) or ""
     match = re.search(r"/user@(\d+)\.service", process_cgroup(pid)) or re.search(r"^Uid:\s+(\d+)", status, re.MULTILINE)
     if match is None:
@@ -77,7 +77,7 @@ def process_user(pid: int) -> str | None:
 
 
 def process_start(pid: int) -> int | None:
-    """In seconds since the epoch."""
+    """When the process started, in seconds since the epoch."""
     stat, boot = _stat(str(host_path(f"/proc/{pid}/stat"))), boot_time()
     return boot + int(stat[1][_START]) // os.sysconf("SC_CLK_TCK") if stat and boot else None
 

@@ -44,7 +44,7 @@ def boolean(value: Any, what: str) -> bool:
 
 
 def switch(variables: Mapping[str, Any], name: str) -> bool:
-    """Read an on/off variable, which a survey may leave blank."""
+    """Read an on/off variable, which an AWX survey may leave blank."""
     value = variables.get(name)
     return value is not None and clean(value) != "" and boolean(value, f"`{name}`")
 
@@ -84,8 +84,8 @@ def nearly(word: str, words: Collection[str], likeness: float) -> str | None:
     from difflib import get_close_matches  # Not for a converged host.
 
     letters = re.sub("[0-9]", "", word)
-    others = [other for other in words if re.sub("[0-9]", "", other) != letters or not letters]
-    return next(iter(get_close_matches(word, others, 1, likeness)), None)
+    close = get_close_matches(word, words, len(words), likeness) if words else []
+    return next((other for other in close if re.sub("[0-9]", "", other) != letters or not letters), None)
 
 
 def some(names: Sequence[object], most: int) -> str:
@@ -95,6 +95,6 @@ def some(names: Sequence[object], most: int) -> str:
 
 
 def number(variables: Mapping[str, Any], name: str, default: int, most: int, least: int = 1) -> int:
-    """Read a variable with a whole number, which a survey may leave blank."""
+    """Read a variable with a whole number, which an AWX survey may leave blank."""
     value = variables.get(name)
     return default if value is None or not clean(value) else whole_number(value, f"`{name}`", most, least)

@@ -73,7 +73,11 @@ def plain_entry(name: str, nodes: Iterable[str], root: str = "") -> dict[str, An
 
 
 def nodes_in(text: str) -> frozenset[str]:
-    return frozenset(_NODE.findall(re.sub(r"(?m)^\s*#.*", "", text)))
+    return frozenset(_NODE.findall(without_comments(text)))
+
+
+def without_comments(text: str) -> str:
+    return re.sub(r"(?m)^\s*#.*", "", text)
 
 
 def with_version_of(text: str, other: str) -> str:

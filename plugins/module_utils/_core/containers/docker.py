@@ -117,7 +117,7 @@ def note_hookless_daemon() -> None:
 
 
 def _cdi_warning(version: tuple[int, int], is_switched_on: bool, info: dict[str, Any] | None) -> str:
-    """Before 28.2, dockerd restarts its containers before it can give them CDI devices."""
+    """Warn of a dockerd before 28.2, which restarts its containers before it can give them CDI devices."""
     names = restarting_cdi_containers() if info and info.get("CDISpecDirs") else []
     if not names and not is_switched_on:
         return ""
@@ -185,8 +185,8 @@ def _validate(change: DockerChange) -> None:
         draft.flush()
         answer = run(["dockerd", "--validate", "--config-file", draft.name])
     if answer.returncode != 0:
-        finding = answer.stderr.strip().replace(draft.name, str(change.path))
-        raise DriverError(f"dockerd rejects {change.path}, which was left alone: {finding}")
+        cause = answer.stderr.strip().replace(draft.name, str(change.path))
+        raise DriverError(f"dockerd rejects {change.path}, which was left alone: {cause}")
 
 
 def _version() -> tuple[int, int]:
@@ -204,6 +204,6 @@ def _info() -> dict[str, Any]:
     except ValueError:
         info = {}
     if not info.get("Runtimes"):
-        finding = " ".join(info.get("ServerErrors") or ()) or answer.stderr.strip()
-        raise DriverError(f"Docker runs, but `docker info` fails: {finding}")
+        cause = " ".join(info.get("ServerErrors") or ()) or answer.stderr.strip()
+        raise DriverError(f"Docker runs, but `docker info` fails: {cause}")
     return info

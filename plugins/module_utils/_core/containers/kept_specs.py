@@ -1,6 +1,6 @@
 """Keeping every CDI spec on the host true through a change of the devices, whoever wrote it.
 
-The driver gives the nodes of a destroyed slice to the next one, so an old entry would give a container a stranger's
+The driver gives the nodes of a destroyed slice to the next one, so an old entry would give a container another job's
 slice. A GPU's entries are therefore withdrawn before its first write, and renewed after its last.
 """
 
@@ -164,7 +164,7 @@ class KeptSpecs:
 
 @contextmanager
 def renewed_at_boot(renew: Callable[[], list[str]]) -> Iterator[None]:
-    """Around a boot job that restores devices. Its outcome is that of the devices, so trouble here is only logged."""
+    """Renew the specs after a boot job has restored devices. A failure here is only logged."""
     try:
         yield
     finally:
@@ -183,7 +183,7 @@ def is_in_use(follower: str) -> bool:
 
 
 def _set_aside(name: str, kept: KeptSpec, gone: list[Entry]) -> list[str]:
-    """Only the author knows which new device a name of their own should have. They are told once."""
+    """Keep a copy of a spec that loses entries, and warn once. Only its author knows what they should be now."""
     copy = f"{name}{SET_ASIDE_SUFFIX}"
     _put(host_path(copy), kept.text, kept)
     names = ", ".join(entry.name or "an entry" for entry in gone)

@@ -12,6 +12,7 @@ from ..base.errors import DriverError
 from ..base.host import host_path, read_text, write_atomically
 from ..nvidia.devices import Device
 from .cdi import lacks_files
+from .cdi_document import Entry
 from .cdi_settings import Settings
 from .cdi_spec import UVM_NODE, gpu_nodes_of, parse
 from .toolkit import generate
@@ -45,7 +46,7 @@ class NamedSpecChange:
     def _text(self) -> str:
         """NVIDIA's own spec under other names, so that a container gets the same libraries and hooks either way."""
         spec = json.loads(generate("names.json", Settings().for_every_device)["names.json"])
-        entries = {gpu_nodes_of(entry): entry for entry in spec["devices"] if entry["name"] != "all"}
+        entries = {gpu_nodes_of(Entry.of(entry)): entry for entry in spec["devices"] if entry["name"] != "all"}
         wanted = _nodes_by_name(self.named)
         if missing := [name for name, nodes in wanted.items() if nodes not in entries]:
             raise DriverError(f"nvidia-ctk made a CDI spec without the slices named {', '.join(missing)}.")

@@ -35,7 +35,7 @@ def withdraw(gpus: Sequence[Gpu], restoring: bool = False) -> None:
 
 
 def withdraw_dead_gpus() -> None:
-    """At boot. The specs get those entries back at the first boot at which the GPU answers."""
+    """Take the dead GPUs out of the specs at boot. They come back at the first boot at which they answer."""
     host = _Nvidia()
     listed = {gpu_node_of(node) for name in spec_files() for node in nodes_in(read_text(host_path(name)) or "")}
     dead = [node for node in listed if node and node not in host.places]

@@ -49,7 +49,7 @@ def converge(options: Mapping[str, Any], check_mode: bool) -> dict[str, Any]:
         cdi, named = plan_cdi(devices, parents(gpus)), plan_named_spec(devices)
         boot_content: dict[str, Any] | None = {} if options["persist"] else None
         actions = [*renewals, *(docker.actions if docker else ()), *cdi.actions, *named.actions]
-        # The install step, which mends it too, does not run again on a host that has the toolkit.
+        # The install step, which corrects it too, does not run again on a host that has the toolkit.
         if respell("slicewise-nvidia-container-toolkit", check_mode):
             actions.append(RESPELL)
         if UNIT.drift(boot_content, options["shipped"], excluded.names):
@@ -104,7 +104,7 @@ def _result(actions: list[str], devices: Sequence[Device], docker: DockerChange 
 
 
 def _diff(docker: DockerChange | None, cdi: CdiChange, named: NamedSpecChange) -> list[dict[str, str]]:
-    """Of daemon.json this shows only what is added, since the rest can hold passwords."""
+    """The diff of the specs and of daemon.json. Of that it shows only additions, since the rest can hold passwords."""
     parts = []
     if docker and docker.additions:
         added = json.dumps(docker.additions, indent=4)

@@ -45,7 +45,7 @@ def _beside_a_dead_gpu(variables: Mapping[str, str]) -> list[Device]:
 
 
 def _from_management_mode(devices: Sequence[Device], variables: Mapping[str, str]) -> dict[str, Any]:
-    """That mode finds the driver's files without asking any GPU. Its one entry, of every node, is left out."""
+    """Build a spec from the toolkit's management mode, which finds the driver's files without asking any GPU."""
     spec = json.loads(_run("driver.json", variables, "--mode=management")["driver.json"])
     strategies = (variables.get(NAME_STRATEGIES) or "index,uuid").split(",")
     entries = [plain_entry(device.named_by(one), device.nodes) for device in devices for one in strategies]

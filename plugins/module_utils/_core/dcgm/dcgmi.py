@@ -19,10 +19,10 @@ _SPELLINGS = {output.GPU: "gpu", output.GPU_INSTANCE: "instance", output.COMPUTE
 
 
 def attempt(*arguments: str, timeout: float = 120) -> CompletedProcess[str]:
-    """Run dcgmi against a host engine that answers. The caller judges any other failure."""
+    """Run dcgmi against a host engine that answers. The caller checks for any other failure."""
     answer = run(["dcgmi", *arguments], timeout)
-    if answer.returncode == _ENGINE_UNREACHABLE or "Unable to connect to host engine" in said(answer):
-        raise DriverError(f"DCGM's host engine does not answer. Start {ENGINE_UNIT}. dcgmi said: {said(answer)}")
+    if answer.returncode == _ENGINE_UNREACHABLE or "Unable to connect to host engine" in output_of(answer):
+        raise DriverError(f"DCGM's host engine does not answer. Start {ENGINE_UNIT}. dcgmi said: {output_of(answer)}")
     return answer
 
 
@@ -31,7 +31,7 @@ def read(parser: Callable[[str], Parsed], *arguments: str, timeout: float = 120)
 
 
 def parsed(parser: Callable[[str], Parsed], answer: CompletedProcess[str]) -> Parsed:
-    """Complete output counts whatever the exit status: `discovery -l` fails over a switch after it lists the GPUs."""
+    """Parse the output, even after an error status: `discovery -l` fails over a switch after it lists the GPUs."""
     try:
         return parser(answer.stdout)
     except DriverError:
@@ -46,12 +46,12 @@ def write(*arguments: str) -> list[str]:
     return [str(failure(answer))] if answer.returncode != 0 or "Error" in answer.stdout else []
 
 
-def said(answer: CompletedProcess[str]) -> str:
+def output_of(answer: CompletedProcess[str]) -> str:
     return " ".join(f"{answer.stdout} {answer.stderr}".split())[-500:]
 
 
 def failure(answer: CompletedProcess[str]) -> DriverError:
-    return DriverError(f"`{' '.join(answer.args)}` failed with status {answer.returncode}: {said(answer)}")
+    return DriverError(f"`{' '.join(answer.args)}` failed with status {answer.returncode}: {output_of(answer)}")
 
 
 def version() -> str:
@@ -59,7 +59,7 @@ def version() -> str:
 
 
 def read_entities() -> dict[Place, Entity]:
-    """Entity ids follow the order of discovery, so they hold only until the next repartition."""
+    """DCGM's entity for each device. The ids hold only until the next repartition."""
     return {**read(output.parse_gpus, "discovery", "-l"), **read(output.parse_slices, "discovery", "-c")}
 
 

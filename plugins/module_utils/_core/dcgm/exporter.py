@@ -68,7 +68,7 @@ class Exporter:
         right_since = None
         for _attempt in attempts(math.inf, pause=0.5):  # Once it is right, it gets the time to stay so.
             try:
-                blind = self.inspect(gpus)
+                unmeasured = self.inspect(gpus)
             except DriverError as error:
                 right_since = None
                 state = _unit_state()
@@ -79,10 +79,10 @@ class Exporter:
             else:
                 now = time.monotonic()
                 right_since = right_since or now
-                is_complete = not blind or now - started > min(timeout, _PROFILING_SECONDS)
+                is_complete = not unmeasured or now - started > min(timeout, _PROFILING_SECONDS)
                 if is_complete and now - right_since >= _STEADY_SECONDS:
                     break
-        return blind
+        return unmeasured
 
 
 def files_digest() -> str:

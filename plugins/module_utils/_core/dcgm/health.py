@@ -8,7 +8,7 @@ from ..base.errors import DriverError
 from ..base.holder import named
 from ..nvidia.model import Gpu
 from . import output
-from .dcgmi import attempt, parsed, said, write
+from .dcgmi import attempt, output_of, parsed, write
 from .output import Entity
 
 _ALL_GPUS = "0"
@@ -19,7 +19,7 @@ _MIG_REFUSALS = ("MIG configuration is incompatible", "MIG mode enabled", "MIG i
 
 def read_health() -> dict[str, Any]:
     answer = attempt("health", "-g", _ALL_GPUS, "-c", "-j")
-    if "watches not enabled" in said(answer):
+    if "watches not enabled" in output_of(answer):
         return {"status": "unwatched", "incidents": []}
     status, incidents = parsed(output.parse_health, answer)
     return {"status": status, "incidents": _labelled(incidents)}
@@ -53,7 +53,7 @@ def diagnose(level: int, gpus: Sequence[Entity]) -> dict[str, Any]:
         tests = _labelled(parsed(output.parse_diagnostics, answer))
     except DriverError:
         if any(refusal in answer.stdout + answer.stderr for refusal in _MIG_REFUSALS):
-            return skipped(f"DCGM refused: {said(answer)}")
+            return skipped(f"DCGM refused: {output_of(answer)}")
         raise
     return {**_verdict(tests, answer.returncode), "tests": tests}
 

@@ -23,7 +23,7 @@ _TURING = 6  # In NVML's numbering. CUDA 13 has no code for older GPUs, although
 
 
 def install_info(options: Mapping[str, Any]) -> dict[str, Any]:
-    """Return the result of `dcgm_install_info`, refusing what would go wrong later in the role."""
+    """Choose the packages and their repository, and refuse what would go wrong later in the role."""
     version, exporter_kind, excluded = options["version"], options["exporter"], Exclusion.of(options)
     requests = parse_groups(options["groups"])
     gpus = read_gpus(excluded)

@@ -19,7 +19,6 @@ from ..run.services import left_stopped
 from . import exporter
 from .boot import UNIT as BOOT_UNIT
 from .dcgmi import ENGINE_UNIT
-from .devices import required
 from .engine import EngineUpkeep, parse_groups
 from .exporter import Exporter
 
@@ -29,20 +28,20 @@ EXPORTER_SECONDS = 120
 class Upkeep(EngineUpkeep):
     def keep_exporter(self, service: Exporter, timeout: int, reason: str | None = None) -> None:
         """Restart the exporter if there is a `reason`, or if its scrape is wrong."""
-        blind: list[str] = []
+        unmeasured: list[str] = []
         if reason is None:
             try:
-                blind = service.inspect(self.gpus)
+                unmeasured = service.inspect(self.gpus)
             except DriverError as error:
                 reason = str(error)
         if reason is not None:
             self.actions.append(f"restart the exporter ({reason})")
             if not self.check_mode:
-                blind = service.restart(self.gpus, timeout)
-        if blind:
+                unmeasured = service.restart(self.gpus, timeout)
+        if unmeasured:
             self.warnings.append(
-                f"The exporter has no utilisation for {', '.join(blind)}. Under MIG that takes a compute instance, "
-                "and DCGM's profiling fields: see `profiling_fields` of the module dcgm_info."
+                f"The exporter has no utilisation for {', '.join(unmeasured)}. Under MIG that takes a compute "
+                "instance, and DCGM's profiling fields: see `profiling_fields` of the module dcgm_info."
             )
 
     def result(self) -> dict[str, Any]:
@@ -52,35 +51,6 @@ class Upkeep(EngineUpkeep):
             "warnings": self.warnings,
             "diff": {"prepared": "".join(f"{action}\n" for action in self.actions)},
         }
-
-
-def set_up(options: Mapping[str, Any], check_mode: bool) -> dict[str, Any]:
-    """Carry out `dcgm_setup` and return its result."""
-    requests, service, excluded = parse_groups(options["groups"]), Exporter.of(options), Exclusion.of(options)
-    record: dict[str, Any] = {
-        "groups": [
-            {"name": request.name, "gpus": list(request.gpus.names or ["all"]), "devices": request.devices}
-            for request in requests
-        ],
-        "exporter": service and {"address": service.address, "port": service.port, "files": exporter.files_digest()},
-    }
-    with nullcontext() if check_mode else host_lock():
-        upkeep = Upkeep(required(read_gpus(excluded)), check_mode)
-        former = BOOT_UNIT.record.read() or {"groups": [], "exporter": None}
-        names = {request.name for request in requests}
-        if check_mode and is_stopped(ENGINE_UNIT):
-            upkeep.actions.append("set the groups and health watches")
-        else:
-            upkeep.keep_engine(requests, [entry["name"] for entry in former["groups"] if entry["name"] not in names])
-        if service:
-            if not check_mode:
-                exporter.load_unit_file(options["allow_daemon_reload"])
-            is_current = former["exporter"] == record["exporter"]
-            upkeep.keep_exporter(service, options["timeout"], None if is_current else "Its settings are new.")
-        boot = BOOT_UNIT.converge(record, options["shipped"], excluded.names, check_mode)
-    upkeep.actions += [f"write {path}" for path in boot["files"]]
-    upkeep.warnings += boot.get("warnings", [])
-    return upkeep.result()
 
 
 def plan(excluded: Exclusion) -> dict[str, Any]:

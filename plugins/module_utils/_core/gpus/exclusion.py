@@ -97,10 +97,14 @@ class Exclusion:
         }
 
     def plan_fields(
-        self, gpus: Sequence[Identified], stored: Mapping[str, Any] | None, selectors: Mapping[str, bool]
+        self,
+        gpus: Sequence[Identified],
+        stored: Mapping[str, Any] | None,
+        selectors: Mapping[str, bool],
+        has_cards: bool,
     ) -> dict[str, Any]:
         """A plan's `notes`, and its `selectors` with those of `gpu_exclude`."""
-        matched = self.matches(gpus, stored["gpus"] if stored else ()) if gpus else {}
+        matched = self.matches(gpus, stored["gpus"] if stored else ()) if has_cards else {}
         names = [name for name, is_here in matched.items() if is_here]
         return {
             "notes": [f"excludes GPU {', '.join(names)}"] if names else [],

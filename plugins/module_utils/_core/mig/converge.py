@@ -233,7 +233,7 @@ class _Change:
         }
 
     def _snapshot(self, driver: Driver) -> list[Gpu]:
-        """In a revert, a GPU that has died does not hold up the others."""
+        """Read the GPUs. In a revert, one that has died does not hold up the others."""
         return driver.readable() if self.run.is_reverting else driver.snapshot(self.excluded)
 
 

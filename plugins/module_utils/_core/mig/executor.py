@@ -231,7 +231,7 @@ class Execution:
         return now, [str(step) for step in steps_between(now, target)]
 
     def _is_refused(self, step: Step) -> bool:
-        """Write a step of the way back. After any failure the later steps may still work, and reading back tells."""
+        """Write one undo step. After a failure the later steps may still work, and reading back tells."""
         try:
             self._write(step)
         except GpuError as error:

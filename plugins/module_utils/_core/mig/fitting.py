@@ -35,7 +35,7 @@ def arrangements(offered: Sequence[Profile], wants: Sequence[Want]) -> Iterator[
     """Yield every way to give each wanted instance a start, in a fixed order."""
     if shortage(offered, [want.profile for want in wants]):
         return
-    # The profile's id settles ties, so that the order of a map's keys cannot.
+    # The profile's id breaks ties, so that the order of a map's keys cannot.
     groups = sorted(
         Counter(wants).items(), key=lambda group: (group[0].start is None, -group[0].profile.size, group[0].profile.id)
     )

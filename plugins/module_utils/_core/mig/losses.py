@@ -1,4 +1,4 @@
-"""Compare the GPUs with what they had before a write, a reboot or a selftest that was not seen through."""
+"""Compare the GPUs with what they had before a write, a reboot or a selftest that did not finish."""
 
 from __future__ import annotations
 
@@ -47,7 +47,7 @@ class Losses:
 def find_losses(
     nvml: Nvml | None, gpus: Sequence[Gpu], run: Run, excluded: Exclusion, decided: Collection[str] = ()
 ) -> Losses:
-    """`decided` are the GPUs whose slices a layout is about to decide. A way back sees only to its own run's."""
+    """Find what is to be restored. A layout is about to decide the `decided` GPUs. A revert sees only its own run's."""
     found, entries = Losses(), interrupted.gpus()
     if run.is_reverting:
         entries = {address: entry for address, entry in entries.items() if entry["run"] == run.id}
@@ -66,7 +66,7 @@ def _compare(found: Losses, run: Run, nvml: Nvml, gpu: Gpu, entry: Mapping[str, 
     parts = original.unrestored(run, gpu, settings, entry)
     examined = entry["parts"].keys() - ({MIG} if is_decided else set())
     if examined - parts.keys() and not original.is_void(entry):
-        found.notes.append(f"keeps what somebody has given {gpu.label} since a run was cut short")
+        found.notes.append(f"keeps what somebody has given {gpu.label} since a run was interrupted")
     due = {key: value for key, value in parts.items() if key != MIG and settings and settings.requested(key) != value}
     if MIG in parts and not is_decided:
         try:

@@ -30,7 +30,7 @@ Entry = Mapping[str, Any]
 
 
 def described(gpu: Gpu, settings: Settings | None, keys: Sequence[str] = SETTINGS) -> Parts:
-    """Unlike a layout, it has the positions of compute instances."""
+    """The GPU's parts for the record. Unlike a layout, they have the positions of compute instances."""
     instances = [
         {
             "profile": one.profile.name,
@@ -56,7 +56,7 @@ def readable_settings(nvml: Nvml, gpu: Gpu) -> Settings | None:
 
 
 def entry_for(run: Run, gpu: Gpu, settings: Settings | None, keys: Sequence[str] = SETTINGS) -> dict[str, Any]:
-    """The GPU's entry for `interrupted.store`. What is still owed to it from earlier stays."""
+    """The GPU's entry for `interrupted.store`. What an earlier run has not restored stays in it."""
     earlier = interrupted.gpus().get(gpu.pci_address)
     parts = {**described(gpu, settings, keys), **(unrestored(run, gpu, settings, earlier) if earlier else {})}
     written = {"places": _other_places(gpu, parts), "off": not (gpu.enabled and gpu.pending)}
@@ -121,7 +121,7 @@ def plan_restore(original: Mapping[str, Any], gpu: Gpu) -> Plan:
 
 
 def _other_places(gpu: Gpu, parts: Parts) -> list[list[Any]]:
-    """Those of the instances that are neither as on record nor on the way there."""
+    """The places of the instances that are neither as on record nor partly so."""
     recorded = {
         (one["profile"], one["start"]): Counter(part["slices"] for part in one["compute"])
         for one in parts.get(MIG, {}).get("instances", ())

@@ -42,7 +42,7 @@ def persist(options: Mapping[str, Any], check_mode: bool) -> dict[str, Any]:
             gpus, stored = read_gpus(excluded), UNIT.record.read()
             excluded.refuse_lost_gpus(gpus, UNIT.record, stored)
             covered = [gpu.index for gpu, _entry in deciding_entries(entries if gpus else [], gpus, excluded)]
-            # On the way back the layout lists the GPUs that were stored before, and no other is to stay.
+            # In a revert the layout lists the GPUs that were stored before, and no other is to stay.
             content = boot_content(gpus, covered, None if run.is_reverting else stored, run, excluded)
             if content and stored and run.is_reverting:
                 content["layout"] = [_unless_unfinished(entry, stored) for entry in content["layout"]]
@@ -50,7 +50,7 @@ def persist(options: Mapping[str, Any], check_mode: bool) -> dict[str, Any]:
 
 
 def _unless_unfinished(entry: dict[str, Any], stored: Mapping[str, Any]) -> dict[str, Any]:
-    """A GPU that is not back yet keeps its stored entry, unless a reboot is to bring back its mode."""
+    """The entry to store. A GPU that is not restored yet keeps its old one, unless a reboot is to restore its mode."""
     is_owed = MIG in interrupted.gpus().get(entry["gpus"][0], {}).get("parts", {})
     earlier = (one for one in stored["layout"] if one["gpus"] == entry["gpus"] and one.keys() == entry.keys())
     return next(earlier, entry) if is_owed else entry

@@ -14,7 +14,7 @@ from .steps import CREATE_COMPUTE, CREATE_INSTANCE, DESTROY_COMPUTE, DESTROY_INS
 MIG_MANAGER_UNIT = "nvidia-mig-manager.service"
 
 
-def names_that_go(plans: Sequence[Plan], verb: str) -> list[str]:
+def removed_names(plans: Sequence[Plan], verb: str) -> list[str]:
     """The named slices that go. A name that passes to another slice takes its service along, so that is said too."""
     places = {name: (plan.after.index, place) for plan in plans for name, place in plan.after.names.items()}
     leaving = [
@@ -54,7 +54,7 @@ def summary(found: StatePlan, gpus: Sequence[Gpu], plans: Sequence[Plan], losses
             f", compute instances: {inner.count(DESTROY_COMPUTE)} destroyed, {inner.count(CREATE_COMPUTE)} created"
         )
         parts.append(f"GPU {indexes}: {modes}{destroyed} {noun} destroyed, {created} created{compute if inner else ''}")
-    parts += names_that_go(plans, "removes")
+    parts += removed_names(plans, "removes")
     if found.busy_gpus:
         held = unique(holder for gpu in gpus if gpu.index in found.busy_gpus for holder in gpu.all_holders)
         parts.append(f"GPU {', '.join(map(str, found.busy_gpus))} skipped as busy: {named(held)}")

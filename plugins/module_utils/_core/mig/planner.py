@@ -193,7 +193,7 @@ def _matches(pattern: Compute, part: Compute) -> bool:
 
 
 def without_holders(gpu: Gpu, keep: Kind | None = None) -> Gpu:
-    """Picture the GPU once every holder but those of one kind has let go."""
+    """The GPU as it would be with only the holders of one kind."""
     return gpu.keeping(lambda holder: holder.kind is keep)
 
 
@@ -202,13 +202,13 @@ def _busy(gpu: Gpu, goal: Goal) -> Busy:
     parts: dict[tuple[Holder, ...], list[str]] = {}
     for what, holders in held:
         parts.setdefault(holders, []).append(what)
-    finding = "; ".join(
+    holding = "; ".join(
         f"{', '.join(labels)} {'are' if labels[1:] else 'is'} held by {named(holders)}"
         for holders, labels in parts.items()
         if holders
     )
     return Busy(
-        f"{gpu.label} cannot reach {goal.asked} without disturbing what is busy: {finding}. "
+        f"{gpu.label} cannot reach {goal.asked} without disturbing what is busy: {holding}. "
         "Wait until it is free, or choose a layout that keeps it."
     )
 

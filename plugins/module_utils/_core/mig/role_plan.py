@@ -10,6 +10,7 @@ from typing import Any, Mapping
 from ..base import systemd
 from ..base.errors import Busy, GpuError
 from ..base.values import MAX_SECONDS, whole_number
+from ..gpus.dead_gpus import nvidia_cards
 from ..gpus.exclusion import Exclusion
 from ..holders.nvidia import devices_of, mark
 from ..holders.rule import BusyRule, schedulers_if
@@ -31,7 +32,7 @@ from .goals import layout_goals, passed_over
 from .host_plan import HostPlan, predicted, retry_while_busy
 from .layout import describe_layout, layout_entries, parse_layout
 from .losses import find_losses
-from .plan_words import MIG_MANAGER_UNIT, mode_changes, names_that_go, summary
+from .plan_words import MIG_MANAGER_UNIT, mode_changes, removed_names, summary
 
 _MIG_MANAGER_ENABLED = (
     f"{MIG_MANAGER_UNIT} is enabled, and would undo this layout at boot. Run `systemctl disable {MIG_MANAGER_UNIT}`."
@@ -61,6 +62,7 @@ def _plan_role(options: Mapping[str, Any], run: Run, excluded: Exclusion, begun:
     entries = parse_layout(options["layout"]) if has_layout else []
     with optional_session() if has_layout or has_record else nullcontext() as nvml:
         gpus = Driver(nvml).snapshot(excluded) if nvml else []
+        has_cards = bool(gpus or (nvml and (Driver(nvml).indexes() or nvidia_cards())))  # Dead ones count.
         stored = UNIT.record.read() if has_layout and options["persist"] else None
         excluded.refuse_lost_gpus(gpus, UNIT.record, stored)
         refuse_missing_cards((entry.chooses for entry in entries), gpus, stored, excluded)
@@ -98,7 +100,8 @@ def _plan_role(options: Mapping[str, Any], run: Run, excluded: Exclusion, begun:
     shown = [*plans, *host.renamings, *losses.plans]
     prediction = predicted(gpus, shown)
     disruptive = drift["layout"] or losses.changes_devices
-    selection = excluded.plan_fields(gpus, stored, rule.matches(devices_of(gpus), "mig_protect") if has_layout else {})
+    protected = rule.matches(devices_of(gpus), "mig_protect") if has_layout else {}
+    selection = excluded.plan_fields(gpus, stored, protected, has_cards)
     found = replace(
         begun,
         status=drift_status(any(drift.values())),
@@ -133,7 +136,7 @@ def _plan_role(options: Mapping[str, Any], run: Run, excluded: Exclusion, begun:
         "stored_gpus": mig_addresses(_stored_on_disk(stored)),
         "on_demand": _on_demand(host),
         "warnings": [
-            *(_warnings(host, excluded) if has_layout else ()),
+            *(_warnings(host, excluded, has_cards) if has_layout else ()),
             *([_MIG_MANAGER_ENABLED] if has_mig_manager else ()),
         ],
     }
@@ -152,7 +155,7 @@ def _plan_role(options: Mapping[str, Any], run: Run, excluded: Exclusion, begun:
         pods = [] if losses.busy else [pod.as_dict() for pod in pods_in_the_way(host)]
         causes = [
             *map(str, {**host.busy, **losses.busy}.values()),
-            *(f"{one}." for one in names_that_go(plans, "The layout removes")),
+            *(f"{one}." for one in removed_names(plans, "The layout removes")),
         ]
         raise Busy(" ".join(causes), **replace(found, in_the_way=pods).as_result(**own))
     words = summary(found, gpus, [*plans, *host.renamings], losses, behind)
@@ -210,9 +213,9 @@ def _matches_nothing(host: HostPlan, excluded: Exclusion) -> bool:
     return not host.goals and any(gpu.supported and gpu not in excluded for gpu in host.gpus)
 
 
-def _warnings(host: HostPlan, excluded: Exclusion) -> list[str]:
+def _warnings(host: HostPlan, excluded: Exclusion, has_cards: bool) -> list[str]:
     warnings = []
-    if not host.gpus:
+    if not has_cards:
         warnings.append("This host has a MIG layout, and neither an NVIDIA card nor the driver. It is passed over.")
     if _matches_nothing(host, excluded):
         warnings.append("The layout matches none of this host's MIG GPUs, so it changes nothing.")

@@ -43,5 +43,5 @@ def set_compute_instances(options: Mapping[str, Any], check_mode: bool) -> dict[
 
 
 def _assuming(error: Unprepared, result: Mapping[str, Any]) -> dict[str, Any]:
-    warning = f"Check mode assumes that an earlier task sees to this: {error}"
+    warning = f"Check mode assumes that an earlier task takes care of this: {error}"
     return {**result, "provisional": True, "reboot_required": False, "warnings": [warning]}

@@ -58,14 +58,14 @@ def writing(
 
 
 def drop_converged(run: Run, host: HostPlan, unfinished: Collection[int]) -> None:
-    """A GPU that has its layout is owed no other. One that has only been given a mode keeps what it is owed."""
+    """Forget the former slices of each GPU that has its layout. One that was only given a mode keeps them."""
     reached = {*decided(host), *(plan.before.pci_address for plan in host.plans)}
     finished = (gpu.pci_address for gpu in host.gpus if gpu.index not in unfinished)
     interrupted.drop(run, {address: [MIG] for address in finished if address in reached})
 
 
 def _as_it_was(run: Run, gpu: Gpu, entry: Mapping[str, Any] | None) -> Gpu:
-    """Undoing a run must not bring back the emptiness that a reboot of ours had left."""
+    """The GPU with the slices that a reboot of ours took, so that a rollback does not leave it empty."""
     slices = original.unrestored(run, gpu, None, entry).get(MIG) if entry and entry.get("for_reboot") else None
     with suppress(GpuError):
         plan = original.plan_restore(slices, gpu.keeping(lambda _holder: False)) if slices else None

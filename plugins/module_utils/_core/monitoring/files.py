@@ -33,10 +33,9 @@ class _HostsRecord(Record):
         return self._on_controller / "hosts.json"
 
 
-def update(
-    folder: Path, news: Sequence[Mapping[str, Any]], keep: Sequence[str] | None, check_mode: bool
-) -> dict[str, Any]:
+def update(options: Mapping[str, Any], check_mode: bool) -> dict[str, Any]:
     """Carry out `monitoring_targets` and return its result."""
+    folder, news, keep = Path(options["path"]), options["hosts"], options["keep"]
     record = _HostsRecord(folder)
     stored = record.read()
     if stored is None and keep is None:

@@ -25,7 +25,7 @@ class Device(NamedTuple):
     name: str | None = None
 
     def named_by(self, strategy: str) -> str:
-        """Its name under one of nvidia-ctk's strategies."""
+        """The device's name under one of nvidia-ctk's strategies."""
         prefix = "" if strategy != "type-index" else "mig" if ":" in self.selector else "gpu"
         return self.uuid if strategy == "uuid" else prefix + self.selector
 

@@ -51,7 +51,7 @@ def read_gpus(excluded: Exclusion) -> list[Gpu]:
 
 
 def require_gpus() -> None:
-    """For a boot job, to wait until the driver is up."""
+    """Raise unless the driver is up and sees a GPU."""
     with session() as nvml:
         if not Driver(nvml).indexes():
             raise DriverError("The driver sees no GPU.")
@@ -104,7 +104,7 @@ class Driver:
         ]
 
     def read(self, index: int, afresh: bool = False, contents: bool = True) -> Gpu:
-        """Only a reading `afresh` has the new UUID of a slice that another tool has made anew since NVML was opened."""
+        """Read one GPU. Only `afresh` finds the new UUID of a slice that another tool remade during this session."""
         if afresh:
             self._known(index).devices_of = None
         try:
@@ -331,7 +331,7 @@ class Driver:
                 yield ids, (index, text(nvml.call("DeviceGetUUID", device)))
 
     def _mig_uuid(self, gpu: Gpu, instance: Instance, compute: Compute) -> str | None:
-        """For a device that has no handle by index. The header allows this way to lead to the whole GPU instead."""
+        """The UUID of a slice that has no handle by index. nvml.h allows this call to give the whole GPU instead."""
         info = self._nvml.call("ComputeInstanceGetInfo", self._compute_handle(gpu, instance, compute))
         uuid = text(self._nvml.reading("DeviceGetUUID", info.device) or "")
         return uuid if uuid.startswith("MIG-") else None

@@ -52,7 +52,7 @@ def faults_in_words(gpus: Sequence[Gpu], problems: Mapping[int, str], excluded: 
 
 
 def listed(nvml: Nvml, gpu: Gpu, is_unread: bool, excluded: Exclusion) -> GpuFacts:
-    """What the driver refused to tell is null, never empty."""
+    """One GPU's entry. What the driver refused to tell is null, never empty."""
     entry, handle = gpu_entry(gpu), Driver(nvml).handle(gpu.index)
     if is_unread and gpu.enabled:
         entry.update(devices=None, mig={**entry["mig"], "instances": None})

@@ -118,7 +118,7 @@ class Gpu:
         return {instance.name: instance.place for instance in self.instances if instance.name}
 
     def keeping(self, stays: Callable[[Holder], bool]) -> Gpu:
-        """Picture the GPU once the other holders have let go."""
+        """The GPU as it would be with only the holders that stay."""
         instances = tuple(
             replace(
                 instance,

@@ -111,7 +111,7 @@ def session() -> Iterator[Nvml]:
 
 @contextmanager
 def optional_session() -> Iterator[Nvml | None]:
-    """None on a host that has no NVIDIA GPU at all."""
+    """A session, or None on a host that has no NVIDIA GPU at all."""
     with ExitStack() as stack:
         try:
             nvml = stack.enter_context(session())
@@ -123,7 +123,7 @@ def optional_session() -> Iterator[Nvml | None]:
 
 
 def means_no_gpus(error: NvmlError) -> bool:
-    """A host without an NVIDIA card is no fault in a mixed fleet. Its image may well have the driver's libraries."""
+    """Whether the error only means that the host has no NVIDIA card. Its image may well have the libraries."""
     return error.code in (LIBRARY_NOT_FOUND, NOT_LOADED) and not any(
         read_text(device / "vendor") == "0x10de" and (read_text(device / "class") or "").startswith("0x03")
         for device in host_path("/sys/bus/pci/devices").glob("*")
@@ -151,5 +151,5 @@ def _load(library: str) -> ctypes.CDLL:
 
 
 def text(value: str | bytes) -> str:
-    """Older releases of pynvml return bytes."""
+    """Decode a string from NVML, which older releases of pynvml give as bytes."""
     return value.decode() if isinstance(value, bytes) else value

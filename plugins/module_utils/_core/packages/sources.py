@@ -80,6 +80,6 @@ def _dnf_urls(our_file: Path) -> Iterator[str]:
 
 
 def _plain(url: str) -> str:
-    """Without the scheme, a login, and the slashes and dot that end a flat repository."""
+    """The URL without its scheme, a login, and the slashes and dot that end a flat repository."""
     spelt = re.sub(r"\$\{?basearch\}?", platform.machine(), url)
     return re.sub(r"^[\w+]+:/*([^/@]*@)?|[/.]+$", "", spelt)

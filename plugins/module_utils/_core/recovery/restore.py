@@ -172,7 +172,7 @@ def _restore(
             interrupted.drop(run, {address: [AMD]})
         except GpuError as error:
             errors[address] = error
-    # A job that keeps one GPU from going back is no reason to leave the others without their layout.
+    # A job that keeps one GPU from being restored is no reason to leave the others without their layout.
     if failed := [error for error in errors.values() if run.is_reverting or not isinstance(error, Busy)]:
         raise DriverError(
             f"Not put back: {', '.join(losses.labels[address] for address in errors)}. {failed[0].cause}",

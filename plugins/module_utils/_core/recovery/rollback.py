@@ -54,7 +54,7 @@ def plan_rollback(options: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _combined(changes: Sequence[history.Change]) -> dict[str, dict[str, Any]]:
-    """One run can make several changes, as with two roles in a play."""
+    """Merge a run's changes, by GPU. It can make several, as with two roles in a play."""
     gpus: dict[str, dict[str, Any]] = {}
     for change in changes:
         for address, gpu in change["gpus"].items():

@@ -122,7 +122,7 @@ class BootUnit:
         return result
 
     def _files(self) -> tuple[Path, Path, Path, Path]:
-        """In the order of removal, so that a kill never leaves an enabled unit without its files."""
+        """The unit's files in the order of removal, so that a kill never leaves an enabled unit without them."""
         return (
             host_path(f"{UNIT_FOLDER}/multi-user.target.wants/{self.service}"),
             host_path(f"{UNIT_FOLDER}/{self.service}"),
@@ -199,7 +199,7 @@ def run_watched_units() -> None:
 
 
 def _systemctl(*arguments: str) -> None:
-    """For a request that follows the writing of a unit's files."""
+    """Run systemctl after a unit's files were written, so a failure counts as changed."""
     try:
         systemd.systemctl(*arguments)
     except DriverError as error:

@@ -70,7 +70,7 @@ class History:
         return layouts(self._before_interruption({})).get(name) if is_due else None
 
     def note_before(self, states: States) -> None:
-        """A part keeps the value that it had before the run's first write to it."""
+        """Note these parts before a write. Each keeps the value that it had before the run's first write to it."""
         earlier, own, stored = self._before_interruption(states), self._open(states), stored_parts()
         # A teardown removes the boot unit before its first write.
         is_teardown = own["playbook"].endswith("teardown")
@@ -113,7 +113,7 @@ class History:
         return own
 
     def _since_last_success(self) -> list[Change]:
-        """Newest first."""
+        """The changes after the last one that succeeded, newest first."""
         return list(takewhile(lambda change: change["outcome"] != CHANGED, reversed(self._past)))
 
     def _before_interruption(self, now: States) -> dict[str, Parts]:
@@ -154,7 +154,7 @@ def changed_parts(gpu: Mapping[str, Any]) -> Parts:
 
 @contextmanager
 def recording(run: Run, before: States, read_back: Callable[[], States]) -> Iterator[None]:
-    """Around writes to these parts of these GPUs. A module on its own is a whole change."""
+    """Record the writes of the block to these parts of these GPUs. A module on its own is a whole change."""
     History(run).note_before(before)
     outcome, reason = INTERRUPTED, None
     try:
@@ -185,7 +185,7 @@ def _gpu(change: Change, address: str, state: GpuState) -> dict[str, Any]:
 
 
 def _read_back(change: Change, states: States) -> None:
-    """What a write has read back stays, so that nobody else's later change is put down to this one."""
+    """Note the GPUs after a change. An earlier reading stays, so that nobody else's work is put down to this one."""
     for address in change["gpus"].keys() & states.keys():
         gpu, now = change["gpus"][address], states[address]["parts"]
         gpu["after"] = {**{key: now[key] for key in gpu["before"] if key in now}, **gpu["after"]}

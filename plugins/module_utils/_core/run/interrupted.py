@@ -10,7 +10,7 @@ from .runs import Run
 
 
 def _by_gpu(content: dict[str, Any]) -> dict[str, Any]:
-    """Version 1 had a layout for each participant, which is only a way back, and the GPU of a selftest."""
+    """Migrate version 1, which had a former layout for each participant, and the GPU of a selftest."""
     before: dict[str, Parts] = {}
     for name in ("mig", "settings", "amd"):
         for entry in content.get(name) or ():
@@ -29,12 +29,12 @@ RECORD = Record("interrupted", version=2, migrations={1: _by_gpu})
 
 
 def gpus() -> dict[str, dict[str, Any]]:
-    """By address: the `model`, the `parts` to put back, the `run`, and what it may have `written` since."""
+    """The entries by address: the `model`, the `parts` to restore, the `run`, and what it may have `written`."""
     return (RECORD.read() or {}).get("gpus", {})
 
 
 def before_upgrade() -> dict[str, Parts]:
-    """The way back from a change that an earlier release did not see through, by address."""
+    """The parts from before a change that an earlier release left unfinished, by address."""
     return (RECORD.read() or {}).get("before", {})
 
 
@@ -51,7 +51,7 @@ def store(run: Run, entries: Mapping[str, dict[str, Any] | None], keep_before: b
 
 
 def drop(run: Run, parts: Mapping[str, Iterable[str]]) -> None:
-    """These parts, by address, are back or are as they are wanted."""
+    """Forget these parts, by address. They are restored, or are as they are wanted."""
     found = gpus()
     for address in parts.keys() & found.keys():
         for key in parts[address]:

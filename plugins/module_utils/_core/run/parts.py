@@ -35,7 +35,7 @@ def names_in(parts: Parts) -> list[str]:
 
 
 def change_in_words(before: Parts, after: Parts) -> str:
-    """Of the parts in `before`. One that `after` lacks has not been read back."""
+    """Describe how the parts in `before` changed. One that `after` lacks has not been read back."""
     words = []
     for key, old in before.items():
         new = after.get(key)

@@ -88,11 +88,11 @@ class Run(NamedTuple):
             _write({**(STAMP.read() or {}), f"{name}_holders": holders})
 
     def holders_before_change(self, name: str) -> list[str]:
-        """In a revert, the holders that the change found."""
+        """The holders that the change found, during its revert."""
         return ((STAMP.read() or {}).get(f"{name}_holders") or []) if self.is_reverting else []
 
     def record_write(self) -> suppress:
-        """Around the write of a record. A full disk must not stop a revert; without root, the driver explains more."""
+        """Ignore the errors of a write that must not stop the run: a full disk in a revert, or the lack of root."""
         return suppress(OSError if self.is_reverting else PermissionError)
 
     def _own_or_seen(self) -> dict[str, Any]:

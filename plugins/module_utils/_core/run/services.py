@@ -163,13 +163,13 @@ def _stoppable(names: Sequence[str]) -> dict[str, dict[str, str]]:
 
 
 def _startable(names: Sequence[str]) -> list[str]:
-    """Keep the installed units that are down, unless one would push out a rival (DCGM 3 has two units)."""
+    """The installed units that are down, less those that conflict with a running one (DCGM 3 has two units)."""
     units = _show(names)
     running = {unit for unit, shown in units.items() if _is_running(shown)}
     chosen: list[str] = []
     for unit, shown in units.items():
-        rivals = _related(shown, ("Conflicts", "ConflictedBy"))
-        if shown["LoadState"] == "loaded" and running.union(chosen).isdisjoint([unit, *rivals]):
+        conflicts = _related(shown, ("Conflicts", "ConflictedBy"))
+        if shown["LoadState"] == "loaded" and running.union(chosen).isdisjoint([unit, *conflicts]):
             chosen.append(unit)
     return chosen
 

@@ -59,7 +59,7 @@ class Waiting:
 
 
 def _restore_if_abandoned(run: Run, signals: list[int]) -> bool:
-    """The task that would have started the services may never come."""
+    """Start the stopped services if the controller has gone, since its task for that may never come."""
     is_abandoned = bool(signals) or _is_closed(_STDOUT)
     if is_abandoned:
         services.set_state("restored", None, run, check_mode=False)
@@ -147,7 +147,7 @@ def _signals_put_off() -> Iterator[list[int]]:
 
 
 def _is_closed(descriptor: int) -> bool:
-    """Without a terminal, that is all that a module notices of Ctrl-C on the controller."""
+    """Whether the output is closed. Without a terminal, that is all that a module notices of Ctrl-C."""
     poll = select.poll()
     poll.register(descriptor, 0)
     return bool(poll.poll(0))

@@ -99,7 +99,7 @@ class GpuUnderTest:
 
     @contextmanager
     def probing(self, what: str) -> Iterator[Gpu]:
-        """For a write that no plan would make."""
+        """Check for holders and announce a write that no plan would make."""
         gpu = require_idle(self._watch.read(self._index))
         original.expect(self._run, gpu.pci_address, places=None, off=True)
         self._announce(f"{what} on {gpu.label}")

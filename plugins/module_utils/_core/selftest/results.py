@@ -75,7 +75,7 @@ class Results:
 
 
 def shareable(message: str, reason: str | None = None) -> str:
-    """Only the write and NVML's answer are taken from an error. The rest may name the host, its devices or users."""
+    """The write and NVML's answer from an error. The rest may name the host, its devices or users."""
     if reason == Busy.reason:
         return "The GPU was in use."
     call = re.search(r"\bnvml\w+ failed: [A-Za-z ]+(?=[.'])", message)

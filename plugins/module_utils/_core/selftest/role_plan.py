@@ -87,7 +87,7 @@ def chosen(value: Any, gpus: Sequence[Gpu], excluded: Exclusion) -> Gpu:
 
 
 def on_record(gpu: Gpu, settings: Settings, run: Run, excluded: Exclusion) -> Parts:
-    """What a run that was cut short still owes the GPU."""
+    """The parts that an interrupted run has not restored to the GPU."""
     change, entries = History(run).unclosed(), interrupted.gpus()
     is_older = bool(interrupted.before_upgrade()) and gpu.pci_address not in entries
     if is_older or (change and change["gpus"]):
@@ -115,15 +115,15 @@ def coming(gpu: Gpu, parts: Parts) -> dict[str, Any]:
 
 
 def state_to_return_to(nvml: Nvml, gpu: Gpu, rule: BusyRule, run: Run, excluded: Exclusion) -> tuple[Parts, bool]:
-    """Also say whether the GPU has to be put back first."""
+    """The parts that the GPU must have afterwards, and whether it has to be restored first."""
     settings = read_settings(nvml, gpu)
     earlier = on_record(gpu, settings, run, excluded)
     if MIG not in earlier:
-        _require_way_back(gpu, settings, rule)
+        _require_restorable(gpu, settings, rule)
     return {**original.described(gpu, settings), **earlier}, bool(earlier)
 
 
-def _require_way_back(gpu: Gpu, settings: Settings, rule: BusyRule) -> None:
+def _require_restorable(gpu: Gpu, settings: Settings, rule: BusyRule) -> None:
     if not gpu.supported or gpu.is_vgpu:
         cause = f"{gpu.label} {'is a vGPU' if gpu.is_vgpu else 'does not support MIG'}. Choose another GPU."
         raise Invalid(hidden_mig(gpu) or cause)

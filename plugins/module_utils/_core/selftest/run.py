@@ -53,7 +53,7 @@ def _test(options: Mapping[str, Any], run: Run, announce: Announce) -> dict[str,
         back = GpuUnderTest(nvml, gpu.index, BusyRule.of(options, run, rule.known or ()), announce, run, excluded)
         results, problems = observations(nvml), []
         run.note_holders("mig", rule.known)
-        # The history gets no GPU, since a selftest leaves nothing to undo. What it may leave undone is owed.
+        # The history gets no GPU, since a selftest leaves nothing to undo. `interrupted` has what to restore.
         with history.recording(run, {}, dict):
             interrupted.store(run, {address: original.entry_for(run, gpu, tested.settings())})
             with following([gpu], run, excluded) as warnings:
@@ -83,7 +83,7 @@ def _put_back(run: Run, tested: GpuUnderTest, address: str, parts: Parts) -> lis
 
 
 def _trials(tested: GpuUnderTest, results: Results) -> list[GpuError]:
-    """Return the error that ended them. After one, the driver is asked for nothing but the way back."""
+    """Run the trials, and return the error that ended them. After one, only the undoing is asked of the driver."""
     name = "mode_changes"
     try:
         if not modes.try_modes(tested, results):

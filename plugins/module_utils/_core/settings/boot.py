@@ -26,7 +26,7 @@ UNIT = BootUnit(
 def boot_content(
     gpus: Sequence[Gpu], plan: SettingsPlan, kept: Mapping[str, Any] | None, run: Run
 ) -> dict[str, Any] | None:
-    """For a plan that is in force, laid over the record that is to be `kept`. The card keeps ECC itself."""
+    """The boot record for a plan that is in force, laid over the record to be `kept`. The card keeps ECC itself."""
     kept = kept or {"settings": {}, "models": {}}
     stored = {
         gpu.pci_address: kept["settings"][gpu.pci_address]

@@ -16,7 +16,7 @@ Values = Dict[str, Any]  # By key.
 
 @dataclass(frozen=True)
 class Settings:
-    """None is a setting that the card lacks. Under MIG it has no compute mode."""
+    """One GPU's settings. None is one that the card lacks, as the compute mode under MIG."""
 
     gpu: Gpu
     persistence: bool | None = None

@@ -77,7 +77,7 @@ def make_plan(
         for now, key, value in plan.values()
         if (problem := _problem(now, key, value, has_mig.get(now.gpu.index, now.gpu.enabled)))
     )
-    refuse(_fleeting(plan) if must_last else ())
+    refuse(_lost_without_persistence(plan) if must_last else ())
     return plan
 
 
@@ -93,8 +93,8 @@ def _problem(now: Settings, key: str, value: Any, has_mig: bool) -> str | None:
     return None
 
 
-def _fleeting(plan: SettingsPlan) -> Iterator[str]:
-    """Also a value that somebody else has set would be lost with persistence. A compute mode lasts without it."""
+def _lost_without_persistence(plan: SettingsPlan) -> Iterator[str]:
+    """Name the values, whoever set them, that would not last without persistence. A compute mode does."""
     written = {(write.gpu.index, write.key) for write in plan.writes}
     key = POWER_LIMIT
     for now in plan.found:
@@ -118,7 +118,7 @@ def _resolved(now: Settings, key: str, value: Any) -> Any:
 
 
 def _requested(now: Settings, key: str) -> Any:
-    """Under MIG, every device has the default compute mode."""
+    """The value as last requested. Under MIG, every device has the default compute mode."""
     return (now.compute_mode or DEFAULT) if key == COMPUTE_MODE and now.gpu.enabled else now.requested(key)
 
 

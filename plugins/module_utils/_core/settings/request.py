@@ -50,7 +50,7 @@ def settings_entries(settings: Any) -> list[Any]:
 
 
 def wanted_values(entries: Sequence[Entry], gpus: Sequence[Gpu], excluded: Exclusion) -> dict[int, Values]:
-    """By GPU index. The last entry that matches a GPU and has a key decides that key."""
+    """The wanted settings, by GPU index. The last entry that matches a GPU and has a key decides that key."""
     wanted: dict[int, Values] = {}
     for entry in entries if gpus else ():
         for gpu in entry.chooses.pick(gpus, excluded):

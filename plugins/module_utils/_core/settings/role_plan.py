@@ -51,7 +51,7 @@ def covers(plan: SettingsPlan) -> dict[str, list[str]]:
 
 
 def states_before(plan: SettingsPlan) -> dict[str, GpuState]:
-    """Only the settings that are to change, as they are in force."""
+    """The settings that are to change, as they are in force."""
     changing = {(write.gpu.index, write.key) for write in plan.writes}
     changing.update((now.gpu.index, ECC) for now in plan.awaiting_reset)
     states: dict[str, GpuState] = {}
@@ -64,7 +64,7 @@ def states_before(plan: SettingsPlan) -> dict[str, GpuState]:
 
 
 def _without_volatile(plan: SettingsPlan) -> SettingsPlan:
-    """Without persistence the driver keeps a power limit only while the GPU is in use, so it cannot be read back."""
+    """The plan less the power limits that cannot be read back: without persistence they last only during use."""
     wanted = dict(plan.wanted)
     for now in (now for now in plan.found if now.persistence is False):
         wanted[now.gpu.index] = {key: value for key, value in wanted[now.gpu.index].items() if key != POWER_LIMIT}

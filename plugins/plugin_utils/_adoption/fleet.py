@@ -34,10 +34,10 @@ class Fleet:
     notes: dict[str, list[str]] = field(default_factory=dict)
 
 
-def findings(
+def combine(
     readings: Readings, clusters: Mapping[str, Cluster], hostvars: Mapping[str, Any], listed: Collection[str]
 ) -> Fleet:
-    """`listed` are the groups of the earlier file."""
+    """Combine the hosts' readings. `listed` are the groups of the earlier file."""
     fleet = Fleet()
     for host, reading in readings.items():
         if "variables" not in reading:
