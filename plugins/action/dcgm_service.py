@@ -6,4 +6,4 @@ from ..plugin_utils._actions.host import HostAction
 
 
 class ActionModule(HostAction):
-    filled_in = ("turn",)
+    filled_in = ("run",)

@@ -9,7 +9,7 @@ from ..plugin_utils._rollout.progress import HostProgress
 
 
 class ActionModule(NvmlAction):
-    filled_in = ("exclude", "turn")
+    filled_in = ("exclude", "run")
 
     def run(self, tmp: None = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
         """A play may change a host several times, so the result says which it is of."""

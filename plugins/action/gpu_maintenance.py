@@ -18,7 +18,7 @@ _VARIABLES = {"protect": "mig_protect", "services": "mig_services"}
 
 
 class ActionModule(NvmlAction):
-    filled_in = ("exclude", "turn")
+    filled_in = ("exclude", "run")
 
     def arguments(self, task_vars: Mapping[str, Any]) -> dict[str, Any]:
         variables = Variables(task_vars, self._templar)

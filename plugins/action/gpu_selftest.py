@@ -12,7 +12,7 @@ _VARIABLES = {"gpu": "gpu_selftest_gpu", "protect": "mig_protect", "services": "
 
 
 class ActionModule(NvmlAction):
-    filled_in = ("exclude", "change_timeout", "turn")
+    filled_in = ("exclude", "change_timeout", "run")
 
     def arguments(self, task_vars: Mapping[str, Any]) -> dict[str, Any]:
         variables = Variables(task_vars, self._templar)

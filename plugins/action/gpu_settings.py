@@ -11,7 +11,7 @@ from ..plugin_utils._settings_variables import PROGRAM
 
 class ActionModule(BootAction):
     program = PROGRAM
-    filled_in = ("exclude", "change_timeout", "turn")
+    filled_in = ("exclude", "change_timeout", "run")
 
     def arguments(self, task_vars: Mapping[str, Any]) -> dict[str, Any]:
         arguments = super().arguments(task_vars)

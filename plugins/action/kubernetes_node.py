@@ -25,7 +25,7 @@ preload()
 class ActionModule(NvmlAction):
     """Talk to the cluster from the controller. The module only reads the host, as often as a step needs that."""
 
-    filled_in = ("exclude", "turn")
+    filled_in = ("exclude", "run")
     _supports_async = False
 
     def run(self, tmp: None = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:

@@ -7,4 +7,4 @@ from ..plugin_utils._actions.boot import BootAction, BootProgram
 
 class ActionModule(BootAction):
     program = BootProgram("mig")
-    filled_in = ("exclude", "turn")
+    filled_in = ("exclude", "run")

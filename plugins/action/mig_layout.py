@@ -8,7 +8,7 @@ from ..plugin_utils._actions.nvml import NvmlAction
 
 class ActionModule(BootAction):
     program = BootProgram("mig")
-    filled_in = ("exclude", "change_timeout", "turn")
+    filled_in = ("exclude", "change_timeout", "run")
 
     def shipped(self) -> dict[str, str]:
         return super().shipped() if self._task.args.get("persist") else NvmlAction.shipped(self)

@@ -23,7 +23,7 @@ class ActionModule(BootAction):
     """Read the variables of the slurm_gres role, also while another role has brought it along."""
 
     program = BootProgram("slurm")
-    filled_in = ("exclude", "turn")
+    filled_in = ("exclude", "run")
 
     def run(self, tmp: None = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
         step = self._step = Variables(task_vars or {}, self._templar)["_gpu_step"]

@@ -6,12 +6,11 @@ from __future__ import annotations
 class ModuleDocFragment:
     DOCUMENTATION = r"""
 options:
-  turn:
+  run:
     description:
       - Filled in by the module's action plugin, so that the host's history names the run, and two runs never change
         a host at once. Do not set it.
     type: dict
-    version_added: 1.1.0
 """
 
     EXCLUDE = r"""

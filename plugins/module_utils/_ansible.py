@@ -17,8 +17,8 @@ from ._core.base.values import DEFAULT_CHANGE_TIMEOUT
 
 EXCLUDE = {"exclude": {"type": "raw"}}
 SHIPPED = {"shipped": {"type": "dict", "default": {}, "no_log": True}, **EXCLUDE}
-TURN = {"turn": {"type": "dict"}}
-WRITES = {"change_timeout": {"type": "int", "default": DEFAULT_CHANGE_TIMEOUT}, **TURN}
+RUN = {"run": {"type": "dict"}}
+WRITES = {"change_timeout": {"type": "int", "default": DEFAULT_CHANGE_TIMEOUT}, **RUN}
 GPUS = {"gpus": {"type": "raw"}}
 BUSY = {
     "protect": {"type": "list", "elements": "str", "default": []},

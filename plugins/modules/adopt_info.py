@@ -26,11 +26,7 @@ extends_documentation_fragment:
   - slicewise.gpu.run.exclude
 """
 
-EXAMPLES = r"""
-- name: Read the host
-  slicewise.gpu.adopt_info:
-  register: found
-"""
+EXAMPLES = "# The role fleet shows its use."
 
 RETURN = r"""
 variables:

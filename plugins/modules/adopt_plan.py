@@ -25,12 +25,7 @@ extends_documentation_fragment:
   - slicewise.gpu.mig.reads
 """
 
-EXAMPLES = r"""
-- name: Write the inventory file
-  slicewise.gpu.adopt_plan:
-    step: write
-  run_once: true
-"""
+EXAMPLES = "# The role fleet shows its use."
 
 RETURN = r"""
 msg:

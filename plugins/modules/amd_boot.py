@@ -56,12 +56,12 @@ reload_deferred:
   type: bool
 """
 
-from ..module_utils._ansible import SHIPPED, TURN, run_module
+from ..module_utils._ansible import RUN, SHIPPED, run_module
 from ..module_utils._core.amd.boot import persist
 
 ARGUMENTS = {
     **SHIPPED,
-    **TURN,
+    **RUN,
     "state": {"type": "str", "choices": ["present", "absent"], "default": "present"},
     "layout": {"type": "raw"},
 }

@@ -38,13 +38,7 @@ extends_documentation_fragment:
   - slicewise.gpu.run.exclude
 """
 
-EXAMPLES = r"""
-- name: Look for drift
-  slicewise.gpu.amd_plan:
-    layout: CPX
-  register: plan
-  failed_when: plan.status != 'converged'
-"""
+EXAMPLES = "# The role amd_partition shows its use."
 
 RETURN = r"""
 status:
@@ -54,13 +48,13 @@ status:
   choices: [converged, differs, busy, invalid, broken]
 """
 
-from ..module_utils._ansible import BUSY, SHIPPED, TURN, run_module
+from ..module_utils._ansible import BUSY, RUN, SHIPPED, run_module
 from ..module_utils._core.amd.role_plan import plan_role
 
 ARGUMENTS = {
     **BUSY,
     **SHIPPED,
-    **TURN,
+    **RUN,
     "layout": {"type": "raw"},
     "persist": {"type": "bool", "default": True},
     "teardown": {"type": "bool", "default": False},

@@ -20,11 +20,7 @@ extends_documentation_fragment:
   - slicewise.gpu.mig.reads
 """
 
-EXAMPLES = r"""
-- name: Write the layouts that meet the fleet's demand
-  slicewise.gpu.capacity_plan:
-  run_once: true
-"""
+EXAMPLES = "# The role fleet shows its use."
 
 RETURN = r"""
 msg:

@@ -21,10 +21,7 @@ options:
     default: 5
 """
 
-EXAMPLES = r"""
-- name: Check the clock
-  slicewise.gpu.clock_info:
-"""
+EXAMPLES = "# The role monitoring shows its use."
 
 RETURN = r"""
 offset:

@@ -86,7 +86,7 @@ from typing import Any
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils._ansible import BUSY, TURN, run_module
+from ..module_utils._ansible import BUSY, RUN, run_module
 from ..module_utils._core.run.runs import Run
 from ..module_utils._core.run.services import set_state
 
@@ -94,7 +94,7 @@ ARGUMENTS = {
     "state": {"type": "str", "choices": ["stopped", "restored", "started"], "required": True},
     "units": {"type": "list", "elements": "str"},
     **BUSY,
-    **TURN,
+    **RUN,
 }
 
 

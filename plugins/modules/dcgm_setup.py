@@ -61,13 +61,7 @@ options:
     default: false
 """
 
-EXAMPLES = r"""
-- name: Keep one group and check the exporter
-  slicewise.gpu.dcgm_setup:
-    groups:
-      - {name: slices, devices: all}
-    exporter_port: 9400
-"""
+EXAMPLES = "# The role dcgm shows its use."
 
 RETURN = r"""
 actions:

@@ -26,11 +26,7 @@ extends_documentation_fragment:
   - slicewise.gpu.mig.reads
 """
 
-EXAMPLES = r"""
-- name: Write the advice
-  slicewise.gpu.fleet_advice:
-  run_once: true
-"""
+EXAMPLES = "# The role fleet shows its use."
 
 RETURN = r"""
 msg:

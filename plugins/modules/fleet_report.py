@@ -20,11 +20,7 @@ extends_documentation_fragment:
   - slicewise.gpu.mig.reads
 """
 
-EXAMPLES = r"""
-- name: Write the fleet's report
-  slicewise.gpu.fleet_report:
-  run_once: true
-"""
+EXAMPLES = "# The role fleet shows its use."
 
 RETURN = r"""
 msg:

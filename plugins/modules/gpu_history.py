@@ -40,11 +40,7 @@ attributes:
     support: none
 """
 
-EXAMPLES = r"""
-- name: Find the way back from the host's last run
-  slicewise.gpu.gpu_history:
-    undo: last
-"""
+EXAMPLES = "# The role rollout shows its use."
 
 RETURN = r"""
 way_back:
@@ -87,7 +83,7 @@ from typing import Any
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils._ansible import SHIPPED, TURN, run_module
+from ..module_utils._ansible import RUN, SHIPPED, run_module
 from ..module_utils._core.recovery.close import close
 from ..module_utils._core.recovery.rollback import plan_rollback
 
@@ -97,7 +93,7 @@ ARGUMENTS = {
     "covers": {"type": "dict", "default": {}},
     "undo": {"type": "str"},
     **SHIPPED,
-    **TURN,
+    **RUN,
 }
 
 

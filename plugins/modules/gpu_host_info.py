@@ -15,11 +15,7 @@ extends_documentation_fragment:
   - slicewise.gpu.mig.reads
 """
 
-EXAMPLES = r"""
-- name: Read the host
-  slicewise.gpu.gpu_host_info:
-  register: host
-"""
+EXAMPLES = "# The role fleet shows its use."
 
 RETURN = r"""
 cpus:

@@ -18,13 +18,7 @@ extends_documentation_fragment:
   - slicewise.gpu.run.exclude
 """
 
-EXAMPLES = r"""
-- name: Make sure that no job would be lost
-  slicewise.gpu.gpu_idle_info:
-
-- name: Reboot
-  ansible.builtin.reboot:
-"""
+EXAMPLES = "# The role mig shows its use."
 
 RETURN = r"""
 reason:

@@ -36,11 +36,7 @@ extends_documentation_fragment:
   - slicewise.gpu.run.exclude
 """
 
-EXAMPLES = r"""
-- name: Plan the maintenance
-  slicewise.gpu.gpu_maintenance:
-    state: planned
-"""
+EXAMPLES = "# The role gpu_maintenance shows its use."
 
 RETURN = r"""
 status:
@@ -50,7 +46,7 @@ status:
   choices: [converged, differs, busy, invalid, broken]
 """
 
-from ..module_utils._ansible import BUSY, SHIPPED, TURN, run_module
+from ..module_utils._ansible import BUSY, RUN, SHIPPED, run_module
 from ..module_utils._core.recovery.maintenance import maintenance_step
 
 ARGUMENTS = {
@@ -59,7 +55,7 @@ ARGUMENTS = {
     "timeout": {"type": "int", "default": 0},
     **BUSY,
     **SHIPPED,
-    **TURN,
+    **RUN,
 }
 
 

@@ -45,11 +45,7 @@ attributes:
     support: none
 """
 
-EXAMPLES = r"""
-- name: Put back what the reboot has lost
-  slicewise.gpu.gpu_restore:
-    state: restored
-"""
+EXAMPLES = "# The role mig shows its use."
 
 RETURN = r"""
 parts:

@@ -38,11 +38,7 @@ attributes:
     support: none
 """
 
-EXAMPLES = r"""
-- name: Find out whether GPU 0 can be tested
-  slicewise.gpu.gpu_selftest:
-    gpu: 0
-"""
+EXAMPLES = "# The role gpu_selftest shows its use."
 
 RETURN = r"""
 report:

@@ -27,11 +27,7 @@ extends_documentation_fragment:
   - slicewise.gpu.mig.reads
 """
 
-EXAMPLES = r"""
-- name: Write the result
-  slicewise.gpu.gpu_selftest_report:
-    step: write
-"""
+EXAMPLES = "# The role gpu_selftest shows its use."
 
 RETURN = r"""
 msg:

@@ -24,10 +24,7 @@ extends_documentation_fragment:
   - slicewise.gpu.run.exclude
 """
 
-EXAMPLES = r"""
-- name: Plan the settings
-  slicewise.gpu.gpu_settings_plan:
-"""
+EXAMPLES = "# The role gpu_settings shows its use."
 
 RETURN = r"""
 status:
@@ -41,10 +38,10 @@ summary:
   type: str
 """
 
-from ..module_utils._ansible import SHIPPED, TURN, run_module
+from ..module_utils._ansible import RUN, SHIPPED, run_module
 from ..module_utils._core.mig.first_plan import plan_settings
 
-ARGUMENTS = {"wanted": {"type": "dict", "required": True}, **SHIPPED, **TURN}
+ARGUMENTS = {"wanted": {"type": "dict", "required": True}, **SHIPPED, **RUN}
 
 
 def main() -> None:

@@ -31,11 +31,7 @@ extends_documentation_fragment:
   - slicewise.gpu.run.exclude
 """
 
-EXAMPLES = r"""
-- name: Compare the node with its devices
-  slicewise.gpu.kubernetes_node:
-    step: plan
-"""
+EXAMPLES = "# The role kubernetes_node shows its use."
 
 RETURN = r"""
 status:
@@ -49,11 +45,11 @@ summary:
   type: str
 """
 
-from ..module_utils._ansible import BUSY, SHIPPED, TURN, run_module
+from ..module_utils._ansible import BUSY, RUN, SHIPPED, run_module
 from ..module_utils._core.kubernetes.host import read_host
 
 STEPS = ["plan", "drain", "evict", "vacate", "sync", "revert", "release"]
-ARGUMENTS = {"step": {"type": "str", "required": True, "choices": STEPS}, **BUSY, **SHIPPED, **TURN}
+ARGUMENTS = {"step": {"type": "str", "required": True, "choices": STEPS}, **BUSY, **SHIPPED, **RUN}
 
 
 def main() -> None:

@@ -17,10 +17,7 @@ extends_documentation_fragment:
   - slicewise.gpu.mig.reads
 """
 
-EXAMPLES = r"""
-- name: Read the pods that wait for slices
-  slicewise.gpu.kubernetes_queue_info:
-"""
+EXAMPLES = "# The role kubernetes_node shows its use."
 
 RETURN = r"""
 jobs:

@@ -47,13 +47,7 @@ extends_documentation_fragment:
   - slicewise.gpu.run.exclude
 """
 
-EXAMPLES = r"""
-- name: Look for drift
-  slicewise.gpu.mig_plan:
-    layout: all-balanced
-  register: plan
-  failed_when: plan.status != 'converged'
-"""
+EXAMPLES = "# The role mig shows its use."
 
 RETURN = r"""
 status:
@@ -63,14 +57,14 @@ status:
   choices: [converged, differs, busy, invalid, broken]
 """
 
-from ..module_utils._ansible import BUSY, SHIPPED, TURN, run_module
+from ..module_utils._ansible import BUSY, RUN, SHIPPED, run_module
 from ..module_utils._core.mig.first_plan import plan_host
 
 ARGUMENTS = {
     "settings": {"type": "dict"},
     **BUSY,
     **SHIPPED,
-    **TURN,
+    **RUN,
     "layout": {"type": "raw"},
     "persist": {"type": "bool", "default": True},
     "on_busy": {"type": "str", "choices": ["fail", "wait", "skip"], "default": "fail"},

@@ -75,14 +75,7 @@ options:
     elements: str
 """
 
-EXAMPLES = r"""
-- name: Scrape one host
-  slicewise.gpu.monitoring_targets:
-    path: /opt/slicewise/monitoring
-    hosts:
-      - {name: node1, address: 192.0.2.1, nvidia_port: 9400, vendors: [nvidia], slices: {"0": 7}}
-    keep: "{{ groups.all }}"
-"""
+EXAMPLES = "# The role monitoring shows its use."
 
 RETURN = r"""
 targets:

@@ -38,13 +38,7 @@ extends_documentation_fragment:
   - slicewise.gpu.mig.changes
 """
 
-EXAMPLES = r"""
-- name: Look for the repository among the host's own
-  slicewise.gpu.package_source:
-    manager: apt
-    name: slicewise-nvidia-container-toolkit
-    url: https://mirror.example.org/stable/deb/amd64
-"""
+EXAMPLES = "# The role vendor_packages shows its use."
 
 RETURN = r"""
 is_missing:

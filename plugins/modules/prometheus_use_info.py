@@ -25,13 +25,7 @@ extends_documentation_fragment:
   - slicewise.gpu.mig.reads
 """
 
-EXAMPLES = r"""
-- name: Read a month of use
-  slicewise.gpu.prometheus_use_info:
-    url: http://127.0.0.1:9090
-    days: 30
-  register: past
-"""
+EXAMPLES = "# The role fleet shows its use."
 
 RETURN = r"""
 devices:

@@ -25,13 +25,7 @@ extends_documentation_fragment:
   - slicewise.gpu.mig.reads
 """
 
-EXAMPLES = r"""
-- name: Find the queues to read
-  slicewise.gpu.rebalance_plan:
-    step: begin
-  run_once: true
-  register: found
-"""
+EXAMPLES = "# The role fleet shows its use."
 
 RETURN = r"""
 msg:

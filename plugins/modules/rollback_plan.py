@@ -25,12 +25,7 @@ extends_documentation_fragment:
   - slicewise.gpu.mig.reads
 """
 
-EXAMPLES = r"""
-- name: Read the previous layouts
-  slicewise.gpu.rollback_plan:
-    published: "{{ gpu_previous_layouts }}"
-  run_once: true
-"""
+EXAMPLES = "# The role rollout shows its use."
 
 RETURN = r"""
 layouts:

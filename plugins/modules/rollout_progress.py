@@ -41,12 +41,7 @@ extends_documentation_fragment:
   - slicewise.gpu.mig.reads
 """
 
-EXAMPLES = r"""
-- name: Choose the participants
-  slicewise.gpu.rollout_progress:
-    event: begin
-  register: _gpu_progress
-"""
+EXAMPLES = "# The role rollout shows its use."
 
 RETURN = r"""
 participants:

@@ -17,11 +17,7 @@ extends_documentation_fragment:
   - slicewise.gpu.mig.reads
 """
 
-EXAMPLES = r"""
-- name: Sum up
-  slicewise.gpu.rollout_summary:
-  run_once: true
-"""
+EXAMPLES = "# The role rollout shows its use."
 
 RETURN = r"""
 msg:

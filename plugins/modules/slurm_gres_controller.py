@@ -33,13 +33,7 @@ extends_documentation_fragment:
   - slicewise.gpu.mig.changes
 """
 
-EXAMPLES = r"""
-- name: Compare one node with the controller
-  slicewise.gpu.slurm_gres_controller:
-    state: planned
-    reports: ["{{ described.report }}"]
-  delegate_to: head
-"""
+EXAMPLES = "# The role slurm_gres shows its use."
 
 RETURN = r"""
 hosts:

@@ -35,11 +35,7 @@ extends_documentation_fragment:
   - slicewise.gpu.mig.changes
 """
 
-EXAMPLES = r"""
-- name: Tell a login node about the GPU nodes
-  slicewise.gpu.slurm_gres_copy:
-    content: "{{ controller_file.content | b64decode }}"
-"""
+EXAMPLES = "# The role slurm_gres shows its use."
 
 RETURN = r""" # """
 

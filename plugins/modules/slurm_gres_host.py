@@ -33,11 +33,7 @@ extends_documentation_fragment:
   - slicewise.gpu.run.exclude
 """
 
-EXAMPLES = r"""
-- name: Describe the node
-  slicewise.gpu.slurm_gres_host:
-    state: planned
-"""
+EXAMPLES = "# The role slurm_gres shows its use."
 
 RETURN = r"""
 report:
@@ -50,7 +46,7 @@ from typing import Any
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils._ansible import SHIPPED, TURN, run_module
+from ..module_utils._ansible import RUN, SHIPPED, run_module
 from ..module_utils._core.slurm import node
 
 
@@ -65,7 +61,7 @@ def main() -> None:
         "include_text": {"type": "str"},
         "node": {"type": "dict"},
         **SHIPPED,
-        **TURN,
+        **RUN,
     }
     run_module(argument_spec, set_state)
 

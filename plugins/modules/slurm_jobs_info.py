@@ -27,12 +27,7 @@ extends_documentation_fragment:
   - slicewise.gpu.mig.reads
 """
 
-EXAMPLES = r"""
-- name: Read a month of jobs
-  slicewise.gpu.slurm_jobs_info:
-    days: 30
-  register: past
-"""
+EXAMPLES = "# The role fleet shows its use."
 
 RETURN = r"""
 runs:

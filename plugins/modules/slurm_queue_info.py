@@ -23,12 +23,7 @@ extends_documentation_fragment:
   - slicewise.gpu.mig.reads
 """
 
-EXAMPLES = r"""
-- name: Read the queue
-  slicewise.gpu.slurm_queue_info:
-  delegate_to: head
-  register: queue
-"""
+EXAMPLES = "# The role slurm_gres shows its use."
 
 RETURN = r"""
 jobs:

@@ -9,7 +9,7 @@ HALVES, WHOLE = ["2g.12gb@0", "2g.12gb@2"], ["4g.24gb@0"]
 FIRST, SECOND = "0000:07:00.0", "0000:11:00.0"
 
 
-def turn(run, playbook="apply", **more):
+def in_run(run, playbook="apply", **more):
     return {"origin": {"run": run, "playbook": playbook, "user": "ops", "controller": "desk"}, **more}
 
 
@@ -29,7 +29,7 @@ def pair(make_host):
 def change(pair, run_module):
     def make(run, instances, gpus=(0,), **more):
         return run_module(
-            pair, "mig_layout", layout=[{"gpus": list(gpus), "instances": instances}], turn=turn(run, **more)
+            pair, "mig_layout", layout=[{"gpus": list(gpus), "instances": instances}], run=in_run(run, **more)
         )
 
     return make
@@ -40,7 +40,7 @@ def undo(pair, run_module):
     def go_back(run):
         found = succeeds(run_module(pair, "gpu_history", undo=run))
         if layout := found["way_back"].get("mig"):
-            succeeds(run_module(pair, "mig_layout", layout=layout, turn=turn(f"undo {run}", "rollback")))
+            succeeds(run_module(pair, "mig_layout", layout=layout, run=in_run(f"undo {run}", "rollback")))
         return " ".join(found["refusals"])
 
     return go_back
@@ -107,12 +107,12 @@ def test_on_the_way_back_one_gpu_strands_no_other(pair, run_module, trouble):
         pair.seed(gpu, *WHOLE)
     pair.inject("fail", write=8) if trouble == "fails" else pair.configure_gpu(1, lost=True)
     run_module(
-        pair, "mig_layout", layout=layout, on_busy="skip", turn={**turn("one"), "run": "one", "going_back": True}
+        pair, "mig_layout", layout=layout, on_busy="skip", run={**in_run("one"), "run": "one", "going_back": True}
     )
     assert pair.layouts() == [HALVES, WHOLE]
 
 
 def test_settings_go_back_gpu_by_gpu(pair, run_module):
     pair.inject("fail", write=2)
-    result = run_module(pair, "gpu_settings", settings={"power_limit_w": 120}, turn=turn("one", "rollback"))
+    result = run_module(pair, "gpu_settings", settings={"power_limit_w": 120}, run=in_run("one", "rollback"))
     assert [one["power_limit_w"] for one in pair.settings()] == [120, 165] and result["skipped_gpus"] == [1]

@@ -77,16 +77,16 @@ def test_the_slower_of_two_runs_is_refused(host, run_module, install_systemd):
     seen = run_module(host, "mig_plan", layout="all-7g", persist=False)["stamp"]
     first, second = ({"run": name, "seen": seen} for name in ("first", "second"))
 
-    succeeds(run_module(host, "dcgm_service", state="stopped", turn=first))
+    succeeds(run_module(host, "dcgm_service", state="stopped", run=first))
     for module, options in [
         ("mig_layout", {"layout": "all-disabled"}),
         ("mig_boot", {"state": "absent"}),
         ("dcgm_service", {"state": "restored"}),
     ]:
-        assert "Another run (first)" in run_module(host, module, turn=second, **options)["msg"]
+        assert "Another run (first)" in run_module(host, module, run=second, **options)["msg"]
 
     assert (host.journal(), systemd.active()) == ([], [])
-    succeeds(run_module(host, "mig_layout", layout="all-7g", turn=first))
+    succeeds(run_module(host, "mig_layout", layout="all-7g", run=first))
 
 
 @pytest.mark.parametrize("name", [1, "0000:11:00.0", "00000000:11:00.0", "its UUID"])

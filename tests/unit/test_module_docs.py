@@ -22,7 +22,7 @@ def test_every_module_is_listed_for_the_audience_that_it_names():
 @pytest.mark.parametrize("path", sorted((PROJECT / "plugins/modules").glob("*.py")), ids=lambda path: path.stem)
 def test_every_module_has_an_action_plugin_that_fills_in_its_options(path):
     """Without `exclude`, a module would write to a GPU that is out of service."""
-    groups = set(re.findall(r"\*\*(EXCLUDE|SHIPPED|TURN|WRITES)\b", path.read_text()))
-    options = {"EXCLUDE": ["exclude"], "SHIPPED": ["exclude"], "TURN": ["turn"], "WRITES": ["change_timeout", "turn"]}
+    groups = set(re.findall(r"\*\*(EXCLUDE|SHIPPED|RUN|WRITES)\b", path.read_text()))
+    options = {"EXCLUDE": ["exclude"], "SHIPPED": ["exclude"], "RUN": ["run"], "WRITES": ["change_timeout", "run"]}
     filled_in = getattr(action_plugin(path.stem), "filled_in", ())
     assert set(filled_in) == {option for group in groups for option in options[group]}

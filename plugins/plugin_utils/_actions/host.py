@@ -28,7 +28,7 @@ class HostAction(ActionBase):
     _supports_check_mode = True
     _supports_async = True
 
-    # Which of `exclude`, `change_timeout` and `turn` the module takes.
+    # Which of `exclude`, `change_timeout` and `run` the module takes.
     filled_in: ClassVar[tuple[str, ...]] = ()
 
     @property
@@ -40,7 +40,7 @@ class HostAction(ActionBase):
         sources = {
             "exclude": lambda: variables.get("gpu_exclude"),
             "change_timeout": lambda: change_timeout(variables),
-            "turn": lambda: _turn(variables, self._task.action),
+            "run": lambda: _run_option(variables, self._task.action),
         }
         arguments.update({option: sources[option]() for option in self.filled_in if option not in arguments})
         if "layout" in arguments:
@@ -85,10 +85,10 @@ class HostAction(ActionBase):
         return merge_hash(result, answer)
 
 
-def _turn(variables: Variables, module: str) -> dict[str, Any]:
+def _run_option(variables: Variables, module: str) -> dict[str, Any]:
     """Tell the host which run this is, and within a participant's step also where the run stands."""
-    turn = variables["_gpu_step"].get("turn") if "_gpu_step" in variables else None
+    step = variables["_gpu_step"].get("run") if "_gpu_step" in variables else None
     policy = Policy.of(variables)
-    stamp = {**turn, "run": f"{PASS_MARK if policy.unattended else ''}{run_id()}"} if turn else {}
+    stamp = {**step, "run": f"{PASS_MARK if policy.unattended else ''}{run_id()}"} if step else {}
     unstored = variables.get("_gpu_unstored") if policy.layouts is Layouts.HISTORY else None
     return {**stamp, "origin": origin(variables, module), "unstored": unstored}

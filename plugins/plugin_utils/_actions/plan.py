@@ -15,7 +15,7 @@ from .boot import BootPlanAction
 class PlanAction(BootPlanAction):
     """Give every outcome a status."""
 
-    filled_in = ("exclude", "turn")
+    filled_in = ("exclude", "run")
     # Where the role's `change` leaves the result of the module that changes the devices.
     applied: ClassVar[str]
 

@@ -44,7 +44,7 @@ class StepContext(TypedDict):
     site_file: str | None
     decided: list[str]  # The GPUs whose slices are not to be put back, since a layout is about to decide them.
     closing: Closing | None
-    turn: dict[str, Any] | None  # By this, the modules that change the host know this run from another.
+    run: dict[str, Any] | None  # By this, the modules that change the host know this run from another.
 
 
 def context_for(change: HostChange, step: Step) -> StepContext:
@@ -77,7 +77,7 @@ def context_for(change: HostChange, step: Step) -> StepContext:
         site_file=change.progress.site_files.get(step.action.value),
         decided=_decided(change, step),
         closing=closing(change) if step.action is Action.RECORD else None,
-        turn=_turn(change, step),
+        run=_run_option(change, step),
     )
 
 
@@ -88,8 +88,8 @@ def _decided(change: HostChange, step: Step) -> list[str]:
     return [address for plan in plans for address, parts in plan.covers.items() if MIG in parts]
 
 
-def _turn(change: HostChange, step: Step) -> dict[str, Any] | None:
+def _run_option(change: HostChange, step: Step) -> dict[str, Any] | None:
     if step.phase is Phase.PLANNING or step.rule.file == "site_tasks":
         return None
     seen = next((plan.stamp for plan in change.first.states.values() if plan.stamp is not None), None)
-    return {"seen": seen, "patience": change.progress.task_seconds, "going_back": step.phase is Phase.BACK}
+    return {"seen": seen, "timeout": change.progress.task_seconds, "going_back": step.phase is Phase.BACK}

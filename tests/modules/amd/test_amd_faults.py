@@ -100,7 +100,7 @@ def test_the_shim_gives_real_errnos(amd):
 def test_in_a_rollback_one_gpu_strands_no_other(amd):
     host = amd(mi300x(), mi300x())
     host.fail(1, "EINVAL")
-    result = host.call(compute="CPX", turn={"origin": {"playbook": "rollback"}})
+    result = host.call(compute="CPX", run={"origin": {"playbook": "rollback"}})
     assert (host.modes, result["skipped_gpus"]) == (["CPX", "SPX"], [1])
     assert host.call("gpu_history", undo="last")["way_back"]["amd"][0]["compute"] == "SPX"
 

@@ -64,13 +64,8 @@ def apply_layout(options: Mapping[str, Any], check_mode: bool) -> dict[str, Any]
         except GpuError as error:
             error.details = with_begun(error.details)
             if error.details.get("changed") and "busy_gpus" in error.details:
-                begun.update(
-                    {
-                        "changed": True,
-                        "actions": error.details["actions"],
-                        "previous_layout": error.details["previous_layout"],
-                    }
-                )
+                begun["changed"], begun["actions"] = True, error.details["actions"]
+                begun["previous_layout"] = error.details["previous_layout"]
             raise
 
     seconds = timeout if options["on_busy"] == "wait" and not check_mode else 0

@@ -37,7 +37,7 @@ class Run(NamedTuple):
     @classmethod
     def of(cls, options: Mapping[str, Any]) -> Run:
         """Read a module's options. A call that names no run is a run of its own."""
-        given = options.get("turn") or {}
+        given = options.get("run") or {}
         origin = given.get("origin", {})
         return cls(
             id=origin.get("run") or given.get("run") or new_id(),
@@ -46,7 +46,7 @@ class Run(NamedTuple):
             controller=origin.get("controller"),
             stamp_id=given.get("run"),
             seen=given.get("seen"),
-            timeout=given.get("patience"),
+            timeout=given.get("timeout"),
             is_reverting=bool(given.get("going_back")),
             unstored=given.get("unstored"),
         )
