@@ -8,7 +8,8 @@ from typing import Any, Callable, Mapping
 from ..module_utils._core.base.errors import Busy, DriverError, Invalid, RebootRequired, failure
 from ..module_utils._core.base.values import boolean
 from ..module_utils._core.run.plans import Status
-from ..plugin_utils._actions.controller import ControllerAction
+from ..plugin_utils._actions.controller import ControllerAction, has_progress_callback
+from ..plugin_utils._output.notice import IN_SUMMARY, KEY, Notice
 from ..plugin_utils._rollout import reboot
 from ..plugin_utils._rollout.batches import stored_decision
 from ..plugin_utils._rollout.change import HostChange
@@ -20,6 +21,7 @@ from ..plugin_utils._rollout.progress import HostProgress, Outcome, opened
 from ..plugin_utils._rollout.selection import ENTRY, to_plan
 from ..plugin_utils._rollout.steps import Phase, Step
 from ..plugin_utils._rollout.summary import Summary, words
+from ..plugin_utils._rollout.summary_text import host_outcome
 from ..plugin_utils._variables import Variables
 
 
@@ -65,27 +67,45 @@ class ActionModule(ControllerAction):
 
     def _close(self, variables: Variables) -> dict[str, Any]:
         progress, name = closed(HostChange(variables)), variables["inventory_hostname"]
-        if progress.previous_layouts and not self._task.check_mode:
-            self._display.display(f"{name}: Before this run: {json.dumps(progress.previous_layouts)}")
-            if ENTRY in variables:  # A playbook's summary has it.
-                self._display.display(undo_line(variables, [name]))
+        can_be_undone = progress.previous_layouts and not self._task.check_mode
+        undo = [undo_line(variables, [name])] if can_be_undone and ENTRY in variables else []  # Or the summary has it.
+        if has_progress_callback():
+            outcome = host_outcome(name, progress.outcome, progress.summary, self._task.check_mode)
+            return {**progress.stored(), KEY: Notice(hosts=[outcome], footer=undo).as_dict()}
+        if can_be_undone:
+            self._display.display(
+                "\n".join([f"{name}: Before this run: {json.dumps(progress.previous_layouts)}", *undo])
+            )
         return progress.stored()
 
     def _fail_if_unconverged(self, variables: Variables) -> dict[str, Any]:
         """A playbook's summary gives the cause, and a role has none."""
         progress, name = HostProgress.read(variables.as_given), variables["inventory_hostname"]
+        notes = self._warn_of_notes(variables, progress) if ENTRY in variables else {}
         for failed in progress.failures_in(Phase.CLOSING):
-            return {"failed": True, "reason": failed["reason"], "msg": failed["summary"]}
-        if ENTRY not in variables:
-            summary = Summary(variables)
-            message = f"{words(summary.result(name)['outcome'])}: see the summary."
-            return {"failed": True, "msg": message} if summary.is_short(name) else {}
+            return {**notes, "failed": True, "reason": failed["reason"], "msg": failed["summary"]}
+        if ENTRY in variables:
+            return {**notes, **self._failure_of_role(progress, Policy.of(variables))}
+        summary = Summary(variables)
+        message = f"{words(summary.result(name)['outcome'])}: see the summary."
+        mark = {IN_SUMMARY: True} if has_progress_callback() else {}
+        return {"failed": True, "msg": message, **mark} if summary.is_short(name) else {}
+
+    def _warn_of_notes(self, variables: Variables, progress: HostProgress) -> dict[str, Any]:
         self._warn_of_unmatched(variables.as_given)
         found = progress.found
-        took_steps, states = found.needs_steps(Policy.of(variables)), found.states.values()
-        misspelt = (f"has a misspelt variable: {one}" for plan in states for one in plan.misspelt)
-        for note in (*(found.notes if took_steps else ()), *misspelt):
-            self._display.warning(f"{name} {note}")
+        notes = list(found.notes) if found.needs_steps(Policy.of(variables)) else []
+        notes += [f"has a misspelt variable: {one}" for plan in found.states.values() for one in plan.misspelt]
+        if has_progress_callback():
+            return {"warnings": notes}  # It says each once, with its hosts.
+        for note in notes:
+            self._display.warning(f"{variables['inventory_hostname']} {note}")
+        return {}
+
+    @staticmethod
+    def _failure_of_role(progress: HostProgress, policy: Policy) -> dict[str, Any]:
+        found = progress.found
+        took_steps, states = found.needs_steps(policy), found.states.values()
         if found.refusal:
             return {"failed": True, "reason": Invalid.reason, "msg": found.refusal}
         if progress.failures:

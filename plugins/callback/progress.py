@@ -34,7 +34,7 @@ from typing import Any, Iterable
 from ansible import constants, context
 from ansible.plugins.callback import CallbackBase
 
-from ..plugin_utils._output.notice import CALLBACK, KEY, Line, Notice, host_list, hosts_by_text, printable
+from ..plugin_utils._output.notice import CALLBACK, IN_SUMMARY, KEY, Line, Notice, host_list, hosts_by_text, printable
 from ..plugin_utils._output.task_events import Event, debug_lines, is_ours, may_be_rescued, name_of, waits_for
 from ..plugin_utils._output.transcript import Failure, Transcript
 from ..plugin_utils._output.waits import Waits
@@ -100,8 +100,10 @@ class CallbackModule(CallbackBase):
 
     def v2_runner_on_failed(self, result: Any, ignore_errors: bool = False) -> None:
         event, items = self._end(result)
+        if KEY in event.result:
+            self._show(event)
         for failure in items or [event.failure()]:
-            if KEY in event.result:
+            if IN_SUMMARY in event.result:
                 self._transcript.hold(replace(failure, is_in_summary=True))
             elif not is_ours(event.task):
                 self._transcript.note_other_work()

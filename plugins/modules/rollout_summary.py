@@ -11,7 +11,7 @@ author: The slicewise.gpu contributors (!UNKNOWN)
 description:
   - Internal to the C(slicewise.gpu.rollout) role, whose variables it reads. It runs on the controller.
   - It publishes C(gpu_summary) and C(gpu_previous_layouts) as M(ansible.builtin.set_stats) does.
-    After a plan it also publishes C(gpu_plan_digests).
+    After a plan it also publishes C(gpu_plan_digests), and writes C(gpu_plan_file).
 extends_documentation_fragment:
   - slicewise.gpu.audience.roles
   - slicewise.gpu.mig.reads

@@ -1,5 +1,6 @@
 """AMD hosts under the real playbooks and the role."""
 
+import json
 import re
 
 import pytest
@@ -33,9 +34,14 @@ def test_a_mixed_fleet_goes_through_plan_apply_and_teardown(fleet, add, tmp_path
     radeon = add("radeon", [vega()] * 4, **layouts)
     bare = add("bare", [], **layouts)
 
-    planned = fleet.play("slicewise.gpu.plan", gpu_fail_on_drift=True)
+    planned = fleet.play("slicewise.gpu.plan", gpu_fail_on_drift=True, gpu_plan_file="plan.json")
     assert [name for name, counts in planned.recap.items() if counts["failed"]] == ["mixed"], planned.output
     assert "AMD GPU 0, 1: SPX to DPX" in planned.output
+    totals = json.loads((tmp_path / "plan.json").read_text())["totals"]
+    assert {row["profile"]: (row["before"], row["after"]) for row in totals} == {
+        "3g.40gb": (0, 2), "whole NVIDIA A100-SXM4-80GB": (1, 0),
+        "dpx": (0, 4), "whole AMD GPU": (6, 4),
+    }
     assert (mixed.journal, mixed.systemd.changes()) == ([], [])
 
     applied = fleet.play("slicewise.gpu.apply", gpu_rollback_file=str(tmp_path / "back.yml"))

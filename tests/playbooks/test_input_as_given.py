@@ -70,7 +70,7 @@ def test_a_huge_or_deep_layout_never_reaches_its_host(fleet, add):
 
     run = fleet.play(f"{COLLECTION}.plan")
 
-    assert all(f"{name} failed: invalid: The layout is too large" in run.output for name in layouts)
+    assert all(f"{name} would fail: invalid: The layout is too large" in run.output for name in layouts)
 
 
 @pytest.mark.parametrize("arguments", [["--check"], []])

@@ -2,6 +2,8 @@
 
 import re
 
+import pytest
+
 PROGRESS = {"ANSIBLE_STDOUT_CALLBACK": "slicewise.gpu.progress", "PYTHONWARNINGS": "ignore"}
 
 
@@ -52,3 +54,44 @@ def test_the_report_says_each_warning_and_failure_once(fleet, make_host, unreach
     assert run.returncode == 0 and run.output.count("gone unreachable") == run.output.count("wrong failed") == 1
     assert run.output.count("The layout matches none") == 1 and "n[1-2]: The layout matches none" in run.output
     assert lines_of(run)[-2].startswith("Hosts: 4, 1 faulty, 1 unreachable"), run.output
+
+
+def test_six_changed_hosts_take_a_line_each_and_share_their_note(fleet, make_host):
+    wanted = {"mig_layout": {"2g": 2}, "mig_services": [], "mig_persist": False, "gpu_exclude": [1]}
+    hosts = [fleet.add(f"n{number}", make_host("a30", "a30"), **wanted) for number in range(1, 7)]
+
+    run = fleet.play("slicewise.gpu.apply", env=PROGRESS, gpu_serial="1,5")
+
+    lines = lines_of(run)
+    assert run.returncode == 0 and all(len(host.layout(0)) == 2 for host in hosts), run.output
+    assert sorted(lines[:6]) == [
+        f"n{number} changed: GPU 0: MIG enabled on 1, 0 instances destroyed, 2 created" for number in range(1, 7)
+    ]
+    assert lines[6:8] == [
+        "6 changed, 0 unchanged, 0 deferred, 0 failed, 0 not reached",
+        "Each of n[1-6] excludes GPU 1",
+    ]
+    assert len(lines) == 9 and "To undo it" in lines[8] and len(run.output.splitlines()) <= 40
+
+
+@pytest.mark.parametrize(
+    "play",
+    ["slicewise.gpu.apply", [{"hosts": "all", "gather_facts": False, "roles": ["slicewise.gpu.mig"]}]],
+    ids=["apply", "role"],
+)
+def test_a_change_shows_its_wait_its_drawing_and_each_failure_once(fleet, add, unreachable, play):
+    add("fine")
+    add("faulty").inject("fail", write=3)
+    add("busy", mig_on_busy="wait", mig_busy_timeout=7).start_job(0, name="trainer")
+    add("gone", **unreachable)
+
+    run = fleet.play(play, "--diff", env=PROGRESS, gpu_serial=3)
+
+    assert run.returncode != 0 and re.search(r"^busy waiting for jobs to end\. .*trainer", run.output, re.MULTILINE)
+    assert re.search(r"^\+GPU 0 .*\|\s*2g.12gb\s*\|", run.output, re.MULTILINE)
+    for once in ("fine changed: ", "faulty failed: Could not create", "busy deferred: Waited 7", "gone unreachable: "):
+        assert run.output.count(once) == 1, run.output
+    for cause in ("Could not create", "Waited 7", "No route to host"):
+        assert run.output.count(cause) == 1, run.output
+    assert "DEPRECATION" not in run.output
+    assert "see the summary" not in run.output and run.output.count("To undo it") == 1

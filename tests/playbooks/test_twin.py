@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -81,6 +82,13 @@ def test_a_change_is_rehearsed_and_reaches_nothing_real(fleet, make_host, site, 
         }
     )
     twin = Twin(tmp_path, report, inventory)
+
+    planned = twin.play("slicewise.gpu.plan", "-e", "gpu_plan_file=review/plan.md")
+    review = (tmp_path / "review/plan.md").read_text()
+    assert "n1 would change: GPU 0: 1 instance to destroy, 3 to create" in planned.output
+    assert "Hosts: 1 would be deferred, 1 would change, 1 unchanged." in review
+    assert "| 1g.10gb | 2 | 4 | +2 |\n| 2g.20gb | 2 | 1 | -1 |\n| 3g.40gb | 0 | 1 | +1 |" in review
+    assert re.search(r"```diff\n- GPU 0 .*2g.20gb.*\n\+ GPU 0 .*3g.40gb.*1g.10gb\*", review), review
 
     run = twin.play("slicewise.gpu.apply", "--diff", "--become", env={"PATH": f"{trap}:{os.environ['PATH']}"})
 

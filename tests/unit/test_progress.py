@@ -58,12 +58,12 @@ def test_a_mark_of_failure_is_said_if_the_summary_never_comes():
 
 def test_an_unreachable_host_is_said_at_once_and_only_named_later():
     transcript = Transcript()
-    lost = [outcome(host, "deferred", f"unreachable: No route to {host}") for host in ("n1", "n2")]
+    lost = [outcome(host, "deferred", f"unreachable: No route to {host}") for host in ("n1", "n2", "n3")]
 
-    for host in ("n1", "n2"):
+    for host in ("n1", "n2", "n3"):
         assert texts(transcript.lose(host, f"No route to {host}")) == [f"{host} unreachable: No route to {host}"]
         assert transcript.lose(host, f"No route to {host}") == []
-    assert texts(transcript.tell(summary(*lost))) == ["the counts", "n[1-2] deferred: unreachable: see above"]
+    assert texts(transcript.tell(summary(*lost))) == ["the counts", "n[1-3] deferred: unreachable: see above"]
 
 
 def test_a_summary_that_lists_a_failure_in_its_own_words_has_said_it():

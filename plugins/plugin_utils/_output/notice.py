@@ -12,9 +12,13 @@ from ...module_utils._core.base.hostlists import compress, in_order
 CALLBACK = "slicewise.gpu.progress"
 # The key of a task's result that holds a notice for that callback.
 KEY = "gpu_progress"
+# The key of a failure that only marks its host, because the summary gives the cause.
+IN_SUMMARY = "gpu_cause_in_summary"
 FAILED, DEFERRED, CHANGED = "failed", "deferred", "changed"
 # Beyond this many reasons for one outcome, hosts are only named. Failures are never cut.
 MOST_LISTED = 20
+# So many hosts of which the same is said share a line.
+MANY = 3
 
 _CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
@@ -54,7 +58,7 @@ class Notice:
 
 
 def _host_lines(hosts: Iterable[HostOutcome]) -> Iterator[Line]:
-    groups = alike(hosts)
+    groups = _alike(hosts)
     outcome, label = groups[0][0].outcome, groups[0][0].label
     most = len(groups) if outcome == FAILED else MOST_LISTED
     for group in groups[:most]:
@@ -64,12 +68,11 @@ def _host_lines(hosts: Iterable[HostOutcome]) -> Iterator[Line]:
         yield Line(f"and {len(rest)} more {outcome.replace('_', ' ')}: {host_list(rest)}", outcome)
 
 
-def alike(hosts: Iterable[HostOutcome]) -> list[list[HostOutcome]]:
-    """Group the hosts of which the same is said."""
+def _alike(hosts: Iterable[HostOutcome]) -> list[list[HostOutcome]]:
     groups: dict[tuple[str, ...], list[HostOutcome]] = {}
     for host in hosts:
         groups.setdefault((host.label, host.reason, *host.details), []).append(host)
-    return list(groups.values())
+    return [part for group in groups.values() for part in ([group] if len(group) >= MANY else [[one] for one in group])]
 
 
 def hosts_by_text(pairs: Iterable[Sequence[str]]) -> dict[str, list[str]]:

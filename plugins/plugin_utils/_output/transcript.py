@@ -34,28 +34,29 @@ class Transcript:
         self._held: list[Failure] = []
         self._said: dict[str, list[str]] = defaultdict(list)  # The messages of each host's failures.
         self._outcomes: dict[str, HostOutcome] = {}
-        self._unreachable: set[str] = set()
+        self._unreachable: dict[str, str] = {}  # With the reason.
         self._has_summary = False
         self._has_other_work = False
 
     def hold(self, failure: Failure) -> None:
         """Keep a failure that a role of the collection handles, since the host's outcome may give it in context."""
-        self._held.append(failure)
+        if not self._repeats_outcome(failure):
+            self._held.append(failure)
 
     def fail(self, failure: Failure) -> list[Line]:
+        return [] if self._repeats_outcome(failure) else self._say([failure])
+
+    def _repeats_outcome(self, failure: Failure) -> bool:
+        """A role fails its host at the end, with the reason of its outcome or with why it was unreachable."""
         outcome = self._outcomes.get(failure.host)
-        if outcome and outcome.outcome == FAILED and failure.message == outcome.reason:
-            return []
-        return self._say([failure])
+        return failure.message in (outcome and outcome.reason, self._unreachable.get(failure.host))
 
     def lose(self, host: str, message: str) -> list[Line]:
         """A play that ignores unreachable hosts finds one again at each task."""
-        is_known = host in self._unreachable
-        self._unreachable.add(host)
-        if message not in self._said[host]:
-            self._said[host].append(message)
-        elif is_known:
+        if self._unreachable.get(host) == message:
             return []
+        self._unreachable[host] = message
+        self._said[host].append(message)
         return [Line(f"{host} {UNREACHABLE}: {message}", FAILED)]
 
     def note_other_work(self) -> None:
@@ -63,7 +64,7 @@ class Transcript:
         self._has_other_work = True
 
     def tell(self, notice: Notice) -> list[Line]:
-        hosts = [self._with_failures(host) for host in notice.hosts if self._is_news(host, notice)]
+        hosts = [self._with_failures(host, notice) for host in notice.hosts if self._is_news(host, notice)]
         names = {host.host for host in notice.hosts}
         text = "\n".join([*notice.heading, *notice.footer])
         self._held = [
@@ -83,13 +84,14 @@ class Transcript:
         return not (notice.is_summary and self._was_told(host)) or host.outcome in (FAILED, DEFERRED)
 
     def _was_told(self, host: HostOutcome) -> bool:
-        return self._outcomes.get(host.host) == host
+        told = self._outcomes.get(host.host)
+        return told is not None and (told.outcome, told.reason) == (host.outcome, host.reason)
 
-    def _with_failures(self, host: HostOutcome) -> HostOutcome:
+    def _with_failures(self, host: HostOutcome, notice: Notice) -> HostOutcome:
         """Add where the failures in its reason happened, and leave out those that were said."""
         own = [one for one in self._held if one.host == host.host and _quoted(one.message).search(host.reason)]
         self._held = [one for one in self._held if one not in own]
-        if self._was_told(host) and not own:
+        if notice.is_summary and self._was_told(host) and not own:
             return replace(host, reason=_SAID, details=())
         details = [*host.details, *(line for failure in own for line in failure.details)]
         return replace(host, reason=_shortened(host.reason, self._said[host.host]), details=details)
@@ -103,6 +105,7 @@ class Transcript:
     def _say(self, failures: Sequence[Failure]) -> list[Line]:
         for failure in failures:
             self._said[failure.host].append(failure.message)
+            self._unreachable.pop(failure.host, None)
         hosts = [HostOutcome(one.host, FAILED, one.label, one.message, one.details) for one in failures]
         return Notice(hosts=hosts).lines()
 
@@ -123,10 +126,10 @@ class Transcript:
         return lines
 
     def _outcome_of(self, host: str, count: Mapping[str, int]) -> str:
-        if count["failures"]:
-            return FAILED
         if count["unreachable"] or host in self._unreachable:
             return UNREACHABLE
+        if count["failures"]:
+            return FAILED
         return CHANGED if count["changed"] else "unchanged"
 
 

@@ -9,6 +9,7 @@ from typing import Any, Mapping, TypedDict
 from ...module_utils._core.base.errors import Invalid
 from ...module_utils._core.base.values import shown, text_list
 from ...module_utils._core.run.plans import Status
+from .._output.notice import host_list, hosts_by_text
 from .._rebalance.orders import stored_orders
 from .._rebalance.readiness import late_obstacle
 from .._variables import Variables
@@ -56,12 +57,17 @@ def decide(variables: Variables) -> Decision:
     # The nodes of a batch are closed together, so a pass takes no more than change at the same moment.
     wave = wave_size(variables)
     sizes = [wave] if policy.unattended else batch_sizes(variables.get("gpu_serial"), len(queue))
-    may_change = policy.may_change and all(found.status is not Status.INVALID for found in hosts.values())
-    notes = [f"{name} {note}" for name, found in hosts.items() for note in found.notes]
+    invalid = [name for name, found in hosts.items() if found.status is Status.INVALID]
+    may_change = policy.may_change and not invalid
+    remarks = hosts_by_text((name, note) for name, found in hosts.items() for note in found.notes)
+    notes = [f"{'Each of ' if names[1:] else ''}{host_list(names)} {note}" for note, names in remarks.items()]
     checked = hosts if policy.layouts is Layouts.INVENTORY else {}
     doubts = {name: signs for name, found in checked.items() if (signs := signs_of_omission(found))}
     unmanaged = {name for name, result in results.items() if result["outcome"] == Outcome.UNMANAGED}
-    notes += [f"{name}: {doubt}" for name in doubts if name not in unmanaged for doubt in doubts[name]]
+    remarks = hosts_by_text((name, doubt) for name in doubts if name not in unmanaged for doubt in doubts[name])
+    notes += [f"{host_list(names)}: {doubt}" for doubt, names in remarks.items()]
+    if queue and invalid:
+        notes.insert(0, f"No host changes until what is invalid on {host_list(invalid)} is corrected.")
     if len(unmanaged) == len(results):
         notes.append("Nothing was checked, since the inventory wants nothing of any of these hosts' GPUs.")
     return Decision(
@@ -72,7 +78,7 @@ def decide(variables: Variables) -> Decision:
         batches=[min([size, *caps]) for size in sizes],
         sharing=[name for name in hosts if may_change and any(plan.shares for plan in schedulers[name])],
         unchecked=list(results if len(unmanaged) == len(results) else doubts),
-        notes=[*unmatched(hosts.values()), *dict.fromkeys(notes)],
+        notes=[*unmatched(hosts.values()), *notes],
     )
 
 

@@ -48,8 +48,10 @@ class HostPlans:
     def summary(self) -> str:
         return self.summary_of(self.status)
 
-    def summary_of(self, status: Status) -> str:
-        return "; ".join(dict.fromkeys(plan.summary for plan in self.plans.values() if plan.status is status))
+    def summary_of(self, status: Status, is_done: bool = False) -> str:
+        done = {name: plan.once_done for name, plan in self.states.items() if is_done}
+        texts = (done.get(name) or plan.summary for name, plan in self.plans.items() if plan.status is status)
+        return "; ".join(dict.fromkeys(texts))
 
     @property
     def notes(self) -> list[str]:

@@ -59,13 +59,14 @@ def _change_in_words(change: HostChange) -> str:
     read_back = f" (Changed: {changes})" if changes else ""
     if change.unconverged.plans:
         return change.unconverged.summary + read_back
+    is_done = not change.check_mode
     if first.status is Status.BUSY:
         # What kept a host busy says nothing of what was done to it once it was free.
         told = {name for name, plan in first.states.items() if changes and plan.writes}
-        rest = first.only(first.plans.keys() - told).summary_of(Status.DIFFERS)
-        return "; ".join(filter(None, ["once its jobs had ended", changes, rest]))
+        rest = first.only(first.plans.keys() - told).summary_of(Status.DIFFERS, is_done)
+        return "; ".join(filter(None, [f"once its jobs {'had' if is_done else 'have'} ended", changes, rest]))
     is_foreseen = not any(plan.provisional or plan.busy_gpus for plan in first.states.values())
-    return first.summary + ("" if is_foreseen else read_back)
+    return first.summary_of(first.status, is_done) + ("" if is_foreseen else read_back)
 
 
 def _failure_in_words(change: HostChange, cause: Failure) -> str:

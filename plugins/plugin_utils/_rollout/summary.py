@@ -2,19 +2,18 @@
 
 from __future__ import annotations
 
+from functools import cached_property
 from typing import Any
 
 from ...module_utils._core.base.values import switch
-from ...module_utils._core.run.plans import StatePlan, Status
+from ...module_utils._core.run.plans import Status
 from .._variables import Variables
 from .approval import plan_digests
 from .batches import HostResult, progress_in, stored_decision
+from .host_plans import HostPlans
 from .origin import run_id, undo_line
 from .policy import Layouts, Policy
 from .progress import Outcome, first_plans
-
-# Beyond this many hosts in one state, the lines only count them; the published data has them all.
-MOST_LISTED = 20
 
 _OF_CHANGE = (Outcome.CHANGED, Outcome.UNCHANGED, Outcome.DEFERRED, Outcome.FAILED, Outcome.NOT_REACHED)
 _OF_PLAN = (Outcome.DIFFERS, Outcome.UNCHANGED, Outcome.DEFERRED, Outcome.FAILED)
@@ -27,7 +26,8 @@ class Summary:
         self.decision = stored_decision(variables)
         self._policy = Policy.of(variables)
         self._plan_only = not self._policy.may_change
-        self._unchecked = set(self.decision["unchecked"])
+        self.is_rehearsal = self._plan_only or bool(variables["ansible_check_mode"])
+        self.unchecked = set(self.decision["unchecked"])
 
     def result(self, name: str) -> HostResult:
         progress = progress_in(self.decision, self._hostvars[name]) if name in self.decision["queue"] else None
@@ -50,7 +50,7 @@ class Summary:
         """Whether the run must fail this host."""
         outcome = Outcome(self.result(name)["outcome"])
         if outcome in (Outcome.CHANGED, Outcome.UNCHANGED, Outcome.UNMANAGED):
-            return self._plan_only and name in self._unchecked and switch(self._variables, "gpu_fail_on_drift")
+            return self._plan_only and name in self.unchecked and switch(self._variables, "gpu_fail_on_drift")
         if self._policy.unattended:
             return outcome is Outcome.FAILED  # The next pass plans afresh.
         return outcome is Outcome.FAILED or not self._plan_only or switch(self._variables, "gpu_fail_on_drift")
@@ -78,48 +78,40 @@ class Summary:
         }
         return {name: way_back for name, way_back in ways_back.items() if way_back}
 
-    def report(self) -> tuple[list[str], dict[str, Any]]:
-        """Return the lines to print and the data to publish."""
-        results = {name: self.result(name) for name in self.decision["results"]}
-        hosts = {
-            outcome.value: [name for name, result in results.items() if result["outcome"] == outcome]
+    @cached_property
+    def results(self) -> dict[str, HostResult]:
+        return {name: self.result(name) for name in self.decision["results"]}
+
+    @cached_property
+    def hosts_by_outcome(self) -> dict[str, list[str]]:
+        return {
+            outcome.value: [name for name, result in self.results.items() if result["outcome"] == outcome]
             for outcome in (*(_OF_PLAN if self._plan_only else _OF_CHANGE), Outcome.UNMANAGED)
         }
-        reasons = {name: found["reason"] for name, found in results.items() if found["outcome"] != Outcome.UNCHANGED}
-        plans = {name: first_plans(self._hostvars[name]) for name in results} if self._plan_only else {}
 
-        counted = {outcome: names for outcome, names in hosts.items() if names or outcome != Outcome.UNMANAGED}
-        lines = [", ".join(f"{len(names)} {words(outcome)}" for outcome, names in counted.items())]
-        # A host without GPUs needs no line.
-        suspect = [name for name in hosts[Outcome.UNMANAGED.value] if name in self._unchecked]
-        for outcome, names in {**hosts, Outcome.UNMANAGED.value: suspect}.items():
-            if outcome == Outcome.UNCHANGED:
-                continue
-            for name in names[:MOST_LISTED]:
-                lines.append(f"{name} {words(outcome)}: {reasons[name]}")
-                for plan in plans[name].states.values() if plans else ():
-                    lines += _drawing(plan)
-            if len(names) > MOST_LISTED:
-                lines.append(f"and {len(names) - MOST_LISTED} more {words(outcome)}")
-        notes = self.decision["notes"]
-        lines += notes[:MOST_LISTED] + ([f"and {len(notes) - MOST_LISTED} more notes"] if notes[MOST_LISTED:] else [])
-        ways_back = self.previous_layouts()
-        has_changed = bool(ways_back or hosts.get(Outcome.CHANGED.value)) and not self._variables["ansible_check_mode"]
-        lines += [undo_line(self._variables, list(ways_back))] if has_changed else []
-        published = {
-            "gpu_summary": {**hosts, "reasons": reasons},
-            "gpu_previous_layouts": ways_back,
-            **({"gpu_run": run_id()} if has_changed else {}),
-            **({"gpu_notes": notes} if notes else {}),
+    @cached_property
+    def plans(self) -> dict[str, HostPlans]:
+        """Every host's, in a run that only plans."""
+        return {name: first_plans(self._hostvars[name]) for name in self.results} if self._plan_only else {}
+
+    @cached_property
+    def undo(self) -> str | None:
+        """The line with the command that undoes this run, if it has changed a host."""
+        changed = list(self.previous_layouts())
+        if self.is_rehearsal or not (changed or self.hosts_by_outcome[Outcome.CHANGED.value]):
+            return None
+        return undo_line(self._variables, changed)
+
+    def published(self) -> dict[str, Any]:
+        reasons = {name: one["reason"] for name, one in self.results.items() if one["outcome"] != Outcome.UNCHANGED}
+        return {
+            "gpu_summary": {**self.hosts_by_outcome, "reasons": reasons},
+            "gpu_previous_layouts": self.previous_layouts(),
+            **({"gpu_run": run_id()} if self.undo else {}),
+            **({"gpu_notes": self.decision["notes"]} if self.decision["notes"] else {}),
+            **(plan_digests(self.plans) if self._plan_only else {}),
         }
-        return lines, {**published, **(plan_digests(plans) if self._plan_only else {})}
 
 
 def words(outcome: str) -> str:
     return outcome.replace("_", " ")
-
-
-def _drawing(plan: StatePlan) -> list[str]:
-    pairs = zip(plan.diff.get("before", "").splitlines(), plan.diff.get("after", "").splitlines())
-    lines = [line for old, new in pairs for line in ([f"    {old}"] if old == new else [f"  - {old}", f"  + {new}"])]
-    return [*lines, "    (provisional: it can be confirmed only during the change)"] if plan.provisional else lines

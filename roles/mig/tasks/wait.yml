@@ -5,4 +5,4 @@
   register: _gpu_plan_mig
   timeout: "{{ mig_busy_timeout | int + _gpu_progress.task_seconds }}"
   vars:
-    _gpu_waits_for: the jobs on its slices
+    _gpu_waits_for: "jobs to end. {{ _gpu_step.plan.summary }}"

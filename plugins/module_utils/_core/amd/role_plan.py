@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from dataclasses import replace
 from typing import Any, Mapping, Sequence
 
@@ -18,6 +19,7 @@ from .boot import UNIT, boot_content
 from .holders import all_devices, amd_rule, refuse_if_busy
 from .inventory import planned_entries
 from .layout import as_layout, parse_layout
+from .model import Card
 from .planner import Plan, make_plan, plan_teardown
 from .report import report
 
@@ -60,6 +62,8 @@ def _compare(
     drift = [name for name, differs in differences.items() if differs]
     planned = planned_entries(plan.outcome([switch.card for switch in plan.switches]))
     reported = report(plan, cards)
+    in_service = [card for card in cards if card not in excluded]
+    counts = {"before": _device_counts(in_service), "after": _device_counts(plan.outcome(in_service))}
     found = replace(
         begun,
         status=drift_status(drift),
@@ -70,6 +74,7 @@ def _compare(
         entries=as_layout(plan.modes),
         covers={address: [AMD] for address in plan.modes},
         diff=reported["diff"],
+        device_counts=counts if cards else None,
         provisional=plan.provisional,
         coming_gpus=[{**gpu, "devices": [{"profile": one["profile"]} for one in gpu["devices"]]} for gpu in planned],
         previous_layout=as_layout({one.card.pci_address: one.card.compute for one in plan.switches}),
@@ -86,6 +91,11 @@ def _compare(
     except GpuError as error:
         return found.as_result(error, **own)
     return found.as_result(**own)
+
+
+def _device_counts(cards: Sequence[Card]) -> dict[str, int]:
+    names = {None: "whole AMD GPU", "SPX": "whole AMD GPU"}
+    return dict(Counter(names.get(card.compute, str(card.compute).lower()) for card in cards for _ in card.devices))
 
 
 def _summary(plan: Plan, drift: Sequence[str]) -> str:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Sequence
+from typing import Mapping, Sequence
 
 from ..base.holder import named, unique
 from ..nvidia.model import Gpu
@@ -12,6 +12,15 @@ from .planner import Plan
 from .steps import CREATE_COMPUTE, CREATE_INSTANCE, DESTROY_COMPUTE, DESTROY_INSTANCE, DISABLE, ENABLE
 
 MIG_MANAGER_UNIT = "nvidia-mig-manager.service"
+
+_TO_DO = {
+    "enabled": "to enable",
+    "disabled": "to disable",
+    "destroyed": "to destroy",
+    "created": "to create",
+    "skipped": "to skip",
+}
+_DONE = {word: word for word in _TO_DO}
 
 
 def removed_names(plans: Sequence[Plan], verb: str) -> list[str]:
@@ -35,29 +44,15 @@ def mode_changes(plans: Sequence[Plan]) -> dict[str, list[str]]:
     }
 
 
-def summary(found: StatePlan, gpus: Sequence[Gpu], plans: Sequence[Plan], losses: Losses, behind: Sequence[str]) -> str:
-    steps = [step for plan in plans for step in plan.steps]
-    parts = []
-    if steps:
-        indexes = ", ".join(map(str, dict.fromkeys(step.gpu.index for step in steps)))
-        destroyed, created = (
-            sum(step.action == kind for step in steps) for kind in (DESTROY_INSTANCE, CREATE_INSTANCE)
-        )
-        modes = "".join(
-            f"MIG {state} on {len(addresses)}, " for state, addresses in mode_changes(plans).items() if addresses
-        )
-        noun = "instance" if destroyed == 1 else "instances"
-        # Those of the GPU instances that stay.
-        staying = {(plan.before.index, place) for plan in plans for place in _places(plan.before) & _places(plan.after)}
-        inner = [step.action for step in steps if step.instance and (step.gpu.index, step.instance.place) in staying]
-        compute = (
-            f", compute instances: {inner.count(DESTROY_COMPUTE)} destroyed, {inner.count(CREATE_COMPUTE)} created"
-        )
-        parts.append(f"GPU {indexes}: {modes}{destroyed} {noun} destroyed, {created} created{compute if inner else ''}")
+def summary(
+    found: StatePlan, gpus: Sequence[Gpu], plans: Sequence[Plan], losses: Losses, behind: Sequence[str], is_done: bool
+) -> str:
+    tense = _DONE if is_done else _TO_DO
+    parts = [_writes(plans, tense)] if any(plan.steps for plan in plans) else []
     parts += removed_names(plans, "removes")
     if found.busy_gpus:
         held = unique(holder for gpu in gpus if gpu.index in found.busy_gpus for holder in gpu.all_holders)
-        parts.append(f"GPU {', '.join(map(str, found.busy_gpus))} skipped as busy: {named(held)}")
+        parts.append(f"GPU {', '.join(map(str, found.busy_gpus))} {tense['skipped']} as busy: {named(held)}")
     words = {
         "lost": f"puts back the {losses.in_words()}",
         "names": "names of slices",
@@ -68,6 +63,20 @@ def summary(found: StatePlan, gpus: Sequence[Gpu], plans: Sequence[Plan], losses
     }
     parts += [text for drift, text in words.items() if drift in found.drift]
     return "; ".join([*parts, *(behind if "interrupted" in found.drift else ())]) or "no drift"
+
+
+def _writes(plans: Sequence[Plan], tense: Mapping[str, str]) -> str:
+    steps = [step for plan in plans for step in plan.steps]
+    parts = [f"MIG {tense[state]} on {len(addresses)}" for state, addresses in mode_changes(plans).items() if addresses]
+    destroyed, created = (sum(step.action == kind for step in steps) for kind in (DESTROY_INSTANCE, CREATE_INSTANCE))
+    parts += [f"{destroyed} {'instance' if destroyed == 1 else 'instances'} {tense['destroyed']}"]
+    parts += [f"{created} {tense['created']}"]
+    # Those of the GPU instances that stay.
+    staying = {(plan.before.index, place) for plan in plans for place in _places(plan.before) & _places(plan.after)}
+    if inner := [step.action for step in steps if step.instance and (step.gpu.index, step.instance.place) in staying]:
+        parts += [f"compute instances: {inner.count(DESTROY_COMPUTE)} {tense['destroyed']}"]
+        parts += [f"{inner.count(CREATE_COMPUTE)} {tense['created']}"]
+    return f"GPU {', '.join(map(str, dict.fromkeys(step.gpu.index for step in steps)))}: {', '.join(parts)}"
 
 
 def _places(gpu: Gpu) -> set[tuple[int, int]]:

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from contextlib import nullcontext, suppress
 from dataclasses import replace
 from functools import partial
-from typing import Any, Mapping
+from typing import Any, Iterable, Mapping
 
 from ..base import systemd
 from ..base.errors import Busy, GpuError
@@ -99,6 +100,9 @@ def _plan_role(options: Mapping[str, Any], run: Run, excluded: Exclusion, begun:
     }
     shown = [*plans, *host.renamings, *losses.plans]
     prediction = predicted(gpus, shown)
+    changed = {plan.after.index: plan.after for plan in shown}
+    after = [changed.get(gpu.index, gpu) for gpu in gpus]
+    counts = {"before": _device_counts(gpus, excluded), "after": _device_counts(after, excluded)}
     disruptive = drift["layout"] or losses.changes_devices
     protected = rule.matches(devices_of(gpus), "mig_protect") if has_layout else {}
     selection = excluded.plan_fields(gpus, stored, protected, has_cards)
@@ -116,6 +120,7 @@ def _plan_role(options: Mapping[str, Any], run: Run, excluded: Exclusion, begun:
         covers={address: [MIG] for address in decided(host)},
         matches_nothing=has_layout and _matches_nothing(host, excluded),
         diff=prediction["diff"],
+        device_counts=counts if gpus else None,
         provisional=prediction["provisional"],
         coming_gpus=[_coming(plan.after) for plan in (*plans, *losses.plans)],
         changes_mode=any(mode_changes(plans).values()),
@@ -145,9 +150,8 @@ def _plan_role(options: Mapping[str, Any], run: Run, excluded: Exclusion, begun:
         own["planned_layout"] = _planned_layout(host, options["layout"]) if drift["layout"] else None
         own["schedulers_here"] = schedulers_if(own["on_demand"])  # Whom a pass would disturb.
     if options["describe"] and has_layout:
-        after = {plan.after.index: plan.after for plan in shown}
         own["gpus"] = list(map(gpu_entry, gpus))
-        own["planned_gpus"] = [gpu_entry(after.get(gpu.index, gpu)) for gpu in gpus]
+        own["planned_gpus"] = list(map(gpu_entry, after))
         own["excluded_gpus"] = [gpu.index for gpu in gpus if gpu in excluded]
     if is_blocked:
         from .in_the_way import pods_in_the_way  # Not for a converged host.
@@ -158,8 +162,13 @@ def _plan_role(options: Mapping[str, Any], run: Run, excluded: Exclusion, begun:
             *(f"{one}." for one in removed_names(plans, "The layout removes")),
         ]
         raise Busy(" ".join(causes), **replace(found, in_the_way=pods).as_result(**own))
-    words = summary(found, gpus, [*plans, *host.renamings], losses, behind)
-    return replace(found, summary=words).as_result(**own)
+    words = partial(summary, found, gpus, [*plans, *host.renamings], losses, behind)
+    return replace(found, summary=words(is_done=False), once_done=words(is_done=True)).as_result(**own)
+
+
+def _device_counts(gpus: Iterable[Gpu], excluded: Exclusion) -> dict[str, int]:
+    in_service = (gpu for gpu in gpus if gpu not in excluded)
+    return dict(Counter(one["profile"] or f"whole {gpu.name}" for gpu in in_service for one in devices(gpu)))
 
 
 def _stored_on_disk(stored: Mapping[str, Any] | None) -> Mapping[str, Any] | None:

@@ -74,7 +74,9 @@ class StatePlan(Plan):
     misspelt: Sequence[str] = ()  # The variables that all but name one that is unset.
 
     # What the change does.
+    once_done: str | None = None  # The summary in the past tense, if that is another text.
     diff: Mapping[str, str] = field(default_factory=dict)
+    device_counts: Mapping[str, Mapping[str, int]] | None = None  # `before` and `after`, by profile or whole model.
     provisional: bool = False
     coming_gpus: Sequence[Mapping[str, Any]] = ()  # The keys of the facts that get a new value.
     changes_mode: bool = False
