@@ -36,17 +36,14 @@ def run_module(
         _load_pynvml(shipped["pynvml"])
     os.umask(UMASK)
     try:
-        result = operation(module)
+        result, finish = operation(module), module.exit_json
     except (GpuError, OSError) as error:
         fault = host_fault(error)
-        failure = {"msg": str(fault), "reason": fault.reason, **fault.details}
-    else:
-        for warning in result.pop("warnings", ()):
-            module.warn(warning)
-        module.exit_json(**result)
-        return
-    # Outside the handlers, or Ansible would attach a traceback.
-    module.fail_json(**failure)
+        result, finish = {"msg": str(fault), "reason": fault.reason, **fault.details}, module.fail_json
+    for warning in result.pop("warnings", ()):
+        module.warn(warning)
+    # Outside the handler, or Ansible would attach a traceback to a failure.
+    finish(**result)
 
 
 def _load_pynvml(packed: str) -> None:

@@ -39,8 +39,10 @@ def test_a_mixed_fleet_goes_through_plan_apply_and_teardown(fleet, add, tmp_path
     assert "AMD GPU 0, 1: SPX to DPX" in planned.output
     totals = json.loads((tmp_path / "plan.json").read_text())["totals"]
     assert {row["profile"]: (row["before"], row["after"]) for row in totals} == {
-        "3g.40gb": (0, 2), "whole NVIDIA A100-SXM4-80GB": (1, 0),
-        "dpx": (0, 4), "whole AMD GPU": (6, 4),
+        "3g.40gb": (0, 2),
+        "whole NVIDIA A100-SXM4-80GB": (1, 0),
+        "dpx": (0, 4),
+        "whole AMD GPU": (6, 4),
     }
     assert (mixed.journal, mixed.systemd.changes()) == ([], [])
 
