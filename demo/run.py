@@ -22,7 +22,7 @@ CARDS = {
 }
 REPORT = HERE.parent / "gpu-report"
 ADVICE = HERE.parent / "gpu-advice"
-QUIET = {"ANSIBLE_DISPLAY_SKIPPED_HOSTS": "false", "ANSIBLE_DISPLAY_OK_HOSTS": "false", "PYTHONWARNINGS": "ignore"}
+QUIET = {"ANSIBLE_STDOUT_CALLBACK": "slicewise.gpu.progress", "PYTHONWARNINGS": "ignore"}
 
 
 def say(text: str) -> None:
@@ -52,7 +52,7 @@ def show(fleet: Fleet) -> None:
     teaching = fleet.hosts["teach01"]
     apply = "slicewise.gpu.apply"
 
-    expect(play(fleet, "1. Plan", "slicewise.gpu.plan", "--diff") == 0, "the plan wrote to a driver")
+    expect(play(fleet, "1. Plan", "slicewise.gpu.plan") == 0, "the plan wrote to a driver")
     expect(play(fleet, "2. Apply", apply, "-e", "gpu_serial=3") > 0, "nothing was applied")
     expect(play(fleet, "3. Apply again: nothing changes", apply) == 0, "the second run wrote to a driver")
 
@@ -95,6 +95,7 @@ def main() -> None:
         for name, cards in CARDS.items():
             host = fleet.add(name, Host.create(Path(folder, name), *cards, library=LIBRARIES))
             print(f"  {name}: {', '.join(gpu['name'] for gpu in host.gpus())}")
+        say("\n$ export ANSIBLE_STDOUT_CALLBACK=slicewise.gpu.progress")
         show(fleet)
         report(fleet)
         advise(fleet, Path(folder))

@@ -50,7 +50,7 @@ def test_a_python_that_is_too_old_gets_one_sentence(fleet, add):
 
     run = fleet.play(f"{COLLECTION}.plan")
 
-    assert "old deferred: broken: This host's Python is too old" in run.output
+    assert "old would be deferred: broken: This host's Python is too old" in run.output
     assert "Traceback" not in run.output
 
 

@@ -44,6 +44,7 @@ def test_a_drift_check_fails_for_what_it_has_not_checked(fleet, add, install_sys
     run = fleet.play(PLAN, gpu_fail_on_drift=True)
 
     assert run.summary == "0 differs, 1 unchanged, 0 deferred, 0 failed, 3 unmanaged"
+    assert "The run fails, since `gpu_fail_on_drift` is set." in run.output
     assert {name for name, counts in run.recap.items() if counts["failed"]} == {"forgotten", "misspelt"}
     assert "misspelt unmanaged: `mig_layouts` is set and `mig_layout` is not" in run.output
     for hosts in ("plain", "infrence"):

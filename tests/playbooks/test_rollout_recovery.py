@@ -52,7 +52,7 @@ def test_plan_says_who_blocks_until_when_and_which_selectors_match_nothing(fleet
 
     run = fleet.play("slicewise.gpu.plan", mig_protect=[other.uuid(0)[:12], "MIG-0badc0de"], gpu_exclude="0000:99:00.0")
 
-    assert "Slurm job 12 (user ml, until 2027-01-15T08:01:00Z)" in run.output.partition("node deferred: ")[2]
+    assert "Slurm job 12 (user ml, until 2027-01-15T08:01:00Z)" in run.output.partition("node would be deferred: ")[2]
     unmatched = re.findall("(.*) matches nothing on any host", run.output)
     assert unmatched == ["`mig_protect` entry MIG-0badc0de", "`gpu_exclude` entry 0000:99:00.0"]
     assert "excludes" not in run.output

@@ -49,6 +49,15 @@ def test_a_failure_that_no_outcome_gives_is_never_lost():
         assert transcript.release() == []
 
 
+def test_a_failure_that_a_role_rescues_and_then_raises_again_is_said_once():
+    transcript = Transcript()
+    transcript.hold(Failure("n1", "Share", "No room."))
+
+    said = transcript.fail(Failure("n1", "Fail the host", "No room."))
+
+    assert texts([*said, *transcript.release()]) == ["n1 failed: No room.", '    in the task "Share"']
+
+
 def test_a_mark_of_failure_is_said_if_the_summary_never_comes():
     transcript = Transcript()
     transcript.hold(Failure("n1", "Fail the host", "deferred: see the summary.", is_in_summary=True))

@@ -44,7 +44,18 @@ class Transcript:
             self._held.append(failure)
 
     def fail(self, failure: Failure) -> list[Line]:
-        return [] if self._repeats_outcome(failure) else self._say([failure])
+        return [] if self._repeats_outcome(failure) else self._say([self._with_cause(failure)])
+
+    def _take(self, host: str, text: str) -> list[Failure]:
+        """Stop holding the host's failures that a text gives."""
+        given = [one for one in self._held if one.host == host and _quoted(one.message).search(text)]
+        self._held = [one for one in self._held if one not in given]
+        return given
+
+    def _with_cause(self, failure: Failure) -> Failure:
+        """A role may rescue a failure, and later fail its host with the same message."""
+        causes = self._take(failure.host, failure.message)
+        return replace(failure, task=causes[0].task, output=causes[0].output) if causes else failure
 
     def _repeats_outcome(self, failure: Failure) -> bool:
         """A role fails its host at the end, with the reason of its outcome or with why it was unreachable."""
@@ -89,8 +100,7 @@ class Transcript:
 
     def _with_failures(self, host: HostOutcome, notice: Notice) -> HostOutcome:
         """Add where the failures in its reason happened, and leave out those that were said."""
-        own = [one for one in self._held if one.host == host.host and _quoted(one.message).search(host.reason)]
-        self._held = [one for one in self._held if one not in own]
+        own = self._take(host.host, host.reason)
         if notice.is_summary and self._was_told(host) and not own:
             return replace(host, reason=_SAID, details=())
         details = [*host.details, *(line for failure in own for line in failure.details)]

@@ -94,6 +94,11 @@ class Summary:
         """Every host's, in a run that only plans."""
         return {name: first_plans(self._hostvars[name]) for name in self.results} if self._plan_only else {}
 
+    @property
+    def fails_on_drift(self) -> bool:
+        others = (name for name, result in self.results.items() if result["outcome"] != Outcome.FAILED)
+        return self._plan_only and any(map(self.is_short, others))
+
     @cached_property
     def undo(self) -> str | None:
         """The line with the command that undoes this run, if it has changed a host."""

@@ -38,6 +38,7 @@ def summary_notice(summary: Summary) -> Notice:
     ]
     notes = summary.decision["notes"]
     footer = notes[:MOST_LISTED] + ([f"and {len(notes) - MOST_LISTED} more notes"] if notes[MOST_LISTED:] else [])
+    footer += ["The run fails, since `gpu_fail_on_drift` is set."] if summary.fails_on_drift else []
     heading = ["Nothing was changed. This is what would happen:"] if summary.is_rehearsal and listed else []
     return Notice([*heading, ", ".join(counts)], listed, [*footer, *filter(None, [summary.undo])], is_summary=True)
 

@@ -21,7 +21,7 @@
     timeout: "{{ _slurm_gres_rollout.timeout }}"
   delegate_to: "{{ _gpu_step.plan.controller }}"
   vars:
-    _gpu_waits_for: its Slurm jobs to end
+    _gpu_waits_for: "Slurm jobs to end: {{ _slurm_gres_drained.jobs | join(', ') | truncate(80) }}"
   when: _gpu_step.plan.known and not _slurm_gres_drained.empty
 
 - name: Stop slurmd
