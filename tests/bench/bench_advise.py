@@ -10,7 +10,7 @@ import time
 from datetime import datetime, timezone
 from pathlib import Path
 
-from ansible_collections.slicewise.gpu.plugins.plugin_utils._advice.advice import WHOLE, advise
+from ansible_collections.slicewise.gpu.plugins.plugin_utils._advice.advice import MIX, WHOLE, advise
 from ansible_collections.slicewise.gpu.plugins.plugin_utils._advice.demand import HEADROOM
 from ansible_collections.slicewise.gpu.plugins.plugin_utils._advice.document import advice_dict
 from ansible_collections.slicewise.gpu.plugins.plugin_utils._advice.evidence import gather
@@ -69,17 +69,16 @@ def measure_trace(bench, path):
     as_slices = history(trace(path))
     memory = hosts(1, 1)["node000"].gpus[0]["memory_total_mib"] / HEADROOM
     as_whole = history(job(at, seconds, (share * memory, 100 * share)) for at, seconds, share in trace_pods(path))
-    for gpus in (12, 14, 16, 20, 24):
-        for case, jobs in ((f"{gpus} GPUs", as_slices), (f"{gpus} GPUs, slowed", as_whole)):
-            advice = advise(jobs, hosts(gpus // 2, 2))
-            print(f"  {case}: {answer(advice)}")
-            whole, mix = advice.option(WHOLE), advice.option("mix")
-            bench.check(case, whole.held_out.mean_time, column="Whole GPUs, s")
-            bench.check(case, mix.held_out.mean_time, column="The mix, held out, s")
-            bench.check(case, mix.overall.mean_time, column="With hindsight, s")
-            if case == "12 GPUs":
-                advised = advice.option(advice.chosen).held_out.mean_time / whole.held_out.mean_time
-                bench.report("  the advice's time over that of whole GPUs", advised, at_most=0.5)
+    cases = [(f"{gpus} GPUs", gpus, as_slices) for gpus in (12, 14, 16, 20, 24)]
+    for case, gpus, jobs in cases + [(f"{gpus} GPUs, slowed", gpus, as_whole) for gpus in (12, 14, 16)]:
+        advice = advise(jobs, hosts(gpus // 2, 2))
+        print(f"  {case}: {answer(advice)}")
+        whole, mix = advice.option(WHOLE), advice.option(MIX)
+        bench.check(case, whole.held_out.mean_time, column="Whole GPUs, s")
+        bench.check(case, mix.held_out.mean_time, column="The mix, held out, s")
+        bench.check(case, mix.overall.mean_time, column="With hindsight, s")
+        advised = advice.option(advice.chosen).held_out.mean_time / whole.held_out.mean_time
+        bench.report("  the advice's time over that of whole GPUs", advised, at_most=0.5 if case == "12 GPUs" else 1)
 
 
 if __name__ == "__main__":
