@@ -1,6 +1,7 @@
 """What is advised for a history, and the layouts and words that say so."""
 
 import json
+import random
 import sys
 from dataclasses import replace
 
@@ -22,8 +23,9 @@ from ansible_collections.slicewise.gpu.plugins.plugin_utils._advice.page import 
 from ansible_collections.slicewise.gpu.plugins.plugin_utils._advice.replay import Replay
 from ansible_collections.slicewise.gpu.plugins.plugin_utils._advice.usage import usage
 from ansible_collections.slicewise.gpu.plugins.plugin_utils._advice.wording import answer_lines
-from fleet_facts import gpu, named, sliced
-from seeded_jobs import A100, DAY, LARGE, SMALL, history, hosts, job, steady
+from fleet_facts import gpu, named, random_contents, sliced
+from gpusim import MIG_MODELS
+from seeded_jobs import A100, DAY, LARGE, SMALL, campus, history, hosts, job, steady
 
 SEVEN = sliced(A100, *(f"1g.10gb@{start}" for start in range(7)))
 CROWD = steady(200, 6, [SMALL, SMALL, SMALL, LARGE])  # Too much for four whole GPUs.
@@ -141,9 +143,9 @@ def test_jobs_of_which_nothing_is_known_are_no_reason_to_undo_slices():
 
 
 def test_the_largest_job_keeps_a_node_of_whole_gpus():
-    nodes = hosts(2, 4)
+    nodes = {**hosts(3, 2), **hosts(1, 4)}
     advice = advised([*steady(300, 40, [SMALL]), job(0, 60, LARGE, gpus=4)], nodes)
-    assert len({host for host, __ in plans(advice, nodes)}) == 1
+    assert set(advice["layouts"]) == {"node001", "node002"}
     assert advice["chosen"]["held_out"]["stranded"] == advice["jobs"]["left_out"] == 0
 
 
@@ -164,6 +166,7 @@ def test_named_protected_and_excluded_gpus_are_left_alone():
     kept = [named(gpu(A100, 0, sliced(A100, "3g.40gb@4")), {4: "chat"}), {**gpu(A100, 1), "excluded": True}, protected]
     advice = advised(steady(100, 30, [SMALL]), {"node": Host([*kept, gpu(A100, 3), gpu("l40s", 4)])})
     assert [entry["gpus"] for entry in advice["layouts"]["node"]] == [[gpu(A100, 3)["pci_address"]]]
+    assert advice["text"].startswith("Split 1 of the 4 GPUs")
 
 
 def test_the_slices_that_are_there_stay():
@@ -224,3 +227,27 @@ def test_only_a_change_of_slices_needs_the_solver(monkeypatch):
     assert advised(steady(200, 2, [SMALL]), hosts(1, 4))["choice"] == "today"
     with pytest.raises(Invalid, match="pip install highspy"):
         advise(history(CROWD), hosts(1, 4))
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_any_fleet_gets_layouts_that_apply_takes(seed):
+    """Mixed models with odd and divided slices, some busy, beside an AMD GPU in partitions."""
+    rng = random.Random(seed)
+    partition = {"profile": "cpx", "name": None, "memory_mib": 24_000, "busy": False, "holders": []}
+    amd = {**gpu("l40s", 0), "vendor": "amd", "name": "AMD Instinct MI300X", "mig": None, "devices": [partition] * 8}
+    nodes = {"amd": Host([amd])}
+    for number, model in enumerate(rng.choices(MIG_MODELS, k=3)):
+        contents = [rng.choice([None, random_contents(rng, model, odd=0.3)]) for __ in range(2)]
+        gpus = [gpu(model, index, own, serial=number) for index, own in enumerate(contents)]
+        nodes[f"node{number}"] = Host(gpus, rng.choice(["slurm", "kubernetes", ""]), cpus=rng.choice([None, 32]))
+    profiles = [device["profile"] or "" for host in nodes.values() for one in host.gpus for device in one["devices"]]
+    jobs = [
+        one._replace(profile=rng.choice(["", "", "", *profiles[::5]])) for one in campus(150, 7, days=1, seed=seed).jobs
+    ]
+    advice = advised(jobs, nodes)
+    assert advice["chosen"]["whole_history"]["stranded"] == 0 and "amd" not in advice["layouts"]
+    idle = {
+        name: Host([gpu_entry(from_facts(one).keeping(lambda __: False)) for one in nodes[name].gpus])
+        for name in advice["layouts"]
+    }
+    assert {host for host, __ in plans(advice, idle)} <= set(advice["layouts"])

@@ -184,7 +184,8 @@ def _plan_capacity(gpus: Mapping[int, tuple[str, Gpu]], mix: Mix) -> dict[int, G
 def _following(fleet: Fleet, card: Card, rule: Rule) -> Card:
     """A GPU keeps a mix of the rule's sizes, and otherwise starts with the largest of them."""
     names, gpu = [kind.profile for kind in rule.sizes], card.gpu
-    assert gpu is not None
+    if gpu is None:
+        return card
     if not card.devices or any(kind not in rule.sizes for __, kind in card.devices):
         largest = next(profile for profile in gpu.profiles if profile.name == names[-1])
         goal = Goal("its first mix", enabled=True, choices=((whole_slice(largest),) * largest.total,))
