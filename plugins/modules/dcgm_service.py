@@ -82,13 +82,9 @@ recorded:
   elements: str
 """
 
-from typing import Any
-
-from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils._ansible import BUSY, RUN, run_module
-from ..module_utils._core.run.runs import Run
-from ..module_utils._core.run.services import set_state
+from ..module_utils._core.run.services import set_units
 
 ARGUMENTS = {
     "state": {"type": "str", "choices": ["stopped", "restored", "started"], "required": True},
@@ -98,13 +94,8 @@ ARGUMENTS = {
 }
 
 
-def operation(module: AnsibleModule) -> dict[str, Any]:
-    units = module.params["services"] if module.params["units"] is None else module.params["units"]
-    return set_state(module.params["state"], units, Run.of(module.params), module.check_mode)
-
-
 def main() -> None:
-    run_module(ARGUMENTS, operation)
+    run_module(ARGUMENTS, lambda module: set_units(module.params, module.check_mode))
 
 
 if __name__ == "__main__":

@@ -54,16 +54,9 @@ digests:
   returned: always
 """
 
-from typing import Any
-
-from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils._ansible import run_module
-from ..module_utils._core.slurm import controller
-
-
-def set_state(module: AnsibleModule) -> dict[str, Any]:
-    return controller.converge(module.params["reports"], module.params["state"], module.check_mode)
+from ..module_utils._core.slurm.controller import converge
 
 
 def main() -> None:
@@ -71,7 +64,9 @@ def main() -> None:
         "state": {"type": "str", "choices": ["planned", "published", "restored"], "required": True},
         "reports": {"type": "list", "elements": "dict", "required": True},
     }
-    run_module(argument_spec, set_state)
+    run_module(
+        argument_spec, lambda module: converge(module.params["reports"], module.params["state"], module.check_mode)
+    )
 
 
 if __name__ == "__main__":

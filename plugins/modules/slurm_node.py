@@ -120,16 +120,9 @@ reason:
   returned: failure
 """
 
-from typing import Any
-
-from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils._ansible import run_module
 from ..module_utils._core.slurm import drains
-
-
-def set_state(module: AnsibleModule) -> dict[str, Any]:
-    return drains.set_state(module.params, module.check_mode)
 
 
 def main() -> None:
@@ -146,7 +139,11 @@ def main() -> None:
         "config_dir": {"type": "str"},
         "bin_dir": {"type": "str"},
     }
-    run_module(argument_spec, set_state, required_if=[("state", "registered", ["gres"])])
+    run_module(
+        argument_spec,
+        lambda module: drains.set_state(module.params, module.check_mode),
+        required_if=[("state", "registered", ["gres"])],
+    )
 
 
 if __name__ == "__main__":

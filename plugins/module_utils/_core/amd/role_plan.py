@@ -10,10 +10,10 @@ from ..base.errors import GpuError
 from ..gpus.exclusion import Exclusion
 from ..holders.rule import BusyRule, schedulers_if
 from ..run.history import History
+from ..run.interrupted import left_stopped
 from ..run.parts import AMD
 from ..run.plans import StatePlan, Status, boot_records, drift_status
 from ..run.runs import Run
-from ..run.services import left_stopped
 from . import driver
 from .boot import UNIT, boot_content
 from .holders import all_devices, amd_rule, refuse_if_busy

@@ -14,8 +14,8 @@ from ..base.systemd import is_stopped
 from ..gpus.exclusion import Exclusion
 from ..nvidia.driver import read_gpus
 from ..run import followers
+from ..run.interrupted import left_stopped
 from ..run.plans import follower_plan
-from ..run.services import left_stopped
 from . import exporter
 from .boot import UNIT as BOOT_UNIT
 from .dcgmi import ENGINE_UNIT

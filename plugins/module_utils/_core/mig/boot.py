@@ -7,7 +7,6 @@ from typing import Any, Collection, Mapping, Sequence
 
 from ..base.units import DEFAULT_UNITS, WORK_UNITS
 from ..gpus.exclusion import Exclusion
-from ..nvidia.at_boot import is_stored_for
 from ..nvidia.model import Gpu
 from ..run import boot_records
 from ..run.boot import BootUnit
@@ -39,7 +38,7 @@ def boot_content(
         if gpu.supported
         and gpu not in excluded
         and run.may_store(gpu.pci_address, MIG)
-        and (gpu.index in covered or (gpu.pci_address in known and is_stored_for(gpu, models)))
+        and (gpu.index in covered or (gpu.pci_address in known and gpu.is_model_of(models)))
     ]
     if not kept:
         return None

@@ -23,10 +23,10 @@ from ..nvidia.nvml import optional_session
 from ..run import followers, interrupted
 from ..run.boot_records import mig_addresses
 from ..run.history import History
+from ..run.interrupted import left_stopped
 from ..run.parts import MIG
 from ..run.plans import StatePlan, Status, boot_records, drift_status
 from ..run.runs import Run
-from ..run.services import left_stopped
 from .boot import UNIT, boot_content
 from .coverage import decided, differing
 from .goals import layout_goals, passed_over

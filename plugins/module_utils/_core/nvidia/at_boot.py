@@ -15,10 +15,6 @@ from .nvml import Nvml, session
 Part = TypeVar("Part")
 
 
-def is_stored_for(gpu: Gpu, models: Mapping[str, str]) -> bool:
-    return models.get(gpu.pci_address, gpu.name) == gpu.name
-
-
 def restore_each(
     what: str,
     parts: Iterable[tuple[str, Part]],
@@ -37,7 +33,7 @@ def restore_each(
                 if gpu is None and not excluded.may_be_missing([address], gpus):
                     raise DriverError(f"The GPU at {address} is missing, so the boot did not restore its {what}.")
                 if gpu is not None and gpu not in excluded:
-                    if not is_stored_for(gpu, models):
+                    if not gpu.is_model_of(models):
                         raise DriverError(
                             f"{gpu.label} does not get the {what} of the {models[address]} that it replaced."
                         )

@@ -117,6 +117,10 @@ class Gpu:
     def names(self) -> dict[str, tuple[int, int]]:
         return {instance.name: instance.place for instance in self.instances if instance.name}
 
+    def is_model_of(self, models: Mapping[str, str]) -> bool:
+        """Whether it is the model that a boot record has at its address, if that has any."""
+        return models.get(self.pci_address, self.name) == self.name
+
     def keeping(self, stays: Callable[[Holder], bool]) -> Gpu:
         """The GPU as it would be with only the holders that stay."""
         instances = tuple(

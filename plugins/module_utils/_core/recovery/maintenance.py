@@ -16,9 +16,10 @@ from ..nvidia.driver import Driver
 from ..nvidia.nvml import optional_session
 from ..run import history, interrupted
 from ..run.boot_records import run_boot_program
+from ..run.interrupted import left_stopped
 from ..run.plans import StatePlan, Status, boot_records
 from ..run.runs import Run
-from ..run.services import left_stopped, postpone_fallback
+from ..run.services import postpone_fallback
 from .restore import store
 
 # How long the services stay stopped if the run is killed during the site's tasks.

@@ -16,7 +16,7 @@ from ..base.host import host_path, read_text, write_atomically
 from ..base.records import Record
 from ..base.systemd import UNIT_FOLDER
 from . import boot_records
-from .boot_job import last_arrival
+from .boot_records import last_arrival
 
 _UNIT_TEXT = """\
 # Written by the slicewise.gpu Ansible collection.

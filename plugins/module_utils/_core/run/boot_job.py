@@ -11,6 +11,7 @@ from ..base.errors import DriverError, DriverNotReady, GpuError
 from ..base.host import UMASK
 from ..base.records import Record
 from ..base.waiting import attempts
+from .boot_records import last_arrival
 
 DRIVER_WAIT_SECONDS = 60
 
@@ -32,11 +33,6 @@ def wait_for(attempt: Callable[[], Result], seconds: float = DRIVER_WAIT_SECONDS
         except DriverError as error:
             last = error
     raise DriverError(f"Gave up after {seconds:g} seconds. {last}")
-
-
-def last_arrival(record: Record) -> Record:
-    """The arrival of a driver container for which that record's job has run."""
-    return Record(f"arrival-{record.path.stem}", version=1, folder="/run/slicewise")
 
 
 def run_job(record: Record, job: Callable[[dict[str, Any]], None]) -> int:

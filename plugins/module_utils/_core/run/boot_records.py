@@ -25,6 +25,11 @@ AMD = Record("boot/amd", version=1)
 EXCLUDED = Record("excluded", version=1)
 
 
+def last_arrival(record: Record) -> Record:
+    """The arrival of a driver container for which that record's job has run."""
+    return Record(f"arrival-{record.path.stem}", version=1, folder="/run/slicewise")
+
+
 def excluded() -> list[str]:
     return (EXCLUDED.read() or {}).get("gpus", [])
 
@@ -50,5 +55,5 @@ def stored_parts() -> set[tuple[str, str]]:
 def run_boot_program(name: str) -> str | None:
     """Do now what that boot unit does, if the host has it. Returns the complaint of a program that fails."""
     program = host_path(f"{STATE_FOLDER}/boot/{name}.pyz")
-    answer = run([sys.executable, "-I", str(program), name], _PROGRAM_SECONDS) if program.exists() else None
+    answer = run([sys.executable, "-I", str(program)], _PROGRAM_SECONDS) if program.exists() else None
     return answer.stderr.strip() or "It failed." if answer and answer.returncode else None

@@ -1,4 +1,7 @@
-"""What each GPU had before a write, a reboot or a selftest. It stays here until that GPU is back or has its layout."""
+"""What a run has yet to restore: the services that it stopped, and what each GPU had before a change.
+
+A GPU stays on record until it is restored or has its layout.
+"""
 
 from __future__ import annotations
 
@@ -26,6 +29,12 @@ def _by_gpu(content: dict[str, Any]) -> dict[str, Any]:
 
 
 RECORD = Record("interrupted", version=2, migrations={1: _by_gpu})
+SERVICES = Record("services", version=1)
+
+
+def left_stopped() -> list[str]:
+    """List the units that a run stopped and has not restored, in the order of stopping."""
+    return (SERVICES.read() or {}).get("stopped", [])
 
 
 def gpus() -> dict[str, dict[str, Any]]:

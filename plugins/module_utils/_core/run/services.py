@@ -3,17 +3,16 @@
 from __future__ import annotations
 
 import shutil
-from typing import Any, Sequence
+from typing import Any, Mapping, Sequence
 
 from ..base import host, systemd
 from ..base.errors import DriverError, Invalid
-from ..base.records import Record, host_lock
+from ..base.records import host_lock
 from ..base.units import unit_names
 from . import followers
 from .boot_records import run_boot_program
+from .interrupted import SERVICES, left_stopped
 from .runs import Run
-
-RECORD = Record("services", version=1)
 
 # A timer that starts the stopped units if the run that stopped them never does.
 FALLBACK = "slicewise-restore"
@@ -26,17 +25,17 @@ _DEPENDENTS = ("RequiredBy", "BoundBy", "ConsistsOf")
 _PROPERTIES = ("Id", "LoadState", "ActiveState", "Conflicts", "ConflictedBy", *_DEPENDENTS)
 
 
-def left_stopped() -> list[str]:
-    """List the units that a run stopped and has not restored, in the order of stopping."""
-    return (RECORD.read() or {}).get("stopped", [])
+def set_units(options: Mapping[str, Any], check_mode: bool) -> dict[str, Any]:
+    """Return the result of `dcgm_service`."""
+    units = options["services"] if options["units"] is None else options["units"]
+    return set_state(options["state"], units, Run.of(options), check_mode)
 
 
 def set_state(state: str, units: Any, run: Run, check_mode: bool) -> dict[str, Any]:
-    """Return the result of `dcgm_service`."""
     names = unit_names(units)
     warnings = []
     with run.changing_host(check_mode):
-        record = RECORD.read() or {}
+        record = SERVICES.read() or {}
         recorded, unsteady = record.get("stopped", []), record.get("unsteady", [])
         if state == "stopped":
             running = _stoppable(names)
@@ -98,7 +97,7 @@ def _start(units: list[str], recorded: list[str], unsteady: list[str]) -> list[s
     if failed:
         raise DriverError(
             f"Could not start {_listed(failed)} See `journalctl -u UNIT`, then run again. "
-            f"To give up on a recorded unit, mask it or delete {RECORD.path}.",
+            f"To give up on a recorded unit, mask it or delete {SERVICES.path}.",
             changed=len(failed) < len(units),
         )
     return [f"Not up before it was stopped, and not now: {_listed(complaints)}"] if complaints else []
@@ -140,9 +139,9 @@ def _listed(failed: dict[str, str]) -> str:
 
 def _record(units: list[str], unsteady: list[str]) -> None:
     if units:
-        RECORD.write({"stopped": units, "unsteady": [unit for unit in units if unit in unsteady]})
+        SERVICES.write({"stopped": units, "unsteady": [unit for unit in units if unit in unsteady]})
     else:
-        RECORD.remove()
+        SERVICES.remove()
 
 
 def _stoppable(names: Sequence[str]) -> dict[str, dict[str, str]]:

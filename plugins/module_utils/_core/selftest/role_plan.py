@@ -19,10 +19,10 @@ from ..nvidia.model import Gpu
 from ..nvidia.nvml import Nvml, session, text
 from ..run import interrupted
 from ..run.history import History
+from ..run.interrupted import left_stopped
 from ..run.parts import MIG, Parts
 from ..run.plans import StatePlan, Status, boot_records
 from ..run.runs import Run
-from ..run.services import left_stopped
 from ..settings.driver import read_settings
 from ..settings.model import POWER_LIMIT, Settings
 from ..settings.planner import is_off_default

@@ -5,7 +5,6 @@ from __future__ import annotations
 from typing import Any, Mapping, Sequence
 
 from ..base.units import WORK_UNITS
-from ..nvidia.at_boot import is_stored_for
 from ..nvidia.model import Gpu
 from ..run import boot_records
 from ..run.boot import BootUnit
@@ -31,7 +30,7 @@ def boot_content(
     stored = {
         gpu.pci_address: kept["settings"][gpu.pci_address]
         for gpu in gpus
-        if gpu.pci_address in kept["settings"] and is_stored_for(gpu, kept["models"])
+        if gpu.pci_address in kept["settings"] and gpu.is_model_of(kept["models"])
     }
     for now in plan.found:
         values = {**stored.pop(now.gpu.pci_address, {}), **plan.wanted[now.gpu.index]}
