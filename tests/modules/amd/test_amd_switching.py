@@ -99,7 +99,7 @@ def test_an_unknown_memory_mode_makes_the_plan_provisional(amd):
 
 def test_the_plan_tells_the_devices_to_come(amd):
     host = amd(mi300x(compute="QPX"), mi300x(compute="CPX"))
-    (planned,) = host.call("amd_plan", layout="QPX", persist=False)["planned_gpus"]
+    (planned,) = host.call("amd_plan", layout="QPX", persist=False, describe=True)["planned_gpus"]
     host.call(compute="QPX")
     reached = host.call("gpu_facts")["ansible_facts"]["gpus"][1]
     for device in reached["devices"]:
