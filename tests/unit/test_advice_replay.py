@@ -75,6 +75,25 @@ def test_only_jobs_that_end_in_time_pass_a_large_one():
     assert play(jobs, hosts(1, 2)).waits == [0, 99, 0, 50]
 
 
+@pytest.mark.parametrize(("scheduler", "wait"), [("slurm", 98), ("kubernetes", 0)])
+def test_on_slurm_a_waiting_job_holds_its_node_against_other_types(scheduler, wait):
+    jobs = [job(0, 100), job(1, 100), job(2, 10, profile="1g.10gb")]
+    assert play(jobs, {"node": Host([gpu(A100, 0), gpu(A100, 1, SEVEN)], scheduler)}).waits == [0, 99, wait]
+    apart = {"whole": Host([gpu(A100, 0)], scheduler), "split": Host([gpu(A100, 0, SEVEN)], scheduler)}
+    assert play(jobs, apart).waits == [0, 99, 0]
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_jobs_that_hold_nodes_never_wait_for_each_other_for_ever(seed):
+    rng = random.Random(seed)
+    sizes = [{"gpus": 1}, {"gpus": 2}, {"gpus": 3}, {"gpus": 6, "nodes": 2}, {"profile": "1g.10gb"}]
+    jobs = [
+        job(rng.randrange(2000), rng.randint(1, 99), cpus=rng.choice([2, 12]), **rng.choice(sizes)) for __ in range(300)
+    ]
+    mixed = Host([gpu(A100, 0, SEVEN), *(gpu(A100, index) for index in (1, 2, 3))], "slurm", cpus=16)
+    assert max(play(jobs, {**hosts(2, 4, scheduler="slurm", cpus=16), "mixed": mixed}).waits) < math.inf
+
+
 def test_a_slice_slows_the_busy_part_of_a_job():
     assert play([job(0, 100, (5000, 10))], hosts(1, 1, SEVEN), ["1g.10gb"]).times == [pytest.approx(160)]
 

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import math
+from bisect import bisect_left
 from collections import Counter, deque
 from heapq import heappop, heappush
-from typing import Iterator, NamedTuple, Sequence, Tuple
+from itertools import accumulate
+from typing import Iterable, Iterator, NamedTuple, Sequence, Tuple
 
 from .demand import Task
 from .fleet import Card, Fleet, Kind, Layout
@@ -21,6 +23,7 @@ class Node:
         self.cards: list[int] = []
         self.pools: dict[Kind, Pool] = {}
         self.jobs = 0
+        self.held_bits = 0  # The pools that a job which waits for this node keeps from younger jobs.
 
 
 class Pool:
@@ -50,10 +53,28 @@ class Queue:
         self.bits = sum(pool.bit for pool in self.pools)
         self.waiting: deque[int] = deque()  # Places in the list of tasks.
         self.booked: list[Pool] = []
+        held = list(dict.fromkeys(pool.node.held_bits for pool in self.pools if pool.node.held_bits))
+        self._holdable = len(held)
+        self._held_sums = [0, *accumulate(held * 2)]
 
     @property
     def is_possible(self) -> bool:
         return len(self.pools) >= self.nodes
+
+    def held_from(self, at: int) -> int:
+        """The pools that its jobs keep from the task at this place: each older one holds as many nodes as it needs.
+
+        Slurm's backfill reserves whole nodes, and time limits are seldom tight enough for a job to pass. Which nodes
+        it picks is not known, so they take turns.
+        """
+        if not self._holdable:
+            return 0
+        older = bisect_left(self.waiting, at, 0, min(len(self.waiting), self._holdable + 1)) - bool(self.booked)
+        first = self.waiting[0] % self._holdable
+        bits = self._held_sums[first + min(older * self.nodes, self._holdable)] - self._held_sums[first]
+        for pool in self.booked:
+            bits |= pool.node.held_bits
+        return bits
 
 
 class Grant(NamedTuple):
@@ -83,6 +104,10 @@ class Cluster:
                     self.pools.append(node.pools[kind])
                 node.pools[kind].most += count
             self.put(number, card)
+        for name, node in self.nodes.items():
+            # A job that waits for a slice which rebalance has yet to make holds nothing up.
+            if fleet.hosts[name].scheduler == "slurm" and not any(layout[at].on_demand for at in node.cards):
+                node.held_bits = sum(pool.bit for pool in node.pools.values())
 
     def put(self, number: int, card: Card) -> None:
         """Give a card its new devices. Those that are busy stay."""
@@ -93,16 +118,19 @@ class Cluster:
             pool.free = sorted([*others, *(device for device in own if device not in pool.busy)])
             self.ready = self.ready | pool.bit if pool.free else self.ready & ~pool.bit
 
-    def start(self, queue: Queue, task: Task, end: float) -> list[Grant]:
+    def start(self, queue: Queue, task: Task, end: float, others: Iterable[Queue]) -> list[Grant]:
         """Take the first nodes with room, or none. A job on several devices that finds none books some."""
-        pools = []
-        for pool in self._pools_in(self.ready & queue.bits & ~self.closed):
+        pools, at, bits = [], queue.waiting[0], self.ready & queue.bits & ~self.closed
+        for other in others:
+            if bits and other.waiting[0] < at:
+                bits &= ~other.held_from(at)
+        for pool in self._pools_in(bits):
             node = pool.node
             if (
                 len(pool.free) >= queue.per_node
                 and (task.cpus <= node.cpus or node.cpus == node.all_cpus)
                 and (task.memory_mib <= node.memory or node.memory == node.all_memory)
-                and (pool.booked_by in (None, queue) or end <= pool.booked_from)
+                and (pool.booked_by is None or at <= pool.booked_by.waiting[0] or end <= pool.booked_from)
             ):
                 pools.append(pool)
                 if len(pools) == queue.nodes:

@@ -1,7 +1,8 @@
 """Play jobs on a layout, and tell how long each waits and runs.
 
-At each moment jobs end, jobs arrive, and the waiting ones start, oldest first. A job that finds no room holds up only
-those that ask for the same devices. GPUs with `on_demand` get a pass of `rebalance` at each multiple of a period.
+At each moment jobs end, jobs arrive, and the waiting ones start, oldest first. A job that finds no room holds up
+those that ask for the same devices, and on Slurm all younger jobs on the nodes that it waits for.
+GPUs with `on_demand` get a pass of `rebalance` at each multiple of a period.
 """
 
 from __future__ import annotations
@@ -64,7 +65,7 @@ def replay(
         heads = sorted((queue.waiting[0], queue) for queue in active if queue.bits & cluster.ready)
         while heads:
             at, queue = heappop(heads)
-            if grants := cluster.start(queue, tasks[at], now + seconds[at]):
+            if grants := cluster.start(queue, tasks[at], now + seconds[at], active):
                 waits[at], has_changed = now - arrivals[at], True
                 heappush(running, (now + seconds[at], at, grants))
                 queue.waiting.popleft()

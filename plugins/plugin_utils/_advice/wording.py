@@ -107,6 +107,8 @@ def assumptions(advice: Advice) -> list[str]:
     ]
     if (most := max((task.job.gpus for task in tasks if not task.job.profile), default=0)) > 1:
         lines.append(f"Jobs on several GPUs need whole ones, so enough stay whole for the largest, which had {most}.")
+    if any(host.scheduler == "slurm" for host in fleet.hosts.values()):
+        lines.append("On Slurm, a waiting job keeps younger jobs of any type off the node that it waits for.")
     is_limited = any(host.cpus for host in fleet.hosts.values()) and any(task.cpus for task in tasks)
     lines.append(
         "A job also needs the cores and host memory that it had."
