@@ -11,6 +11,7 @@ from ansible import constants
 from ..module_utils._core.base.errors import Busy, DriverError, GpuError, failure
 from ..module_utils._core.run.plans import SchedulerPlan, Status, error_result
 from ..plugin_utils._actions.nvml import NvmlAction
+from ..plugin_utils._actions.plan import carried_by_first_plan
 from ..plugin_utils._kubernetes.api import Api
 from ..plugin_utils._kubernetes.library import preload
 from ..plugin_utils._kubernetes.planning import plan
@@ -42,7 +43,8 @@ class ActionModule(NvmlAction):
             return failure(error)
 
     def _plan(self, variables: Variables) -> dict[str, Any]:
-        settings, context, host = Settings.read(variables), variables["_gpu_step"], self._read_host()
+        settings, context = Settings.read(variables), variables["_gpu_step"]
+        host = carried_by_first_plan(self._task_vars, context, "kubernetes_host") or self._read_host()
         if not host["gpus"] and not context["devices_will_change"]:
             return SchedulerPlan(Status.CONVERGED, "no drift", absent=True).as_result()
         api = Api(settings, constants.DEFAULT_LOCAL_TMP, retries_outages=context["change_id"] is not None)
@@ -59,6 +61,7 @@ class ActionModule(NvmlAction):
             "drain": steps.drain,
             "evict": lambda: steps.evict([holder["id"] for holder in context["in_the_way"]]),
             "vacate": steps.vacate,
+            "rejoin": steps.rejoin,
             "sync": lambda: steps.sync(context["going_back"]),
             "revert": steps.pause,
             "release": lambda: steps.release(context["going_back"], context["stuck"]),

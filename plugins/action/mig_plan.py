@@ -39,7 +39,11 @@ class ActionModule(PlanAction):
         change_timeout(variables)  # A wrong one must show before any host changes.
         self._has_others, self._misspelt = switched_on(variables) != [FIRST], misspelt_wishes(variables)
         settings = {"settings": plan_options(variables)} if is_switched_on(BY_NAME["settings"], variables) else {}
-        return {"describe": Policy.of(variables).describes, **arguments, **self._from_variables(variables), **settings}
+        extras = {
+            "describe": Policy.of(variables).describes,
+            "kubernetes": is_switched_on(BY_NAME["kubernetes"], variables),
+        }
+        return {**extras, **arguments, **self._from_variables(variables), **settings}
 
     def run(self, tmp: None = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
         if not is_switched_on(FIRST, Variables(task_vars or {}, self._templar)):

@@ -18,9 +18,10 @@ options:
     description:
       - V(plan) changes nothing. V(drain) taints the node and pauses what holds its GPUs. V(revert) pauses again.
       - V(evict) evicts the pods in the way. V(vacate) makes sure that a reboot would end no pod.
+      - V(rejoin) lets the GPU Operator's driver start after a reboot.
       - V(sync) resumes what was paused and confirms the node's devices. V(release) lifts our taint.
     type: str
-    choices: [plan, drain, evict, vacate, sync, revert, release]
+    choices: [plan, drain, evict, vacate, rejoin, sync, revert, release]
     required: true
 extends_documentation_fragment:
   - slicewise.gpu.audience.roles
@@ -48,7 +49,7 @@ summary:
 from ..module_utils._ansible import BUSY, RUN, SHIPPED, run_module
 from ..module_utils._core.kubernetes.host import read_host
 
-STEPS = ["plan", "drain", "evict", "vacate", "sync", "revert", "release"]
+STEPS = ["plan", "drain", "evict", "vacate", "rejoin", "sync", "revert", "release"]
 ARGUMENTS = {"step": {"type": "str", "required": True, "choices": STEPS}, **BUSY, **SHIPPED, **RUN}
 
 

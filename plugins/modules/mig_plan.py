@@ -38,6 +38,10 @@ options:
   settings:
     description: Filled in by the action plugin, so that the same run plans C(gpu_settings).
     type: dict
+  kubernetes:
+    description: Filled in by the action plugin, so that the same run reads the host for C(kubernetes_node).
+    type: bool
+    default: false
 extends_documentation_fragment:
   - slicewise.gpu.audience.roles
   - slicewise.gpu.mig
@@ -57,11 +61,14 @@ status:
   choices: [converged, differs, busy, invalid, broken]
 """
 
+from typing import Any, Mapping
+
 from ..module_utils._ansible import BUSY, RUN, SHIPPED, run_module
 from ..module_utils._core.mig.first_plan import plan_host
 
 ARGUMENTS = {
     "settings": {"type": "dict"},
+    "kubernetes": {"type": "bool", "default": False},
     **BUSY,
     **SHIPPED,
     **RUN,
@@ -73,8 +80,16 @@ ARGUMENTS = {
 }
 
 
+def plan(options: Mapping[str, Any]) -> dict[str, Any]:
+    if not options["kubernetes"]:
+        return plan_host(options)
+    from ..module_utils._core.kubernetes.host import read_for_plan  # A host compiles what it imports.
+
+    return {**plan_host(options), "kubernetes_host": read_for_plan(options)}
+
+
 def main() -> None:
-    run_module(ARGUMENTS, lambda module: plan_host(module.params))
+    run_module(ARGUMENTS, lambda module: plan(module.params))
 
 
 if __name__ == "__main__":

@@ -7,6 +7,8 @@ from typing import Any, ClassVar, Mapping
 from ...module_utils._core.base.errors import DriverError, Invalid
 from ...module_utils._core.run.plans import Status, error_result
 from .._rollout.omissions import with_refusal
+from .._rollout.progress import HostProgress
+from .._rollout.registry import FIRST
 from .._rollout.steps import Action
 from .._variables import Variables
 from .boot import BootPlanAction
@@ -40,6 +42,14 @@ class PlanAction(BootPlanAction):
             return {}
         summary = applied.get("msg") or f"GPU {', '.join(map(str, gpus))} skipped as busy"
         return {"status": Status.BUSY.value, "summary": summary}
+
+
+def carried_by_first_plan(task_vars: Mapping[str, Any], context: Mapping[str, Any], key: str) -> Any:
+    """What the MIG plan of the same round has read for another participant, which saves that one a module run."""
+    is_same_round = context["action"] in (Action.PLAN, Action.VERIFY)
+    if is_same_round and FIRST.name in HostProgress.read(task_vars).participants:
+        return task_vars.get(FIRST.plan_variable, {}).get(key)
+    return None
 
 
 def as_plan(result: Mapping[str, Any], variables: Variables) -> dict[str, Any]:

@@ -38,6 +38,9 @@ def plan(api: Api, snapshot: Snapshot, context: Mapping[str, Any]) -> dict[str, 
         elif stranded and not node.is_held:
             raise Busy(f"{_stranded(stranded)}. Delete such pods, or set `kubernetes_node_evict: true`.")
     except GpuError as error:
+        if node.is_held and node.is_ready and "problems" in error.details:
+            # Nothing may change, and an earlier run's hold must still end.
+            return SchedulerPlan(Status.BUSY, str(error), held=True).as_result(node=node.name)
         held = [f"is still held by an earlier run; see the annotation {HOLD}"] if node.is_held else []
         return SchedulerPlan(Status.BROKEN, "", notes=held).as_result(error)
     reasons = {

@@ -77,12 +77,12 @@ class NodeSteps:
             return [pod for pod in self._api.pods_on(self._name) if not pod.belongs_to_node]
 
         self._update(Node.closing)  # After an earlier reboot it may be open.
+        seconds = self._settings.vacating_seconds
         if self._settings.evicts and (pods := workload_pods()):
             if others := self._read_host()["other_holders"]:
                 raise Busy(f"The change needs a reboot, and the GPUs are held by {others}. No pod was evicted for it.")
             evict(self._api, pods, self._settings.timeout)
-            self.changed = True
-        seconds = self._settings.timeout if self.changed else self._settings.vacating_seconds
+            self.changed, seconds = True, self._settings.timeout
         if left := wait(lambda: listed(workload_pods()), seconds):
             raise Busy(
                 f"The change needs a reboot, and the node {self._name} still runs {left}. Drain it with "

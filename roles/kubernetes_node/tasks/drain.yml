@@ -1,5 +1,5 @@
 ---
-- name: Cordon the node, and pause what holds its GPUs
+- name: Taint the node, and pause what holds its GPUs
   slicewise.gpu.kubernetes_node:
     step: drain
   timeout: "{{ _kubernetes_node_step_seconds }}"

@@ -94,6 +94,8 @@ def test_another_s_node_that_an_earlier_release_left_cordoned_is_given_back():
     service = {"label": PLUGIN_LABEL, "strategy": "none", "offered_nothing": False, "withheld": []}
     record = {"version": 1, "cordoned": True, "service": service, "reason": "could not go back"}
     found = snapshot([gpu(0)], SHARES, [fork(**{PLUGIN_LABEL: "true"})], annotations={HOLD: json.dumps(record)})
+    result = planned(found)
+    assert (result["status"], result["held"], result["disruptive"]) == ("busy", True, False)
     assert found.mismatch(going_back=True) is None
 
 

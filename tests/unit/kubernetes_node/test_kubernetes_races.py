@@ -93,6 +93,15 @@ def test_the_taint_is_not_lifted_for_the_driver_while_the_node_still_offers_gpus
     assert cluster.now.is_closed
 
 
+def test_a_node_that_cannot_go_back_after_a_reboot_gets_its_taint_again(steps):
+    cluster = ScriptedCluster(daemons=[PLUGIN, DRIVER], labels={DRIVER_LABEL: "true"})
+    steps(cluster).drain()
+    steps(cluster).rejoin()
+    assert not cluster.now.is_closed
+    steps(cluster).release(going_back=True, stuck="The tasks failed.")
+    assert (cluster.now.is_closed, cluster.now.hold.reason) == (True, "could not go back: The tasks failed.")
+
+
 def test_a_change_reads_the_host_three_times_however_slow_the_kubelet_is(steps):
     cluster, reads = ScriptedCluster(daemons=[PLUGIN], lag=40), []
     counted = steps(cluster, reads.append)

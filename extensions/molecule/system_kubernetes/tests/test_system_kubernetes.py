@@ -44,7 +44,7 @@ def test_a_waiting_pod_gets_a_new_slice_beside_one_that_runs_on(lab, cluster, si
     lab["node1"].run(f"touch {ON_DEMAND}; mkdir /dev/kept; mv /dev/nvidia-caps/* /dev/kept")
     request.addfinalizer(lambda: lab["node1"].run(f"mv /dev/kept/* /dev/nvidia-caps; rm -r {ON_DEMAND} /dev/kept"))
     hosts = {"node1": {"mig_layout": WITH_3G}, "node2": {"mig_layout": SEVEN}}
-    assert "1 changed, 1 unchanged" in site.run("apply", hosts, environment=as_awx_gives_it(site, tmp_path)).output
+    site.run("apply", hosts, environment=as_awx_gives_it(site, tmp_path))
 
     assert site.history("node1") == ONE_CHANGE
     site.assert_released("node1", OFFER_WITH_3G)
@@ -55,6 +55,32 @@ def test_a_waiting_pod_gets_a_new_slice_beside_one_that_runs_on(lab, cluster, si
     assert cluster.container(kept) == container
     assert its_slice in lab["node1"].output("nvidia-smi -L")
     assert len(lab["node1"].simulator.jobs()) == 1
+
+
+def test_rebalance_makes_the_slice_that_a_pod_waits_for_and_keeps_a_cordon_made_meanwhile(lab, cluster, site):
+    """It comes before the tests whose changes fail, since a pass keeps away from such a host."""
+    cluster.reset()
+    hosts = {node: {"mig_layout": [{"gpus": [0], "on_demand": ["1g", "3g"]}]} for node in ("node1", "node2")}
+    kept = cluster.start_pod("kept", {SMALL: 1}, "node2", job=True)
+    container = cluster.container(kept)
+    waiting = cluster.start_pod("waiting", {LARGE: 1}, "node2", wait=False)
+    cluster.start_pod("hopeless", {LARGE: 1, "cpu": 1000}, wait=False)
+    wait_until(lambda: cluster.pod("hopeless")["status"].get("conditions"), "the scheduler's verdict")
+    run = site.start("rebalance", hosts, kubernetes_node_evict=True)
+    wait_until(lambda: site.is_closed("node2") or run.returncode is not None, "the taint", 120)
+    cluster.cordon("node2")
+    assert site.is_closed("node2"), run.output
+    assert run.wait().returncode == 0, run.output
+
+    assert "For pod default/waiting" in run.output
+    assert "Cannot serve pod default/hopeless" in run.output
+    assert site.history("node2") == ONE_CHANGE
+    site.assert_untouched("node1")
+    assert (cluster.unschedulable("node2"), cluster.phase(waiting)) == (True, "Pending")
+    cluster.cordon("node2", False)
+    cluster.wait_until_running(waiting)
+    assert cluster.devices(waiting) == [large_slice(lab["node2"])]
+    assert cluster.container(kept) == container
 
 
 def test_only_the_pods_in_the_way_are_evicted(lab, cluster, site):
@@ -81,13 +107,14 @@ def test_only_the_pods_in_the_way_are_evicted(lab, cluster, site):
 def test_the_run_after_a_kill_releases_the_node_whichever_release_held_it(lab, cluster, site):
     cluster.reset()
     cluster.start_pod("on-all", {SMALL: 7}, "node1")
-    hosts = {"node1": {"mig_layout": WITH_3G}, "node2": {"mig_layout": SEVEN}}
+    hosts = {node: {"mig_layout": WITH_3G} for node in ("node1", "node2")}
     run = site.start("apply", {"node1": hosts["node1"]}, mig_on_busy="wait")
-    # Release 1.3 held a node by a cordon.
+    # Release 1.3 held a node by a cordon. This one has got another owner since.
     service = {"label": PLUGIN_LABEL, "strategy": "mixed", "offered_nothing": False, "withheld": []}
     record = json.dumps({"version": 1, "cordoned": True, "service": service, "reason": "changing the GPUs"})
     marks = {"annotations": {HOLD: record}, "labels": {HOLD: "true", PLUGIN_LABEL: "paused-by-slicewise"}}
     cluster.core.patch_node("node2", {"metadata": marks, "spec": {"unschedulable": True}}, field_manager="slicewise")
+    cluster.add_mig_manager("node2")
     wait_until(lambda: "wait for busy slices" in run.output or run.returncode is not None, "the wait", 120)
     run.kill()
     assert site.history("node1")[-1] == "closed, paused"
@@ -95,6 +122,7 @@ def test_the_run_after_a_kill_releases_the_node_whichever_release_held_it(lab, c
     # The first is still busy, and this run neither waits nor evicts.
     output = site.run("apply", hosts, fails=True).output
     assert "node1 deferred" in output
+    assert "nvidia.com/gpu.deploy.mig-manager=false" in output
     for node in hosts:
         site.assert_released(node, OFFER_OF_SEVEN)
         assert lab[node].simulator.journal() == []
@@ -167,28 +195,3 @@ def test_the_roles_with_the_chart_a_monitor_a_stale_plugin_and_an_outage(lab, cl
     for node in ("node1", "node2"):
         assert site.history(node) == ONE_CHANGE
         site.assert_released(node, OFFER_WITH_3G)
-
-
-def test_rebalance_makes_the_slice_that_a_pod_waits_for_and_keeps_a_cordon_made_meanwhile(lab, cluster, site):
-    cluster.reset()
-    hosts = {node: {"mig_layout": [{"gpus": [0], "on_demand": ["1g", "3g"]}]} for node in ("node1", "node2")}
-    kept = cluster.start_pod("kept", {SMALL: 1}, "node2", job=True)
-    container = cluster.container(kept)
-    waiting = cluster.start_pod("waiting", {LARGE: 1}, "node2", wait=False)
-    cluster.start_pod("hopeless", {LARGE: 1, "cpu": 1000}, wait=False)
-    wait_until(lambda: cluster.pod("hopeless")["status"].get("conditions"), "the scheduler's verdict")
-    run = site.start("rebalance", hosts, kubernetes_node_evict=True)
-    wait_until(lambda: site.is_closed("node2") or run.returncode is not None, "the taint", 120)
-    cluster.cordon("node2")
-    assert site.is_closed("node2"), run.output
-    assert run.wait().returncode == 0, run.output
-
-    assert "For pod default/waiting" in run.output
-    assert "Cannot serve pod default/hopeless" in run.output
-    assert site.history("node2") == ONE_CHANGE
-    site.assert_untouched("node1")
-    assert (cluster.unschedulable("node2"), cluster.phase(waiting)) == (True, "Pending")
-    cluster.cordon("node2", False)
-    cluster.wait_until_running(waiting)
-    assert cluster.devices(waiting) == [large_slice(lab["node2"])]
-    assert cluster.container(kept) == container

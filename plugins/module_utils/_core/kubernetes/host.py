@@ -7,7 +7,7 @@ import socket
 from typing import Any, Mapping, Sequence
 
 from ..base import kubelet
-from ..base.errors import DriverError
+from ..base.errors import DriverError, GpuError
 from ..base.holder import named, unique
 from ..base.host import host_path, read_text
 from ..base.processes import Process, process_table
@@ -52,6 +52,14 @@ def read_host(options: Mapping[str, Any], check_mode: bool) -> dict[str, Any]:
         result["holding_pods"] = sorted({uid for uid in pods.values() if uid})
         result["other_holders"] = named([holder for holder, uid in pods.items() if not uid])
     return result
+
+
+def read_for_plan(options: Mapping[str, Any]) -> dict[str, Any] | None:
+    """For the run that plans MIG. On an error the participant's own run follows, and reports it."""
+    try:
+        return read_host({**options, "step": "plan"}, check_mode=True)
+    except (GpuError, OSError):
+        return None
 
 
 def _require_nodes(gpus: Sequence[Gpu], run: Run, excluded: Exclusion) -> None:

@@ -1,0 +1,5 @@
+---
+- name: Let the operator's driver come back
+  slicewise.gpu.kubernetes_node:
+    step: rejoin
+  timeout: "{{ _kubernetes_node_step_seconds }}"
