@@ -7,3 +7,5 @@ minor_changes:
 bugfixes:
   - A connection that is lost in any step of a change now fails the host, whichever participant takes that step.
   - A Kubernetes node that its scheduler's plan found busy could have its slices changed without a drain.
+  - A PCI address in mig_protect or amd_partition_protect is now refused. It was taken for a slice's name, and protected
+    nothing.

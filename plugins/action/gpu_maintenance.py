@@ -8,13 +8,12 @@ from typing import Any, Mapping
 from ansible.errors import AnsibleError
 
 from ..module_utils._core.base.errors import Invalid
-from ..module_utils._core.base.values import clean, switch
+from ..module_utils._core.base.values import clean, name_list, switch
 from ..plugin_utils._actions.nvml import NvmlAction
 from ..plugin_utils._actions.plan import as_plan
 from ..plugin_utils._variables import Variables
 
 MOST_LETTERS = 100
-_VARIABLES = {"protect": "mig_protect", "services": "mig_services"}
 
 
 class ActionModule(NvmlAction):
@@ -29,8 +28,9 @@ class ActionModule(NvmlAction):
             # What is wrong with these must show before any host is closed.
             switch(variables, "gpu_maintenance_reboot")
             self._require_tasks(variables.text("gpu_maintenance_tasks"))
-        given = {option: variables[name] for option, name in _VARIABLES.items() if variables.get(name) is not None}
-        return {"name": name, **given, **super().arguments(task_vars)}
+        protect = [*name_list(variables.get("mig_protect")), *name_list(variables.get("amd_partition_protect"))]
+        services = {} if variables.get("mig_services") is None else {"services": variables["mig_services"]}
+        return {"name": name, "protect": protect, **services, **super().arguments(task_vars)}
 
     def run(self, tmp: None = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
         result = super().run(tmp, task_vars)

@@ -20,7 +20,7 @@ options:
 EXAMPLES = r"""
 - name: Choose the hosts and the batches
   ansible.builtin.set_fact:
-    _gpu_rollout: "{{ lookup('slicewise.gpu.rollout', 'triage') }}"
+    _gpu_rollout: "{{ lookup('slicewise.gpu.rollout', 'decision') }}"
 """
 
 RETURN = r"""

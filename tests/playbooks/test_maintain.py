@@ -5,7 +5,7 @@ import json
 import pytest
 from amdsim import AmdHost, mi300x
 from gpusim import files
-from quick_plays import Killed, Run
+from quick_plays import Killed, Run, reboot
 
 SLICES = [["2g.12gb@0", "1g.6gb@3"], None]
 UPGRADE = {"ansible.builtin.command": "upgrade"}
@@ -66,6 +66,7 @@ def test_a_driver_that_answers_only_after_the_reboot(node, maintain):
         if result.get("rebooted"):
             node.set_driver("ready")
 
+    files.add_process(node.root, 900, "nvidia-persiste", "nvidia-persistenced.service", ["/dev/nvidia-uvm"])
     run = maintain(lambda: node.set_driver("mismatched"), after_module=after_module, gpu_maintenance_reboot="yes")
 
     assert run.succeeded, run.output
@@ -99,8 +100,29 @@ def test_failed_tasks_lose_nothing_and_run_again(node, maintain):
 
 
 def test_a_card_that_does_not_come_back_fails_the_host(node, maintain):
-    run = maintain(lambda: node.remove_gpu(1))
-    assert "node failed: After the maintenance the driver does not list the NVIDIA H100" in run.output
+    address = node.gpus()[1]["pci_address"]
+    for upgrade in (lambda: node.remove_gpu(1), node.reload_driver):
+        assert "node failed: After the maintenance the driver does not list the NVIDIA H100" in maintain(upgrade).output
+    assert maintain(gpu_exclude=[address]).succeeded
+
+
+def test_a_reboot_during_the_repair_of_a_failed_host_loses_nothing(node, maintain):
+    assert maintain(tasks=[{"ansible.builtin.fail": {"msg": "No such package."}}]).is_failed
+    reboot(node)
+    assert maintain().succeeded and is_as_found(node)
+
+
+def test_the_tasks_cannot_call_a_role_that_would_open_the_host(node, maintain):
+    run = maintain(tasks=[{"ansible.builtin.include_role": {"name": "slicewise.gpu.mig"}}, UPGRADE])
+    assert "The role mig cannot be called from gpu_maintenance_tasks" in run.output and not maintain.runs
+
+
+def test_amds_exporter_is_stopped_and_its_protected_gpu_defers_the_host(node, maintain):
+    amd = AmdHost.inside(node, [mi300x()])
+    node.systemd.add("gpuagent")
+    assert "1 deferred" in maintain(amd_partition_protect=f"GPU-{amd.state['gpus'][0]['unique_id']}").output
+    assert maintain(node.systemd.changes).succeeded
+    assert "stop gpuagent.service" in maintain.runs[0] and "start gpuagent.service" in node.systemd.changes()
 
 
 def test_a_run_that_is_killed_after_the_tasks_is_finished_without_them(node, maintain):
@@ -132,6 +154,7 @@ def test_amd_modes_stay_on_record_when_the_driver_is_reloaded_before_the_reboot(
         ({"gpu_maintenance_tasks": "missing.yml"}, "is no file on the controller"),
         ({"tasks": [{"hosts": "all", "tasks": [UPGRADE]}]}, "a list of tasks, and no plays"),
         ({"gpu_maintenance_reboot": "perhaps"}, "gpu_maintenance_reboot"),
+        ({"mig_protect": "0000:1B:00.0"}, "Give the names of slices, or UUIDs"),
         ({"gpu_hosts": ""}, "Name the hosts"),
     ],
 )
@@ -163,3 +186,7 @@ def test_batches_with_a_reboot_stop_at_the_first_host_whose_tasks_fail(fleet, ad
     assert run.summary == "1 changed, 0 unchanged, 0 deferred, 1 failed, 1 not reached", run.output
     assert marked("upgraded") == marked("boot_id") == ["first"]
     assert [host.layout(0) for host in hosts.values()] == [SLICES[0]] * 3
+
+    hosts["second"].set_driver("mismatched")
+    again = fleet.play("slicewise.gpu.maintain", **given)
+    assert "No further host is taken, since second" in again.output and marked("upgraded") == ["first"]

@@ -318,3 +318,9 @@ def test_a_job_that_comes_before_the_tasks_defers_the_maintenance():
     forward, back, progress = take_steps({"forward quiesce": BUSY}, **MAINTAIN)
     assert "prepare maintenance" not in forward
     assert ("release slurm" in back, progress.outcome) == (True, "deferred")
+
+
+def test_a_rerun_that_meets_a_job_does_not_open_a_host_whose_maintenance_has_begun():
+    plans = {"maintenance": {**IN_USE, "is_begun": True}, "slurm": SLURM}
+    _forward, back, progress = take_steps(**{**MAINTAIN, "plans": plans})
+    assert (back[0], progress.outcome) == ("hold slurm", "failed")

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import re
 import uuid
-from typing import Any, Mapping, TypedDict
+from typing import Any, Mapping, Sequence, TypedDict
 
 from ...module_utils._core.base.errors import Invalid
-from ...module_utils._core.base.values import shown, text_list
+from ...module_utils._core.base.values import DEFAULT_MAX_UNAVAILABLE, number, shown, text_list
 from ...module_utils._core.run.plans import Status
 from .._output.notice import host_list, hosts_by_text
 from .._rebalance.orders import stored_orders
@@ -16,7 +16,7 @@ from .._variables import Variables
 from .approval import Approval
 from .host_plans import HostPlans, unmatched
 from .policy import Layouts, Policy
-from .progress import HostProgress, Outcome, first_plans, wave_size
+from .progress import MOST_HOSTS, HostProgress, Outcome, first_plans, wave_size
 from .registry import FIRST
 
 DEFAULT_SERIAL = (1, "10%")
@@ -52,13 +52,14 @@ def decide(variables: Variables) -> Decision:
 
     schedulers = {name: found.schedulers.values() for name, found in hosts.items()}
     # Nodes that an earlier run left drained come first, since they count against the cap.
-    queue.sort(key=lambda name: not any(plan.held for plan in schedulers[name]))
+    queue.sort(key=lambda name: (not hosts[name].is_begun, not any(plan.held for plan in schedulers[name])))
     caps = {plan.most_drained for name in queue for plan in schedulers[name] if plan.disruptive and plan.most_drained}
     # The nodes of a batch are closed together, so a pass takes no more than change at the same moment.
     wave = wave_size(variables)
     sizes = [wave] if policy.unattended else batch_sizes(variables.get("gpu_serial"), len(queue))
     invalid = [name for name, found in hosts.items() if found.status is Status.INVALID]
-    may_change = policy.may_change and not invalid
+    stuck = [] if policy.goes_back else _stuck_hosts(hosts, queue, variables)
+    may_change = policy.may_change and not (invalid or stuck)
     remarks = hosts_by_text((name, note) for name, found in hosts.items() for note in found.notes)
     notes = [f"{'Each of ' if names[1:] else ''}{host_list(names)} {note}" for note, names in remarks.items()]
     checked = hosts if policy.layouts is Layouts.INVENTORY else {}
@@ -68,6 +69,9 @@ def decide(variables: Variables) -> Decision:
     notes += [f"{host_list(names)}: {doubt}" for doubt, names in remarks.items()]
     if queue and invalid:
         notes.insert(0, f"No host changes until what is invalid on {host_list(invalid)} is corrected.")
+    if queue and stuck:
+        cause = f"{host_list(stuck)} may not have come back from an earlier run"
+        notes.insert(0, f"No further host is taken, since {cause}. Repair that, or leave it out with gpu_hosts.")
     if len(unmanaged) == len(results):
         notes.append("Nothing was checked, since the inventory wants nothing of any of these hosts' GPUs.")
     return Decision(
@@ -80,6 +84,14 @@ def decide(variables: Variables) -> Decision:
         unchecked=list(results if len(unmanaged) == len(results) else doubts),
         notes=[*unmatched(hosts.values()), *notes],
     )
+
+
+def _stuck_hosts(hosts: Mapping[str, HostPlans], queue: Sequence[str], variables: Variables) -> list[str]:
+    """Without this, each rerun of tasks that break a host would set that one aside and break the next."""
+    unreachable = [name for name, found in hosts.items() if found.status is Status.UNREACHABLE]
+    most = number(variables, "gpu_max_unavailable", DEFAULT_MAX_UNAVAILABLE, MOST_HOSTS)
+    begun = [name for name, found in hosts.items() if found.is_begun and name not in queue]
+    return begun or (unreachable if len(unreachable) >= most else [])
 
 
 def _without_change(found: HostPlans, policy: Policy, refusal: str | None, obstacle: str | None) -> tuple[Outcome, str]:

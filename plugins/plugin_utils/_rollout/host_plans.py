@@ -63,6 +63,10 @@ class HostPlans:
         return next((plan.refusal for plan in self.states.values() if plan.refusal), None)
 
     @property
+    def is_begun(self) -> bool:
+        return any(plan.is_begun for plan in self.states.values())
+
+    @property
     def forgotten(self) -> list[str]:
         """The variables of the states that the host has a boot record of, and that the inventory leaves out."""
         records = self.states[FIRST.name].records

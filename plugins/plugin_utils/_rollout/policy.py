@@ -64,8 +64,7 @@ class Policy:
         if IN_SITE_TASKS not in variables:
             return policy
         # A role that the site's tasks call does its usual work, and must not call them again.
-        usual = replace(policy, layouts=Layouts.INVENTORY, operation=None) if policy.operation else policy
-        return replace(usual, runs_site_tasks=False, goes_back=True)
+        return replace(replace(_APPLY, name=policy.name) if policy.operation else policy, runs_site_tasks=False)
 
 
 _APPLY = Policy("apply", reservation="apply", needs_approval=True)

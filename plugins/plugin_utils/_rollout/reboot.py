@@ -56,5 +56,6 @@ def is_due(change: HostChange, step: Step, has_work: Callable[[Participant], boo
     if failed:
         return False
     if step.action in (Action.VACATE, Action.REBOOT, Action.REJOIN):
-        return request["is_needed"] and (not step.participant or step.participant.name in change.first.schedulers)
+        is_own = not step.participant or step.participant.name in change.first.schedulers
+        return is_own and (request["is_needed"] or step.action is Action.REJOIN)
     return not step.participant or (change.follows_reboot(step.participant, step.phase) and has_work(step.participant))

@@ -47,6 +47,11 @@ def to_plan(variables: Mapping[str, Any]) -> list[str]:
     entry = BY_NAME.get(variables.get(ENTRY, ""))
     if entry is None:
         return [participant.name for participant in switched_on(variables)]
+    if "_gpu_site_file" in variables:
+        raise Invalid(
+            f"The role {entry.role} cannot be called from gpu_maintenance_tasks, since it would open the host "
+            "halfway. Run `apply` after the maintenance."
+        )
     implied = [other for other in PARTICIPANTS if entry.kind is Kind.STATE and _is_implied(other, variables)]
     _refuse_two_schedulers([entry, *implied, *switched_on(variables)])
     return [participant.name for participant in PARTICIPANTS if participant is entry or participant in implied]

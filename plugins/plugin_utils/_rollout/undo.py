@@ -43,8 +43,10 @@ def is_due(change: HostChange, step: Step) -> bool:
 
 
 def is_final(change: HostChange) -> bool:
-    """Whether an operation that cannot be undone had begun."""
+    """Whether an operation that cannot be undone had begun, in this run or an earlier one."""
     operation = BY_NAME.get(str(change.policy.operation))
+    if change.first.is_begun:
+        return True
     return bool(
         not change.policy.goes_back and operation and change.has_reached(Step(Phase.FORWARD, Action.PREPARE, operation))
     )

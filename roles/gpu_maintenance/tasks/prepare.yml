@@ -1,4 +1,10 @@
 ---
+- name: Stop AMD's exporter, which would keep that driver loaded
+  slicewise.gpu.dcgm_service:
+    state: stopped
+    units: "{{ amd_partition_services | default(['amd-metrics-exporter', 'gpuagent']) or [] }}"
+  when: _gpu_step.plan.has_amd
+
 - name: Store what every GPU has, since the tasks may take the driver away
   slicewise.gpu.gpu_maintenance:
     state: begun

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import Any, Sequence
 
 from ..base.errors import Invalid
@@ -13,6 +14,7 @@ from .claim import Claim, Device, Uuid
 # Two letters swapped in a name of four.
 _LIKENESS = 0.75
 _TELLING_DIGITS = 8
+_PCI_ADDRESS = r"([0-9a-f]{4,8}:)?[0-9a-f]{2}:[0-9a-f]{2}\.[0-7]"
 
 
 def protections(protect: Any) -> list[Claim]:
@@ -20,7 +22,7 @@ def protections(protect: Any) -> list[Claim]:
     claims = []
     for text in name_list(protect):
         uuid = Uuid.parse(text)
-        if uuid is None and not is_slice_name(text):
+        if uuid is None and (not is_slice_name(text) or re.fullmatch(_PCI_ADDRESS, text.lower())):
             raise Invalid(
                 f"`protect` holds {shown(text)}. Give the names of slices, or UUIDs as gpu_facts or `nvidia-smi -L` "
                 "shows them: MIG- or GPU-, then all the digits or the first ones. An index would name another device "

@@ -30,7 +30,8 @@ def close(options: Mapping[str, Any]) -> dict[str, Any]:
         change = past.close(options["outcome"], options["reason"], states, finished)
         interrupted.drop(run, finished)
         losses = _losses(run, excluded)
-        interrupted.drop(run, losses.resolved)
+        kept = {} if is_through else interrupted.for_maintenance()
+        interrupted.drop(run, {address: parts for address, parts in losses.resolved.items() if address not in kept})
         interrupted.store(run, {}, keep_before=not is_through)
     # From the driver, since the history keeps what each write read back.
     now = {

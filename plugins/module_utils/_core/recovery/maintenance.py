@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from itertools import takewhile
 from typing import Any, Mapping
 
+from ..amd import driver as amd_driver
 from ..base.errors import DriverError, GpuError
 from ..base.values import MAX_SECONDS, whole_number
 from ..gpus.exclusion import Exclusion
@@ -35,12 +37,12 @@ def maintenance_step(options: Mapping[str, Any], check_mode: bool) -> dict[str, 
         if check_mode:
             return {"changed": True}
         if options["state"] == "begun":
-            history.History(run).note_before({})
+            history.History(run).note(begun_maintenance=options["name"])
             store(run, excluded, for_reboot=False)
             postpone_fallback(run, _TASKS_SECONDS)
             return {"changed": True}
         _require_restored(run, excluded)
-        history.History(run).note_maintenance(options["name"])
+        history.History(run).note(maintenance=options["name"])
     # A CDI spec names the driver's files by their version. The program takes the lock itself.
     complaint = run_boot_program("containers")
     return {"changed": True, "warnings": [f"The CDI spec is not renewed: {complaint}"] if complaint else []}
@@ -49,28 +51,37 @@ def maintenance_step(options: Mapping[str, Any], check_mode: bool) -> dict[str, 
 def _plan(options: Mapping[str, Any], run: Run) -> dict[str, Any]:
     name = options["name"]
     plan = StatePlan(Status.DIFFERS, f"maintenance {name}", records=boot_records())
+    has_amd = False
     try:
         plan = replace(plan, stamp=run.last_stamp(), drift=["services"] if left_stopped() else [])
         past = history.changes()
-        if done := [change for change in past if change.get("maintenance") == name]:
-            if done[-1] is past[-1] and done[-1]["outcome"] != history.CHANGED:
+        recent = list(takewhile(lambda change: change["outcome"] != history.CHANGED, reversed(past)))
+        plan = replace(plan, is_begun=any(change.get("begun_maintenance") == name for change in recent))
+        if any(change.get("maintenance") == name for change in past):
+            if plan.is_begun:
                 drift = [*plan.drift, "interrupted"]
                 return replace(plan, summary=f"the last steps of the maintenance {name}", drift=drift).as_result()
             return replace(plan, status=Status.CONVERGED, summary=f"it has had the maintenance {name}").as_result()
         plan = replace(plan, disruptive=True, writes=True, waits=True, schedulers=schedulers_if(True))
+        has_amd = bool(amd_driver.snapshot())
         retry_while_busy(lambda: require_idle(options), whole_number(options["timeout"], "`timeout`", MAX_SECONDS))
     except GpuError as error:
-        return plan.as_result(error)
-    return plan.as_result()
+        return plan.as_result(error, has_amd=has_amd)
+    return plan.as_result(has_amd=has_amd)
 
 
 def _require_restored(run: Run, excluded: Exclusion) -> None:
     with optional_session() as nvml:
         losses = find_losses(nvml, Driver(nvml).snapshot(excluded) if nvml else [], run, excluded)
-    stored = {address: entry for address, entry in interrupted.gpus().items() if entry["run"] == run.id}
+    stored = {
+        address: entry for address, entry in interrupted.for_maintenance().items() if address not in excluded.names
+    }
     if missing := [
         f"the {stored[address]['model']} at {address}" for address in stored.keys() - losses.resolved.keys()
     ]:
-        raise DriverError(f"After the maintenance the driver does not list {', '.join(sorted(missing))}.")
+        raise DriverError(
+            f"After the maintenance the driver does not list {', '.join(sorted(missing))}. "
+            "To go on without a card, add its address to `gpu_exclude`."
+        )
     if losses.parts:
         raise DriverError(f"After the maintenance the host still lacks the {losses.in_words()}.")

@@ -9,7 +9,7 @@ from ..amd import cdi as amd_cdi
 from ..amd import driver as amd_driver
 from ..amd.states import amd_states
 from ..base.errors import Busy, DriverError, DriverNotReady, GpuError
-from ..base.holder import named, process_holder
+from ..base.holder import named
 from ..base.processes import pids_with_open
 from ..base.waiting import attempts
 from ..gpus.exclusion import Exclusion
@@ -34,8 +34,8 @@ from ..settings.driver import read_settings
 from ..settings.executor import write_checked
 from ..settings.model import COMPUTE_MODE, PERSISTENCE, Write
 
-# What a job or a display opens, and no monitor does.
-_JOBS_NODES = ("/dev/nvidia-uvm", "/dev/nvidia-modeset", "/dev/kfd")
+# What a job opens, and no monitor does.
+_JOBS_NODES = ("/dev/nvidia-uvm", "/dev/kfd")
 
 
 def store_or_restore(options: Mapping[str, Any], check_mode: bool) -> dict[str, Any]:
@@ -119,9 +119,9 @@ def _store_for_reboot(options: Mapping[str, Any], run: Run, excluded: Exclusion)
         store(run, excluded, for_reboot=True)
     except DriverError:
         # A maintenance has stored the GPUs before its tasks, whose new driver may answer only after the reboot.
-        if not any(entry["run"] == run.id and entry.get("for_maintenance") for entry in interrupted.gpus().values()):
+        if not any(entry["run"] == run.id for entry in interrupted.for_maintenance().values()):
             raise
-        if holders := [process_holder(pid) for pid in sorted(pids_with_open(*_JOBS_NODES))]:
+        if holders := BusyRule(services=["nvidia-persistenced"]).processes(sorted(pids_with_open(*_JOBS_NODES))):
             raise Busy(f"The host is not rebooted, since its GPUs are open in {named(holders)}.") from None
 
 
@@ -140,7 +140,8 @@ def store(run: Run, excluded: Exclusion, for_reboot: bool) -> None:
         parts = earlier.get(address, state)["parts"]
         entries[address] = {"model": state["model"], "run": run.id, "parts": parts, "written": None}
     for address, entry in entries.items():
-        entry.update({"for_reboot": address not in earlier} if for_reboot else {"for_maintenance": True})
+        entry["for_reboot"] = for_reboot and address not in earlier
+        entry["for_maintenance"] = not for_reboot or earlier.get(address, {}).get("for_maintenance", False)
     if for_reboot:
         original.REBOOT.write({})
     interrupted.store(run, entries)

@@ -91,8 +91,9 @@ class History:
             with suppress(OSError):
                 _write(self._past)
 
-    def note_maintenance(self, name: str) -> None:
-        self._open({})["maintenance"] = name
+    def note(self, **keys: str) -> None:
+        """Add to the run's change, which is then open."""
+        self._open({}).update(keys, ended=None, outcome=INTERRUPTED)
         _write(self._past)
 
     def addresses_to_close(self) -> set[str]:

@@ -42,6 +42,11 @@ def gpus() -> dict[str, dict[str, Any]]:
     return (RECORD.read() or {}).get("gpus", {})
 
 
+def for_maintenance() -> dict[str, dict[str, Any]]:
+    """The entries from before a maintenance. They outlast its failure, since the repair may empty the GPUs."""
+    return {address: entry for address, entry in gpus().items() if entry.get("for_maintenance")}
+
+
 def before_upgrade() -> dict[str, Parts]:
     """The parts from before a change that an earlier release left unfinished, by address."""
     return (RECORD.read() or {}).get("before", {})

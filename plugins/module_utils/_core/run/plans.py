@@ -93,6 +93,7 @@ class StatePlan(Plan):
     schedulers: Sequence[str] = ()  # Those that hand out its GPUs. Told only with a disruptive plan.
     setbacks: Mapping[str, Any] | None = None  # Of its newest changes, if they did not come through.
     interrupted_layout: Sequence[Any] | None = None  # From before a change that an earlier run did not see through.
+    is_begun: bool = False  # An earlier run has begun this operation, which cannot be undone, and has not finished it.
 
     @property
     def followers(self) -> list[str]:
