@@ -48,7 +48,7 @@ def node_labels(shape, strategy, selector):
     if shape == "chart-with-selector":
         labels.update(selector)
     if shape == "operator":
-        labels.update({DEPLOY + operand: "true" for operand in OPERANDS})
+        labels.update({DEPLOY + name: "true" for name in OPERANDS})
         labels.update({"nvidia.com/gpu.present": "true", "nvidia.com/mig.capable": "true"})
         if strategy != "none":
             labels["nvidia.com/mig.strategy"] = strategy
@@ -65,7 +65,7 @@ def deployment(shape, strategy, selector, config_file):
 def mig_manager(node):
     spec = pod_spec("nvidia-mig-manager")
     spec["nodeSelector"] = {"kubernetes.io/hostname": node} if node else {}
-    return _operand("nvidia-mig-manager", "mig-manager", spec)
+    return operand("nvidia-mig-manager", "mig-manager", spec)
 
 
 def resource_slice(node):
@@ -84,8 +84,8 @@ def _daemon_set(name, namespace, labels, spec):
     return controller("DaemonSet", name, namespace, labels, spec)
 
 
-def _operand(name, operand, spec, labels=None):
-    selector = {**spec.get("nodeSelector", {}), DEPLOY + operand: "true"}
+def operand(name, label, spec, labels=None):
+    selector = {**spec.get("nodeSelector", {}), DEPLOY + label: "true"}
     return _daemon_set(name, OPERATOR, {"app": name, **(labels or {})}, {**spec, "nodeSelector": selector})
 
 
@@ -96,11 +96,11 @@ def _operator(strategy):
     holder = ["gpu-client", "dcgm-exporter", "--instances"]
     exporter = pod_spec("nvidia-dcgm-exporter", holder, [*DRIVER_PATHS, *DEVICE_PATHS])
     return [
-        _operand("nvidia-device-plugin-daemonset", "device-plugin", plugin),
-        _operand(
+        operand("nvidia-device-plugin-daemonset", "device-plugin", plugin),
+        operand(
             "gpu-feature-discovery", "gpu-feature-discovery", discovery, {"app.kubernetes.io/part-of": "nvidia-gpu"}
         ),
-        _operand("nvidia-dcgm-exporter", "dcgm-exporter", exporter),
+        operand("nvidia-dcgm-exporter", "dcgm-exporter", exporter),
     ]
 
 
