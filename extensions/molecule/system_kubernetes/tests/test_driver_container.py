@@ -39,7 +39,8 @@ def test_a_node_whose_driver_comes_in_a_pod(lab, cluster, site, request, tmp_pat
     driver.delete_pod()
     assert simulator.layouts() == [[], None]
     run = site.run("apply", {"node2": wanted}, fails=True)
-    assert "node2 deferred: busy: The GPU Operator's driver pod is not ready" in run.output
+    assert "1 deferred" in run.output
+    assert "driver pod is not ready" in run.output
     assert all(state.startswith("open") for state in site.history("node2"))
     simulator.configure(write_delay_ms=700)
     driver.let_start()
