@@ -61,5 +61,7 @@ class ActionModule(ControllerAction):
             replace_file(folder / "layouts.yml", layouts_text(advice))
         outcome = "Check mode: nothing was written to" if self._task.check_mode else "The advice is in"
         shown = [*lines, *evidence.notes, *evidence.switch_on, f"{outcome} {folder / 'index.html'}"]
-        self._display.display("\n".join(shown))
-        return {"msg": shown, **self.stats(gpu_advice={"summary": lines, "layouts": advice.layouts if advice else {}})}
+        return {
+            **self.tell(shown),
+            **self.stats(gpu_advice={"summary": lines, "layouts": advice.layouts if advice else {}}),
+        }

@@ -29,7 +29,8 @@ import atexit
 import threading
 import time
 from dataclasses import replace
-from typing import Any, Iterable
+from functools import wraps
+from typing import Any, Callable, Iterable
 
 from ansible import constants, context
 from ansible.plugins.callback import CallbackBase
@@ -48,6 +49,17 @@ _COLOURS = {
 }
 
 
+def _locked(method: Callable[..., None]) -> Callable[..., None]:
+    """The timer shares the callback's state with Ansible's events."""
+
+    @wraps(method)
+    def locked(self: CallbackModule, *arguments: Any, **options: Any) -> None:
+        with self._lock:
+            method(self, *arguments, **options)
+
+    return locked
+
+
 class CallbackModule(CallbackBase):
     CALLBACK_VERSION = 2.0
     CALLBACK_TYPE = "stdout"
@@ -59,30 +71,31 @@ class CallbackModule(CallbackBase):
         self._failed_items: dict[str, list[Failure]] = {}
         self._warnings: list[tuple[str, str]] = []  # Those of the running task, to be said once for all its hosts.
         self._warned: set[tuple[str, str]] = set()
-        self._lock = threading.RLock()  # Over the waits and the warnings, which the timer shares.
+        self._lock = threading.RLock()
         self._timer: threading.Thread | None = None
 
     def v2_playbook_on_play_start(self, play: Any) -> None:
-        self._print(self._transcript.release())
+        self._release()
 
+    @_locked
     def v2_playbook_on_task_start(self, task: Any, is_conditional: bool) -> None:
         self._print([])
-        with self._lock:
-            self._waits.forget_ended()
+        self._waits.forget_ended()
 
+    @_locked
     def v2_runner_on_start(self, host: Any, task: Any) -> None:
-        awaited = waits_for(host, task)
-        with self._lock:
-            self._waits.begin(task._uuid, name_of(task), host.get_name(), awaited, time.monotonic())
+        self._waits.begin(task._uuid, name_of(task), host.get_name(), waits_for(host, task), time.monotonic())
         if self._timer is None:
             # Ansible sends no event while a task runs, and none when it is interrupted.
             self._timer = threading.Thread(target=self._name_long_tasks, daemon=True)
             self._timer.start()
-            atexit.register(lambda: self._print(self._transcript.release()))
+            atexit.register(self._release)
 
+    @_locked
     def v2_runner_on_skipped(self, result: Any) -> None:
         self._end(result)
 
+    @_locked
     def v2_runner_on_ok(self, result: Any) -> None:
         event, _items = self._end(result)
         if event.result.get("changed") and not is_ours(event.task):
@@ -90,14 +103,17 @@ class CallbackModule(CallbackBase):
         if "results" not in event.result:
             self._show(event)
 
+    @_locked
     def v2_runner_item_on_ok(self, result: Any) -> None:
         self._show(Event.read(result))
 
+    @_locked
     def v2_runner_item_on_failed(self, result: Any) -> None:
         event = Event.read(result)
         if not event.result.get("unreachable"):
             self._failed_items.setdefault(event.host, []).append(event.failure(self._get_item_label(event.result)))
 
+    @_locked
     def v2_runner_on_failed(self, result: Any, ignore_errors: bool = False) -> None:
         event, items = self._end(result)
         if KEY in event.result:
@@ -114,6 +130,7 @@ class CallbackModule(CallbackBase):
             else:
                 self._print(self._transcript.fail(failure))
 
+    @_locked
     def v2_runner_on_unreachable(self, result: Any) -> None:
         event, items = self._end(result)
         for failure in items:
@@ -121,12 +138,14 @@ class CallbackModule(CallbackBase):
         lost = (item for item in event.result.get("results", ()) if item.get("unreachable"))
         self._print(self._transcript.lose(event.host, event._replace(result=next(lost, event.result)).message))
 
+    @_locked
     def v2_on_file_diff(self, result: Any) -> None:
         event = Event.read(result)
         if event.result.get("changed") and (diff := self._get_diff(event.result.get("diff") or [])):
             self._print([Line(f"{event.host}: {name_of(event.task)}")])
             self._display.display(diff.rstrip("\n"))
 
+    @_locked
     def v2_playbook_on_stats(self, stats: Any) -> None:
         counts = {host: stats.summarize(host) for host in stats.processed}
         self._print(self._transcript.close(counts, is_check=bool(context.CLIARGS.get("check"))))
@@ -135,9 +154,8 @@ class CallbackModule(CallbackBase):
     def _end(self, result: Any) -> tuple[Event, list[Failure]]:
         """Take a task's last event on a host, and return it with the items of its loop that failed."""
         event = Event.read(result)
-        with self._lock:
-            self._waits.end(event.task._uuid, event.host)
-            self._warnings += [(event.host, " ".join(str(text).split())) for text in event.result.get("warnings", ())]
+        self._waits.end(event.task._uuid, event.host)
+        self._warnings += [(event.host, " ".join(str(text).split())) for text in event.result.get("warnings", ())]
         self._handle_warnings({key: event.result[key] for key in ("deprecations",) if key in event.result})
         return event, self._failed_items.pop(event.host, [])
 
@@ -153,14 +171,18 @@ class CallbackModule(CallbackBase):
             time.sleep(1)
             with self._lock:
                 if lines := self._waits.due(time.monotonic()):
+                    self._release()  # A failure must not sit out another host's wait.
                     self._print(lines)
+
+    @_locked
+    def _release(self) -> None:
+        self._print(self._transcript.release())
 
     def _print(self, lines: Iterable[Line]) -> None:
         """Print the warnings so far, and then the lines."""
-        with self._lock:
-            for text, hosts in hosts_by_text(one for one in self._warnings if one not in self._warned).items():
-                self._display.warning(printable(f"{host_list(hosts)}: {text}"))
-            self._warned.update(self._warnings)
-            self._warnings.clear()
-            for line in lines:
-                self._display.display(printable(line.text), color=_COLOURS.get(line.outcome or ""))
+        for text, hosts in hosts_by_text(one for one in self._warnings if one not in self._warned).items():
+            self._display.warning(printable(f"{host_list(hosts)}: {text}"))
+        self._warned.update(self._warnings)
+        self._warnings.clear()
+        for line in lines:
+            self._display.display(printable(line.text), color=_COLOURS.get(line.outcome or ""))

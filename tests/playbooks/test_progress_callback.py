@@ -34,7 +34,7 @@ def test_a_sites_own_tasks_hide_no_failure_and_show_no_secret(fleet, make_host, 
 
     lines = lines_of(run)
     assert run.returncode != 0 and "hunter2" not in run.output and "chatter" not in run.output
-    assert [line for line in lines if re.match(r"gone unreachable: .*No route", line)] == lines[:1]
+    assert [line for line in lines if line.startswith("gone unreachable: ")] == lines[:1]
     assert "no_log" in lines[1] and lines[1].startswith("n2 failed (ignored): ")
     assert {"n1 failed (ignored): bad 2", "    item: 2", "n1: Write", "+new"} < set(lines)
     assert lines[-7].startswith("n2 failed: ") and lines[-6:] == [
@@ -80,18 +80,22 @@ def test_six_changed_hosts_take_a_line_each_and_share_their_note(fleet, make_hos
     ids=["apply", "role"],
 )
 def test_a_change_shows_its_wait_its_drawing_and_each_failure_once(fleet, add, unreachable, play):
+    (fleet.folder / "hook.yml").write_text("- fail: {msg: The queue is closed.}")
+    add("hooked", gpu_before_change=str(fleet.folder / "hook.yml"))
     add("fine")
     add("faulty").inject("fail", write=3)
     add("busy", mig_on_busy="wait", mig_busy_timeout=7).start_job(0, name="trainer")
     add("gone", **unreachable)
 
-    run = fleet.play(play, "--diff", env=PROGRESS, gpu_serial=3)
+    run = fleet.play(play, "--diff", env=PROGRESS, gpu_serial=4)
 
     assert run.returncode != 0 and re.search(r"^busy waiting for jobs to end\. .*trainer", run.output, re.MULTILINE)
     assert re.search(r"^\+GPU 0 .*\|\s*2g.12gb\s*\|", run.output, re.MULTILINE)
+    assert run.output.index("hooked failed: The queue") < run.output.index("busy waiting")
     for once in ("fine changed: ", "faulty failed: Could not create", "busy deferred: Waited 7", "gone unreachable: "):
         assert run.output.count(once) == 1, run.output
-    for cause in ("Could not create", "Waited 7", "No route to host"):
+    lost = re.search("gone unreachable: (.+)", run.output)[1]
+    for cause in ("The queue is closed", "Could not create", "Waited 7", lost):
         assert run.output.count(cause) == 1, run.output
     assert "DEPRECATION" not in run.output
     assert "see the summary" not in run.output and run.output.count("To undo it") == 1

@@ -1,6 +1,9 @@
 """What the progress callback says, and when."""
 
+from types import SimpleNamespace
+
 from ansible_collections.slicewise.gpu.plugins.plugin_utils._output.notice import HostOutcome, Notice, printable
+from ansible_collections.slicewise.gpu.plugins.plugin_utils._output.task_events import waits_for
 from ansible_collections.slicewise.gpu.plugins.plugin_utils._output.transcript import Failure, Transcript
 from ansible_collections.slicewise.gpu.plugins.plugin_utils._output.waits import Waits
 
@@ -126,6 +129,16 @@ def test_a_task_that_is_long_only_by_its_many_hosts_is_named_too():
 
     assert said == ['n30 still in the task "Plan" (30 s)']
     assert waits.due(1000) == []
+
+
+def test_a_task_with_no_log_does_not_say_what_it_waits_for():
+    variables = SimpleNamespace(get_vars=lambda **_scope: {})
+    task = SimpleNamespace(vars={"_gpu_waits_for": "job  7"}, no_log=False, get_variable_manager=lambda: variables)
+    task.get_play = task.get_loader = lambda: None
+
+    assert waits_for(None, task) == "job 7"
+    task.no_log = True
+    assert waits_for(None, task) == ""
 
 
 def test_a_jobs_name_cannot_move_the_cursor():

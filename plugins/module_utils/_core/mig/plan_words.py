@@ -14,11 +14,11 @@ from .steps import CREATE_COMPUTE, CREATE_INSTANCE, DESTROY_COMPUTE, DESTROY_INS
 MIG_MANAGER_UNIT = "nvidia-mig-manager.service"
 
 _TO_DO = {
-    "enabled": "to enable",
-    "disabled": "to disable",
+    "enabled": "to be enabled",
+    "disabled": "to be disabled",
     "destroyed": "to destroy",
     "created": "to create",
-    "skipped": "to skip",
+    "skipped": "to be skipped",
 }
 _DONE = {word: word for word in _TO_DO}
 
