@@ -142,6 +142,12 @@ def test_without_usable_history_it_says_what_to_switch_on(ask_slurm, config, row
     assert remedy in gather(SLURM, [MIXED], ask_slurm(rows, config), {}).switch_on[0]
 
 
+def test_no_slice_is_called_idle_while_a_job_without_a_type_may_have_had_it(ask_slurm):
+    found = gather(SLURM, [MIXED], ask_slurm([row("1", 60, 1, AllocTRES="gres/gpu=1")]), {})
+    assert found.usage.idle == []
+    assert "Add each type to AccountingStorageTRES" in found.history.notes[0]
+
+
 def test_a_user_who_sees_only_their_own_jobs_is_refused(ask_slurm, monkeypatch):
     monkeypatch.setattr(accounting.os, "geteuid", lambda: 1000)
     monkeypatch.setattr(accounting.getpass, "getuser", lambda: "ada")

@@ -105,6 +105,12 @@ def test_a_job_without_gpus_that_has_an_earlier_jobs_id_does_not_lend_it_steps(r
     assert [use(job) for job in history.jobs] == [(None, None, False)]
 
 
+def test_the_steps_that_have_ended_do_not_tell_the_use_of_a_job_that_runs_on(read):
+    running = TIMES.rpartition("|")[0] + "|Unknown"
+    rows = [f"7|ada|{running}|gres/gpu=1|||", f"7.0||{TIMES}||gres/gpumem=1G||", f"8|ada|{TIMES}|gres/gpu=1|||"]
+    assert [job.gpu_memory_mib for job in read(SACCT, *rows).jobs] == [None, None]
+
+
 def test_a_name_may_hold_sacct_s_delimiter_and_a_quote(read):
     history = read("JobIDRaw|JobName|User|Submit|Start|End|AllocTRES|", f'7|"a|b|ada|{TIMES}|gres/gpu:a100=1|')
     assert [(job.id, job.user, job.type) for job in history.jobs] == [("7", "ada", "a100")]

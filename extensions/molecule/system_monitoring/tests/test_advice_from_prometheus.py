@@ -6,6 +6,7 @@ import time
 
 import pytest
 from lab.commands import wait_until
+from lab.forward import Forward
 
 # advise takes one point for each minute.
 SEEN_AT_WORK = "min_over_time(gpu_device:idle{host='gpu1', gpu='1'}[2m:1m]) == 0"
@@ -38,3 +39,45 @@ def test_hosts_without_a_queue_get_their_hours_and_idle_slices(lab, tmp_path):
     assert profiles["dpx"]["used"] / profiles["dpx"]["given"] == pytest.approx(0.3, abs=0.01)
     assert "gpu_advise_jobs" in run.output
     assert not any(counts["changed"] for counts in run.recap.values())
+
+
+def past(now):
+    """Two and a half days of the rules' series, as OpenMetrics. Each slice has a load for each age in hours."""
+    slices = {
+        "1": lambda age: 0,
+        "2": lambda age: 0.5 if age > 30 else 0,
+        "3": lambda age: None if 40 < age < 45 else 0,  # Nobody knows what it did then.
+        "4": lambda age: 1 if age > 2 else 0,
+    }
+    for series in ("info", "idle", "utilization:ratio"):
+        for number, load_at in slices.items():
+            for minute in range(60 * 60, -10, -2):
+                load, name = load_at(minute / 60), "old" if minute > 600 else "new"
+                labels = f'host="gpu1",gpu_vendor="nvidia",gpu="1",slice="{number}",profile="1g.10gb",name="{name}"'
+                value = {"info": 1, "idle": int(load == 0)}.get(series, load)
+                if load is not None:
+                    yield f"gpu_device:{series}{{{labels}}} {value} {now - 60 * minute}\n"
+    yield "# EOF\n"
+
+
+def test_days_of_a_prometheus_of_the_site_s_own_add_up_across_a_rename_and_a_gap(lab, tmp_path):
+    host, now = lab["amd1"], int(time.time())
+    host.write("/tmp/past.txt", "".join(past(now)))
+    host.run("promtool tsdb create-blocks-from openmetrics --max-block-duration=200h /tmp/past.txt /tmp/past")
+    options = "--config.file=/dev/null --storage.tsdb.path=/tmp/past --web.listen-address=:9091"
+    host.run(f"systemd-run --unit=past prometheus {options}")
+    try:
+        wait_until(lambda: not host.run("curl -f 127.0.0.1:9091/-/ready", check=False).returncode, "Prometheus")
+        url = f"http://127.0.0.1:{Forward(host, 9091, 'past').port}"
+        variables = {"gpu_hosts": "gpu1", "gpu_advise_prometheus": url, "gpu_advise_dir": tmp_path}
+        lab.playbook("slicewise.gpu.advise", variables=variables, environment={"no_proxy": "127.0.0.1"})
+    finally:
+        host.run("systemctl stop past")
+
+    usage = json.loads((tmp_path / "advice.json").read_text())["usage"]
+    assert (7 * usage["total"]["given"], 7 * usage["total"]["used"]) == pytest.approx((235, 15 + 58), abs=0.5)
+    assert [(one["device"], round((now - one["since"]) / 3600), one["at_least"]) for one in usage["idle"]] == [
+        ("GPU 1 slice 1 (new)", 60, True),
+        ("GPU 1 slice 3 (new)", 40, True),
+        ("GPU 1 slice 2 (new)", 30, False),
+    ]
