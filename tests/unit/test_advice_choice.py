@@ -160,6 +160,12 @@ def test_slices_are_spread_over_the_nodes_that_have_the_cores():
     assert advice["choice"] == "mix" and len(advice["layouts"]) == 2
 
 
+def test_on_slurm_a_node_gets_one_type_where_they_would_hold_each_other_up():
+    jobs = [one for one in campus(300, 8, days=3, load=1).jobs if one.gpus == 1]
+    layouts = advised(jobs, hosts(2, 4, scheduler="slurm"))["layouts"]
+    assert layouts and all("instances" in entry for layout in layouts.values() for entry in layout)
+
+
 def test_named_protected_and_excluded_gpus_are_left_alone():
     protected = gpu(A100, 2)
     protected["devices"][0].update(busy=True, holders=[{"kind": "protect"}])

@@ -7,7 +7,7 @@ every figure that is shown. The layout that is then advised is fitted to all of 
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum
 from typing import Any, Mapping, Sequence
 
@@ -41,9 +41,9 @@ class Option:
     setup: Setup  # Fitted to the whole history.
     held_out: Outcome
     gain: Gain  # Over the baseline.
-    with_half: Outcome | None  # If only half of the users follow the rules. None without rules or a gain.
-    gain_with_half: float | None
     overall: Outcome  # The whole history in one replay, on `setup`.
+    with_half: Outcome | None = None  # If only half of the users follow the rules. Not every option has it.
+    gain_with_half: float | None = None
 
 
 @dataclass(frozen=True)
@@ -87,6 +87,9 @@ def advise(history: History, hosts: Mapping[str, Host]) -> Advice:
         holds = option.overall.mean_time < options[chosen].overall.mean_time
         if is_sure and holds and len(tasks) >= FEWEST_JOBS and not option.held_out.stranded + option.overall.stranded:
             chosen = key
+    for key in {MIX, chosen}:
+        if options[key].setup.rules and options[key].gain.mean > 0:
+            options[key] = trial.with_half(options[key], setups[key], options[baseline])
     smaller = {need: smaller_device(need, fleet) for need in {task.need for task in tasks}}
     return Advice(
         fleet=fleet,
@@ -118,13 +121,13 @@ class _Trial:
 
     def option(self, key: str, setups: Sequence[Setup], baseline: Sequence[Replay]) -> Option:
         """`setups` are for the first half, the second half and the whole."""
-        replays, with_half, gain_with_half = self.held_out(setups), None, None
-        gain, overall = Gain.of(baseline, replays), Outcome.of([self._replay(setups[2], len(self._tasks))])
-        if setups[2].rules and gain.mean > 0:
-            # One group of users follows the rules in the first half, and the other group in the second.
-            with_half = Outcome.of(self.held_out(setups, (True, False)))
-            gain_with_half = 1 - with_half.mean_time / Outcome.of(baseline).mean_time
-        return Option(key, setups[2], Outcome.of(replays), gain, with_half, gain_with_half, overall)
+        replays, overall = self.held_out(setups), self._replay(setups[2], len(self._tasks))
+        return Option(key, setups[2], Outcome.of(replays), Gain.of(baseline, replays), Outcome.of([overall]))
+
+    def with_half(self, option: Option, setups: Sequence[Setup], baseline: Option) -> Option:
+        """One group of users follows the rules in the first half, and the other group in the second."""
+        outcome = Outcome.of(self.held_out(setups, (True, False)))
+        return replace(option, with_half=outcome, gain_with_half=1 - outcome.mean_time / baseline.held_out.mean_time)
 
     def _replay(self, setup: Setup, count: int, group: bool | None = None) -> Replay:
         group = group if setup.rules else None

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections import Counter
 from dataclasses import replace
-from typing import Any, Collection, Iterable, Mapping, Sequence
+from typing import Any, Collection, Iterable, List, Mapping, Sequence, Tuple
 
 from ...module_utils._core.base.errors import Invalid
 from ...module_utils._core.mig.goals import whole_slice
@@ -15,12 +15,13 @@ from ...module_utils._core.nvidia.model import Goal, Gpu
 from ...module_utils._core.slurm.placeholder import MOST_GPUS
 from .._capacity.planning import plan_fleet
 from .demand import Need, Rule, Task
-from .fleet import Card, Fleet, Layout, Model
+from .fleet import Card, Fleet, Kind, Layout, Model
 from .replay import Setup, replay
 from .search import Mix, Search
 
 _Changes = Mapping[int, Card]  # By place in the layout.
-_SAMPLE = 15_000  # So many jobs are enough to choose between two placements.
+_Placement = List[Tuple[Model, Mix, List[List[int]]]]  # With the GPUs of each of the mix's groups.
+_SAMPLE = 15_000  # So many jobs are enough to choose between placements.
 
 
 def whole_gpus(fleet: Fleet, tasks: Sequence[Task]) -> Setup:
@@ -48,22 +49,23 @@ class Fitter:
         self._kept = {model.name: self._kept_whole(model) for model in self._models}
 
     def fixed_mix(self, tasks: Sequence[Task]) -> Setup:
-        fleet, mixes = self._fleet, {}
+        """The search knows no nodes, so a replay chooses how its mix lies on them.
+
+        Packing leaves whole nodes to large jobs, and spreading shares out the cores. On Slurm, the types on a node
+        hold each other up, so there each node may also get just one.
+        """
+        fleet, mixes, by_node = self._fleet, {}, {}
         for model in self._models:
-            kept = len(self._kept[model.name])
-            if mix := Search(fleet, model, self._needs[model.name], _of(model, tasks), kept).best():
-                mixes[model] = mix
-        rules = {model.name: mix.rule for model, mix in mixes.items() if mix.rule.sizes}
-        # Packing leaves whole nodes to large jobs, and spreading shares out the cores. The replay decides.
+            search = Search(fleet, model, self._needs[model.name], _of(model, tasks), len(self._kept[model.name]))
+            mixes[model] = search.best()
+            sizes = [len(own) for name, own in self._by_host(model).items() if fleet.hosts[name].scheduler == "slurm"]
+            by_node[model] = (max(sizes, default=1) > 1 and search.best_by_node(max(sizes))) or mixes[model]
         has_limits = any(host.cpus or host.memory_mib for host in fleet.hosts.values())
-        choices: list[list[list[int]]] = []
-        for is_spread in (False, True) if has_limits else (False,):
-            split = [sorted(self._in_order(model, mix.rule, is_spread)[: mix.split]) for model, mix in mixes.items()]
-            choices += [split] * (split not in choices)
-        setups = [
-            Setup(self._changed(self._mixed(*item, own) for item, own in zip(mixes.items(), split)), rules)
-            for split in choices
-        ]
+        placements: list[_Placement] = []
+        for own, is_spread in ((mixes, False), (by_node, False), (mixes, has_limits)):
+            placement = [(model, mix, self._split(model, mix, is_spread)) for model, mix in own.items() if mix]
+            placements += [placement] * (placement not in placements)
+        setups = list(map(self._placed, placements))
         if not setups[1:]:
             return setups[0]
         return min(setups, key=lambda setup: sum(replay(tasks[-_SAMPLE:], fleet, setup).times))
@@ -72,7 +74,7 @@ class Fitter:
         """Jobs that need a whole GPU keep their share of the GPUs. The others follow demand where they may."""
         fleet, changes, rules = self._fleet, [], {}
         for model in self._models:
-            order = [at for at in self._in_order(model, Rule()) if can_follow_demand(fleet, fleet.today[at])]
+            order = [at for at in self._in_order(model) if can_follow_demand(fleet, fleet.today[at])]
             rule = Rule(tuple(model.sizes), fixed.rules.get(model.name, Rule()).slowdown)
             offered = {model.whole, *model.sizes}
             asked = {need: need.asks_for(offered, {model.name: rule})[0] for need in self._needs[model.name]}
@@ -96,14 +98,26 @@ class Fitter:
     def _all_whole(self, model: Model) -> _Changes:
         return {at: self._fleet.as_whole(card) for at, card in enumerate(self._fleet.today) if card.model == model.name}
 
-    def _mixed(self, model: Model, mix: Mix, split: Sequence[int]) -> _Changes:
-        fleet = self._fleet
-        gpus = {at: gpu for at in split if (gpu := fleet.today[at].gpu)}
-        planned = _plan_capacity({at: (fleet.today[at].host, gpu) for at, gpu in gpus.items()}, mix) if gpus else {}
-        cards = {at: fleet.with_gpu(fleet.today[at], planned.get(at, gpu)) for at, gpu in gpus.items()}
-        return {**self._all_whole(model), **cards}
+    def _split(self, model: Model, mix: Mix, is_spread: bool) -> list[list[int]]:
+        """The GPUs of each group."""
+        chosen: list[list[int]] = []
+        for group in mix.groups:
+            taken = {at for earlier in chosen for at in earlier}
+            left = [at for at in self._in_order(model, group.slices, is_spread) if at not in taken]
+            chosen.append(sorted(left[: group.gpus]))
+        return chosen
 
-    def _in_order(self, model: Model, rule: Rule, is_spread: bool = False) -> list[int]:
+    def _placed(self, placement: _Placement) -> Setup:
+        fleet, changes = self._fleet, []
+        for model, mix, splits in placement:
+            changes.append(self._all_whole(model))
+            for group, split in zip(mix.groups, splits):
+                gpus = {at: (fleet.today[at].host, gpu) for at in split if (gpu := fleet.today[at].gpu)}
+                planned = _plan_capacity(gpus, group.slices) if gpus else {}
+                changes.append({at: fleet.with_gpu(fleet.today[at], planned.get(at, gpus[at][1])) for at in gpus})
+        return Setup(self._changed(changes), {model.name: mix.rule for model, mix, __ in placement if mix.rule.sizes})
+
+    def _in_order(self, model: Model, sizes: Collection[Kind] = (), is_spread: bool = False) -> list[int]:
         """The GPUs that may be split: first those that have the wanted slices, then those on the idlest hosts."""
         today = self._fleet.today
         hosts = sorted(self._by_host(model).values(), key=lambda own: _host_order([today[at] for at in own]))
@@ -112,7 +126,7 @@ class Fitter:
             for position, at in enumerate(sorted(own, key=lambda at: _is_busy(today[at]))):
                 card = today[at]
                 if not card.fixed_because and at not in self._kept[model.name]:
-                    wanted = sum(kind in rule.sizes for __, kind in card.devices)
+                    wanted = sum(kind in sizes for __, kind in card.devices)
                     slices = sum(bool(kind.profile) for __, kind in card.devices)
                     order[at] = (-wanted, -slices, position if is_spread else 0, rank, position)
         return sorted(order, key=order.__getitem__)
@@ -161,9 +175,9 @@ def _host_order(cards: Collection[Card]) -> tuple[int, int]:
     return -sum(not _is_whole(card) for card in cards), sum(map(_is_busy, cards))
 
 
-def _plan_capacity(gpus: Mapping[int, tuple[str, Gpu]], mix: Mix) -> dict[int, Gpu]:
+def _plan_capacity(gpus: Mapping[int, tuple[str, Gpu]], slices: Mapping[Kind, int]) -> dict[int, Gpu]:
     """Reach the slices with the least disruption. Spare those that are busy now, if that can be done."""
-    demand = {kind.profile: count for kind, count in mix.slices.items()}
+    demand = {kind.profile: count for kind, count in slices.items()}
 
     def plan(spare: bool) -> dict[int, Gpu]:
         facts: dict[str, list[Any]] = {}

@@ -25,14 +25,19 @@ SLOWDOWNS = (1.25, 1.5, MOST_SLOWDOWN)
 _PRICE_OF_A_SIZE, _PRICE_OF_A_CHANGE = 0.02, 0.05
 # How many jobs may pass through queues while the likeliest rules are refined. A count gives the same result everywhere.
 _EFFORT = 4_000_000
+_LIKELIEST = 6  # So many rules with several sizes are also tried node by node.
 _SLACK = 1.1  # Waits are worked out for more load than there was, or a queue would be fitted to the brim.
 _UNSERVED = 1e30
 
 
+class Group(NamedTuple):
+    gpus: int  # How many of those that may change.
+    slices: Mapping[Kind, int]  # On them all.
+
+
 class Mix(NamedTuple):
     rule: Rule
-    split: int  # How many of the GPUs that may change.
-    slices: Mapping[Kind, int]  # On those.
+    groups: Sequence[Group]  # The other GPUs are whole.
 
 
 class _Queue:
@@ -77,15 +82,15 @@ class _Queue:
         free, total = [-math.inf] * count, 0.0
         for start, seconds, devices in zip(self._submits, self._seconds, self._devices):
             if devices > 1:
-                for __ in range(devices - 1):
-                    heappop(free)
-            if free[0] > start:
-                total += free[0] - start
-                start = free[0]
-            heapreplace(free, start + seconds)
-            if devices > 1:
-                for __ in range(devices - 1):
-                    heappush(free, start + seconds)
+                begin = max(start, [heappop(free) for __ in range(devices)][-1])
+                total += begin - start
+                for __ in range(devices):
+                    heappush(free, begin + seconds)
+            elif (begin := free[0]) > start:
+                total += begin - start
+                heapreplace(free, begin + seconds)
+            else:
+                heapreplace(free, start + seconds)
         return total
 
 
@@ -99,6 +104,7 @@ class _Candidate(NamedTuple):
     queues: _Queues
     fillings: Sequence[Mapping[Kind, int]]  # The ways to fill one GPU. The first leaves it whole.
     gpus: Sequence[int]  # How many have each.
+    unit: int = 1  # So many change their filling together.
 
 
 class Search:
@@ -113,33 +119,58 @@ class Search:
         self._cards = [card for card in fleet.today if card.model == model.name]
         self._free = [card for card in self._cards if not card.fixed_because]
         self._fixed = device_counts(card for card in self._cards if card.fixed_because)
+        self._is_whole_today = not any(kind.profile for kind in device_counts(self._free))
         self._resources = _resources(fleet, self._cards)
         self._queues: dict[tuple[Kind, frozenset[Need]], _Queue] = {}
+        self._ranked = sorted(self._candidates(), key=_cost_of)
 
     def best(self) -> Mix | None:
         """None if the GPUs do about as well as they are."""
-        candidates = sorted(self._candidates(), key=lambda candidate: candidate.cost)
-        best, limit = candidates[0], self._effort() + _EFFORT
-        for candidate in candidates:
-            if self._effort() < limit and self._cost(candidate.rule, candidate.queues, None) < best.cost:
-                gpus = self._descend(candidate, _Queue.wait, step=max(1, len(self._free) // 32))
-                best = min(best, self._priced(candidate, gpus), key=lambda candidate: candidate.cost)
+        best = self._refined(self._ranked)
         if best.cost >= min(_UNSERVED, self._cost_today() * (1 - _PRICE_OF_A_CHANGE)):
             return None
-        return Mix(best.rule, sum(best.gpus[1:]), _devices(best.fillings[1:], best.gpus[1:]))
+        return Mix(best.rule, [Group(sum(best.gpus[1:]), _devices(best.fillings[1:], best.gpus[1:]))])
+
+    def best_by_node(self, gpus_a_node: int) -> Mix | None:
+        """The best in which each node has one kind of device. None if there is none with slices."""
+        candidates = []
+        for rank, candidate in enumerate(self._ranked):
+            rule, queues = candidate.rule, candidate.queues
+            if rule.sizes and (rank < _LIKELIEST or not rule.sizes[1:]):
+                fillings = [self._fillings([kind])[0] for kind in rule.sizes]
+                candidates.append(self._started(rule, queues, fillings, gpus_a_node))
+        best = self._refined(sorted(candidates, key=_cost_of)) if candidates else None
+        if best is None or best.cost >= min(_UNSERVED, self._cost_today() if self._is_whole_today else math.inf):
+            return None
+        pairs = zip(best.fillings[1:], best.gpus[1:])
+        return Mix(best.rule, [Group(gpus, _devices([filling], [gpus])) for filling, gpus in pairs])
+
+    def _refined(self, candidates: Sequence[_Candidate]) -> _Candidate:
+        best, limit = candidates[0], self._effort() + _EFFORT // candidates[0].unit
+        for candidate in candidates:
+            if self._effort() < limit and self._cost(candidate.rule, candidate.queues, None) < best.cost:
+                gpus = self._descend(candidate, _Queue.wait, step=len(self._free) // 32)
+                best = min(best, self._priced(candidate, gpus), key=_cost_of)
+        return best
+
+    def _started(
+        self, rule: Rule, queues: _Queues, fillings: Sequence[Mapping[Kind, int]], unit: int = 1
+    ) -> _Candidate:
+        gpus = [len(self._free)] + [0] * len(fillings)
+        whole = _Candidate(0, rule, queues, [{self._model.whole: 1}, *fillings], gpus, unit)
+        return self._priced(whole, self._descend(whole, _Queue.crowding, step=len(self._free) // 2))
 
     def _candidates(self) -> Iterator[_Candidate]:
         smaller = [kind for kind in self._model.sizes if kind.compute < 1]
         for count in range(MOST_SIZES + 1):
             for sizes in combinations(smaller, count):
-                fillings = [{self._model.whole: 1}, *self._fillings(sizes)]
+                fillings = self._fillings(sizes)
                 seen: list[_Queues] = []
                 for rule in (Rule(sizes, slowdown) for slowdown in SLOWDOWNS):
                     queues = self._queues_under({self._model.whole, *sizes, *self._fixed}, rule)
                     if queues not in seen and all(kind in queues and queues[kind].work for kind in sizes):
                         seen.append(queues)
-                        start = _Candidate(0, rule, queues, fillings, [len(self._free)] + [0] * (len(fillings) - 1))
-                        yield self._priced(start, self._descend(start, _Queue.crowding, step=len(self._free) // 2))
+                        yield self._started(rule, queues, fillings)
 
     def _fillings(self, sizes: Sequence[Kind]) -> list[dict[Kind, int]]:
         gpu = self._free[0].gpu
@@ -168,17 +199,17 @@ class Search:
         def cost(gpus: Sequence[int]) -> float:
             return self._waits(candidate.queues, _devices(candidate.fillings, gpus, self._fixed), measure)
 
-        gpus, step = list(candidate.gpus), max(step, 1)
+        gpus, units = list(candidate.gpus), max(step // candidate.unit, 1)
         lowest = cost(gpus)
-        while step:
-            has_moved = False
+        while units:
+            step, has_moved = units * candidate.unit, False
             for source, target in permutations(range(len(gpus)), 2):
                 if gpus[source] - step >= (0 if source else self._kept):
                     moved = list(gpus)
                     moved[source], moved[target] = gpus[source] - step, gpus[target] + step
                     if (found := cost(moved)) < lowest:
                         gpus, lowest, has_moved = moved, found, True
-            step = step if has_moved else step // 2
+            units = units if has_moved else units // 2
         return gpus
 
     def _priced(self, candidate: _Candidate, gpus: Sequence[int]) -> _Candidate:
@@ -218,6 +249,10 @@ class Search:
 
     def _effort(self) -> int:
         return sum(queue.effort for queue in self._queues.values())
+
+
+def _cost_of(candidate: _Candidate) -> float:
+    return candidate.cost
 
 
 def _devices(
