@@ -126,15 +126,28 @@ def test_the_containers_program_writes_the_spec(host):
     assert json.loads((host.root / "run/cdi/nvidia.yaml").read_text()) == spec
 
 
-def test_the_slurm_program_lists_both_vendors(host):
-    AmdHost.inside(host, [mi300x()])
+def listed_at_boot(host):
     put(host, "etc/slurm/gres.conf", "")
     switches = dict.fromkeys(("autodetect", "cores", "links", "central"), False)
     style = {"node": "n1", "sockets": 1, "cores_per_socket": 8, **switches}
     boot(host, "slurm", config_dir="/etc/slurm", types={}, style=style)
-    listed = (host.root / "etc/slurm/gres.conf").read_text()
+    return (host.root / "etc/slurm/gres.conf").read_text()
+
+
+def test_the_slurm_program_lists_both_vendors(host):
+    AmdHost.inside(host, [mi300x()])
+    listed = listed_at_boot(host)
     assert "File=/dev/nvidia0" in listed
     assert "File=/dev/dri/renderD" in listed
+
+
+def test_the_programs_leave_out_an_excluded_gpu(host):
+    amd = AmdHost.inside(host, [mi300x()])
+    put(host, "var/lib/slicewise/excluded.json", json.dumps({"version": 1, "gpus": ["0000:1b:00.0"]}))
+    boot(host, "amd", gpus=["0000:1b:00.0"], compute={"0000:1b:00.0": "CPX"})
+    assert amd.modes == ["SPX"]
+    listed = listed_at_boot(host)
+    assert ("File=/dev/nvidia0" in listed, "renderD" in listed) == (True, False)
 
 
 def test_the_dcgm_program_restores_groups_and_watches(host, install_systemd):
