@@ -99,16 +99,17 @@ def _put_slices_back(
 
 def _await_driver(seconds: int) -> None:
     """A driver in a container comes long after the boot has ended. Any other fault is for the next task to name."""
+    cause = ""
     for _attempt in attempts(seconds):
         try:
             with optional_session():
                 break
         except DriverNotReady as error:
-            last = error
+            cause = str(error)
         except DriverError:
             break
     else:
-        raise DriverError(f"Waited {seconds} seconds after the reboot (`mig_reboot_timeout`). {last}")
+        raise DriverError(f"Waited {seconds} seconds after the reboot (`mig_reboot_timeout`). {cause}")
     run_watched_units()
 
 
