@@ -124,7 +124,7 @@ class _Round:
 def plan_pass(hosts: Mapping[str, Host], waiting: Sequence[Job], cache: SharedCache | None = None) -> PassPlan:
     """A gang that can be served only in part gets nothing, and the plan is made again without it."""
     gangs: dict[Gang, list[Job]] = {}
-    for job in sorted(waiting, key=lambda job: job.since):
+    for job in sorted((job for job in waiting if job.gang), key=lambda job: job.since):
         if job.gang and job.ignored_because is None:
             gangs.setdefault(job.gang, []).append(job)
     short: dict[Gang, int] = {}

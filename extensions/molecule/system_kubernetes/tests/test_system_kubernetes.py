@@ -65,6 +65,8 @@ def test_rebalance_makes_the_slice_that_a_pod_waits_for_and_keeps_a_cordon_made_
     container = cluster.container(kept)
     waiting = cluster.start_pod("waiting", {LARGE: 1}, "node2", wait=False)
     cluster.start_pod("hopeless", {LARGE: 1, "cpu": 1000}, wait=False)
+    # The cluster has no Volcano, so this shows only that the account may ask for gangs and queues.
+    cluster.patch("Pod", "waiting", {"metadata": {"annotations": {"scheduling.k8s.io/group-name": "a"}}}, "default")
     wait_until(lambda: cluster.pod("hopeless")["status"].get("conditions"), "the scheduler's verdict")
     run = site.start("rebalance", hosts, kubernetes_node_evict=True)
     wait_until(lambda: site.is_closed("node2") or run.returncode is not None, "the taint", 120)
@@ -74,6 +76,7 @@ def test_rebalance_makes_the_slice_that_a_pod_waits_for_and_keeps_a_cordon_made_
 
     assert "For pod default/waiting" in run.output
     assert "Cannot serve pod default/hopeless" in run.output
+    assert "May not list" not in run.output
     assert site.history("node2") == ONE_CHANGE
     site.assert_untouched("node1")
     assert (cluster.unschedulable("node2"), cluster.phase(waiting)) == (True, "Pending")
