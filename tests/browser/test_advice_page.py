@@ -37,8 +37,8 @@ def test_the_answer_comes_first_and_the_bars_agree_with_it(load, advice_page):
     page = load(advice_page)
     assert page.find_element(By.TAG_NAME, "main").text.startswith("Split ")
     today, advised = (
-        sum(part.size["width"] for part in bar.find_elements(By.TAG_NAME, "span"))
-        for bar in page.find_elements(By.CLASS_NAME, "time")
+        sum(part.size["width"] for part in drawn.find_elements(By.TAG_NAME, "span"))
+        for drawn in page.find_elements(By.CLASS_NAME, "time")
     )
     saving = int(page.find_element(By.CSS_SELECTOR, ".option p b").text.partition("%")[0])
     assert advised / today == pytest.approx(1 - saving / 100, abs=0.02)

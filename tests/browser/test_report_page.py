@@ -188,7 +188,7 @@ def test_totals_that_outgrow_the_screen_scroll_with_the_page(resize, show):
 
 def test_the_first_host_is_a_few_tabs_away_and_arrows_reach_the_totals(page):
     in_host = "return document.activeElement.closest('.host') !== null"
-    stops = [press(page, Keys.TAB) and page.execute_script(in_host) for _ in range(7)]
+    stops = [press(page, Keys.TAB) and page.execute_script(in_host) for _press in range(7)]
     assert stops == [False] * 6 + [True]
     assert press(page, "/", Keys.TAB, Keys.TAB).text == "1c.3g.40gb"
     assert press(page, Keys.DOWN, Keys.RIGHT, Keys.ENTER).accessible_name == "7 idle 1g.10gb"

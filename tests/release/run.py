@@ -36,6 +36,8 @@ TESTS = [
     "tests/playbooks/test_metrics_playbook.py::test_a_fleet_goes_into_one_file_and_a_failed_host_fails_the_run",
     "tests/playbooks/test_mig_role.py::test_ways_to_give_a_layout_and_ways_not_to",
     "tests/playbooks/test_monitoring_files.py::test_a_site_with_its_own_prometheus_gets_just_the_files",
+    "tests/playbooks/test_progress_callback.py::test_a_sites_own_tasks_hide_no_failure_and_show_no_secret",
+    "tests/playbooks/test_progress_callback.py::test_a_change_shows_its_wait_its_drawing_and_each_failure_once[apply]",
     "tests/playbooks/test_report_playbook.py::test_the_report_shows_every_kind_of_host_and_changes_none",
     "tests/playbooks/test_rollout.py::test_a_failed_first_batch_stops_the_rest_and_still_sums_up",
     "tests/playbooks/test_awx_jobs.py::test_the_workflows_answers_reach_plan_and_apply",

@@ -45,7 +45,7 @@ def test_the_markdown_draws_alike_hosts_once():
 
 def outline(word):
     """The page's elements other than text and code, and its plain text."""
-    host = PlannedHost(f"h{word}", "differs", word, [f"- {word}", "```"], False, {word: 1}, {word: 1})
+    host = PlannedHost(f"h{word}", "differs", word, [f"- {word}"], False, {word: 1}, {word: 1})
     blocks = PARSER.parse(plan_text(Path("plan.md"), [host], [word]))
     inline = [child for block in blocks for child in block.children or ()]
     kinds = [token.type for token in (*blocks, *inline) if token.type not in ("text", "code_inline")]
@@ -69,6 +69,12 @@ def test_users_text_stays_text(word):
 @pytest.mark.parametrize("word", [*PIECES, "a_b_c", "`", "a|b", "caf\u00e9"])
 def test_no_text_is_lost(word):
     assert outline(word)[2].count(word) >= 2
+
+
+def test_a_drawing_cannot_end_its_own_block():
+    blocks = PARSER.parse(plan_text(Path("plan.md"), [PlannedHost("n1", "differs", "x", ["  ```", "+ @all"])], []))
+
+    assert [block.content for block in blocks if block.type == "fence"] == ["  ```\n+ @all\n"]
 
 
 def test_the_markdown_of_any_fleet_fits_in_a_comment():
