@@ -27,18 +27,7 @@ extends_documentation_fragment:
 """
 
 EXAMPLES = "# The role fleet shows its use."
-
-RETURN = r"""
-variables:
-  description: What the host needs in inventory.
-  returned: success
-  type: dict
-obstacles:
-  description: What stands in the way, each with its remedy. The other results may change between releases.
-  returned: success
-  type: list
-  elements: str
-"""
+RETURN = "# Only the roles read it."
 
 from ..module_utils._ansible import SHIPPED, run_module
 from ..module_utils._core.adoption.host import read_host

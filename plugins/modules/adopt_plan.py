@@ -26,16 +26,4 @@ extends_documentation_fragment:
 """
 
 EXAMPLES = "# The role fleet shows its use."
-
-RETURN = r"""
-msg:
-  description: The summary, line by line.
-  returned: when O(step=write)
-  type: list
-  elements: str
-obstacles:
-  description: What stands in the way, each with its hosts and its remedy.
-  returned: when O(step=write)
-  type: list
-  elements: str
-"""
+RETURN = "# Only the roles read it."

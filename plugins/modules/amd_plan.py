@@ -10,7 +10,7 @@ version_added: 1.0.0
 author: The slicewise.gpu contributors (!UNKNOWN)
 description:
   - Checks the compute modes, the boot unit and the record of stopped services in one run, and changes nothing.
-  - What it finds is returned as RV(status). It is the first step of the C(slicewise.gpu.amd_partition) role.
+  - It returns a state's plan. It is the first step of the C(slicewise.gpu.amd_partition) role.
 options:
   layout:
     description: As O(slicewise.gpu.amd_partition#module:layout). With no layout at all the GPUs are not looked at.
@@ -39,14 +39,7 @@ extends_documentation_fragment:
 """
 
 EXAMPLES = "# The role amd_partition shows its use."
-
-RETURN = r"""
-status:
-  description: The finding. The other keys are those of a state's plan, which C(docs/architecture.md) describes.
-  returned: always
-  type: str
-  choices: [converged, differs, busy, invalid, broken]
-"""
+RETURN = "# Only the roles read it."
 
 from ..module_utils._ansible import BUSY, RUN, SHIPPED, run_module
 from ..module_utils._core.amd.role_plan import plan_role

@@ -21,15 +21,4 @@ extends_documentation_fragment:
 """
 
 EXAMPLES = "# The role fleet shows its use."
-
-RETURN = r"""
-msg:
-  description: The summary, line by line.
-  returned: when the demand can be met
-  type: list
-  elements: str
-shortfall:
-  description: What is short, and how much would fit.
-  returned: when the demand cannot be met
-  type: str
-"""
+RETURN = "# Only the roles read it."

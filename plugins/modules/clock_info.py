@@ -22,14 +22,4 @@ options:
 """
 
 EXAMPLES = "# The role monitoring shows its use."
-
-RETURN = r"""
-offset:
-  description: The seconds by which the host is ahead of the controller.
-  returned: success
-  type: float
-uncertainty:
-  description: The most by which RV(offset) can be wrong.
-  returned: success
-  type: float
-"""
+RETURN = "# Only the roles read it."

@@ -62,19 +62,7 @@ options:
 """
 
 EXAMPLES = "# The role dcgm shows its use."
-
-RETURN = r"""
-actions:
-  description: What was done, or would be.
-  returned: with O(state=configured)
-  type: list
-  elements: str
-has_gpus:
-  description: Whether the host has an NVIDIA GPU. If so, there are also C(packages), C(repository_url) and C(key_url).
-  returned: with O(state=checked)
-  type: bool
-"""
-
+RETURN = "# Only the roles read it."
 
 from ..module_utils._ansible import SHIPPED, run_module
 from ..module_utils._core.dcgm.setup import set_state

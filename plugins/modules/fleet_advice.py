@@ -27,11 +27,4 @@ extends_documentation_fragment:
 """
 
 EXAMPLES = "# The role fleet shows its use."
-
-RETURN = r"""
-msg:
-  description: The summary, line by line.
-  returned: when O(step=write)
-  type: list
-  elements: str
-"""
+RETURN = "# Only the roles read it."

@@ -21,11 +21,4 @@ extends_documentation_fragment:
 """
 
 EXAMPLES = "# The role fleet shows its use."
-
-RETURN = r"""
-msg:
-  description: The summary, line by line.
-  returned: success
-  type: list
-  elements: str
-"""
+RETURN = "# Only the roles read it."

@@ -41,43 +41,7 @@ attributes:
 """
 
 EXAMPLES = "# The role rollout shows its use."
-
-RETURN = r"""
-way_back:
-  description: By participant, the entries that undo the run. They name only the GPUs that it changed.
-  returned: when the host had a part in the run
-  type: dict
-changes:
-  description: What the run has changed, in words.
-  returned: with O(outcome)
-  type: str
-differences:
-  description: What the driver now shows otherwise than the run found it, in words.
-  returned: with O(outcome)
-  type: str
-behind:
-  description: What could not follow the devices, in words.
-  returned: with O(outcome)
-  type: str
-run:
-  description: The run's id, or null if the host had no part in it.
-  returned: with O(undo)
-  type: str
-unstored:
-  description: By PCI address, the parts that no boot unit had before the run.
-  returned: with O(undo), when the host had a part in the run
-  type: dict
-dead:
-  description: The PCI addresses of the run's GPUs that cannot be read.
-  returned: with O(undo), when the host had a part in the run
-  type: list
-  elements: str
-refusals:
-  description: The GPUs that must not go back, each with the cause.
-  returned: with O(undo), when the host had a part in the run
-  type: list
-  elements: str
-"""
+RETURN = "# Only the roles read it."
 
 from typing import Any
 

@@ -16,22 +16,7 @@ extends_documentation_fragment:
 """
 
 EXAMPLES = "# The role fleet shows its use."
-
-RETURN = r"""
-cpus:
-  description: The logical CPUs, or null.
-  returned: success
-  type: int
-memory_mib:
-  description: All memory, or null.
-  returned: success
-  type: int
-schedulers:
-  description: Those that hand out the host's GPUs, by what the host shows.
-  returned: success
-  type: list
-  elements: str
-"""
+RETURN = "# Only the roles read it."
 
 from ..module_utils._ansible import run_module
 from ..module_utils._core.inventory.resources import host_info

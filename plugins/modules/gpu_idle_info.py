@@ -19,13 +19,7 @@ extends_documentation_fragment:
 """
 
 EXAMPLES = "# The role mig shows its use."
-
-RETURN = r"""
-reason:
-  description: V(busy) if a device is in use, and V(driver) if that cannot be told.
-  returned: failure
-  type: str
-"""
+RETURN = "# Only the roles read it."
 
 from ..module_utils._ansible import BUSY, SHIPPED, run_module
 from ..module_utils._core.inventory.host import require_idle

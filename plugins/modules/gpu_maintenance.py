@@ -37,14 +37,7 @@ extends_documentation_fragment:
 """
 
 EXAMPLES = "# The role gpu_maintenance shows its use."
-
-RETURN = r"""
-status:
-  description: The finding. The other keys are those of a state's plan, which C(docs/architecture.md) describes.
-  returned: with O(state=planned)
-  type: str
-  choices: [converged, differs, busy, invalid, broken]
-"""
+RETURN = "# Only the roles read it."
 
 from ..module_utils._ansible import BUSY, RUN, SHIPPED, run_module
 from ..module_utils._core.recovery.maintenance import maintenance_step

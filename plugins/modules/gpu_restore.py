@@ -46,14 +46,7 @@ attributes:
 """
 
 EXAMPLES = "# The role mig shows its use."
-
-RETURN = r"""
-parts:
-  description: What was put back, or would be. V(mig) is slices, V(amd) a compute mode, and the others are settings.
-  returned: with O(state=restored)
-  type: list
-  elements: str
-"""
+RETURN = "# Only the roles read it."
 
 from ..module_utils._ansible import BUSY, SHIPPED, WRITES, run_module
 from ..module_utils._core.recovery.restore import store_or_restore

@@ -39,18 +39,7 @@ attributes:
 """
 
 EXAMPLES = "# The role gpu_selftest shows its use."
-
-RETURN = r"""
-report:
-  description: The model, the driver, the findings and the times of the writes.
-  returned: when the GPU was read, also after a failure
-  type: dict
-status:
-  description: V(differs) for a GPU that can be tested now.
-  returned: with O(state=planned), and in check mode
-  type: str
-  choices: [differs, busy, invalid, broken]
-"""
+RETURN = "# Only the roles read it."
 
 from ..module_utils._ansible import BUSY, SHIPPED, WRITES, run_module
 from ..module_utils._core.selftest.run import selftest

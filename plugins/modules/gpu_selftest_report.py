@@ -5,7 +5,7 @@ from __future__ import annotations
 
 DOCUMENTATION = r"""
 module: gpu_selftest_report
-short_description: Serves the roles. Admit a host to the selftest, and write the result
+short_description: Serves the roles. Check a host for the selftest, and write the result
 version_added: 1.2.0
 author: The slicewise.gpu contributors (!UNKNOWN)
 description:
@@ -28,11 +28,4 @@ extends_documentation_fragment:
 """
 
 EXAMPLES = "# The role gpu_selftest shows its use."
-
-RETURN = r"""
-msg:
-  description: The findings, line by line.
-  returned: when the file was written
-  type: list
-  elements: str
-"""
+RETURN = "# Only the roles read it."

@@ -25,18 +25,7 @@ extends_documentation_fragment:
 """
 
 EXAMPLES = "# The role gpu_settings shows its use."
-
-RETURN = r"""
-status:
-  description: The finding.
-  returned: always
-  type: str
-  choices: [converged, differs, busy, invalid, broken]
-summary:
-  description: The finding in one line.
-  returned: always
-  type: str
-"""
+RETURN = "# Only the roles read it."
 
 from ..module_utils._ansible import RUN, SHIPPED, run_module
 from ..module_utils._core.mig.first_plan import plan_settings

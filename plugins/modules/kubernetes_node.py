@@ -33,18 +33,7 @@ extends_documentation_fragment:
 """
 
 EXAMPLES = "# The role kubernetes_node shows its use."
-
-RETURN = r"""
-status:
-  description: The finding.
-  returned: when O(step=plan)
-  type: str
-  choices: [converged, differs, busy, invalid, broken]
-summary:
-  description: The finding in one line.
-  returned: when O(step=plan)
-  type: str
-"""
+RETURN = "# Only the roles read it."
 
 from ..module_utils._ansible import BUSY, RUN, SHIPPED, run_module
 from ..module_utils._core.kubernetes.host import read_host

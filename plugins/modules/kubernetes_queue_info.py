@@ -18,20 +18,4 @@ extends_documentation_fragment:
 """
 
 EXAMPLES = "# The role kubernetes_node shows its use."
-
-RETURN = r"""
-jobs:
-  description: The Pending pods that ask for slices, each with what it needs and with a position in RV(places).
-  returned: success
-  type: list
-  elements: dict
-places:
-  description: The sets of nodes that the pods' selectors, affinities and tolerations allow.
-  returned: success
-  type: list
-  elements: list
-nodes:
-  description: What each node has left, by its name. With no pod waiting, only the nodes that the collection holds.
-  returned: success
-  type: dict
-"""
+RETURN = "# Only the roles read it."

@@ -10,7 +10,7 @@ version_added: 1.0.0
 author: The slicewise.gpu contributors (!UNKNOWN)
 description:
   - Checks the layout, the boot unit and the record of stopped services in one run, and changes nothing.
-  - What it finds is returned as RV(status). It is the first step of the C(slicewise.gpu.mig) role.
+  - It returns a state's plan. It is the first step of the C(slicewise.gpu.mig) role.
 options:
   layout:
     description:
@@ -52,14 +52,7 @@ extends_documentation_fragment:
 """
 
 EXAMPLES = "# The role mig shows its use."
-
-RETURN = r"""
-status:
-  description: The finding. The other keys are those of a state's plan, which C(docs/architecture.md) describes.
-  returned: always
-  type: str
-  choices: [converged, differs, busy, invalid, broken]
-"""
+RETURN = "# Only the roles read it."
 
 from typing import Any, Mapping
 

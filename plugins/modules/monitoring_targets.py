@@ -76,16 +76,7 @@ options:
 """
 
 EXAMPLES = "# The role monitoring shows its use."
-
-RETURN = r"""
-targets:
-  description: The exporters that are scraped.
-  returned: success
-  type: list
-  elements: dict
-  sample: [{host: node1, gpu_vendor: nvidia, address: "192.0.2.1:9400"}]
-"""
-
+RETURN = "# Only the roles read it."
 
 from ..module_utils._ansible import run_module
 from ..module_utils._core.monitoring.files import update

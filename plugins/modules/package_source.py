@@ -39,17 +39,7 @@ extends_documentation_fragment:
 """
 
 EXAMPLES = "# The role vendor_packages shows its use."
-
-RETURN = r"""
-is_missing:
-  description: Whether the host has no entry of its own for the repository.
-  returned: success
-  type: bool
-is_ours:
-  description: Whether the host has the repository through the role's files.
-  returned: success
-  type: bool
-"""
+RETURN = "# Only the roles read it."
 
 from ..module_utils._ansible import run_module
 from ..module_utils._core.packages.sources import converge

@@ -26,14 +26,7 @@ extends_documentation_fragment:
 """
 
 EXAMPLES = "# The role fleet shows its use."
-
-RETURN = r"""
-devices:
-  description: Each device's labels and figures. The keys may change between releases.
-  returned: success
-  type: list
-  elements: dict
-"""
+RETURN = "# Only the roles read it."
 
 from ..module_utils._ansible import run_module
 from ..module_utils._core.monitoring.device_use import read_use

@@ -26,15 +26,4 @@ extends_documentation_fragment:
 """
 
 EXAMPLES = "# The role fleet shows its use."
-
-RETURN = r"""
-msg:
-  description: The summary, line by line.
-  returned: from the last step that has work
-  type: list
-  elements: str
-state:
-  description: What the next play needs. Its keys may change between releases.
-  returned: success
-  type: dict
-"""
+RETURN = "# Only the roles read it."

@@ -26,15 +26,4 @@ extends_documentation_fragment:
 """
 
 EXAMPLES = "# The role rollout shows its use."
-
-RETURN = r"""
-layouts:
-  description: By host, the variables that put it back.
-  returned: success
-  type: dict
-refusals:
-  description: By host, why some of it, or all, does not go back.
-  returned: success
-  type: dict
-  version_added: 1.3.0
-"""
+RETURN = "# Only the roles read it."

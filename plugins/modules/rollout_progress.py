@@ -42,11 +42,4 @@ extends_documentation_fragment:
 """
 
 EXAMPLES = "# The role rollout shows its use."
-
-RETURN = r"""
-participants:
-  description: The names of the host's participants.
-  returned: with the events that change the progress
-  type: list
-  elements: str
-"""
+RETURN = "# Only the roles read it."

@@ -18,11 +18,4 @@ extends_documentation_fragment:
 """
 
 EXAMPLES = "# The role rollout shows its use."
-
-RETURN = r"""
-msg:
-  description: The summary, line by line.
-  returned: always
-  type: list
-  elements: str
-"""
+RETURN = "# Only the roles read it."

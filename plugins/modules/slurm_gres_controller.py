@@ -8,7 +8,7 @@ module: slurm_gres_controller
 short_description: Serves the roles. The steps of the slurm_gres role on Slurm's controller
 description:
   - A part of the role C(slicewise.gpu.slurm_gres).
-  - It does not fail for what it finds. Each host gets a plan in RV(hosts), and must act on that.
+  - It does not fail for what it finds. Each host gets a plan, and must act on that.
 version_added: 1.0.0
 author: The slicewise.gpu contributors (!UNKNOWN)
 options:
@@ -34,26 +34,7 @@ extends_documentation_fragment:
 """
 
 EXAMPLES = "# The role slurm_gres shows its use."
-
-RETURN = r"""
-hosts:
-  description:
-    - For each inventory name, a C(status) of V(converged), V(differs), V(busy), V(invalid) or V(broken), a C(summary),
-      and whether the change is C(disruptive), the node is C(known) to slurmctld, and an earlier run C(held) it.
-      Its other keys may change between releases.
-  type: dict
-  returned: always
-include_text:
-  description: The text of C(slicewise.conf) once published, or null where the site keeps its own lines.
-  type: str
-  returned: always
-digests:
-  description: The distinct digests of C(slicewise.conf) on the controller and on these nodes.
-  type: list
-  elements: str
-  returned: always
-"""
-
+RETURN = "# Only the roles read it."
 
 from ..module_utils._ansible import run_module
 from ..module_utils._core.slurm.controller import converge

@@ -36,8 +36,7 @@ extends_documentation_fragment:
 """
 
 EXAMPLES = "# The role slurm_gres shows its use."
-
-RETURN = r""" # """
+RETURN = "# Only the roles read it."
 
 from typing import Any
 

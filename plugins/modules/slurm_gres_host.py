@@ -34,13 +34,7 @@ extends_documentation_fragment:
 """
 
 EXAMPLES = "# The role slurm_gres shows its use."
-
-RETURN = r"""
-report:
-  description: What the controller needs to know, or a C(problem). Its other keys may change between releases.
-  type: dict
-  returned: unless O(state=stopped)
-"""
+RETURN = "# Only the roles read it."
 
 from typing import Any
 

@@ -28,17 +28,7 @@ extends_documentation_fragment:
 """
 
 EXAMPLES = "# The role fleet shows its use."
-
-RETURN = r"""
-runs:
-  description: The jobs, packed for the controller. The form may change between releases.
-  returned: success
-  type: str
-nodes:
-  description: Each node's C(cpus) and C(memory_mib), by name. The memory is null where Slurm does not hand it out.
-  returned: success
-  type: dict
-"""
+RETURN = "# Only the roles read it."
 
 from ..module_utils._ansible import run_module
 from ..module_utils._core.slurm.accounting import read_jobs

@@ -24,18 +24,7 @@ extends_documentation_fragment:
 """
 
 EXAMPLES = "# The role slurm_gres shows its use."
-
-RETURN = r"""
-jobs:
-  description: The jobs that wait and ask for GPUs. Their keys may change between releases.
-  returned: success
-  type: list
-  elements: dict
-nodes:
-  description: Each node's state and what it has left, by name. The keys may change between releases.
-  returned: success
-  type: dict
-"""
+RETURN = "# Only the roles read it."
 
 from ..module_utils._ansible import run_module
 from ..module_utils._core.slurm.queue import read_queue
