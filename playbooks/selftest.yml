@@ -1,14 +1,8 @@
 ---
-# Decided in `hosts`, which sees extra vars and no inventory variables, just as the plays that follow do.
-- name: Insist on gpu_hosts
-  hosts: "{{ '!all' if gpu_hosts | default('', true) | string | trim else 'all' }}"
-  gather_facts: false
-  any_errors_fatal: true
-  tasks:
-    - name: Refuse to choose a host  # noqa: run-once[task]
-      ansible.builtin.fail:
-        msg: Name the host to test with `-e gpu_hosts=HOST`, and its GPU with `-e gpu_selftest_gpu=INDEX`.
-      run_once: true
+- name: Require gpu_hosts
+  ansible.builtin.import_playbook: common/require_hosts.yml
+  vars:
+    _gpu_hosts_missing: Name the host to test with `-e gpu_hosts=HOST`, and its GPU with `-e gpu_selftest_gpu=INDEX`.
 
 - name: Look at the host as it stands
   hosts: "{{ gpu_hosts if gpu_hosts | default('', true) | string | trim else '!all' }}"
