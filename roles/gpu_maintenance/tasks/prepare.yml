@@ -1,8 +1,8 @@
 ---
 - name: Stop AMD's exporter, which would keep that driver loaded
-  slicewise.gpu.dcgm_service:
-    state: stopped
-    units: "{{ amd_partition_services | default(['amd-metrics-exporter', 'gpuagent']) or [] }}"
+  ansible.builtin.import_role:
+    name: slicewise.gpu.rollout
+    tasks_from: stop_amd_exporter
   when: _gpu_step.plan.has_amd
 
 - name: Store what every GPU has, since the tasks may take the driver away

@@ -16,9 +16,7 @@
       when: "'mig' in _rollout_lost.parts"
 
     - name: Stop AMD's exporter
-      slicewise.gpu.dcgm_service:
-        state: stopped
-        units: "{{ amd_partition_services | default(['amd-metrics-exporter', 'gpuagent']) or [] }}"
+      ansible.builtin.import_tasks: stop_amd_exporter.yml
       when: "'amd' in _rollout_lost.parts"
 
     - name: Put each GPU back
