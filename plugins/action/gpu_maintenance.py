@@ -9,14 +9,13 @@ from ansible.errors import AnsibleError
 
 from ..module_utils._core.base.errors import Invalid
 from ..module_utils._core.base.values import clean, name_list, switch
-from ..plugin_utils._actions.nvml import NvmlAction
-from ..plugin_utils._actions.plan import as_plan
+from ..plugin_utils._actions.plan import OperationAction
 from ..plugin_utils._variables import Variables
 
 MOST_LETTERS = 100
 
 
-class ActionModule(NvmlAction):
+class ActionModule(OperationAction):
     filled_in = ("exclude", "run")
 
     def arguments(self, task_vars: Mapping[str, Any]) -> dict[str, Any]:
@@ -31,11 +30,6 @@ class ActionModule(NvmlAction):
         protect = [*name_list(variables.get("mig_protect")), *name_list(variables.get("amd_partition_protect"))]
         services = {} if variables.get("mig_services") is None else {"services": variables["mig_services"]}
         return {"name": name, "protect": protect, **services, **super().arguments(task_vars)}
-
-    def run(self, tmp: None = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
-        result = super().run(tmp, task_vars)
-        is_plan = self._task.args["state"] == "planned"
-        return as_plan(result, Variables(task_vars or {}, self._templar)) if is_plan else result
 
     def _require_tasks(self, file: str) -> None:
         path = Path(file).expanduser().resolve()

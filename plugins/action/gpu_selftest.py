@@ -4,22 +4,16 @@ from __future__ import annotations
 
 from typing import Any, Mapping
 
-from ..plugin_utils._actions.nvml import NvmlAction
-from ..plugin_utils._actions.plan import as_plan
+from ..plugin_utils._actions.plan import OperationAction
 from ..plugin_utils._variables import Variables
 
 _VARIABLES = {"gpu": "gpu_selftest_gpu", "protect": "mig_protect", "services": "mig_services"}
 
 
-class ActionModule(NvmlAction):
+class ActionModule(OperationAction):
     filled_in = ("exclude", "change_timeout", "run")
 
     def arguments(self, task_vars: Mapping[str, Any]) -> dict[str, Any]:
         variables = Variables(task_vars, self._templar)
         given = {option: variables[name] for option, name in _VARIABLES.items() if variables.get(name) is not None}
         return {**given, **super().arguments(task_vars)}
-
-    def run(self, tmp: None = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
-        result = super().run(tmp, task_vars)
-        is_plan = self._task.args["state"] == "planned"
-        return as_plan(result, Variables(task_vars or {}, self._templar)) if is_plan else result

@@ -1,4 +1,4 @@
-"""The action plugin of a state's plan."""
+"""The action plugins of the states' plans."""
 
 from __future__ import annotations
 
@@ -12,6 +12,7 @@ from .._rollout.registry import FIRST
 from .._rollout.steps import Action
 from .._variables import Variables
 from .boot import BootPlanAction
+from .nvml import NvmlAction
 
 
 class PlanAction(BootPlanAction):
@@ -31,7 +32,7 @@ class PlanAction(BootPlanAction):
         return self.completed(super().run(tmp, task_vars), Variables(task_vars or {}, self._templar))
 
     def completed(self, result: Mapping[str, Any], variables: Variables) -> dict[str, Any]:
-        return {**as_plan(result, variables), **self._deferral(result, variables)}
+        return {**_as_plan(result, variables), **self._deferral(result, variables)}
 
     def _deferral(self, result: Mapping[str, Any], variables: Variables) -> dict[str, Any]:
         """A job that kept the change from a GPU may have ended since. The host is then short, but has not failed."""
@@ -44,6 +45,15 @@ class PlanAction(BootPlanAction):
         return {"status": Status.BUSY.value, "summary": summary}
 
 
+class OperationAction(NvmlAction):
+    """An operation has one module, which plans with `state: planned`."""
+
+    def run(self, tmp: None = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
+        result = super().run(tmp, task_vars)
+        is_plan = self._task.args["state"] == "planned"
+        return _as_plan(result, Variables(task_vars or {}, self._templar)) if is_plan else result
+
+
 def carried_by_first_plan(task_vars: Mapping[str, Any], context: Mapping[str, Any], key: str) -> Any:
     """What the MIG plan of the same round has read for another participant, which saves that one a module run."""
     is_same_round = context["action"] in (Action.PLAN, Action.VERIFY)
@@ -52,7 +62,7 @@ def carried_by_first_plan(task_vars: Mapping[str, Any], context: Mapping[str, An
     return None
 
 
-def as_plan(result: Mapping[str, Any], variables: Variables) -> dict[str, Any]:
+def _as_plan(result: Mapping[str, Any], variables: Variables) -> dict[str, Any]:
     """Add to a state's plan what only the controller knows. A module's failure becomes a status."""
     if result.get("overtaken"):
         return {**result, "failed": True}
