@@ -22,8 +22,11 @@ plugin_routing:
     gpu_restore: {action_plugin: slicewise.gpu.mig_layout}
     mig_mode: {action_plugin: slicewise.gpu.mig_layout}
     # These need no GPU.
+    gpu_host_info: {action_plugin: slicewise.gpu.slurm_node}
     monitoring_targets: {action_plugin: slicewise.gpu.slurm_node}
     package_source: {action_plugin: slicewise.gpu.slurm_node}
+    prometheus_use_info: {action_plugin: slicewise.gpu.slurm_node}
     slurm_gres_controller: {action_plugin: slicewise.gpu.slurm_node}
     slurm_gres_copy: {action_plugin: slicewise.gpu.slurm_node}
+    slurm_jobs_info: {action_plugin: slicewise.gpu.slurm_node}
     slurm_queue_info: {action_plugin: slicewise.gpu.slurm_node}

@@ -14,11 +14,12 @@ description:
 options:
   state:
     description:
-      - V(stored) comes just before a reboot, and fails unless every GPU is idle.
+      - V(idle) fails unless every GPU is, of every vendor and whether or not a layout mentions it.
+      - V(stored) comes just before a reboot, and checks that again.
       - V(awaited) comes just after it. It waits for a driver that comes in a container, and for the boot units.
       - V(restored) puts back what a reboot, a selftest or a killed run has lost.
     type: str
-    choices: [stored, awaited, restored]
+    choices: [idle, stored, awaited, restored]
     required: true
   decided:
     description: The PCI addresses of the GPUs whose slices a layout is about to decide. Only their settings go back.
@@ -45,14 +46,14 @@ attributes:
     support: none
 """
 
-EXAMPLES = "# The role mig shows its use."
+EXAMPLES = "# The role rollout shows its use."
 RETURN = "# Only the roles read it."
 
 from ..module_utils._ansible import BUSY, SHIPPED, WRITES, run_module
 from ..module_utils._core.recovery.restore import store_or_restore
 
 ARGUMENTS = {
-    "state": {"type": "str", "choices": ["stored", "awaited", "restored"], "required": True},
+    "state": {"type": "str", "choices": ["idle", "stored", "awaited", "restored"], "required": True},
     "decided": {"type": "list", "elements": "str", "default": []},
     "timeout": {"type": "int", "default": 1800},
     **BUSY,

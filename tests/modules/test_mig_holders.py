@@ -47,7 +47,7 @@ def test_a_held_slice_is_worked_around_beside_a_device_plugin(three, run_module,
 def test_a_held_whole_gpu_keeps_its_mode_and_its_host_is_not_idle(host, run_module, kind):
     occupy(host, kind, 0)
     refused(run_module, host, "mig_layout", "busy", "trainer", layout="all-7g")
-    refused(run_module, host, "gpu_idle_info", "busy", "trainer")
+    refused(run_module, host, "gpu_restore", "busy", "trainer", state="idle")
 
 
 @pytest.mark.parametrize("kind", KINDS)

@@ -163,9 +163,9 @@ def test_such_a_gpu_goes_through_the_steps_of_a_reboot(host, run_module, unreada
     assert (result["reboot_required"], result["warnings"]) == (True, [])
     assert run_module(host, "mig_layout", layout="all-7g", check=True)["provisional"]
     host.hold(0, name="nvidia-persistenced")
-    succeeds(run_module(host, "gpu_idle_info"))
+    succeeds(run_module(host, "gpu_restore", state="idle"))
     host.start_job(0, name="trainer")
-    refused(run_module, host, "gpu_idle_info", "busy", "trainer")
+    refused(run_module, host, "gpu_restore", "busy", "trainer", state="idle")
     host.reboot()
     converges(run_module, host, "mig_layout", layout="all-7g")
 

@@ -40,6 +40,8 @@ _JOBS_NODES = ("/dev/nvidia-uvm", "/dev/kfd")
 
 def store_or_restore(options: Mapping[str, Any], check_mode: bool) -> dict[str, Any]:
     """Return the result of `gpu_restore`."""
+    if options["state"] == "idle":
+        return require_idle(options)
     run, excluded = Run.of(options), Exclusion.of(options)
     if options["state"] == "stored":
         with run.changing_host(check_mode):
