@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import json
-import time
 from http import HTTPStatus
 from typing import Any, Callable, Iterator, Mapping
 
 from ...module_utils._core.base.errors import DriverError
+from ...module_utils._core.base.waiting import attempts
 from .credentials import configuration
 from .library import library
 from .node import Node
@@ -106,14 +106,14 @@ class Api:
 
     def _call(self, *request: Any, **options: Any) -> Any:
         """Every request can be made twice: a patch names the node's version, and an eviction the pod's UID."""
-        deadline = time.monotonic() + self._retry_timeout
-        while True:
+        for _attempt in attempts(self._retry_timeout, _RETRY_SECONDS):
             try:
                 return self._call_once(*request, **options)
             except ApiError as error:
-                if not error.is_outage or time.monotonic() >= deadline:
+                if not error.is_outage:
                     raise
-            time.sleep(_RETRY_SECONDS)
+                outage = error
+        raise outage
 
     def _call_once(
         self, what: str, call: Callable[..., Any], *path: Any, absent: tuple[int, ...] = (), **options: Any

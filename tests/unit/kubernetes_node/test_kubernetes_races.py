@@ -3,9 +3,9 @@
 from types import SimpleNamespace
 
 import pytest
+from ansible_collections.slicewise.gpu.plugins.module_utils._core.base import waiting
 from ansible_collections.slicewise.gpu.plugins.module_utils._core.base.errors import Busy, DriverError
 from ansible_collections.slicewise.gpu.plugins.plugin_utils._kubernetes import steps as steps_module
-from ansible_collections.slicewise.gpu.plugins.plugin_utils._kubernetes import waiting
 from ansible_collections.slicewise.gpu.plugins.plugin_utils._kubernetes.node import HOLD, PAUSED
 from ansible_collections.slicewise.gpu.plugins.plugin_utils._kubernetes.settings import Settings
 from ansible_collections.slicewise.gpu.plugins.plugin_utils._kubernetes.steps import NodeSteps
