@@ -35,15 +35,15 @@
         _servers: "{{ groups[monitoring_group | default('monitoring')] }}"
       run_once: true # noqa: run-once[task]
 
-    - name: Survey the host
+    - name: Read the host
       ansible.builtin.import_role:
         name: slicewise.gpu.monitoring
-        tasks_from: survey
+        tasks_from: read
 
     - name: Install DCGM
       ansible.builtin.include_role:
         name: slicewise.gpu.dcgm
-      when: "'nvidia' in _monitoring_survey.vendors"
+      when: "'nvidia' in _monitoring_host.vendors"
 
 - name: Set up Prometheus and Grafana
   hosts: "{{ monitoring_group | default('monitoring') }}"

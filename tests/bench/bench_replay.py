@@ -5,10 +5,10 @@ import os
 import random
 from dataclasses import replace
 
+from ansible_collections.slicewise.gpu.plugins.plugin_utils._advice.comparison import Outcome
 from ansible_collections.slicewise.gpu.plugins.plugin_utils._advice.demand import tasks_of
 from ansible_collections.slicewise.gpu.plugins.plugin_utils._advice.fitting import Fitter
 from ansible_collections.slicewise.gpu.plugins.plugin_utils._advice.fleet import Fleet
-from ansible_collections.slicewise.gpu.plugins.plugin_utils._advice.judging import Outcome
 from ansible_collections.slicewise.gpu.plugins.plugin_utils._advice.replay import Setup, replay
 from fleet_facts import sliced
 from seeded_jobs import A100, DAY, history, hosts, job, trace_pods

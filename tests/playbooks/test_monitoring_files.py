@@ -25,7 +25,7 @@ def test_a_site_with_its_own_prometheus_gets_just_the_files(fleet, make_host, in
     fleet.add("broken", make_host("a100-80gb"), monitoring_address="broken.test").set_driver("mismatched")
     fleet.add("server", make_host()).set_driver("absent")
     folder = tmp_path / "files"
-    tasks = [role("monitoring", tasks_from="survey"), {**role("monitoring"), "when": "inventory_hostname == 'server'"}]
+    tasks = [role("monitoring", tasks_from="read"), {**role("monitoring"), "when": "inventory_hostname == 'server'"}]
 
     run = fleet.play(tasks, monitoring_stack="false", monitoring_dir=str(folder))
 

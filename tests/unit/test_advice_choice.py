@@ -15,9 +15,9 @@ from ansible_collections.slicewise.gpu.plugins.module_utils._core.mig.planner im
 from ansible_collections.slicewise.gpu.plugins.module_utils._core.mig.steps import DESTROY_INSTANCE
 from ansible_collections.slicewise.gpu.plugins.module_utils._core.nvidia.facts import from_facts, gpu_entry
 from ansible_collections.slicewise.gpu.plugins.plugin_utils._advice.advice import advise
+from ansible_collections.slicewise.gpu.plugins.plugin_utils._advice.comparison import Gain
 from ansible_collections.slicewise.gpu.plugins.plugin_utils._advice.document import advice_dict
 from ansible_collections.slicewise.gpu.plugins.plugin_utils._advice.fleet import Host
-from ansible_collections.slicewise.gpu.plugins.plugin_utils._advice.judging import Gain
 from ansible_collections.slicewise.gpu.plugins.plugin_utils._advice.layouts import layouts_text
 from ansible_collections.slicewise.gpu.plugins.plugin_utils._advice.page import page_text
 from ansible_collections.slicewise.gpu.plugins.plugin_utils._advice.replay import Replay

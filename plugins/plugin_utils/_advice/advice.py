@@ -12,11 +12,11 @@ from enum import Enum
 from typing import Any, Mapping, Sequence
 
 from .._capacity.planning import without_cycle_collection
+from .comparison import FEWEST_JOBS, LEAST_GAIN, Gain, Outcome, half_of_the_users
 from .demand import Task, is_known, smaller_device, tasks_of
 from .fitting import Fitter, can_follow_demand, whole_gpus
 from .fleet import Fleet, Host, Kind
 from .jobs import History
-from .judging import FEWEST_JOBS, LEAST_GAIN, Gain, Outcome, half_of_the_users
 from .layouts import host_layouts
 from .replay import Replay, Setup, replay
 

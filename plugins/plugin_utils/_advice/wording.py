@@ -6,9 +6,9 @@ from collections import Counter
 from typing import Iterable
 
 from .advice import MIX, ON_DEMAND, TODAY, WHOLE, Advice, Option, Reason
+from .comparison import FEWEST_JOBS, LEAST_GAIN, LEAST_GAIN_ON_A_HALF
 from .demand import HEADROOM
 from .fleet import UNSPLITTABLE, Card, device_counts
-from .judging import FEWEST_JOBS, LEAST_GAIN, LEAST_GAIN_ON_A_HALF
 from .layouts import changed_cards
 from .replay import PERIOD
 from .requests import Request, requests

@@ -21,7 +21,7 @@ class GroupName(NamedTuple):
     name: str
 
 
-class Verdict(NamedTuple):
+class Eligibility(NamedTuple):
     since: float
     gang: tuple[str, int] | None = None  # Its name, and how many of its waiting pods must start together.
     ignored_because: str | None = None
@@ -50,7 +50,9 @@ class PodGroups:
                 found.queues = {one["metadata"]["name"]: one for one in queues}
         return found
 
-    def verdicts(self, pods: Sequence[Pod], ready: Mapping[GroupName | None, int]) -> Iterator[tuple[Pod, Verdict]]:
+    def eligibility(
+        self, pods: Sequence[Pod], ready: Mapping[GroupName | None, int]
+    ) -> Iterator[tuple[Pod, Eligibility]]:
         """For the pods that wait only for slices. `ready` counts each group's members that run, or need none."""
         members: dict[object, list[Pod]] = defaultdict(list)
         for pod in sorted(pods, key=lambda pod: pod.created):
@@ -60,11 +62,11 @@ class PodGroups:
             if isinstance(name, GroupName):
                 yield from self._of_group(name, waiting, ready.get(name, 0), promised)
             else:
-                yield waiting[0], Verdict(waiting[0].created)
+                yield waiting[0], Eligibility(waiting[0].created)
 
     def _of_group(
         self, name: GroupName, pods: Sequence[Pod], ready: int, promised: dict[str, Counter[str]]
-    ) -> Iterator[tuple[Pod, Verdict]]:
+    ) -> Iterator[tuple[Pod, Eligibility]]:
         spec, status = self.groups[name].get("spec", {}), self.groups[name].get("status", {})
         least = max(spec.get("minMember", 1) - ready - status.get("succeeded", 0), 1)
         queues = self._with_parents(spec.get("queue", "default")) if name.system == _VOLCANO else []
@@ -75,7 +77,7 @@ class PodGroups:
         gang = (f"{name.namespace}/{name.name}", least) if least > 1 else None
         for position, pod in enumerate(pods):
             own = refusal or (self._admit([pod], queues, promised) if position >= least else None)
-            yield pod, Verdict(pods[0].created if gang else pod.created, gang, own)
+            yield pod, Eligibility(pods[0].created if gang else pod.created, gang, own)
 
     def _admit(self, pods: Sequence[Pod], queues: Sequence[str], promised: dict[str, Counter[str]]) -> str | None:
         """Count the pods against their queues, or say why Volcano holds them back. Its own message does not tell."""

@@ -8,7 +8,7 @@ from collections import Counter, defaultdict
 from typing import Any, Collection, Iterable, Mapping, Sequence
 
 from .api import Api
-from .gangs import GroupName, PodGroups, Verdict, group_of
+from .gangs import Eligibility, GroupName, PodGroups, group_of
 from .node import HOLD, Node
 from .placement import amounts, barrier, constraints, depends_on_other_pods, requests
 from .plugin import shown_strategy
@@ -41,9 +41,9 @@ def describe_queue(
     wanted = {str(pod): requests(pod) for pod in pending}
     ready.update(group_of(pod) for pod in pending if not _slices(wanted[str(pod)]))
     reasons = [(pod, _ignored_because(pod, wanted[str(pod)])) for pod in pending if _slices(wanted[str(pod)])]
-    verdicts = [
-        *groups.verdicts([pod for pod, reason in reasons if not reason], ready),
-        *((pod, Verdict(pod.created, ignored_because=reason)) for pod, reason in reasons if reason),
+    entries = [
+        *groups.eligibility([pod for pod, reason in reasons if not reason], ready),
+        *((pod, Eligibility(pod.created, ignored_because=reason)) for pod, reason in reasons if reason),
     ]
     places: dict[str, int] = {}
     jobs: list[dict[str, Any]] = [
@@ -52,9 +52,9 @@ def describe_queue(
             "slices": _slices(wanted[str(pod)]),
             "needs": {name: amount for name, amount in wanted[str(pod)].items() if not profile_of(name)},
             "place": places.setdefault(json.dumps(constraints(pod), sort_keys=True), len(places)),
-            **verdict._asdict(),
+            **eligibility._asdict(),
         }
-        for pod, verdict in verdicts
+        for pod, eligibility in entries
     ]
     needed = {name for job in jobs for name in job["needs"]}
     return {
@@ -95,13 +95,13 @@ def _slices(resources: Mapping[str, int]) -> dict[str, int]:
 
 def _ignored_because(pod: Pod, wanted: Mapping[str, int]) -> str | None:
     conditions = pod.status.get("conditions", ())
-    verdict: Mapping[str, str] = next((one for one in conditions if one["type"] == "PodScheduled"), {})
+    scheduled: Mapping[str, str] = next((one for one in conditions if one["type"] == "PodScheduled"), {})
     reasons = {
-        f"the scheduler has not refused it ({verdict.get('reason', 'no verdict')})": (
-            verdict.get("reason") not in _REFUSED
+        f"the scheduler has not refused it ({scheduled.get('reason', 'not tried yet')})": (
+            scheduled.get("reason") not in _REFUSED
         ),
-        "its queue is over its quota": _OVER_QUOTA.search(verdict.get("message", "")),
-        "it waits for a volume": _VOLUME_TROUBLE.search(verdict.get("message", "")),
+        "its queue is over its quota": _OVER_QUOTA.search(scheduled.get("message", "")),
+        "it waits for a volume": _VOLUME_TROUBLE.search(scheduled.get("message", "")),
         "it waits for other pods to be preempted": pod.status.get("nominatedNodeName"),
         "its place depends on other pods": depends_on_other_pods(pod),
         "it has resource claims": pod.spec.get("resourceClaims"),

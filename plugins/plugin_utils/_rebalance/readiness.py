@@ -22,7 +22,7 @@ def was_interrupted(found: HostPlans) -> bool:
 
 
 def obstacle(found: HostPlans, mig: Mapping[str, Any], is_unfinished: bool) -> str | None:
-    """Judge a host by the plans for its inventory. `mig` is that plan's whole result."""
+    """Why a pass must leave the host alone, by the plans for its inventory. `mig` is that plan's whole result."""
     if found.status in (Status.UNREACHABLE, Status.BROKEN):
         return f"{found.status.value}: {found.summary}"
     if found.status is Status.BUSY:
@@ -44,20 +44,20 @@ def obstacle(found: HostPlans, mig: Mapping[str, Any], is_unfinished: bool) -> s
 
 
 def late_obstacle(found: HostPlans, order: Order) -> str | None:
-    """Judge a host by the roll-out's own plans, which are made a moment after it was read."""
+    """The same by the roll-out's own plans, which are made a moment after it was read."""
     if found.status is Status.BUSY:
         return f"a job arrived first: {found.summary}"
     if found.status is not Status.DIFFERS:
         return None
     if found.states[FIRST.name].stamp != order["stamp"]:
         return "another run has changed the host since this pass read it"
-    disturbs = any(plan.disruptive for name, plan in found.plans.items() if _is_bystander(name))
+    disturbs = any(plan.disruptive for name, plan in found.plans.items() if _is_independent(name))
     if disturbs:
         return f"it needs apply first: {found.summary}"
     return None
 
 
-def _is_bystander(name: str) -> bool:
+def _is_independent(name: str) -> bool:
     """Whether new slices are no reason for this participant to disturb anything."""
     return name != FIRST.name and BY_NAME[name].kind is not Kind.SCHEDULER
 
@@ -66,5 +66,5 @@ def _is_tolerated(name: str, plan: Plan, is_unfinished: bool) -> bool:
     if name == FIRST.name:
         return is_unfinished or not _TRACES.intersection(plan.drift)
     if is_unfinished and BY_NAME[name].kind is not Kind.STATE:
-        return not (_is_bystander(name) and plan.disruptive)
+        return not (_is_independent(name) and plan.disruptive)
     return UPKEEP.issuperset(plan.drift) and (plan.status is Status.CONVERGED or bool(plan.drift))

@@ -2,14 +2,14 @@
 - name: Check the request
   ansible.builtin.import_tasks: check.yml
 
-- name: Survey a server that is among the GPU hosts
-  ansible.builtin.include_tasks: survey.yml
-  when: _monitoring_survey is not defined and inventory_hostname in _monitoring_gpu_hosts
+- name: Read a server that is among the GPU hosts
+  ansible.builtin.include_tasks: read.yml
+  when: _monitoring_host is not defined and inventory_hostname in _monitoring_gpu_hosts
 
 - name: Check the clock of a server that is not
   slicewise.gpu.clock_info:
     tolerance: "{{ monitoring_max_clock_skew }}"
-  when: _monitoring_survey is not defined
+  when: _monitoring_host is not defined
 
 - name: Make the folders
   ansible.builtin.file:

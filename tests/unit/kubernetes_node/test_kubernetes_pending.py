@@ -68,7 +68,7 @@ def test_requests_add_up_as_the_scheduler_has_it():
         (refused(message="Non-preemptible workload is over quota. Workload requested 1 GPUs"), {}, "its quota"),
         (refused(message="team-a quota has reached the allowable limit of GPUs. Limit is 1 GPUs"), {}, "its quota"),
         (refused("SchedulingGated"), {}, "SchedulingGated"),
-        ({"phase": "Pending"}, {}, "no verdict"),
+        ({"phase": "Pending"}, {}, "not tried yet"),
         (refused(message="pod has unbound immediate PersistentVolumeClaims."), {}, "a volume"),
         (refused(nominatedNodeName="gpu01"), {}, "preempted"),
         (refused(), {"affinity": {"podAntiAffinity": {REQUIRED: [{"topologyKey": "x"}]}}}, "other pods"),

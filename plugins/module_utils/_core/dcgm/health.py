@@ -55,10 +55,10 @@ def diagnose(level: int, gpus: Sequence[Entity]) -> dict[str, Any]:
         if any(refusal in answer.stdout + answer.stderr for refusal in _MIG_REFUSALS):
             return skipped(f"DCGM refused: {output_of(answer)}")
         raise
-    return {**_verdict(tests, answer.returncode), "tests": tests}
+    return {**_outcome(tests, answer.returncode), "tests": tests}
 
 
-def _verdict(tests: list[dict[str, Any]], exit_status: int) -> dict[str, Any]:
+def _outcome(tests: list[dict[str, Any]], exit_status: int) -> dict[str, Any]:
     """dcgmi exits with an error if any test recorded one, even a test that passed or was skipped."""
     statuses = {test["status"] for test in tests}
     if "fail" in statuses:

@@ -51,6 +51,6 @@ def persist(options: Mapping[str, Any], check_mode: bool) -> dict[str, Any]:
 
 def _unless_unfinished(entry: dict[str, Any], stored: Mapping[str, Any]) -> dict[str, Any]:
     """The entry to store. A GPU that is not restored yet keeps its old one, unless a reboot is to restore its mode."""
-    is_owed = MIG in interrupted.gpus().get(entry["gpus"][0], {}).get("parts", {})
+    is_unrestored = MIG in interrupted.gpus().get(entry["gpus"][0], {}).get("parts", {})
     earlier = (one for one in stored["layout"] if one["gpus"] == entry["gpus"] and one.keys() == entry.keys())
-    return next(earlier, entry) if is_owed else entry
+    return next(earlier, entry) if is_unrestored else entry

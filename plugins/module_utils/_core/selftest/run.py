@@ -69,7 +69,7 @@ def _test(options: Mapping[str, Any], run: Run, announce: Announce) -> dict[str,
                     left = _put_back(run, back, address, parts)
             results.skip_rest("The selftest ended before it.")
             shared = report(gpu, driver_version(nvml), results, nvml.seconds)
-            return {**_verdict(results, problems, left, shared), "warnings": warnings}
+            return {**_outcome(results, problems, left, shared), "warnings": warnings}
 
 
 def _put_back(run: Run, tested: GpuUnderTest, address: str, parts: Parts) -> list[str]:
@@ -99,7 +99,7 @@ def _trials(tested: GpuUnderTest, results: Results) -> list[GpuError]:
     return []
 
 
-def _verdict(results: Results, problems: list[GpuError], left: list[str], shared: dict[str, Any]) -> dict[str, Any]:
+def _outcome(results: Results, problems: list[GpuError], left: list[str], shared: dict[str, Any]) -> dict[str, Any]:
     if not (problems or left or results.failures):
         return {"changed": True, "report": shared}
     # An executor's aftermath speaks of the host as its own step found it, which here is the middle of a trial.

@@ -97,7 +97,8 @@ def _job(row: Row, now: float, started_tasks: int, counts_memory: bool) -> dict[
         "nodes": nodes,
         "count": allowed or tasks,
         "needs": needs,
-        "excuse": _excuse(row, now) or (None if allowed else "its array runs as many tasks as it may"),
+        "ignored_because": _ignored_because(row, now)
+        or (None if allowed else "its array runs as many tasks as it may"),
         "partitions": row["Partition"],
         "required": row["ReqNodes"],
         "excluded": row["ExcNodes"],
@@ -109,7 +110,7 @@ def _is_exclusive(row: Row) -> bool:
     return row["Exclusive"] in ("NODE", "TOPO") if "Exclusive" in row else row["OverSubscribe"] in ("NO", "TOPO")
 
 
-def _excuse(row: Row, now: float) -> str | None:
+def _ignored_because(row: Row, now: float) -> str | None:
     """Slurm's reason lags behind for a new job, so the fields that it follows from count too."""
     if not (_WAITS_FOR_NODES.match(row["Reason"]) or row["Reason"].startswith(_WAITS_IN_TOPOLOGY)):
         return f"Slurm's reason is {row['Reason']}"

@@ -37,7 +37,7 @@ def read(result: Mapping[str, Any], hosts: Mapping[str, Variables]) -> Queue:
             # Where a profile has been renamed, a new slice of it would not be of the type that the job names.
             able = {host: one for host, one in found.items() if all(types[host].get(w, w) == w for w in slices)}
             places[key] = _places(job, able)
-        ignored_because = job["excuse"]
+        ignored_because = job["ignored_because"]
         if not ignored_because and not all(word in words or _is_profile(word) for word in slices):
             ignored_because = "it asks for a type that is no MIG profile"
         if not ignored_because and not _PLAIN_CONSTRAINT.fullmatch(job["features"]):

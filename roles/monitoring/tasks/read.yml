@@ -1,5 +1,5 @@
 ---
-# Runs on each GPU host, and leaves in _monitoring_survey what the server needs to know of it.
+# Runs on each GPU host, and leaves in _monitoring_host what the server needs to know of it.
 - name: Find the GPUs
   slicewise.gpu.gpu_facts:
 
@@ -25,9 +25,9 @@
   ansible.builtin.import_tasks: layout.yml
   when: "'nvidia' in _monitoring_vendors"
 
-- name: Note the findings
+- name: Keep what was read
   ansible.builtin.set_fact:
-    _monitoring_survey:
+    _monitoring_host:
       vendors: "{{ _monitoring_vendors }}"
       amd_exporter: "{{ _monitoring_amd.state | default('') == 'started' }}"
       has_plan: "{{ _monitoring_has_plan | bool }}"
