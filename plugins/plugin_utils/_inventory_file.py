@@ -7,7 +7,7 @@ import json
 import os
 import re
 from pathlib import Path
-from typing import Any, Iterable, Sequence
+from typing import Any, Iterable, Mapping, Sequence
 
 import yaml
 
@@ -86,6 +86,15 @@ def replace_file(path: Path, text: str) -> Path | None:
     except OSError as error:
         raise Invalid(f"Cannot write {error.filename} on the controller: {error.strerror}.") from None
     return backup
+
+
+def layout_inventory(playbook: str, group: str, notes: Iterable[str], entries: Mapping[str, Iterable[str]]) -> str:
+    """A file that overrides the layouts of some hosts. `entries` has each host's, as lines of YAML."""
+    lines = [mark(playbook), *map(comment, notes), "---", f"{group}:", "  hosts:" if entries else "  hosts: {}"]
+    for host, own in entries.items():
+        lines += [f"    {json.dumps(host, ensure_ascii=False)}:", "      mig_layout_override:"]
+        lines += [f"        {line}" for line in own]
+    return "\n".join(lines) + "\n"
 
 
 def comment(text: str) -> str:

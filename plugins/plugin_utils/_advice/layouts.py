@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import json
 from typing import TYPE_CHECKING, Any, Iterator
 
 from ...module_utils._core.mig.layout import describe_layout, parse_layout
-from .._inventory_file import comment, flow, mark
+from .._inventory_file import flow, layout_inventory
 from .fleet import Card, Layout
 
 if TYPE_CHECKING:
@@ -37,10 +36,7 @@ def changed_cards(today: Layout, advised: Layout) -> Iterator[tuple[Card, Card]]
 def layouts_text(advice: Advice | None) -> str:
     layouts = advice.layouts if advice else {}
     note = "To keep the result, put these entries in each host's `mig_layout`. A later apply may undo it."
-    lines = [mark("advise"), comment(note if layouts else "The advice changes no GPU."), "---", f"{GROUP}:"]
-    lines.append("  hosts:" if layouts else "  hosts: {}")
-    for host, layout in layouts.items():
+    for layout in layouts.values():
         parse_layout(layout)
-        lines += [f"    {json.dumps(host, ensure_ascii=False)}:", "      mig_layout_override:"]
-        lines += [f"        - {flow(entry)}" for entry in layout]
-    return "\n".join(lines) + "\n"
+    entries = {host: [f"- {flow(entry)}" for entry in layout] for host, layout in layouts.items()}
+    return layout_inventory("advise", GROUP, [note if layouts else "The advice changes no GPU."], entries)

@@ -41,7 +41,7 @@ def page_text(advice: Advice | None, usage: Usage, history: History | None, note
         who_asks=wording.who_asks,
         contents=wording.contents,
         spread=wording.spread,
-        day=lambda seconds: time.strftime("%Y-%m-%d", time.gmtime(seconds)),
+        day=wording.day,
         minute=lambda seconds: time.strftime("%Y-%m-%d %H:%M UTC", time.gmtime(seconds)),
         number=lambda value: f"{value:,.1f}" if isinstance(value, float) and value < 100 else f"{value:,.0f}",
     )

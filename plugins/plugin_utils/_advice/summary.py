@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import time
 from typing import Any, Mapping, Sequence
 
 from .evidence import Evidence
 from .usage import Hours
-from .wording import counted
+from .wording import counted, day
 
 VERSION = 1
 
@@ -17,13 +16,13 @@ def summary_lines(evidence: Evidence, answer: Sequence[str]) -> list[str]:
     lines = list(answer) or [f"Leave the fleet as it is: there is no history{' of jobs' * bool(total.given)} to go by."]
     if evidence.history and evidence.has_jobs:
         history = evidence.history
-        period = f"from {_day(history.start)} to {_day(history.end)}"
+        period = f"from {day(history.start)} to {day(history.end)}"
         lines.append(f"{history.source} has {counted(len(history.jobs), 'job')} {period}.")
     if total.given:
         lines.append(_hours(total))
     if idle:
         number = counted(sum(one.count for one in idle), "device")
-        lines.append(f"{number} stayed idle, the first since {_day(idle[0].since)}{' or before' * idle[0].at_least}.")
+        lines.append(f"{number} stayed idle, the first since {day(idle[0].since)}{' or before' * idle[0].at_least}.")
     return lines
 
 
@@ -65,7 +64,3 @@ def _hours(total: Hours) -> str:
         return given
     known = "them" if total.measured == total.given else f"the {total.measured / total.given:.0%} with a figure"
     return f"{given} Of {known}, {'at most ' * total.used_is_upper_bound}{total.used / total.measured:.0%} were used."
-
-
-def _day(moment: float) -> str:
-    return time.strftime("%Y-%m-%d", time.gmtime(moment))

@@ -12,7 +12,7 @@ from ...module_utils._core.mig.layout import parse_layout
 from ...module_utils._core.mig.planner import Plan
 from ...module_utils._core.mig.steps import CREATE_INSTANCE, ENABLE
 from .._fleet_reading import Reading
-from .._inventory_file import MOST_NAMES, comment, flow, mark, some
+from .._inventory_file import MOST_NAMES, comment, flow, layout_inventory, some
 from .planning import UNPROVEN, FleetPlan
 
 GROUP = "gpu_capacity"
@@ -42,17 +42,14 @@ def caveats(plan: FleetPlan, readings: Sequence[Reading]) -> list[str]:
 
 
 def inventory_text(plan: FleetPlan, demand: Mapping[str, int], notes: Sequence[str] = ()) -> str:
-    header = (f"Demand: {flow(demand)}", totals(plan), *notes)
-    lines = [mark("capacity"), *map(comment, header), "---", f"{GROUP}:"]
-    lines.append("  hosts:" if plan.layouts else "  hosts: {}")
+    entries: dict[str, list[str]] = {host: [] for host in plan.layouts}
     for host, layout in plan.layouts.items():
         parse_layout(layout)  # Names come from the host, and text in an inventory is trusted as a template.
-        lines += [f"    {json.dumps(host, ensure_ascii=False)}:", "      mig_layout_override:"]
         for entry, change in zip(layout, plan.changes[host]):
             note = comment(f"GPU {change.before.index}: {in_words(change)}")
-            lines += [f"        - gpus: {json.dumps(entry['gpus'])} {note}", "          instances:"]
-            lines += [f"            - {flow(item)}" for item in entry["instances"]]
-    return "\n".join(lines) + "\n"
+            entries[host] += [f"- gpus: {json.dumps(entry['gpus'])} {note}", "  instances:"]
+            entries[host] += [f"    - {flow(item)}" for item in entry["instances"]]
+    return layout_inventory("capacity", GROUP, (f"Demand: {flow(demand)}", totals(plan), *notes), entries)
 
 
 def totals(plan: FleetPlan) -> str:
