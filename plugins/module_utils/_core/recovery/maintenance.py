@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from itertools import takewhile
 from typing import Any, Mapping
 
 from ..amd import driver as amd_driver
@@ -54,14 +53,15 @@ def _plan(options: Mapping[str, Any], run: Run) -> dict[str, Any]:
     has_amd = False
     try:
         plan = replace(plan, stamp=run.last_stamp(), drift=["services"] if left_stopped() else [])
-        past = history.changes()
-        recent = list(takewhile(lambda change: change["outcome"] != history.CHANGED, reversed(past)))
-        plan = replace(plan, is_begun=any(change.get("begun_maintenance") == name for change in recent))
-        if any(change.get("maintenance") == name for change in past):
+        begun = history.unfinished_maintenances()
+        plan = replace(plan, is_begun=name in begun)
+        if any(change.get("maintenance") == name for change in history.changes()):
             if plan.is_begun:
                 drift = [*plan.drift, "interrupted"]
                 return replace(plan, summary=f"the last steps of the maintenance {name}", drift=drift).as_result()
             return replace(plan, status=Status.CONVERGED, summary=f"it has had the maintenance {name}").as_result()
+        # A host that another maintenance has left halfway must not be opened either.
+        plan = replace(plan, is_begun=bool(begun))
         plan = replace(plan, disruptive=True, writes=True, waits=True, schedulers=schedulers_if(True))
         has_amd = bool(amd_driver.snapshot())
         retry_while_busy(lambda: require_idle(options), whole_number(options["timeout"], "`timeout`", MAX_SECONDS))

@@ -37,6 +37,12 @@ def last_change() -> Change | None:
     return next(({key: one[key] for key in one if key != "gpus"} for one in reversed(changes())), None)
 
 
+def unfinished_maintenances() -> list[str]:
+    """The names of those that have begun since the host last came through a change."""
+    recent = takewhile(lambda change: change["outcome"] != CHANGED, reversed(changes()))
+    return [change["begun_maintenance"] for change in recent if "begun_maintenance" in change]
+
+
 class History:
     """One reading of the record, as one run sees it. To write, read it under the host's lock."""
 

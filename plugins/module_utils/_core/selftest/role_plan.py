@@ -18,7 +18,7 @@ from ..nvidia.driver import Driver
 from ..nvidia.model import Gpu
 from ..nvidia.nvml import Nvml, session, text
 from ..run import interrupted
-from ..run.history import History
+from ..run.history import History, unfinished_maintenances
 from ..run.interrupted import left_stopped
 from ..run.parts import MIG, Parts
 from ..run.plans import StatePlan, Status, boot_records
@@ -44,6 +44,8 @@ def plan_role(options: Mapping[str, Any]) -> dict[str, Any]:
     own: dict[str, Any] = {}
     try:
         plan = replace(plan, stamp=run.last_stamp(), drift=["services"] if left_stopped() else [])
+        if begun := unfinished_maintenances():  # The test would end by opening the host.
+            plan = replace(plan, refusal=f"The maintenance {begun[0]} is unfinished. Run `maintain` again, or `apply`.")
         rule = BusyRule.of(options, run)
         with session() as nvml:
             gpu = chosen(options["gpu"], mark(Driver(nvml).snapshot(excluded), rule), excluded)
