@@ -14,7 +14,7 @@ from ..plugin_utils._actions.nvml import NvmlAction
 from ..plugin_utils._actions.plan import carried_by_first_plan
 from ..plugin_utils._kubernetes.api import Api
 from ..plugin_utils._kubernetes.library import preload
-from ..plugin_utils._kubernetes.planning import plan
+from ..plugin_utils._kubernetes.planning import plan, plan_without_driver
 from ..plugin_utils._kubernetes.settings import Settings
 from ..plugin_utils._kubernetes.snapshot import Snapshot, find_node
 from ..plugin_utils._kubernetes.steps import NodeSteps
@@ -45,19 +45,22 @@ class ActionModule(NvmlAction):
     def _plan(self, variables: Variables) -> dict[str, Any]:
         settings, context = Settings.read(variables), variables["_gpu_step"]
         host = carried_by_first_plan(self._task_vars, context, "kubernetes_host") or self._read_host()
-        if not host["gpus"] and not context["devices_will_change"]:
+        if host["gpus"] == [] and not context["devices_will_change"]:
             return SchedulerPlan(Status.CONVERGED, "no drift", absent=True).as_result()
         api = Api(settings, constants.DEFAULT_LOCAL_TMP, retries_outages=context["change_id"] is not None)
         node = find_node(api, settings, host, variables["inventory_hostname"])
-        longest = 5 * settings.timeout + settings.vacating_seconds
-        return {**plan(api, Snapshot(settings, node, api.pods_on(node.name), host), context), "longest_step": longest}
+        if host["gpus"] is None:
+            planned = plan_without_driver(api, node, host["unread_because"])
+        else:
+            planned = plan(api, Snapshot(settings, node, api.pods_on(node.name), host), context)
+        return {**planned, "longest_step": 5 * settings.timeout + settings.vacating_seconds}
 
     def _take(self, step: str, variables: Variables) -> dict[str, Any]:
         settings, context = Settings.read(variables), variables["_gpu_step"]
         name = context["plan"]["node"]
         folder = constants.DEFAULT_LOCAL_TMP
         steps = NodeSteps(Api(settings, folder, retries_outages=True), settings, name, self._read_host, Path(folder))
-        {
+        actions = {
             "drain": steps.drain,
             "evict": lambda: steps.evict([holder["id"] for holder in context["in_the_way"]]),
             "vacate": steps.vacate,
@@ -65,7 +68,9 @@ class ActionModule(NvmlAction):
             "sync": lambda: steps.sync(context["going_back"]),
             "revert": steps.pause,
             "release": lambda: steps.release(context["going_back"], context["stuck"]),
-        }[step]()
+        }
+        # With no driver in the plan, the GPUs were not seen, so the node stays held.
+        (steps.admit_driver if context["plan"].get("lacks_driver") else actions[step])()
         return {"changed": steps.changed, "warnings": steps.warnings}
 
     def _read_host(self) -> Mapping[str, Any]:

@@ -7,6 +7,7 @@ administrator's.
 from __future__ import annotations
 
 import json
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any, ClassVar, Collection, Mapping, Sequence
 
@@ -94,7 +95,9 @@ class Node:
 
     @property
     def is_held_by_a_pass(self) -> bool:
-        return self.hold is not None and self.hold.reason == _REBALANCING
+        with suppress(DriverError):  # One node's damaged record must not stop the pass for the others.
+            return self.hold is not None and self.hold.reason == _REBALANCING
+        return False
 
     @property
     def paused_labels(self) -> list[str]:
@@ -103,7 +106,8 @@ class Node:
 
     @property
     def is_held(self) -> bool:
-        return self.hold is not None or HOLD in self.labels or self.is_closed or bool(self.paused_labels)
+        marks = (*self.given["metadata"].get("annotations", {}), *self.labels)
+        return HOLD in marks or self.is_closed or bool(self.paused_labels)
 
     @property
     def hold(self) -> Hold | None:

@@ -8,9 +8,9 @@ from typing import Any, Iterator, Mapping, Sequence
 from ...module_utils._core.base.errors import Busy, DriverError, GpuError, Invalid
 from ...module_utils._core.run.plans import SchedulerPlan, Status, drift_status
 from .api import Api, ApiError
-from .daemons import EXPORTER_LABEL, unpaused_exporters
+from .daemons import DRIVER_LABEL, EXPORTER_LABEL, missing_daemons, unpaused_exporters
 from .eviction import refuse_unmovable
-from .node import HOLD
+from .node import HOLD, Node
 from .obstacles import obstacles_to_a_change, other_owners
 from .plugin import SUFFIX_REMEDY, SUFFIXED, unservable
 from .pod import Pod, listed
@@ -30,10 +30,10 @@ def plan(api: Api, snapshot: Snapshot, context: Mapping[str, Any]) -> dict[str, 
     layout_problem = _layout_problem(snapshot, gpus)
     try:
         _refuse(list(other_owners(snapshot, api.dra_drivers(node.name))))
-        if is_disruptive and layout_problem:
+        if is_disruptive and layout_problem and context["coming_gpus"]:
             raise Invalid(layout_problem)
         if is_disruptive:
-            _refuse(obstacles)
+            _refuse([*filter(None, [layout_problem]), *obstacles])
             _try_permissions(api, snapshot, evicted)
         elif stranded and not node.is_held:
             raise Busy(f"{_stranded(stranded)}. Delete such pods, or set `kubernetes_node_evict: true`.")
@@ -66,6 +66,12 @@ def plan(api: Api, snapshot: Snapshot, context: Mapping[str, Any]) -> dict[str, 
         replicas={**(snapshot.plugin.time_sliced() if snapshot.plugin else {}), **snapshot.offer.replicas},
         refused_profiles=_refused_profiles(snapshot),
     )
+
+
+def plan_without_driver(api: Api, node: Node, reason: str) -> dict[str, Any]:
+    """The node is deferred. If an earlier run's taint keeps the driver's pod away, this run lets that pod in."""
+    is_barred = DRIVER_LABEL in missing_daemons(node, api.pods_on(node.name))
+    return SchedulerPlan(Status.BUSY, reason, held=is_barred).as_result(node=node.name, lacks_driver=True)
 
 
 def _stranded(pods: Sequence[Pod]) -> str:

@@ -76,7 +76,7 @@ class NodeSteps:
         def workload_pods() -> list[Pod]:
             return [pod for pod in self._api.pods_on(self._name) if not pod.belongs_to_node]
 
-        self._update(Node.closing)  # After an earlier reboot it may be open.
+        self._update(Node.closing)  # A sync that failed may have left it open.
         seconds = self._settings.vacating_seconds
         if self._settings.evicts and (pods := workload_pods()):
             if others := self._read_host()["other_holders"]:
@@ -91,11 +91,31 @@ class NodeSteps:
         self._require_taint()
 
     def rejoin(self) -> None:
-        """After a reboot, let the operator's driver come back. The paused plugin keeps pods from the GPUs."""
+        """Stay until the operator's driver is back. Its pod may be replaced minutes after a boot, for a new kernel."""
+
+        def awaited() -> str | None:
+            self.admit_driver()
+            return None if self._read_host()["has_driver"] else "the driver"
+
         hold = self._node().hold
         if hold and DRIVER_LABEL in hold.service.daemons:
-            wait(lambda: listed(self._node().offered), self._settings.timeout)  # The kubelet has yet to report.
-            self._update(Node.opening)
+            wait(awaited, self._settings.timeout)
+
+    def admit_driver(self) -> None:
+        """If the driver's pod is gone, our taint would keep the next one away for good."""
+
+        def missing() -> str | None:
+            return DRIVER_LABEL if DRIVER_LABEL in self._missing_daemons()[1] else None
+
+        def too_early() -> str:
+            leaving = [pod for pod in self._api.pods_on(self._name) if pod.is_paused_by([DRIVER_LABEL])]
+            return listed([*self._node().offered, *(pod for pod in leaving if pod.is_leaving)])
+
+        if missing():
+            self._update(lambda node: node.pausing(self._settings.pause_labels))
+            wait(too_early, self._settings.timeout)
+            self._open_for(missing)
+        self._update(_closing_if_held)
 
     def sync(self, going_back: bool) -> None:
         """The API is cheap to ask and the host is not, so the host is read again when the node's offer has changed."""
@@ -136,10 +156,13 @@ class NodeSteps:
             return "" if node.offered else ", ".join(missing)
 
         if is_due := bool(awaited()):
-            self._update(Node.opening)
-            wait(awaited, min(self._settings.timeout, _DAEMON_SECONDS))
-        self._update(lambda node: node.closing() if node.hold else {})
+            self._open_for(awaited)
+        self._update(_closing_if_held)
         return is_due
+
+    def _open_for(self, awaited: Callable[[], str | None]) -> None:
+        self._update(Node.opening)
+        wait(awaited, min(self._settings.timeout, _DAEMON_SECONDS))
 
     def _await_features(self) -> None:
         """Pods choose their node by these labels. That they stay away is no reason to keep it closed."""
@@ -147,19 +170,15 @@ class NodeSteps:
             self.warnings.append(f"The labels of GPU feature discovery have not come back to {self._name}: {found}.")
 
     def _keep_out_of_service(self, reason: str) -> None:
-        """If the driver's pod is gone, the taint would keep it away for good, and the pause alone has to do."""
         self._update(lambda node: node.explaining(f"could not go back: {reason}"[:_LONGEST_REASON]))
-        node, missing = self._missing_daemons()
-        if node.hold:
-            is_paused = node.hold.service.label in node.paused_labels
-            self._update(Node.opening if is_paused and missing else Node.closing)
+        self.admit_driver()
 
     def _missing_daemons(self) -> tuple[Node, list[str]]:
         node = self._node()
         return node, missing_daemons(node, self._api.pods_on(self._name))
 
     def _refuse_one_too_many(self) -> None:
-        held, most = [node.name for node in self._api.nodes(HOLD) if node.hold], self._settings.most_unavailable
+        held, most = [node.name for node in self._api.nodes(HOLD)], self._settings.most_unavailable
         if self._name not in held and len(held) >= most:
             raise Busy(f"{self._name} stays in service: gpu_max_unavailable is {most}, and we hold {listed(held)}.")
 
@@ -195,3 +214,7 @@ class NodeSteps:
     def _await(self, obstacle: Callable[[], str | None], error: type[Busy | DriverError], what: str) -> None:
         if found := wait(obstacle, self._settings.timeout):
             raise error(f"After {self._settings.timeout} seconds the node {self._name} {what}: {found}.")
+
+
+def _closing_if_held(node: Node) -> Patch:
+    return node.closing() if node.hold else {}

@@ -139,6 +139,7 @@ def test_a_pod_that_volcano_holds_back_for_its_queue_does_not_count(queues, serv
             "the node is cordoned",
         ),
         (waiting("a"), {"node_options": {"labels": {HOLD: "true"}}}, "another run holds the node"),
+        (waiting("a"), {"node_options": {"annotations": {HOLD: "damaged"}}}, "another run holds the node"),
         (waiting("a", limits={LARGE: 1, "cpu": 9}), {}, "too little is left of cpu"),
         (waiting("a"), {"host_options": {"refused": {"3g.40gb": "the plugin is old"}}}, "on gpu01, the plugin is old"),
         (waiting("a", limits={"nvidia.com/mig-2g.20gb": 1}), {}, "no host has that in `on_demand`"),

@@ -5,11 +5,13 @@ import json
 import pytest
 from ansible_collections.slicewise.gpu.plugins.action import kubernetes_node
 from ansible_collections.slicewise.gpu.plugins.plugin_utils._kubernetes import steps
+from ansible_collections.slicewise.gpu.plugins.plugin_utils._kubernetes.daemons import DRIVER_LABEL
 from ansible_collections.slicewise.gpu.plugins.plugin_utils._kubernetes.node import PluginState
 from cdi_checks import install_toolkit
+from gpusim.driver_pod import DriverPod
 from gpusim.workloads import CHECKPOINT, KUBELET
 from kube_objects import PLUGIN_LABEL, SMALL, plugin, pod
-from quick_plays import Run
+from quick_plays import Failed, Killed, Run
 from scripted_cluster import ScriptedCluster
 
 INVENTORY = {"gpu_kubernetes": True, "kubernetes_node_timeout": 20, "mig_persist": False, "mig_services": []}
@@ -28,6 +30,13 @@ class ClusterOfHost(ScriptedCluster):
         super()._act()
         if len(self.pods) > before:
             self._register()
+
+    def add_driver_pod(self):
+        driver = pod("driver", owner="DaemonSet", nodeSelector={DRIVER_LABEL: "true"})
+        self.given["metadata"]["labels"][DRIVER_LABEL] = "true"
+        self.daemons.append(driver)
+        self.pods.append(driver)
+        return driver
 
     def _register(self):
         ids = [one["uuid"] for instance in self.host.gpus()[0]["instances"] for one in instance["compute"]]
@@ -76,3 +85,94 @@ def test_a_held_node_that_has_got_another_owner_is_released_and_not_changed(clus
     run, _counted = apply(3)
     assert (run.succeeded, "DRA driver" in run.output) == (False, True), run.output
     assert (cluster.host.layout(0), cluster.now.is_held) == (["1g.10gb@0"], False)
+
+
+@pytest.fixture
+def play(cluster, module_server, tmp_path):
+    """play("maintain", upgrade) has that function as the site's task."""
+    (tmp_path / "tasks.yml").write_text(json.dumps([{"ansible.builtin.command": "upgrade"}]))
+    given = {"gpu_hosts": "node", "gpu_maintenance": "r580", "gpu_maintenance_tasks": str(tmp_path / "tasks.yml")}
+    given.update(gpu_selftest_gpu=0, gpu_selftest_file=str(tmp_path / "result.json"), mig_busy_timeout=0)
+
+    def run(playbook, upgrade=None, after_module=lambda _result: None, **variables):
+        started = Run(cluster.host, module_server, INVENTORY, after_module)
+        started.commands["upgrade"] = upgrade
+        return started.play(playbook, **{**given, **variables})
+
+    return run
+
+
+def fail():
+    raise Failed({"msg": "No such package."})
+
+
+@pytest.mark.parametrize(("playbook", "reboots"), [("maintain", False), ("maintain", True), ("selftest", False)])
+def test_an_operation_runs_on_a_closed_node_and_gives_it_back(cluster, play, playbook, reboots):
+    def upgrade():
+        assert (cluster.now.is_closed, cluster.pods) == (True, [])
+        cluster.host.reload_driver()
+
+    run = play(playbook, upgrade, gpu_maintenance_reboot=reboots)
+    assert run.succeeded, run.output
+    assert cluster.states and cluster.host.journal()
+    assert (cluster.host.layout(0), cluster.now.is_held, len(cluster.pods)) == (["1g.10gb@0"], False, 1)
+
+
+def test_a_node_whose_maintenance_has_failed_stays_closed_until_one_comes_through(cluster, play):
+    assert play("maintain", fail).is_failed
+    assert "The maintenance r580 is unfinished" in play("selftest").output
+    cluster.pods.append(pod("web"))
+    assert "still runs ml/web" in play("maintain", gpu_maintenance="r590", gpu_maintenance_reboot=True).output
+    assert (cluster.now.is_closed, cluster.now.paused_labels) == (True, [PLUGIN_LABEL])
+    assert play("maintain", lambda: None).succeeded and not cluster.now.is_held
+
+
+@pytest.mark.parametrize("is_node", [True, False])
+def test_apply_gives_a_failed_maintenance_up(cluster, play, is_node):
+    assert play("maintain", fail, gpu_kubernetes=is_node).is_failed
+    for playbook in ("apply", "selftest"):
+        assert (run := play(playbook, gpu_kubernetes=is_node)).succeeded, run.output
+    assert not cluster.now.is_held
+
+
+def test_a_driver_that_does_not_come_back_from_a_maintenance_leaves_the_node_closed(cluster, play):
+    container, driver = DriverPod(cluster.host), cluster.add_driver_pod()
+    container.start()
+
+    def upgrade():
+        container.stop()
+        cluster.pods.remove(driver)
+
+    closed = []
+    options = {"mig_reboot_timeout": 1, "kubernetes_node_timeout": 1}
+    run = play("maintain", upgrade, lambda _result: closed.append(cluster.now.is_closed), **options)
+    assert "driver pod is not ready" in run.output
+    assert (all(closed[closed.index(True) :]), cluster.now.is_closed, cluster.pods) == (True, True, [driver])
+
+
+def test_the_next_run_lets_the_driver_back_onto_a_node_that_a_killed_run_holds(cluster, play):
+    def kill(_result):
+        if cluster.now.is_closed:
+            raise Killed
+
+    container, driver = DriverPod(cluster.host), cluster.add_driver_pod()
+    container.start()
+    layout = [{"instances": [{"profile": "1g.10gb", "start": 3}]}]
+    assert play("apply", after_module=kill, mig_layout=layout).is_killed
+    container.stop()
+    cluster.pods.remove(driver)
+
+    assert "driver pod is not ready" in play("plan", mig_layout=layout).output and cluster.pods == []
+    assert "node deferred" in (run := play("apply", mig_layout=layout)).output, run.output
+    assert (cluster.now.is_closed, cluster.pods) == (True, [driver])
+    container.start()
+    (container.root / "dev").rmdir()  # The simulated nodes are the host's.
+    assert (run := play("apply", mig_layout=layout)).succeeded, run.output
+    assert (cluster.host.layout(0), cluster.now.is_held) == (["1g.10gb@3"], False)
+
+
+def test_a_layout_that_maintain_only_finds_holds_back_no_other_host(cluster, play):
+    cluster.daemons[:] = cluster.pods[:] = [plugin(MIG_STRATEGY="none")]
+    run = play("maintain", fail)
+    assert "node deferred" in run.output and "cannot serve" in run.output, run.output
+    assert cluster.states == []

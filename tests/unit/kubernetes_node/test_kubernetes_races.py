@@ -9,7 +9,7 @@ from ansible_collections.slicewise.gpu.plugins.plugin_utils._kubernetes import s
 from ansible_collections.slicewise.gpu.plugins.plugin_utils._kubernetes.node import HOLD, PAUSED
 from ansible_collections.slicewise.gpu.plugins.plugin_utils._kubernetes.settings import Settings
 from ansible_collections.slicewise.gpu.plugins.plugin_utils._kubernetes.steps import NodeSteps
-from kube_objects import GONE, PLUGIN_LABEL, SMALL, asking, gpu, plugin, pod, snapshot
+from kube_objects import GONE, PLUGIN_LABEL, SMALL, asking, gpu, node, plugin, pod, snapshot
 from scripted_cluster import ScriptedCluster
 
 PLUGIN = plugin(MIG_STRATEGY="mixed")
@@ -44,6 +44,7 @@ def clock(monkeypatch):
 def steps(tmp_path, clock):
     def make(cluster, before_read=lambda host: None, **read):
         host = {**snapshot([gpu(0, "1g.10gb")], {SMALL: ["0/0"]}).host, "other_holders": "", "holding_pods": [], **read}
+        host["has_driver"] = True
         return NodeSteps(cluster, Settings(evicts=True), "gpu01", lambda: before_read(host) or dict(host), tmp_path)
 
     return make
@@ -93,10 +94,10 @@ def test_the_taint_is_not_lifted_for_the_driver_while_the_node_still_offers_gpus
     assert cluster.now.is_closed
 
 
-def test_a_node_that_cannot_go_back_after_a_reboot_gets_its_taint_again(steps):
+def test_a_node_that_cannot_go_back_while_it_is_open_for_daemons_gets_its_taint_again(steps):
     cluster = ScriptedCluster(daemons=[PLUGIN, DRIVER], labels={DRIVER_LABEL: "true"})
     steps(cluster).drain()
-    steps(cluster).rejoin()
+    cluster.patch(None, cluster.node("gpu01").opening())
     assert not cluster.now.is_closed
     steps(cluster).release(going_back=True, stuck="The tasks failed.")
     assert (cluster.now.is_closed, cluster.now.hold.reason) == (True, "could not go back: The tasks failed.")
@@ -135,8 +136,30 @@ def test_our_taint_does_not_keep_the_driver_s_pod_away(steps, step, has_driver_p
     steps(cluster).drain()
     cluster.pods.clear()
     step(steps(cluster))
-    assert (cluster.node("gpu01").is_closed, cluster.pods) == ((False, [DRIVER]) if has_driver_pod else (True, []))
-    steps(cluster).vacate()
+    assert (cluster.node("gpu01").is_closed, cluster.pods) == (True, [DRIVER] if has_driver_pod else [])
+
+
+def test_a_driver_s_pod_that_is_replaced_a_while_after_the_boot_is_let_in(steps, clock):
+    cluster = ScriptedCluster(daemons=[PLUGIN, DRIVER], labels={DRIVER_LABEL: "true"})
+    steps(cluster).drain()
+    clock.tick = lambda: cluster.pods.clear() if 60 < clock.now < 70 else None
+    steps(cluster, lambda host: host.update(has_driver=clock.now > 100)).rejoin()
+    assert (cluster.now.is_closed, cluster.pods) == (True, [DRIVER])
+
+
+def test_a_stuck_node_stays_closed_for_a_missing_pod_that_is_not_the_driver_s(steps):
+    toolkit = {"nvidia.com/gpu.deploy.container-toolkit": "true"}
+    cluster = ScriptedCluster(daemons=[PLUGIN, pod("toolkit", owner="DaemonSet", nodeSelector=toolkit)], labels=toolkit)
+    steps(cluster).drain()
+    cluster.pods.clear()
+    steps(cluster).release(going_back=True, stuck="The tasks failed.")
+    assert all(is_closed for is_closed, _offers in cluster.states)
+
+
+def test_another_node_s_damaged_record_does_not_stop_this_one(steps):
+    cluster = ScriptedCluster(daemons=[PLUGIN])
+    cluster.held_nodes = [node("gpu02", labels={HOLD: "true"}, annotations={HOLD: '{"version": 99}'})]
+    steps(cluster).drain()
     assert cluster.now.is_closed
 
 

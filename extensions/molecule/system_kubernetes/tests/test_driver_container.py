@@ -55,10 +55,10 @@ def test_a_node_whose_driver_comes_in_a_pod(lab, cluster, site, request, tmp_pat
     simulator.configure_gpu(1, reset="required")
     boots, wanted["mig_layout"] = host.boots(), [*WITH_3G, {"gpus": [1], "instances": {"3g": 2}}]
     run = site.start("apply", {"node2": wanted}, mig_allow_reboot=True, kubernetes_node_evict=True)
-    wait_until(lambda: "Wait for the driver" in run.output or run.returncode is not None, "the reboot", 300)
+    wait_until(lambda: "driver come back" in run.output or run.returncode is not None, "the reboot", 300)
     host.wait_until_booted()
     assert (host.boots(), host.output("systemctl --failed --no-legend")) == (boots + 1, ""), run.output
-    assert simulator.layouts() == [[], []]
+    assert simulator.layouts() == [[], []] and site.is_closed("node2")
     driver.let_start()
     assert run.wait().returncode == 0, run.output
     assert (simulator.layouts()[0], simulator.settings()) == (layouts[0], settings)

@@ -6,8 +6,8 @@ import json
 import socket
 from typing import Any, Mapping, Sequence
 
-from ..base import kubelet
-from ..base.errors import DriverError, GpuError
+from ..base import driver_root, kubelet
+from ..base.errors import DriverError, DriverNotReady, GpuError
 from ..base.holder import named, unique
 from ..base.host import host_path, read_text
 from ..base.processes import Process, process_table
@@ -34,12 +34,23 @@ def read_host(options: Mapping[str, Any], check_mode: bool) -> dict[str, Any]:
     else:
         with run.changing_host(check_mode):
             pass  # The node is changed from the controller. The stamp keeps another run from doing so too.
-    table, gpus = process_table(), read_gpus(excluded)
+    if options["step"] == "rejoin":
+        return {"has_driver": driver_root.arrival() is not None}  # NVML is left to the boot units.
+    table = process_table()
+    identity = {
+        "boot_id": read_text(host_path("/proc/sys/kernel/random/boot_id")),
+        "names": [*kubelet.option(table, "hostname-override"), socket.gethostname()],
+    }
+    try:
+        gpus = read_gpus(excluded)
+    except DriverNotReady as error:
+        if options["step"] != "plan":
+            raise
+        return {**identity, "gpus": None, "unread_because": str(error)}
     if options["step"] in _RESUMING and not check_mode:
         _require_nodes(gpus, run, excluded)
     result = {
-        "boot_id": read_text(host_path("/proc/sys/kernel/random/boot_id")),
-        "names": [*kubelet.option(table, "hostname-override"), socket.gethostname()],
+        **identity,
         "gpus": [_entry(gpu, excluded) for gpu in gpus],
         "has_unread_gpus": bool(excluded.unseen(gpus)),
         "registered": _registered(table),
