@@ -9,7 +9,7 @@ from ansible_collections.slicewise.gpu.plugins.plugin_utils._kubernetes.daemons 
 from ansible_collections.slicewise.gpu.plugins.plugin_utils._kubernetes.node import PluginState
 from cdi_checks import install_toolkit
 from gpusim.driver_pod import DriverPod
-from gpusim.workloads import CHECKPOINT, KUBELET
+from gpusim.workloads import CHECKPOINT, KUBELET, add_pod, end_pod
 from kube_objects import PLUGIN_LABEL, SMALL, plugin, pod
 from quick_plays import Failed, Killed, Run
 from scripted_cluster import ScriptedCluster
@@ -176,3 +176,23 @@ def test_a_layout_that_maintain_only_finds_holds_back_no_other_host(cluster, pla
     run = play("maintain", fail)
     assert "node deferred" in run.output and "cannot serve" in run.output, run.output
     assert cluster.states == []
+
+
+@pytest.mark.parametrize("may_evict", [True, False])
+def test_maintain_evicts_a_pod_on_a_gpu_only_if_the_site_allows_that(cluster, play, may_evict):
+    (cluster.host.root / KUBELET / CHECKPOINT).unlink()
+    uid = add_pod(cluster.host, "train", SMALL, [cluster.host.uuid(0, 0)])
+    trainer = pod("train", owner="ReplicaSet")
+    trainer.given["metadata"]["uid"] = uid
+    cluster.pods.append(trainer)
+
+    def leave(_cluster):
+        if cluster.evicted and trainer in cluster.pods:
+            cluster.pods.remove(trainer)
+            end_pod(cluster.host, uid)
+
+    cluster.meanwhile = leave
+    run = play("maintain", lambda: None, kubernetes_node_evict=may_evict)
+    assert (run.succeeded, cluster.evicted, cluster.now.is_held) == (may_evict, ["train"][:may_evict], False), (
+        run.output
+    )
