@@ -69,6 +69,7 @@ class CallbackModule(CallbackBase):
         super().__init__(*arguments, **options)
         self._transcript, self._waits = Transcript(), Waits()
         self._failed_items: dict[str, list[Failure]] = {}
+        self._lost_items: dict[str, list[tuple[str, str]]] = {}  # Each item may have a delegate of its own.
         self._warnings: list[tuple[str, str]] = []  # Those of the running task, to be said once for all its hosts.
         self._warned: set[tuple[str, str]] = set()
         self._lock = threading.RLock()
@@ -110,7 +111,9 @@ class CallbackModule(CallbackBase):
     @_locked
     def v2_runner_item_on_failed(self, result: Any) -> None:
         event = Event.read(result)
-        if not event.result.get("unreachable"):
+        if event.result.get("unreachable"):
+            self._lost_items.setdefault(event.host, []).append((event.target, event.message))
+        else:
             self._failed_items.setdefault(event.host, []).append(event.failure(self._get_item_label(event.result)))
 
     @_locked
@@ -135,8 +138,8 @@ class CallbackModule(CallbackBase):
         event, items = self._end(result)
         for failure in items:
             self._print(self._transcript.fail(failure))
-        lost = (item for item in event.result.get("results", ()) if item.get("unreachable"))
-        self._print(self._transcript.lose(event.host, event._replace(result=next(lost, event.result)).message))
+        for target, message in dict(self._lost_items.pop(event.host, [(event.target, event.message)])).items():
+            self._print(self._transcript.lose(target, message, on_behalf_of=event.host))
 
     @_locked
     def v2_on_file_diff(self, result: Any) -> None:

@@ -43,6 +43,18 @@ def test_a_sites_own_tasks_hide_no_failure_and_show_no_secret(fleet, make_host, 
     ], run.output
 
 
+def test_an_unreachable_delegate_and_a_missing_file_are_named(fleet, make_host, unreachable):
+    fleet.add("n1", make_host("a30"))
+    fleet.add("gone", make_host("a30"), **unreachable)
+    each = {"ping": None, "delegate_to": "{{ item }}", "loop": ["gone", "n1"], "ignore_unreachable": True}
+
+    run = fleet.play([each, {"include_tasks": "missing.yml"}], "--limit", "n1", env=PROGRESS)
+
+    lines = lines_of(run)
+    assert lines[0].startswith("gone unreachable: ") and lines[-1] == "1 failed: n1", run.output
+    assert any(line.startswith("n1 failed: ") and "missing.yml" in line for line in lines), run.output
+
+
 def test_the_report_says_each_warning_and_failure_once(fleet, make_host, unreachable):
     for name in ("n1", "n2"):
         fleet.add(name, make_host("a30"), mig_layout=[{"model": "*H200*", "mig": False}])

@@ -3,7 +3,7 @@
 from types import SimpleNamespace
 
 from ansible_collections.slicewise.gpu.plugins.plugin_utils._output.notice import HostOutcome, Notice, printable
-from ansible_collections.slicewise.gpu.plugins.plugin_utils._output.task_events import waits_for
+from ansible_collections.slicewise.gpu.plugins.plugin_utils._output.task_events import Event, waits_for
 from ansible_collections.slicewise.gpu.plugins.plugin_utils._output.transcript import Failure, Transcript
 from ansible_collections.slicewise.gpu.plugins.plugin_utils._output.waits import Waits
 
@@ -143,3 +143,14 @@ def test_a_task_with_no_log_does_not_say_what_it_waits_for():
 
 def test_a_jobs_name_cannot_move_the_cursor():
     assert printable("caf\u00e9\x1b[2J\r\u202e") == "caf\u00e9\\x1b[2J\\r\\u202e"
+
+
+def test_a_missing_file_of_tasks_gives_its_reason():
+    assert Event("n1", None, {"reason": "Could not find\n'own.yml'"}).message == "Could not find 'own.yml'"
+
+
+def test_a_host_whose_delegate_is_unreachable_is_not_called_unreachable():
+    transcript = Transcript()
+    assert texts(transcript.lose("head", "No route.", on_behalf_of="n1")) == ["head unreachable: No route."]
+    counts = {"n1": {"unreachable": 1, "failures": 0, "changed": 0}}
+    assert texts(transcript.close(counts, is_check=False)) == ["1 failed: n1"]

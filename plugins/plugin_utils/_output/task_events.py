@@ -32,8 +32,13 @@ class Event(NamedTuple):
         return self.task.action in _DEBUG
 
     @property
+    def target(self) -> str:
+        """The host that the task connected to."""
+        return str(self.task.delegate_to or self.host)
+
+    @property
     def message(self) -> str:
-        text = self.result.get("censored") or self.result.get("msg") or "The task gave no message."
+        text = next(filter(None, map(self.result.get, ("censored", "msg", "reason"))), "The task gave no message.")
         return " ".join((" ".join(map(str, text)) if isinstance(text, list) else str(text)).split())
 
     def failure(self, item: Any = None) -> Failure:

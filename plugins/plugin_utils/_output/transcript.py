@@ -35,6 +35,7 @@ class Transcript:
         self._said: dict[str, list[str]] = defaultdict(list)  # The messages of each host's failures.
         self._outcomes: dict[str, HostOutcome] = {}
         self._unreachable: dict[str, str] = {}  # With the reason.
+        self._delegating: set[str] = set()  # Ansible counts them as unreachable when their delegate is.
         self._has_summary = False
         self._has_other_work = False
 
@@ -62,8 +63,10 @@ class Transcript:
         outcome = self._outcomes.get(failure.host)
         return failure.message in (outcome and outcome.reason, self._unreachable.get(failure.host))
 
-    def lose(self, host: str, message: str) -> list[Line]:
+    def lose(self, host: str, message: str, on_behalf_of: str | None = None) -> list[Line]:
         """A play that ignores unreachable hosts finds one again at each task."""
+        if on_behalf_of and on_behalf_of != host:
+            self._delegating.add(on_behalf_of)
         if self._unreachable.get(host) == message:
             return []
         self._unreachable[host] = message
@@ -136,9 +139,9 @@ class Transcript:
         return lines
 
     def _outcome_of(self, host: str, count: Mapping[str, int]) -> str:
-        if count["unreachable"] or host in self._unreachable:
+        if host in self._unreachable or (count["unreachable"] and host not in self._delegating):
             return UNREACHABLE
-        if count["failures"]:
+        if count["failures"] or count["unreachable"]:
             return FAILED
         return CHANGED if count["changed"] else "unchanged"
 
