@@ -111,6 +111,28 @@ def test_the_steps_that_have_ended_do_not_tell_the_use_of_a_job_that_runs_on(rea
     assert [job.gpu_memory_mib for job in read(SACCT, *rows).jobs] == [None, None]
 
 
+@pytest.mark.parametrize(
+    ("step", "end", "figures", "memory"),
+    [
+        ("1", "09:00:00", "", None),
+        ("1", "09:00:00", "cpu=00:01:00,mem=9M", None),
+        ("1", "09:00:00", "gres/gpumem=0", 1024),
+        ("1", "08:20:10", "", 1024),
+        ("batch", "09:00:00", "", 1024),
+        ("extern", "09:00:00", "", 1024),
+    ],
+)
+def test_a_long_step_without_figures_may_have_used_anything(read, step, end, figures, memory):
+    rows = [f"7.0||{TIMES}||gres/gpumem=1G||", f"7.{step}||{TIMES.replace('09:00:00', end)}||{figures}||"]
+    (job,) = read(SACCT, f"7|ada|{TIMES}|gres/gpu=1|||", *rows).jobs
+    assert job.gpu_memory_mib == memory
+
+
+def test_a_job_across_a_change_of_the_clocks_is_not_called_short(read):
+    history = read(SACCT, f"7|ada|{TIMES.replace('09:00', '08:10')}|gres/gpu=1|||")
+    assert history.left_out == {"end before they start (run sacct with TZ=UTC)": 1}
+
+
 def test_a_name_may_hold_sacct_s_delimiter_and_a_quote(read):
     history = read("JobIDRaw|JobName|User|Submit|Start|End|AllocTRES|", f'7|"a|b|ada|{TIMES}|gres/gpu:a100=1|')
     assert [(job.id, job.user, job.type) for job in history.jobs] == [("7", "ada", "a100")]
@@ -155,7 +177,10 @@ def test_another_row_tells_whether_the_day_comes_first(read):
         ([HEADER + ",gpus", ROW + ",2"], "Line 1: the header has gpus twice"),
         ([SACCT, f"7|ada|{TIMES}|gres/gpu=1|||a|b"], "Line 2 has 10 cells"),
         ([SACCT, f"7|ada|{TIMES}|billing=1+|||"], "Line 2: sacct has cut 'billing=1+' short"),
-        (["JobID|User|State", "7|ada|FAILED"], "has no submit, start, end, alloctres. Save the output of: sacct"),
+        (
+            ["JobID|User|State", "7|ada|FAILED"],
+            "has no submit, start, end, alloctres. Save the output of: TZ=UTC sacct",
+        ),
         (["JobID    User  AllocTRES", "------ ------ ----------"], "no header"),
         ([], "no header"),
     ],

@@ -16,7 +16,7 @@ from .jobs import History
 from .runs import history_of
 from .table import Table
 
-SACCT_COMMAND = f"sacct --allusers --duplicates --parsable2 --starttime=now-30days --format={','.join(FIELDS)}"
+SACCT_COMMAND = f"TZ=UTC sacct --allusers --duplicates --parsable2 --starttime=now-30days --format={','.join(FIELDS)}"
 
 _TIMES = ("submit", "start", "end")
 _REQUIRED = ("job", "user", *_TIMES, "gpus", "gpu_memory_mib", "gpu_utilization")

@@ -23,6 +23,9 @@ def history_of(
     jobs, reasons = [], Counter(left_out)
     for run in runs:
         start, end = max(run.start, since), min(run.end or until, until)
+        if run.end and run.end < run.start:  # Local times, across the night on which the clocks go back.
+            reasons["end before they start (run sacct with TZ=UTC)"] += 1
+            continue
         if end <= start:
             reasons["ran for less than a second"] += 1
             continue

@@ -23,6 +23,7 @@ MOST_JOBS = 2_000_000
 NEVER_STARTED = "never started"
 
 _MIB = 2**20
+_SAMPLE_SECONDS = 30  # The default of JobAcctGatherFrequency.
 _MOST_JOBSTATS_BYTES = 16 * _MIB
 _AMOUNT = re.compile(r"([0-9]+(?:\.[0-9]+)?)([KMGTP]?)")
 _JOBSTATS = re.compile(r"JS1:([A-Za-z0-9+/=]{16,})")
@@ -72,6 +73,7 @@ class Runs:
         # A requeued job has a row for each run, with the time of the requeue as its Submit.
         self._runs: dict[tuple[str, float | None], Run | str] = {}
         self._steps: dict[tuple[str, float | None], dict[str, _Step]] = {}
+        self._unmeasured: dict[tuple[str, float | None], set[str]] = {}  # The steps that may have used anything.
         self._newest: dict[str, tuple[str, float | None]] = {}
 
     def add(self, row: Row) -> None:
@@ -97,7 +99,7 @@ class Runs:
             if isinstance(run, Run):
                 # Steps tell nothing until they end. Of several GPUs they give a sum, or before 24.05.1 the last.
                 has_steps = key in self._steps and run.gpu_memory_mib is None and run.end and run.gpus == 1
-                yield _with_peaks(run, self._steps[key]) if has_steps else run
+                yield _with_peaks(run, self._steps[key]) if has_steps and not self._unmeasured.get(key) else run
 
     def _run(self, row: Row, submit: float | None, given: _Resources) -> Run | str:
         """The run, or why it does not count."""
@@ -117,12 +119,21 @@ class Runs:
             return
         # The total is the sum of the tasks' peaks. Before 23.02.3 it was their last sample, which may be lower.
         texts = row.get("tresusageintot", ""), row.get("tresusageinmax", "")
+        key = self._newest[job]
+        if any("gres/gpumem=" in text for text in texts):
+            self._unmeasured.get(key, set()).discard(step)  # An earlier row may be from before it ended.
+        elif step not in ("batch", "extern"):
+            start, end = self._times(row)
+            if end - start > _SAMPLE_SECONDS:
+                self._unmeasured.setdefault(key, set()).add(step)
         memory = max(_usage(text, "gres/gpumem=") for text in texts) / _MIB
         # Zero is also what Slurm has for a slice, and for a step that ended between two samples.
         if memory:
-            times = self._clock(row["start"]) or 0, self._clock(row["end"]) or math.inf
             load = max(_usage(text, "gres/gpuutil=") for text in texts)
-            self._steps.setdefault(self._newest[job], {})[step] = _Step(*times, memory, load)
+            self._steps.setdefault(key, {})[step] = _Step(*self._times(row), memory, load)
+
+    def _times(self, row: Row) -> tuple[float, float]:
+        return self._clock(row["start"]) or 0, self._clock(row["end"]) or math.inf
 
 
 def _with_peaks(run: Run, steps: Mapping[str, _Step]) -> Run:
