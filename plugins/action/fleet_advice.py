@@ -43,7 +43,11 @@ class ActionModule(ControllerAction):
         sources = choose_sources(Variables(variables, self._templar), hosts)
         if self._task.args.get("step") == "sources":
             return sources.for_tasks()
-        evidence = gather(sources, hosts, variables["_fleet_slurm"], variables["_fleet_monitoring"])
+        slurm = variables["_fleet_slurm"]
+        if sources.slurm and slurm.get("unreachable"):
+            sources = replace(sources, slurm={**sources.slurm, "host": sources.slurm["node"]})
+            slurm = variables["_fleet_slurm_on_node"]
+        evidence = gather(sources, hosts, slurm, variables["_fleet_monitoring"], [found.host for found in absent])
         return self._advise(replace(evidence, notes=[*absence(absent), *evidence.notes]), folder)
 
     def _advise(self, evidence: Evidence, folder: Path) -> dict[str, Any]:
@@ -60,7 +64,7 @@ class ActionModule(ControllerAction):
         if not self._task.check_mode:
             replace_file(folder / "layouts.yml", layouts_text(advice))
         outcome = "Check mode: nothing was written to" if self._task.check_mode else "The advice is in"
-        shown = [*lines, *evidence.notes, *evidence.switch_on, f"{outcome} {folder / 'index.html'}"]
+        shown = [*lines, *notes, f"{outcome} {folder / 'index.html'}"]
         return {
             **self.tell(shown),
             **self.stats(gpu_advice={"summary": lines, "layouts": advice.layouts if advice else {}}),

@@ -4,6 +4,7 @@ import json
 import random
 import sys
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 import yaml
@@ -18,7 +19,7 @@ from ansible_collections.slicewise.gpu.plugins.plugin_utils._advice.advice impor
 from ansible_collections.slicewise.gpu.plugins.plugin_utils._advice.comparison import Gain
 from ansible_collections.slicewise.gpu.plugins.plugin_utils._advice.document import advice_dict
 from ansible_collections.slicewise.gpu.plugins.plugin_utils._advice.fleet import Host
-from ansible_collections.slicewise.gpu.plugins.plugin_utils._advice.layouts import layouts_text
+from ansible_collections.slicewise.gpu.plugins.plugin_utils._advice.layouts import GROUP, layouts_text
 from ansible_collections.slicewise.gpu.plugins.plugin_utils._advice.page import page_text
 from ansible_collections.slicewise.gpu.plugins.plugin_utils._advice.replay import Replay
 from ansible_collections.slicewise.gpu.plugins.plugin_utils._advice.usage import usage
@@ -220,7 +221,7 @@ def test_gpus_that_list_no_profiles_borrow_them_or_stay_whole():
     assert advised(CROWD, nodes)["choice"] == "mix"
     nodes["node000"].gpus[0]["mig"]["profiles"] = None
     advice = advised(CROWD, nodes)
-    assert advice["reason"] == "nothing_to_change" and "lists no profiles" in advice["assumptions"][-1]
+    assert advice["reason"] == "nothing_to_change" and "turn it on for one of each model" in advice["text"]
 
 
 @pytest.mark.parametrize("nodes", [{}, {"node": Host([])}, hosts(1, 1, model="l40s"), hosts(1, 1, [])])
@@ -257,3 +258,40 @@ def test_any_fleet_gets_layouts_that_apply_takes(seed):
         for name in advice["layouts"]
     }
     assert {host for host, __ in plans(advice, idle)} <= set(advice["layouts"])
+
+
+@pytest.mark.parametrize("nodes", [hosts(1, 4), hosts(1, 2, SEVEN)], ids=["a gain", "stranded"])
+def test_a_history_that_is_in_doubt_changes_nothing_and_promises_nothing(nodes):
+    past = replace(history(CROWD), doubts=["A host is missing."])
+    advice = advise(past, nodes)
+    assert (advice.chosen, advice.reason.value, advice.layouts) == ("today", "in_doubt", {})
+    assert answer_lines(advice)[:2] == ["Leave the fleet as it is: any gain is in doubt.", "A host is missing."]
+    assert " sooner" not in page_text(advice, usage(past.jobs), past)
+
+
+def test_a_history_of_a_larger_fleet_gets_advice_and_is_called_that():
+    advice = advised(CROWD, hosts(1, 4))
+    assert advice["choice"] == "mix" and "devices at once, and these hosts have 4." in advice["text"]
+    assert "at once" not in advised(CROWD, hosts(1, 8))["text"]
+
+
+def test_no_figure_for_half_of_the_users_is_given_if_the_others_could_not_run():
+    advice = advised(steady(200, 12, [SMALL]), hosts(1, 2, scheduler="slurm"))
+    (request,) = advice["chosen"]["requests"]
+    told = f"200 jobs ask for --gres=gpu:a100:1, which will no longer exist; they must ask for {request['request']}."
+    assert told in advice["text"] and "half of the users" not in advice["text"]
+    assert advice["chosen"]["with_half_of_the_users"] is None
+
+
+def test_the_users_of_slices_that_are_undone_are_told():
+    jobs = steady(100, 1.5, [LARGE]) + [one._replace(profile="1g.10gb") for one in steady(5, 0.05, [SMALL])]
+    advice = advised(jobs, {"node": Host([gpu(A100, 0), gpu(A100, 1, SEVEN)], "slurm")})
+    assert advice["text"].startswith("Make 1 GPU whole again")
+    told = "5 jobs ask for --gres=gpu:1g.10gb:1, which will no longer exist; they must ask for --gres=gpu:a100:1."
+    assert told in advice["text"]
+
+
+def test_the_manual_applies_advice_only_to_the_hosts_that_it_changes():
+    manual = (Path(__file__).parents[2] / "docs" / "advice.md").read_text()
+    (command,) = (line for line in manual.splitlines() if "slicewise.gpu.apply" in line)
+    assert f"-e gpu_hosts={GROUP}" in command

@@ -145,7 +145,24 @@ def test_without_usable_history_it_says_what_to_switch_on(ask_slurm, config, row
 def test_no_slice_is_called_idle_while_a_job_without_a_type_may_have_had_it(ask_slurm):
     found = gather(SLURM, [MIXED], ask_slurm([row("1", 60, 1, AllocTRES="gres/gpu=1")]), {})
     assert found.usage.idle == []
-    assert "Add each type to AccountingStorageTRES" in found.history.notes[0]
+    assert "Add each type to AccountingStorageTRES" in found.history.doubts[0]
+
+
+@pytest.mark.parametrize(("untyped", "is_in_doubt"), [(2, False), (10, True)])
+def test_more_than_a_few_guessed_types_put_the_history_in_doubt(untyped, is_in_doubt):
+    history, _guessed = with_kinds(History("", [job()] * untyped + [job(type="a100")] * 100), [MIXED])
+    (told,) = history.doubts if is_in_doubt else history.notes
+    assert "the column type" in told and bool(history.doubts) is is_in_doubt
+    assert not with_kinds(History("", [job()] * 100), [SiteHost("whole", [gpu("a30", 0)])])[0].doubts
+
+
+@pytest.mark.parametrize(
+    ("node", "absent", "is_in_doubt"),
+    [("", ["down"], True), ("elsewhere", ["down"], True), ("mixed", ["down"], False), ("", [], False)],
+)
+def test_jobs_that_may_have_run_on_an_absent_host_put_the_history_in_doubt(node, absent, is_in_doubt):
+    history, _guessed = with_kinds(History("", [job(type="a100", node=node)]), [MIXED], absent)
+    assert ["down" in doubt for doubt in history.doubts] == [True] * is_in_doubt
 
 
 def test_a_user_who_sees_only_their_own_jobs_is_refused(ask_slurm, monkeypatch):

@@ -18,7 +18,9 @@ from .fitting import Fitter, can_follow_demand, whole_gpus
 from .fleet import Fleet, Host, Kind
 from .jobs import History
 from .layouts import host_layouts
+from .occupancy import most_devices
 from .replay import Replay, Setup, replay
+from .requests import LostRequest, lost_requests
 
 TODAY, WHOLE, MIX, ON_DEMAND = "today", "whole", "mix", "on_demand"
 # With more jobs than this share for which today's layout has no device, it cannot stay.
@@ -42,6 +44,7 @@ class Option:
     held_out: Outcome
     gain: Gain  # Over the baseline.
     overall: Outcome  # The whole history in one replay, on `setup`.
+    lost: Sequence[LostRequest]  # With any, users who do not follow the rules could not run at all.
     with_half: Outcome | None = None  # If only half of the users follow the rules. Not every option has it.
     gain_with_half: float | None = None
 
@@ -57,6 +60,8 @@ class Advice:
     reason: Reason
     layouts: Mapping[str, list[dict[str, Any]]]  # By host that changes.
     oversized: Sequence[tuple[Task, Kind]]  # Each with the smallest device that it would have fitted.
+    doubts: Sequence[str]  # With any, the fleet is left as it is.
+    most_devices: int  # That the history held at once.
 
     def option(self, key: str) -> Option:
         return next(option for option in self.options if option.key == key)
@@ -81,14 +86,14 @@ def advise(history: History, hosts: Mapping[str, Host]) -> Advice:
     options = {key: trial.option(key, fitted, replays[baseline]) for key, fitted in setups.items()}
 
     # From the simplest to run on, each must surely beat the best so far.
-    chosen = baseline
-    for key, option in options.items():
+    chosen = TODAY if history.doubts else baseline
+    for key, option in () if history.doubts else options.items():
         is_sure = option.gain.is_sure and Gain.of(replays[chosen], replays[key]).is_sure
         holds = option.overall.mean_time < options[chosen].overall.mean_time
         if is_sure and holds and len(tasks) >= FEWEST_JOBS and not option.held_out.stranded + option.overall.stranded:
             chosen = key
     for key in {MIX, chosen}:
-        if options[key].setup.rules and options[key].gain.mean > 0:
+        if options[key].setup.rules and options[key].gain.mean > 0 and not options[key].lost:
             options[key] = trial.with_half(options[key], setups[key], options[baseline])
     smaller = {need: smaller_device(need, fleet) for need in {task.need for task in tasks}}
     return Advice(
@@ -98,9 +103,11 @@ def advise(history: History, hosts: Mapping[str, Host]) -> Advice:
         options=list(options.values()),
         baseline=baseline,
         chosen=chosen,
-        reason=_reason(fleet, tasks, options, baseline, chosen),
+        reason=Reason.IN_DOUBT if history.doubts else _reason(fleet, tasks, options, baseline, chosen),
         layouts=host_layouts(fleet.today, options[chosen].setup.layout),
         oversized=[(task, kind) for task in tasks if (kind := smaller[task.need])],
+        doubts=history.doubts,
+        most_devices=most_devices(history.jobs),
     )
 
 
@@ -122,7 +129,8 @@ class _Trial:
     def option(self, key: str, setups: Sequence[Setup], baseline: Sequence[Replay]) -> Option:
         """`setups` are for the first half, the second half and the whole."""
         replays, overall = self.held_out(setups), self._replay(setups[2], len(self._tasks))
-        return Option(key, setups[2], Outcome.of(replays), Gain.of(baseline, replays), Outcome.of([overall]))
+        lost = lost_requests(self._fleet, setups[2], self._tasks)
+        return Option(key, setups[2], Outcome.of(replays), Gain.of(baseline, replays), Outcome.of([overall]), lost)
 
     def with_half(self, option: Option, setups: Sequence[Setup], baseline: Option) -> Option:
         """One group of users follows the rules in the first half, and the other group in the second."""

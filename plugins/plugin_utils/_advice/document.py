@@ -17,6 +17,7 @@ def advice_dict(advice: Advice) -> dict[str, Any]:
         "answer": answer(advice),
         "choice": advice.chosen,
         "reason": advice.reason.value,
+        "doubts": list(advice.doubts),
         "baseline": advice.baseline,
         "jobs": {"replayed": len(advice.tasks), "use_unknown": advice.unknown, "left_out": advice.left_out},
         "options": {option.key: _option(advice, option) for option in advice.options},
@@ -45,6 +46,7 @@ def _option(advice: Advice, option: Option) -> dict[str, Any]:
         "held_out": asdict(option.held_out),
         "gain": asdict(option.gain),
         "with_half_of_the_users": option.with_half and {**asdict(option.with_half), "gain": option.gain_with_half},
+        "lost_requests": [{"request": one.text, "jobs": one.jobs, "instead": one.instead} for one in option.lost],
         "whole_history": asdict(option.overall),
         "requests": [
             {

@@ -43,12 +43,14 @@ class Evidence:
         return bool(self.history and self.history.jobs)
 
 
-def gather(sources: Sources, hosts: Sequence[SiteHost], slurm: Result, monitoring: Result) -> Evidence:
-    """`slurm` and `monitoring` are the results of the tasks that asked them."""
+def gather(
+    sources: Sources, hosts: Sequence[SiteHost], slurm: Result, monitoring: Result, absent: Sequence[str] = ()
+) -> Evidence:
+    """`slurm` and `monitoring` are the results of the tasks that asked them. `absent` hosts could not be read."""
     history, queued, switch_on = _jobs(sources, hosts, slurm)
     notes, is_guessed = [], False
     if history and history.jobs:
-        history, is_guessed = with_kinds(history, queued)
+        history, is_guessed = with_kinds(history, queued, absent)
         queued = with_enforced_limits(history, queued)
         if all(None in (job.gpu_memory_mib, job.gpu_utilization) for job in history.jobs):
             remedy = _MEASURE_JOBS if history.jobs[0].node else "Fill in gpu_memory_mib and gpu_utilization."

@@ -41,6 +41,7 @@ class History:
     jobs: Sequence[Job]
     left_out: Mapping[str, int] = field(default_factory=dict)  # How many jobs do not count, by reason.
     notes: Sequence[str] = ()  # Sentences on how the source was read.
+    doubts: Sequence[str] = ()  # Sentences on why a replay would mislead, so that no change can be advised.
 
     @property
     def start(self) -> float:

@@ -15,6 +15,8 @@ from .jobs import History, Job
 from .site_hosts import SiteHost
 
 _PROFILE = re.compile(r"(?<![a-z0-9.])(?:([0-9]+)c\.)?([0-9]+)g(?:\.([0-9]+)gb([-+][a-z.]+)?)?$")
+# A job that is wrongly taken for one on a whole GPU queues in the replay, where in truth it had a slice at once.
+_MOST_GUESSED = 0.03
 
 
 class Kind(NamedTuple):
@@ -83,8 +85,11 @@ class _Pool:
         return _common(kind_of(gpu, None) for gpu in gpus) if gpus else None
 
 
-def with_kinds(history: History, hosts: Sequence[SiteHost]) -> tuple[History, bool]:
-    """Give each job its model, profile and share, and say whether any had to be guessed."""
+def with_kinds(history: History, hosts: Sequence[SiteHost], absent: Sequence[str] = ()) -> tuple[History, bool]:
+    """Give each job its model, profile and share, and say whether any had to be guessed.
+
+    `absent` names the hosts of the run that could not be read.
+    """
     by_node, fleet = {host.node: host for host in hosts}, _Pool(hosts)
     pool_of = lru_cache(maxsize=None)(lambda node: _Pool([by_node[node]]) if node in by_node else fleet)
     knows_nodes = any(job.node in by_node for job in history.jobs)
@@ -101,16 +106,22 @@ def with_kinds(history: History, hosts: Sequence[SiteHost]) -> tuple[History, bo
             kind = pool.largest if knows_nodes and _could_have_had(job, pool) else pool.whole
             guessed += pool.present != {kind} and any(one.profile for one in pool.present)
         jobs.append(job._replace(model=kind.model, profile=kind.profile, share=kind.share))
+    doubts = []
+    if absent and not knows_nodes:
+        doubts.append(
+            f"The jobs may also have run on {some(absent, 5)}, which could not be read. "
+            "Run advise when all hosts answer, or name only those of this history in `gpu_hosts`."
+        )
     if not knows_nodes and any(job.node for job in jobs):
         notes.append("No job ran on a node of this inventory, so all of them count as if they had.")
     if unknown_types - {""}:
         notes.append(f"These types name no device of the fleet: {some(sorted(unknown_types - {''}), 10)}.")
     if guessed:
-        notes.append(
+        (doubts if guessed > _MOST_GUESSED * len(jobs) else notes).append(
             f"Jobs with no known type count as having had the largest device possible: {guessed:,}. "
             "Add each type to AccountingStorageTRES, as in gres/gpu:1g.10gb, or the column type to a CSV."
         )
-    return replace(history, jobs=jobs, left_out=dict(left_out), notes=notes), bool(guessed)
+    return replace(history, jobs=jobs, left_out=dict(left_out), notes=notes, doubts=doubts), bool(guessed)
 
 
 def _could_have_had(job: Job, pool: _Pool) -> bool:

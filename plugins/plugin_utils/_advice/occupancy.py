@@ -54,6 +54,11 @@ def with_enforced_limits(history: History, hosts: Sequence[SiteHost]) -> list[Si
     return [replace(host, **unlimited) for host in hosts]
 
 
+def most_devices(jobs: Iterable[Job]) -> int:
+    """How many the jobs held at once, by their recorded times."""
+    return int(max((after for _moment, _before, after in _levels(jobs, lambda job: job.gpus)), default=0))
+
+
 def _levels(jobs: Iterable[Job], amount: Callable[[Job], float]) -> Iterator[tuple[float, float, float]]:
     """Each moment at which the amount in use changes, with that before and after."""
     changes: dict[float, float] = defaultdict(float)

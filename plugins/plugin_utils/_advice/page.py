@@ -39,6 +39,7 @@ def page_text(advice: Advice | None, usage: Usage, history: History | None, note
         counted=wording.counted,
         change=wording.change,
         who_asks=wording.who_asks,
+        must_ask=wording.must_ask,
         contents=wording.contents,
         spread=wording.spread,
         day=wording.day,

@@ -35,6 +35,32 @@ def requests(fleet: Fleet, setup: Setup, tasks: Sequence[Task]) -> list[Request]
     return found
 
 
+class LostRequest(NamedTuple):
+    """What jobs ask for today, and a layout no longer offers."""
+
+    text: str
+    jobs: int
+    instead: list[str]
+
+
+def lost_requests(fleet: Fleet, setup: Setup, tasks: Sequence[Task]) -> list[LostRequest]:
+    today, offered = offered_kinds(fleet, fleet.today), offered_kinds(fleet, setup.layout)
+    texts = {kind: request_text(fleet, kind) for kind in today | offered}
+    jobs: Counter[str] = Counter()
+    instead: dict[str, set[Kind]] = {}
+    for need, count in Counter(task.need for task in tasks).items():
+        had = next((kind for kind in need.had if kind in today), None)
+        if had and offered.isdisjoint(need.had):
+            new = need.asks_for(offered, setup.rules)
+            if new and texts[new[0]] != texts[had]:
+                jobs[texts[had]] += count
+                instead.setdefault(texts[had], set()).add(new[0])
+    return [
+        LostRequest(text, count, list(dict.fromkeys(texts[kind] for kind in sorted(instead[text]))))
+        for text, count in sorted(jobs.items())
+    ]
+
+
 def request_text(fleet: Fleet, kind: Kind) -> str:
     card = next(card for card in fleet.today if card.model == kind.model)
     host = fleet.hosts[card.host]

@@ -21,7 +21,8 @@ MOST_DAYS = 400
 class Sources:
     days: int
     jobs_file: Path | None = None
-    slurm: Mapping[str, str] | None = None  # The `host` that runs sacct, with its `config_dir` and `bin_dir`.
+    # The `host` that runs sacct, the `node` that does if that is unreachable, and their `config_dir` and `bin_dir`.
+    slurm: Mapping[str, str] | None = None
     monitoring: Mapping[str, str] | None = None  # The `host` of the collection's Prometheus, and its `url` there.
     prometheus: str = ""  # The URL of the site's own, which the controller asks.
 
@@ -52,7 +53,8 @@ def _slurm(variables: Variables, nodes: Sequence[str]) -> dict[str, str] | None:
     if not nodes:
         return None
     host, own = next(iter(controllers.items()), (nodes[0], settings[0]))
-    return {"host": host, "config_dir": own.text("slurm_gres_config_dir"), "bin_dir": own.text("slurm_gres_bin_dir")}
+    folders = {"config_dir": own.text("slurm_gres_config_dir"), "bin_dir": own.text("slurm_gres_bin_dir")}
+    return {"host": host, "node": nodes[0], **folders}
 
 
 def _monitoring(variables: Variables) -> dict[str, str] | None:

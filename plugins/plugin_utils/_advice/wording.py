@@ -9,15 +9,16 @@ from typing import Iterable
 from .advice import MIX, ON_DEMAND, TODAY, WHOLE, Advice, Option, Reason
 from .comparison import FEWEST_JOBS, LEAST_GAIN, LEAST_GAIN_ON_A_HALF
 from .demand import HEADROOM
-from .fleet import UNSPLITTABLE, Card, device_counts
+from .fleet import UNLISTED, UNSPLITTABLE, Card, device_counts
 from .layouts import changed_cards
 from .replay import PERIOD
-from .requests import Request, requests
+from .requests import LostRequest, Request, requests
 from .reshaping import PAUSE
 from .usage import DAY, HOUR
 
 TITLES = {TODAY: "Today's layout", WHOLE: "Whole GPUs", MIX: "The best fixed mix", ON_DEMAND: "Following demand"}
 _LEAVE = "Leave the fleet as it is"
+_MOST_DEVICES = 1.25  # Times those of the fleet. A history that held more at once is of another.
 
 
 def answer_lines(advice: Advice) -> list[str]:
@@ -32,6 +33,8 @@ def answer_lines(advice: Advice) -> list[str]:
 
 def answer(advice: Advice) -> str:
     option = advice.option(advice.chosen)
+    if advice.doubts:
+        return f"{_LEAVE}: any gain is in doubt."
     if advice.reason is Reason.GAIN:
         if_asked = ", if users ask for the slices" if option.setup.rules else ""
         than = "" if advice.baseline == TODAY else " than on whole GPUs"
@@ -50,7 +53,7 @@ def answer(advice: Advice) -> str:
 
 def evidence(advice: Advice) -> list[str]:
     option, before = advice.option(advice.chosen), advice.option(advice.baseline).held_out
-    lines = []
+    lines = list(advice.doubts)
     if advice.reason is Reason.GAIN:
         lines.append(
             f"On history that the layout was not fitted to, the mean time from submission to end goes from "
@@ -60,10 +63,17 @@ def evidence(advice: Advice) -> list[str]:
             lines.append(f"If only half of the users ask, jobs end {change(option.gain_with_half)}.")
             if option.gain_with_half < 0:
                 lines[-1] += " Tell the users before you change the layout."
-    elif advice.reason in (Reason.IN_DOUBT, Reason.NO_GAIN):
+    elif advice.reason in (Reason.IN_DOUBT, Reason.NO_GAIN) and not advice.doubts:
         lines.append(f"In a replay of today's layout, jobs wait {duration(before.mean_wait)} on average.")
         if advice.reason is Reason.IN_DOUBT:
             lines.append(_doubt(advice))
+    lines += map(must_ask, option.lost)
+    devices = sum(len(card.devices) for card in advice.fleet.today)
+    if advice.most_devices > _MOST_DEVICES * devices:
+        lines.append(
+            f"The jobs held up to {counted(advice.most_devices, 'device')} at once, and these hosts have {devices:,}. "
+            "So the history is not of this fleet as it was read, and the replay's waits are not those that users had."
+        )
     if advice.unknown:
         lines.append(
             f"The use of {advice.unknown:,} of {counted(len(advice.tasks), 'job')} is not known, "
@@ -71,7 +81,14 @@ def evidence(advice: Advice) -> list[str]:
         )
     if advice.left_out:
         lines.append(f"Jobs left out of the replay, since the fleet has no devices for them: {advice.left_out:,}.")
-    return lines
+    return lines + _left_alone(card for card in advice.fleet.today if card.fixed_because == UNLISTED)
+
+
+def must_ask(lost: LostRequest) -> str:
+    return (
+        f"{counted(lost.jobs, 'job')} ask{'s' * (lost.jobs == 1)} for {lost.text}, which will no longer exist; "
+        f"{'it' if lost.jobs == 1 else 'they'} must ask for {' or '.join(lost.instead)}."
+    )
 
 
 def _doubt(advice: Advice) -> str:
@@ -128,8 +145,12 @@ def assumptions(advice: Advice) -> list[str]:
         )
         if tasks[-1].submit - tasks[0].submit < 7 * DAY:
             lines.append("The history is shorter than a week, so it may not be typical.")
-    fixed = Counter(card.fixed_because for card in fleet.today if card.fixed_because not in (None, UNSPLITTABLE))
-    return lines + [f"Left as they are, GPUs {why}: {count}." for why, count in fixed.items()]
+    return lines + _left_alone(card for card in fleet.today if card.fixed_because not in (None, UNSPLITTABLE))
+
+
+def _left_alone(cards: Iterable[Card]) -> list[str]:
+    fixed = Counter(card.fixed_because for card in cards)
+    return [f"Left as they are, GPUs {why}: {count}." for why, count in fixed.items()]
 
 
 def contents(cards: Iterable[Card]) -> str:
