@@ -54,8 +54,8 @@ class HostAction(ActionBase):
             return self._run_module(tmp, task_vars)
         except AnsibleConnectionFailure as error:
             variables = Variables(task_vars or {}, self._templar)
-            if not variables.get("_gpu_step", {}).get("change_id"):
-                raise
+            if variables.get("_gpu_step", {}).get("action", "plan") == "plan":
+                raise  # To the first plan, an unreachable host is a status.
             # Ansible would drop the host before it has gone back, or go on as if the task had run.
             return {"failed": True, "msg": f"Lost the connection: {error}"}
 
