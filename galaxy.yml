@@ -1,7 +1,7 @@
 ---
 namespace: slicewise
 name: gpu
-version: 1.3.0
+version: 1.4.0
 readme: README.md
 authors:
   - The slicewise.gpu contributors

@@ -11,7 +11,7 @@ from source_tree import PROJECT, copy_source, source_files
 
 SHIPPED = ("plugins/", "roles/", "playbooks/", "meta/", "docs/", "changelogs/", "extensions/awx/")
 SHIPPED += ("extensions/kubernetes/", "extensions/systemd/")
-SHIPPED_AT_TOP = {"README.md", "CHANGELOG.md", "CONTRIBUTING.md", "COPYING", "requirements.txt"}
+SHIPPED_AT_TOP = {"README.md", "CHANGELOG.md", "COPYING", "requirements.txt"}
 LEFTOVERS = (
     ".ansible/collections/x",
     ".build/sim/libnvidia-ml.so.1",

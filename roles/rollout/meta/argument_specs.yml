@@ -7,7 +7,7 @@ argument_specs:
         their variables.
     options:
       gpu_hosts:
-        description: An extra var with the pattern of hosts. The default is V(all), and teardown has none.
+        description: An extra var with the pattern of hosts. The default is V(all), and teardown, maintain and selftest have none.
         type: raw
       gpu_serial:
         description: An extra var with the sizes of the batches. The default is one host, then 10% at a time.
@@ -24,6 +24,9 @@ argument_specs:
       gpu_fail_on_drift:
         description: Whether plan fails for a host that differs or cannot be planned, and when it has checked nothing.
         type: bool
+      gpu_plan_file:
+        description: Where plan also writes its result on the controller, as JSON or Markdown by the extension.
+        type: str
       gpu_plan_digests:
         description: What plan published. Given it, apply refuses a host whose wanted layout is not the planned one.
         type: dict
