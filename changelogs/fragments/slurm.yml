@@ -5,4 +5,6 @@ minor_changes:
     limits end, in place of a drain, and defer it at once. A later run changes it and removes the reservation.
   - The module slurm_node has the new option reserve_as, and returns empty.
   - A wait for a Slurm node's jobs that runs out says when the node will be empty.
-  - A change of a Slurm node takes a third fewer module runs for Slurm, and a converged node takes two in place of four.
+  - >-
+    A change of a Slurm node takes fewer module runs,
+    and copies of slicewise.conf that are known to be current are not read again.
