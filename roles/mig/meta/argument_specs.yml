@@ -26,7 +26,7 @@ argument_specs:
         type: str
         default: fail
       mig_busy_timeout:
-        description: Seconds to wait with O(mig_on_busy=wait).
+        description: Seconds to wait with O(mig_on_busy=wait), and in the playbook maintain.
         type: int
         default: 600
       mig_protect:

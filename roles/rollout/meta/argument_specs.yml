@@ -48,7 +48,7 @@ argument_specs:
           - Unset, a host whose GPUs a kubelet hands out is refused, except in a play that lists the kubernetes_node role.
         type: bool
       gpu_max_unavailable:
-        description: The most nodes of a cluster that are drained or tainted by the collection at once. The default is 10.
+        description: The most nodes of a cluster that the collection has drained, tainted or reserved at once. The default is 10.
         type: raw
       gpu_slurm_timeout:
         description: Seconds to wait for a Slurm node's jobs before it is deferred. The default is 3600.

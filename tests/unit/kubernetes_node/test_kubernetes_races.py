@@ -114,7 +114,10 @@ def test_a_change_reads_the_host_three_times_however_slow_the_kubelet_is(steps):
 
 def test_as_many_devices_as_before_are_not_taken_for_the_same(steps, clock):
     cluster = ScriptedCluster([PLUGIN])
-    registered = lambda host: host.update(registered={SMALL: ["0/0" if clock.now > 3 else GONE]})  # noqa: E731
+
+    def registered(host):
+        return host.update(registered={SMALL: ["0/0" if clock.now > 3 else GONE]})
+
     steps(cluster, registered).sync(going_back=False)
     assert 3 < clock.now < Settings().timeout
 
