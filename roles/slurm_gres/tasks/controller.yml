@@ -21,3 +21,4 @@
   timeout: 0 # It may wait for nodes to register.
   failed_when: false
   ignore_unreachable: true
+  ignore_errors: true # Without it, an unreachable delegate ends a run_once task's play.

@@ -11,7 +11,13 @@
   register: _slurm_gres_file
   failed_when: false # A cluster's first run may have been a check, or have failed.
   ignore_unreachable: true
+  ignore_errors: true # Without it, an unreachable delegate ends a run_once task's play.
   when: _slurm_gres_described.clients | length > 0 or _slurm_gres_digests | length != 1
+
+- name: Stop if the controller cannot be reached
+  ansible.builtin.fail:
+    msg: "The copies of slicewise.conf were not updated: no answer from slurm_gres_controller. {{ _slurm_gres_file.msg }}"
+  when: _slurm_gres_file is unreachable
 
 # A node that the role has not reached may have lost its own gres.conf lines already, so it must not reload.
 - name: Give the node the other nodes' lines
