@@ -333,6 +333,8 @@ releases:
         a device unhealthy, or if a plugin older than 0.20 would misname a slice.
       - A connection that is lost in any step of a change now fails the host, whichever
         participant takes that step.
+      - A run whose Slurm controller is unreachable goes on with the other hosts and
+        then fails. It ended without a summary and with status 0.
       - A damaged slicewise.gpu/hold annotation on one Kubernetes node no longer stops
         the other nodes' changes, or a pass.
       - A host whose only GPU is dead and excluded is no longer said to have no NVIDIA
