@@ -19,7 +19,13 @@ from mig_checks import succeeds
 NOT_READY = "driver pod is not ready"
 LAYOUT = {"3g": 1, "1g": 3}
 UNITS = "etc/systemd/system"
-PLUGIN = "import signal; open('/proc/self/comm', 'w').write('nvidia-device-p'); print(flush=True); signal.pause()"
+PLUGIN = """
+import signal
+signal.signal(signal.SIGHUP, signal.SIG_DFL)  # Under nohup it starts out ignored.
+open("/proc/self/comm", "w").write("nvidia-device-p")
+print(flush=True)
+signal.pause()
+"""
 
 
 def shipped(job):

@@ -51,3 +51,12 @@ def test_a_host_whose_only_gpu_is_dead_and_excluded_is_not_said_to_have_no_card(
     host.configure_gpu(0, lost=True)
     plan = succeeds(run_module(host, "mig_plan", layout="all-7g", persist=False, exclude=[0]))
     assert (plan["status"], plan["warnings"], plan["notes"]) == ("converged", [], ["excludes GPU 0"])
+
+
+def test_the_summary_names_the_gpus_whose_mode_changes(make_host, run_module):
+    host = make_host("a30", "a30", "a30")
+    host.seed(0, "4g@0")
+    host.seed(1, "4g@0")
+    layout = [{"instances": {"2g": 2}}, {"gpus": [1], "mig": False}]
+    summary = run_module(host, "mig_plan", layout=layout, persist=False)["summary"]
+    assert "MIG to be enabled on GPU 2, MIG to be disabled on GPU 1," in summary

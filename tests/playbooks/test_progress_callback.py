@@ -77,7 +77,7 @@ def test_six_changed_hosts_take_a_line_each_and_share_their_note(fleet, make_hos
     lines = lines_of(run)
     assert run.returncode == 0 and all(len(host.layout(0)) == 2 for host in hosts), run.output
     assert sorted(lines[:6]) == [
-        f"n{number} changed: GPU 0: MIG enabled on 1, 0 instances destroyed, 2 created" for number in range(1, 7)
+        f"n{number} changed: GPU 0: MIG enabled, 0 instances destroyed, 2 created" for number in range(1, 7)
     ]
     assert lines[6:8] == [
         "6 changed, 0 unchanged, 0 deferred, 0 failed, 0 not reached",

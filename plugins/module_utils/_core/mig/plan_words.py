@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Mapping, Sequence
+from typing import Iterable, Mapping, Sequence
 
 from ..base.holder import named, unique
 from ..nvidia.model import Gpu
@@ -21,6 +21,7 @@ _TO_DO = {
     "skipped": "to be skipped",
 }
 _DONE = {word: word for word in _TO_DO}
+_MODE_STEPS = (("enabled", ENABLE), ("disabled", DISABLE))
 
 
 def removed_names(plans: Sequence[Plan], verb: str) -> list[str]:
@@ -40,7 +41,7 @@ def mode_changes(plans: Sequence[Plan]) -> dict[str, list[str]]:
     """The addresses of the GPUs on which MIG is to be enabled, and disabled."""
     return {
         state: [plan.before.pci_address for plan in plans if any(step.action == action for step in plan.steps)]
-        for state, action in (("enabled", ENABLE), ("disabled", DISABLE))
+        for state, action in _MODE_STEPS
     }
 
 
@@ -52,7 +53,7 @@ def summary(
     parts += removed_names(plans, "removes")
     if found.busy_gpus:
         held = unique(holder for gpu in gpus if gpu.index in found.busy_gpus for holder in gpu.all_holders)
-        parts.append(f"GPU {', '.join(map(str, found.busy_gpus))} {tense['skipped']} as busy: {named(held)}")
+        parts.append(f"{_gpus(found.busy_gpus)} {tense['skipped']} as busy: {named(held)}")
     words = {
         "lost": f"puts back the {losses.in_words()}",
         "names": "names of slices",
@@ -67,7 +68,12 @@ def summary(
 
 def _writes(plans: Sequence[Plan], tense: Mapping[str, str]) -> str:
     steps = [step for plan in plans for step in plan.steps]
-    parts = [f"MIG {tense[state]} on {len(addresses)}" for state, addresses in mode_changes(plans).items() if addresses]
+    touched = list(dict.fromkeys(step.gpu.index for step in steps))
+    parts = [
+        f"MIG {tense[state]}" + ("" if switched == touched else f" on {_gpus(switched)}")
+        for state, action in _MODE_STEPS
+        if (switched := [step.gpu.index for step in steps if step.action == action])
+    ]
     destroyed, created = (sum(step.action == kind for step in steps) for kind in (DESTROY_INSTANCE, CREATE_INSTANCE))
     parts += [f"{destroyed} {'instance' if destroyed == 1 else 'instances'} {tense['destroyed']}"]
     parts += [f"{created} {tense['created']}"]
@@ -76,7 +82,11 @@ def _writes(plans: Sequence[Plan], tense: Mapping[str, str]) -> str:
     if inner := [step.action for step in steps if step.instance and (step.gpu.index, step.instance.place) in staying]:
         parts += [f"compute instances: {inner.count(DESTROY_COMPUTE)} {tense['destroyed']}"]
         parts += [f"{inner.count(CREATE_COMPUTE)} {tense['created']}"]
-    return f"GPU {', '.join(map(str, dict.fromkeys(step.gpu.index for step in steps)))}: {', '.join(parts)}"
+    return f"{_gpus(touched)}: {', '.join(parts)}"
+
+
+def _gpus(indexes: Iterable[int]) -> str:
+    return f"GPU {', '.join(map(str, indexes))}"
 
 
 def _places(gpu: Gpu) -> set[tuple[int, int]]:
