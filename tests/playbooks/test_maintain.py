@@ -1,6 +1,7 @@
 """The playbook maintain. Most cases run its task files without ansible-playbook."""
 
 import json
+import re
 
 import pytest
 from amdsim import AmdHost, mi300x
@@ -110,6 +111,34 @@ def test_a_reboot_during_the_repair_of_a_failed_host_loses_nothing(node, maintai
     assert maintain(tasks=[{"ansible.builtin.fail": {"msg": "No such package."}}]).is_failed
     reboot(node)
     assert maintain().succeeded and is_as_found(node)
+
+
+def test_a_job_that_keeps_the_slices_from_coming_back_fails_the_host(node, maintain):
+    def upgrade():
+        node.reload_driver()
+        return node.start_job(1)
+
+    node.seed(1, "3g@0")
+    assert "node failed: After the maintenance the host still lacks the slices of GPU 1" in maintain(upgrade).output
+    node.end_job(maintain.runs[0])
+    assert maintain().succeeded and node.layouts() == [SLICES[0], ["3g.40gb@0"]]
+
+
+def test_a_host_that_another_maintenance_has_left_halfway_counts_as_begun(node, maintain, run_module):
+    assert maintain(tasks=[{"ansible.builtin.fail": {"msg": "No such package."}}]).is_failed
+    assert run_module(node, "gpu_maintenance", state="planned", name="other")["is_begun"]
+
+
+def test_a_schedulers_node_is_refused_without_its_switch(node, maintain):
+    files.add_process(node.root, 900, "slurmd", "slurmd.service", [])
+    assert "Add `gpu_slurm: true`" in maintain().output
+    assert (maintain.runs, node.systemd.changes()) == ([], [])
+
+
+def test_no_timer_starts_the_services_during_tasks_that_take_hours(node, maintain, tmp_path):
+    files.write_script(node.bin / "systemd-run", f'#!/bin/sh\necho "$@" > {tmp_path}/timer\n')
+    assert maintain((tmp_path / "timer").read_text).succeeded
+    assert int(re.search(r"--on-active=(\d+)", maintain.runs[0])[1]) >= 24 * 3600
 
 
 def test_the_tasks_cannot_call_a_role_that_would_open_the_host(node, maintain):

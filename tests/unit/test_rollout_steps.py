@@ -258,6 +258,12 @@ def test_a_pass_evicts_nothing_whatever_the_plan_asks_for():
     assert (back, progress.outcome) == (["sync kubernetes", "release kubernetes"], "deferred")
 
 
+@pytest.mark.parametrize(("policy", "waits"), [("apply", True), ("rebalance", False)])
+def test_a_pass_does_not_wait_whatever_the_plan_asks_for(policy, waits):
+    forward, _back, _progress = take_steps(plans={"mig": {**STATE, "waits": True}}, _gpu_policy=policy)
+    assert ("wait mig" in forward) == waits
+
+
 def test_a_node_is_emptied_before_a_reboot_and_a_pod_that_stays_defers_it():
     plans, asks = {"mig": STATE, "kubernetes": DISRUPTIVE}, ["forward change mig"]
     forward, _back, _progress = take_steps(plans=plans, asks=asks, **REBOOTS)

@@ -14,6 +14,7 @@ MAINTENANCE = {
 
 def test_a_node_stays_closed_after_failed_tasks_and_takes_jobs_again_after_the_reboot(lab):
     cluster, node = Cluster(lab), lab["node2"]
+    lab.playbook("slicewise.gpu.apply", limit="node2")  # Other tests give the node types that the inventory lacks.
     layouts, gres, boots = node.simulator.layouts(), cluster.gres("node2"), node.boots()
 
     lab.playbook("slicewise.gpu.maintain", variables={**MAINTENANCE, "upgrade_fails": True}, fails=True)
