@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import re
 from collections import Counter, defaultdict
 from datetime import datetime
 from typing import Any, Mapping, Sequence
 
+from ...module_utils._core.base.hostlists import natural_key
 from ...module_utils._core.gpus.exclusion import Exclusion
 from ...module_utils._core.mig.goals import layout_goals
 from ...module_utils._core.mig.layout import parse_layout
@@ -30,7 +30,7 @@ _UNKNOWN = {
 
 
 def fleet_report(readings: Sequence[Reading], time: datetime) -> dict[str, Any]:
-    hosts = [_host(found) for found in sorted(readings, key=lambda found: _natural(found.host))]
+    hosts = [_host(found) for found in sorted(readings, key=lambda found: natural_key(found.host.lower()))]
     gpus = [gpu for host in hosts for gpu in host["gpus"]]
     in_service = [gpu for gpu in gpus if not gpu.get("excluded")]
     states = Counter(state_of(device) for gpu in in_service for device in gpu["devices"] or ())
@@ -182,11 +182,6 @@ def _profiles(gpus: Sequence[Entry]) -> list[dict[str, Any]]:
         for profile in gpu["mig"]["profiles"] or () if gpu["mig"]["enabled"] else ():
             if profile["free"]:
                 counts[profile["name"], None]["room"] += profile["free"]
-    order = sorted(counts, key=lambda key: (key[0] is None, _natural(key[0] or key[1] or "")))
+    order = sorted(counts, key=lambda key: (key[0] is None, natural_key((key[0] or key[1] or "").lower())))
     columns = ("total", "idle", "busy", "room")
     return [{"profile": key[0], "model": key[1], **{name: counts[key][name] for name in columns}} for key in order]
-
-
-def _natural(name: str) -> list[Any]:
-    """Sort node2 before node10."""
-    return [int(part) if position % 2 else part for position, part in enumerate(re.split("([0-9]+)", name.lower()))]

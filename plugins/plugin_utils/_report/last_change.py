@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-import shlex
 from datetime import datetime, timezone
 from typing import Any, Mapping, NamedTuple
+
+from .._rollout.origin import undo_command
 
 
 class ChangeView(NamedTuple):
@@ -18,9 +19,8 @@ def change_entry(host: str, change: Mapping[str, Any] | None) -> dict[str, Any] 
     """The host's own entry, with its times spelt as the report's, and the command that undoes it."""
     if change is None:
         return None
-    undo = ["ansible-playbook", "-i", "INVENTORY", "--become", "slicewise.gpu.rollback"]
-    undo += ["-e", f"gpu_hosts={host}", "-e", f"gpu_rollback_run={change['run']}"]
-    return {**change, **{key: _time(change[key]) for key in ("began", "ended")}, "undo": shlex.join(undo)}
+    undo = undo_command(["INVENTORY"], host, change["run"])
+    return {**change, **{key: _time(change[key]) for key in ("began", "ended")}, "undo": undo}
 
 
 def change_view(change: Mapping[str, Any]) -> ChangeView:

@@ -43,10 +43,14 @@ def undo_line(variables: Mapping[str, Any], hosts: Sequence[str]) -> str:
     if not hosts:
         return f"Run {run_id()} has nothing to undo."
     pattern = clean(variables.get("gpu_hosts") or "all") if hosts[MOST_HOSTS_NAMED:] else ",".join(hosts)
-    sources = [word for source in variables.get("ansible_inventory_sources", ()) for word in ("-i", str(source))]
-    options = ["-e", f"gpu_hosts={pattern.replace(' ', '')}", "-e", f"gpu_rollback_run={run_id()}"]
-    command = shlex.join(["ansible-playbook", *sources, "--become", "slicewise.gpu.rollback", *options])
+    command = undo_command(variables.get("ansible_inventory_sources", ()), pattern.replace(" ", ""), run_id())
     return f"Run {run_id()}. To undo it: {command}"
+
+
+def undo_command(inventories: Sequence[str], hosts: str, run: str) -> str:
+    sources = [word for source in inventories for word in ("-i", str(source))]
+    options = ["-e", f"gpu_hosts={hosts}", "-e", f"gpu_rollback_run={run}"]
+    return shlex.join(["ansible-playbook", *sources, "--become", "slicewise.gpu.rollback", *options])
 
 
 def _playbook(variables: Mapping[str, Any]) -> str:

@@ -63,9 +63,13 @@ def runs(names: Iterable[str]) -> list[Run]:
     return found
 
 
-def in_order(names: Iterable[str]) -> list[str]:
+def natural_key(name: str) -> tuple[str, str]:
     """Sort so that n2 comes before n10."""
-    return sorted(names, key=lambda name: (re.sub(r"[0-9]+", lambda digits: digits[0].zfill(20), name), name))
+    return re.sub(r"[0-9]+", lambda digits: digits[0].zfill(20), name), name
+
+
+def in_order(names: Iterable[str]) -> list[str]:
+    return sorted(names, key=natural_key)
 
 
 def _continues(run: Run, after: Run) -> bool:
