@@ -92,7 +92,7 @@ def advise(history: History, hosts: Mapping[str, Host]) -> Advice:
         holds = option.overall.mean_time < options[chosen].overall.mean_time
         if is_sure and holds and len(tasks) >= FEWEST_JOBS and not option.held_out.stranded + option.overall.stranded:
             chosen = key
-    for key in {MIX, chosen}:
+    for key in dict.fromkeys((MIX, chosen)):
         if options[key].setup.rules and options[key].gain.mean > 0 and not options[key].lost:
             options[key] = trial.with_half(options[key], setups[key], options[baseline])
     smaller = {need: smaller_device(need, fleet) for need in {task.need for task in tasks}}

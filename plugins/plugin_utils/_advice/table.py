@@ -45,7 +45,7 @@ class Table:
     def rows(self) -> Iterator[tuple[int, dict[str, str]]]:
         """Each row with the number of its line, but for blank ones, comments and repeats of the header."""
         columns, line = self.columns, self.header_line
-        first = next(at for at, name in enumerate(columns) if name)
+        first = min(at for at, name in enumerate(columns) if name)
         is_raw = self.delimiter == "|" and "alloctres" in columns  # sacct quotes nothing.
         with self._open() as file:
             body = itertools.islice(file, self.header_line, None)

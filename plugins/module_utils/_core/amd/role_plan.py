@@ -95,7 +95,8 @@ def _compare(
 
 def _device_counts(cards: Sequence[Card]) -> dict[str, int]:
     names = {None: "whole AMD GPU", "SPX": "whole AMD GPU"}
-    return dict(Counter(names.get(card.compute, str(card.compute).lower()) for card in cards for _ in card.devices))
+    kinds = (names.get(card.compute, str(card.compute).lower()) for card in cards for _device in card.devices)
+    return dict(Counter(kinds))
 
 
 def _summary(plan: Plan, drift: Sequence[str]) -> str:

@@ -114,7 +114,8 @@ class _Host:
     def __init__(self, table: Mapping[int, Process]) -> None:
         self._table = table
         self._mounts = _mounts("self")
-        devices = [one for root in {"", device_root()} for one in _character_devices(str(host_path(root)).rstrip("/"))]
+        roots = dict.fromkeys(("", device_root()))
+        devices = [one for root in roots for one in _character_devices(str(host_path(root)).rstrip("/"))]
         self._node_names = {number: name for name, number in devices if number and _NODE.fullmatch(name)}
         self._gpu_nodes = {name for name, _number in devices if _NODE.fullmatch(name) and "-caps/" not in name}
 
