@@ -26,7 +26,9 @@ extends_documentation_fragment:
   - slicewise.gpu.run.exclude
 """
 
-EXAMPLES = "# The role fleet shows its use."
+EXAMPLES = r"""
+# The role fleet shows its use.
+"""
 RETURN = "# Only the roles read it."
 
 from ..module_utils._ansible import SHIPPED, run_module

@@ -21,5 +21,7 @@ options:
     default: 5
 """
 
-EXAMPLES = "# The role monitoring shows its use."
+EXAMPLES = r"""
+# The role monitoring shows its use.
+"""
 RETURN = "# Only the roles read it."

@@ -61,7 +61,9 @@ options:
     default: false
 """
 
-EXAMPLES = "# The role dcgm shows its use."
+EXAMPLES = r"""
+# The role dcgm shows its use.
+"""
 RETURN = "# Only the roles read it."
 
 from ..module_utils._ansible import SHIPPED, run_module

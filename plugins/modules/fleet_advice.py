@@ -26,5 +26,7 @@ extends_documentation_fragment:
   - slicewise.gpu.mig.reads
 """
 
-EXAMPLES = "# The role fleet shows its use."
+EXAMPLES = r"""
+# The role fleet shows its use.
+"""
 RETURN = "# Only the roles read it."

@@ -40,7 +40,9 @@ attributes:
     support: none
 """
 
-EXAMPLES = "# The role rollout shows its use."
+EXAMPLES = r"""
+# The role rollout shows its use.
+"""
 RETURN = "# Only the roles read it."
 
 from typing import Any

@@ -36,7 +36,9 @@ extends_documentation_fragment:
   - slicewise.gpu.run.exclude
 """
 
-EXAMPLES = "# The role gpu_maintenance shows its use."
+EXAMPLES = r"""
+# The role gpu_maintenance shows its use.
+"""
 RETURN = "# Only the roles read it."
 
 from ..module_utils._ansible import BUSY, RUN, SHIPPED, run_module

@@ -46,7 +46,9 @@ attributes:
     support: none
 """
 
-EXAMPLES = "# The role rollout shows its use."
+EXAMPLES = r"""
+# The role rollout shows its use.
+"""
 RETURN = "# Only the roles read it."
 
 from ..module_utils._ansible import BUSY, SHIPPED, WRITES, run_module

@@ -38,7 +38,9 @@ attributes:
     support: none
 """
 
-EXAMPLES = "# The role gpu_selftest shows its use."
+EXAMPLES = r"""
+# The role gpu_selftest shows its use.
+"""
 RETURN = "# Only the roles read it."
 
 from ..module_utils._ansible import BUSY, SHIPPED, WRITES, run_module

@@ -27,5 +27,7 @@ extends_documentation_fragment:
   - slicewise.gpu.mig.reads
 """
 
-EXAMPLES = "# The role gpu_selftest shows its use."
+EXAMPLES = r"""
+# The role gpu_selftest shows its use.
+"""
 RETURN = "# Only the roles read it."

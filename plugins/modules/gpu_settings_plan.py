@@ -24,7 +24,9 @@ extends_documentation_fragment:
   - slicewise.gpu.run.exclude
 """
 
-EXAMPLES = "# The role gpu_settings shows its use."
+EXAMPLES = r"""
+# The role gpu_settings shows its use.
+"""
 RETURN = "# Only the roles read it."
 
 from ..module_utils._ansible import RUN, SHIPPED, run_module

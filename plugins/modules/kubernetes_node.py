@@ -32,7 +32,9 @@ extends_documentation_fragment:
   - slicewise.gpu.run.exclude
 """
 
-EXAMPLES = "# The role kubernetes_node shows its use."
+EXAMPLES = r"""
+# The role kubernetes_node shows its use.
+"""
 RETURN = "# Only the roles read it."
 
 from ..module_utils._ansible import BUSY, RUN, SHIPPED, run_module

@@ -17,5 +17,7 @@ extends_documentation_fragment:
   - slicewise.gpu.mig.reads
 """
 
-EXAMPLES = "# The role kubernetes_node shows its use."
+EXAMPLES = r"""
+# The role kubernetes_node shows its use.
+"""
 RETURN = "# Only the roles read it."

@@ -51,7 +51,9 @@ extends_documentation_fragment:
   - slicewise.gpu.run.exclude
 """
 
-EXAMPLES = "# The role mig shows its use."
+EXAMPLES = r"""
+# The role mig shows its use.
+"""
 RETURN = "# Only the roles read it."
 
 from typing import Any, Mapping

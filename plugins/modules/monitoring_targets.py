@@ -75,7 +75,9 @@ options:
     elements: str
 """
 
-EXAMPLES = "# The role monitoring shows its use."
+EXAMPLES = r"""
+# The role monitoring shows its use.
+"""
 RETURN = "# Only the roles read it."
 
 from ..module_utils._ansible import run_module

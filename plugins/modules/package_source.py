@@ -38,7 +38,9 @@ extends_documentation_fragment:
   - slicewise.gpu.mig.changes
 """
 
-EXAMPLES = "# The role vendor_packages shows its use."
+EXAMPLES = r"""
+# The role vendor_packages shows its use.
+"""
 RETURN = "# Only the roles read it."
 
 from ..module_utils._ansible import run_module

@@ -25,7 +25,9 @@ extends_documentation_fragment:
   - slicewise.gpu.mig.reads
 """
 
-EXAMPLES = "# The role fleet shows its use."
+EXAMPLES = r"""
+# The role fleet shows its use.
+"""
 RETURN = "# Only the roles read it."
 
 from ..module_utils._ansible import run_module

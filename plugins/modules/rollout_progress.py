@@ -41,5 +41,7 @@ extends_documentation_fragment:
   - slicewise.gpu.mig.reads
 """
 
-EXAMPLES = "# The role rollout shows its use."
+EXAMPLES = r"""
+# The role rollout shows its use.
+"""
 RETURN = "# Only the roles read it."

@@ -33,7 +33,9 @@ extends_documentation_fragment:
   - slicewise.gpu.mig.changes
 """
 
-EXAMPLES = "# The role slurm_gres shows its use."
+EXAMPLES = r"""
+# The role slurm_gres shows its use.
+"""
 RETURN = "# Only the roles read it."
 
 from ..module_utils._ansible import run_module

@@ -35,7 +35,9 @@ extends_documentation_fragment:
   - slicewise.gpu.mig.changes
 """
 
-EXAMPLES = "# The role slurm_gres shows its use."
+EXAMPLES = r"""
+# The role slurm_gres shows its use.
+"""
 RETURN = "# Only the roles read it."
 
 from typing import Any

@@ -33,7 +33,9 @@ extends_documentation_fragment:
   - slicewise.gpu.run.exclude
 """
 
-EXAMPLES = "# The role slurm_gres shows its use."
+EXAMPLES = r"""
+# The role slurm_gres shows its use.
+"""
 RETURN = "# Only the roles read it."
 
 from typing import Any

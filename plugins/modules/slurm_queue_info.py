@@ -23,7 +23,9 @@ extends_documentation_fragment:
   - slicewise.gpu.mig.reads
 """
 
-EXAMPLES = "# The role slurm_gres shows its use."
+EXAMPLES = r"""
+# The role slurm_gres shows its use.
+"""
 RETURN = "# Only the roles read it."
 
 from ..module_utils._ansible import run_module
