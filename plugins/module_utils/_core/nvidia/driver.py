@@ -104,7 +104,7 @@ class Driver:
         ]
 
     def read(self, index: int, afresh: bool = False, contents: bool = True) -> Gpu:
-        """Read one GPU. Only `afresh` finds the new UUID of a slice that another tool remade during this session."""
+        """Read one GPU. Only `afresh` finds the new UUID of a slice that another tool remade while NVML was open."""
         if afresh:
             self._known(index).devices_of = None
         try:
