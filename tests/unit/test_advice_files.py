@@ -32,7 +32,7 @@ def read(tmp_path):
 
 def jobstats(*nodes):
     figures = {"nodes": {f"node{number}": node for number, node in enumerate(nodes)}}
-    return "JS1:" + base64.b64encode(gzip.compress(json.dumps(figures).encode())).decode()
+    return "JS1:" + base64.b64encode(gzip.compress(json.dumps(figures).encode(), mtime=0)).decode()
 
 
 def use(job):
