@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from lab.commands import wait_until
 from slurm_cluster import Cluster
 
 MAINTENANCE = {
@@ -9,13 +10,24 @@ MAINTENANCE = {
     "gpu_maintenance": "new driver",
     "gpu_maintenance_tasks": str(Path(__file__).parents[1] / "tasks/upgrade.yml"),
     "gpu_maintenance_reboot": True,
+    "gpu_slurm_reserve": True,
 }
+RESERVATION = "slicewise-maintain-node2"
 
 
-def test_a_node_stays_closed_after_failed_tasks_and_takes_jobs_again_after_the_reboot(lab):
+def test_a_node_is_reserved_while_busy_stays_closed_after_failed_tasks_and_takes_jobs_after_the_reboot(lab):
     cluster, node = Cluster(lab), lab["node2"]
     lab.playbook("slicewise.gpu.apply", limit="node2")  # Other tests give the node types that the inventory lacks.
     layouts, gres, boots = node.simulator.layouts(), cluster.gres("node2"), node.boots()
+
+    job = cluster.sbatch("--nodelist=node2 --time=120", "sleep 900")
+    wait_until(lambda: cluster.job_state(job) == "RUNNING", "the job to start")
+    lab.playbook("slicewise.gpu.maintain", variables=MAINTENANCE, fails=True)
+    assert RESERVATION in cluster.head.output("scontrol show reservations")
+    assert (cluster.job_state(job), node.boots()) == ("RUNNING", boots)
+    assert cluster.state("node2") in ("mixed", "allocated")
+    cluster.head.run(f"scancel {job}")
+    wait_until(lambda: cluster.job_state(job) == "CANCELLED", "the job to end")
 
     lab.playbook("slicewise.gpu.maintain", variables={**MAINTENANCE, "upgrade_fails": True}, fails=True)
     assert (cluster.state("node2"), node.boots()) == ("drained", boots)
@@ -24,5 +36,6 @@ def test_a_node_stays_closed_after_failed_tasks_and_takes_jobs_again_after_the_r
     lab.playbook("slicewise.gpu.maintain", variables=MAINTENANCE)
     assert [state.rstrip("*") for state in cluster.head.read("/tmp/states").split()] == ["drained"] * 2
     assert (node.simulator.layouts(), cluster.gres("node2"), node.boots()) == (layouts, gres, boots + 1)
+    assert RESERVATION not in cluster.head.output("scontrol show reservations")
     (given,) = cluster.srun("--nodelist=node2 --gres=gpu:1")
     assert given in str(node.simulator.gpus())
