@@ -386,6 +386,8 @@ releases:
       - The module slurm_node has the new option reserve_as, and returns empty.
       - The report's filter takes the words of the page and of its files, and names
         a word that it does not know. The header counts every badge.
+      - The playbook metrics says where its file is, and no longer counts a host as
+        changed.
       - The stdout callback slicewise.gpu.progress shows each host as it finishes,
         long waits, warnings, each failure once and the summary.
       - The warning for on_demand on large Slurm nodes points to advise.

@@ -113,7 +113,7 @@ def test_every_answer_goes_to_a_documented_variable():
     asked = {question["variable"]: question for name in TEMPLATES for question in questions(name)}
 
     for variable, target in play["vars"]["_survey_variables"].items():
-        if not target.startswith("gpu_metrics_") and "choices" in options[target]:  # That playbook has no role.
+        if "choices" in options[target]:
             assert asked[variable]["choices"][1:] == options[target]["choices"]
 
 

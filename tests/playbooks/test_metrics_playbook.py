@@ -1,5 +1,6 @@
 import csv
 
+import pytest
 from dcgmsim.engine import Engine
 
 
@@ -41,3 +42,16 @@ def test_no_samples_never_replace_a_file(fleet, make_host):
     assert run.returncode != 0
     assert "No host with an NVIDIA GPU" in run.output
     assert (fleet.folder / "old.csv").read_text() == "kept"
+
+
+@pytest.mark.parametrize(
+    ("options", "said"), [([], "The samples are in"), (["--check"], "Check mode: nothing was written to")]
+)
+def test_the_progress_callback_names_the_file_and_no_changed_host(fleet, make_host, options, said):
+    Engine.install(fleet.add("n1", make_host("a30")))
+    file = fleet.folder / "gpu-metrics.csv"
+
+    run = fleet.play("slicewise.gpu.metrics", *options, env={"ANSIBLE_STDOUT_CALLBACK": "slicewise.gpu.progress"})
+
+    assert run.returncode == 0 and run.output.splitlines()[-2:] == [f"n1: {said} {file}", "1 unchanged: n1"], run.output
+    assert file.exists() == (not options)

@@ -1,7 +1,7 @@
 ---
 argument_specs:
   main:
-    short_description: The steps of the playbooks adopt, advise, capacity, rebalance and report
+    short_description: The steps of the playbooks adopt, advise, capacity, metrics, rebalance and report
     description:
       - The playbooks call this role's task files, so it is not run alone. These are their variables.
       - It also reads those of the roles mig and amd_partition, and changes no host itself.
@@ -41,6 +41,19 @@ argument_specs:
         description: The inventory file that capacity writes on the controller.
         type: str
         default: gpu-capacity.yml
+      gpu_metrics_fields:
+        description: The fields that metrics samples, as for M(slicewise.gpu.dcgm_metrics_info).
+        type: raw
+      gpu_metrics_samples:
+        description: How many samples metrics takes, as for that module.
+        type: raw
+      gpu_metrics_interval:
+        description: The seconds between those samples, as for that module.
+        type: raw
+      gpu_metrics_file:
+        description: The CSV file that metrics writes on the controller.
+        type: str
+        default: gpu-metrics.csv
       gpu_report_dir:
         description: The folder that report writes to on the controller.
         type: str
