@@ -10,7 +10,6 @@ MAINTENANCE = {
     "gpu_maintenance": "new driver",
     "gpu_maintenance_tasks": str(Path(__file__).parents[1] / "tasks/upgrade.yml"),
     "gpu_maintenance_reboot": True,
-    "gpu_slurm_reserve": True,
 }
 RESERVATION = "slicewise-maintain-node2"
 
@@ -22,7 +21,7 @@ def test_a_node_is_reserved_while_busy_stays_closed_after_failed_tasks_and_takes
 
     job = cluster.sbatch("--nodelist=node2 --time=120", "sleep 900")
     wait_until(lambda: cluster.job_state(job) == "RUNNING", "the job to start")
-    lab.playbook("slicewise.gpu.maintain", variables=MAINTENANCE, fails=True)
+    lab.playbook("slicewise.gpu.maintain", variables={**MAINTENANCE, "gpu_slurm_reserve": True}, fails=True)
     assert RESERVATION in cluster.head.output("scontrol show reservations")
     assert (cluster.job_state(job), node.boots()) == ("RUNNING", boots)
     assert cluster.state("node2") in ("mixed", "allocated")
